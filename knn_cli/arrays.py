@@ -1,0 +1,100 @@
+"""Array types, and the few operations on ragged arrays that every level needs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The names say what an array holds. Its width is chosen where it is made.
+Floats = NDArray[Any]
+Ints = NDArray[Any]
+Bools = NDArray[Any]
+
+# Two distances or votes are equal when they differ by at most this share of their size.
+TOLERANCE = 1e-9
+
+# Cells in one pass of elementwise work: enough to hide Python's overhead, few enough for the cache.
+CACHE_CELLS = 1 << 16
+
+# Below this many columns a loop over the columns beats NumPy's reduction along short rows.
+_NARROW = 8
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    size = max(1, size)
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def offsets_of(counts: Ints) -> Ints:
+    """Where each run of the given lengths starts, and where the last one ends."""
+    offsets = np.zeros(len(counts) + 1, np.intp)
+    counts.cumsum(out=offsets[1:])
+    return offsets
+
+
+def runs(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """Every position in the runs [start, start + count), as (which run, position)."""
+    run = np.arange(len(counts)).repeat(counts)
+    return run, np.arange(len(run)) + (starts - offsets_of(counts)[:-1]).take(run)
+
+
+def changes(values: Ints) -> Bools:
+    """True wherever a value differs from the one before it."""
+    changed = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changed[1:])
+    return changed
+
+
+def stable_order(keys: Ints) -> Ints:
+    """A stable argsort of non-negative integers.
+
+    NumPy sorts values several times faster than it sorts indices, so each index rides along in
+    the low bits of its key.
+    """
+    bits = len(keys).bit_length()
+    if not len(keys) or int(keys.max()).bit_length() + bits > 63:
+        return keys.argsort(kind="stable")
+    packed: Ints = (keys.astype(np.int64, copy=False) << bits) | np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def unique_keys(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct non-negative keys in order, and each key's place among them."""
+    order = stable_order(keys)
+    ordered = keys.take(order)
+    new = changes(ordered)
+    place = np.empty(len(keys), np.intp)
+    place[order] = new.cumsum() - 1
+    return ordered[new], place
+
+
+def reduce_rows(operation: np.ufunc, matrix: Floats) -> Floats:
+    """Reduce each row of a C-ordered matrix, with rounding that no other row can change."""
+    if not 0 < matrix.shape[1] < _NARROW:
+        reduced: Floats = operation.reduce(matrix, axis=1, initial=0)
+        return reduced
+    reduced = matrix[:, 0].copy()
+    for column in range(1, matrix.shape[1]):
+        operation(reduced, matrix[:, column], out=reduced)
+    return reduced
+
+
+def spaced(count: int, most: int) -> Ints:
+    """Up to `most` positions spread evenly over `count`."""
+    most = min(count, most)
+    return (np.arange(most) * count + count // 2) // max(most, 1)
+
+
+def quantiles(matrix: Floats, shares: list[float] | Floats) -> Floats:
+    """Linearly interpolated quantiles along the first axis, as `np.quantile` defines them.
+
+    `np.quantile` itself imports `numpy.ma`, which is a tenth of a small job's whole time.
+    """
+    ordered = np.sort(matrix, axis=0)
+    place = np.asarray(shares) * (len(matrix) - 1)
+    low, high = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
+    between: Floats = low + ((high - low).T * (place % 1)).T
+    return between

@@ -1,0 +1,79 @@
+"""Options as plain data: a dataclass field declares a flag, a config key and a default at once."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from knn_cli.errors import quoted, suggestion
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Flag:
+    help: str
+    metavar: str = ""  # Empty for a switch.
+    parse: Callable[[str], Any] = str  # Raises ValueError, saying what the value must be.
+    short: str = ""
+    many: Literal["", "commas", "repeated"] = ""
+    positional: bool = False
+    required: bool = False
+    negatable: bool = False
+    shown_default: str = ""  # For a default that is worked out.
+    choices: Sequence[str] = ()
+
+    def value_of(self, text: str) -> Any:
+        if self.choices and text not in self.choices:
+            raise ValueError(
+                f"must be one of {', '.join(self.choices)}, not {quoted(text)}."
+                + suggestion(text, self.choices)
+            )
+        try:
+            return self.parse(text)
+        except ValueError as error:
+            raise ValueError(f"must be {error}, not {quoted(text)}.") from None
+
+
+def flag(default: T, help: str, metavar: str = "", *details: Any, **named: Any) -> T:
+    metavar = metavar or ("NAME" if "choices" in named else "")
+    return field(default=default, metadata={"flag": Flag(help, metavar, *details, **named)})
+
+
+def spelled(field_name: str) -> str:
+    """A field's name as it is typed."""
+    return f"-{field_name}" if len(field_name) == 1 else "--" + key_of(field_name)
+
+
+def key_of(field_name: str) -> str:
+    """A field's name in a config file."""
+    return field_name.rstrip("_").replace("_", "-")
+
+
+def whole(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        digits = text.strip()
+        if not digits.isdecimal() or len(digits) > 20 or int(digits) < least:
+            raise ValueError(f"a whole number, {least} or more")
+        if int(digits) > most:
+            raise ValueError(f"at most {most:,}")
+        return int(digits)
+
+    return parse
+
+
+def number(wanted: str, fits: Callable[[float], bool] = math.isfinite) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if math.isnan(value) or not fits(value):
+            raise ValueError(wanted)
+        return value
+
+    return parse
+
+
+any_number = number("a number")
+non_negative = number("a number, 0 or more", lambda value: 0 <= value < math.inf)

@@ -1,0 +1,33 @@
+"""How far the work has come. The work reports here, and the display looks when it likes."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(eq=False)
+class Stage:
+    label: str
+    total: float | None
+    done: float = 0
+
+
+_stages: list[Stage] = []
+
+
+@contextmanager
+def stage(label: str, total: float | None = None) -> Iterator[Stage]:
+    """A stretch of work. Those begun on worker threads are parts of a larger one, and not shown."""
+    started = Stage(label, total)
+    shown = _stages if threading.current_thread() is threading.main_thread() else []
+    shown.append(started)
+    try:
+        yield started
+    finally:
+        shown.remove(started)
+
+
+def current() -> Stage | None:
+    """The outermost stage under way."""
+    return next(iter(_stages[:1]), None)

@@ -1,0 +1,1 @@
+"""Arrays in, neighbours out. Nothing here sees a label."""

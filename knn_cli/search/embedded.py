@@ -1,0 +1,97 @@
+"""Metrics whose rows can be placed in a space with a 1-, 2- or infinity-norm."""
+
+from functools import cached_property
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, quantiles, spaced
+from knn_cli.search.metric import Geometry, Metric
+from knn_cli.search.points import Points, norms
+from knn_cli.search.screens import NormScreen, screen_for
+
+# Rows sampled to find the middle of the data; the median shrugs off outliers.
+_SAMPLE = 255
+
+
+class EmbeddedMetric(Metric[Points]):
+    """By default, a norm of the scaled differences. Any such metric works with every algorithm.
+
+    A subclass may measure otherwise, so long as two rows at distance d are embedded at most
+    `reach(d)` apart.
+    """
+
+    norm = 2.0
+    # How far `reach` usually overshoots, as a factor. A low guess costs a second pass.
+    margin = 1.0
+    # `embed` misplaces a row by at most relative_error × its norm + absolute_error.
+    relative_error = 2.0**-50
+    absolute_error = 0.0
+
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        self.factors = geometry.factors
+        super().__init__(geometry, rows)
+        self.width = self.rows.width + self.rows.codes.shape[1]
+
+    def screen(self, precise: bool) -> NormScreen:
+        return screen_for(self, precise, pairwise=False)
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        return norms(self.differences(queries, query, row), self.norm)
+
+    def reach(self, distance: Floats) -> Floats:
+        return distance
+
+    def differences(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        """(n_pairs, width): the numbers' scaled differences, then two entries a category.
+
+        Subtracting before scaling keeps the ties of large, close values such as timestamps.
+        """
+        differences: Floats = queries.numbers.take(query, axis=0)
+        differences -= self.rows.numbers.take(row, axis=0)
+        if self._scales:
+            differences *= self.factors
+        if not self.rows.codes.shape[1]:
+            return differences
+        same = queries.codes.take(query, axis=0) == self.rows.codes.take(row, axis=0)
+        theirs = self.rows.heights.take(row, axis=0)
+        shared = theirs * same
+        return np.hstack([differences, queries.heights.take(query, 0) - shared, theirs - shared])
+
+    def embed(self, points: Points) -> Floats:
+        """(n, n_dimensions) float64, centred, without the categories in `coded`."""
+        coordinates: Floats = points.numbers - self._middle
+        if self._scales:
+            coordinates *= self.factors
+        if not len(self.spelled):
+            return coordinates
+        return np.hstack([coordinates, points.one_hot(self.spelled, self.sizes[self.spelled])])
+
+    @property
+    def sizes(self) -> Ints:
+        return self.geometry.sizes[: self.rows.codes.shape[1]]
+
+    @property
+    def most_spelled(self) -> int:
+        """Up to this many values, a category is cheaper as dimensions than compared by code."""
+        return 24 if self.norm == 2 else 4
+
+    @cached_property
+    def spelled(self) -> Ints:
+        return np.flatnonzero(self.sizes <= self.most_spelled)
+
+    @cached_property
+    def coded(self) -> Ints:
+        return np.flatnonzero(self.sizes > self.most_spelled)
+
+    @cached_property
+    def sample(self) -> Points:
+        return self.rows.take(spaced(len(self.rows), _SAMPLE))
+
+    @cached_property
+    def _middle(self) -> Floats:
+        middle: Floats = quantiles(self.sample.numbers, [0.5])[0]
+        return middle
+
+    @cached_property
+    def _scales(self) -> bool:
+        return bool((self.factors != 1).any())

@@ -1,0 +1,175 @@
+"""The search: blocks of queries, on every core, each reduced before the next is begun."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from knn_cli import progress
+from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
+from knn_cli.search import exact
+from knn_cli.search.brute import Algorithm
+from knn_cli.search.choice import build_algorithm, choose_algorithm
+from knn_cli.search.metric import Geometry, Metric, Probe, R
+from knn_cli.search.neighbors import Neighbors
+from knn_cli.search.shortlist import BUDGET, BluntError, CrowdedError, Shortlist
+from knn_cli.settings import Search
+from knn_cli.workers import in_order, serial_blas, usable_cores
+
+T = TypeVar("T")
+
+# Turns the neighbours of some queries, and those queries' positions, into something small.
+Reduce = Callable[[Neighbors, Ints], T]
+
+# Below this many pairs of cells, starting threads costs more than the search.
+_SMALL_JOB = 1 << 22
+
+
+@dataclass(frozen=True)
+class _Request(Generic[R, T]):
+    queries: R
+    k: int
+    radius: float | None
+    reduce: Reduce[T]
+    name: str
+
+
+class Index(Generic[R]):
+    """Training rows, ready to be searched. Copies of a row are searched once."""
+
+    def __init__(
+        self, metric: type[Metric[R]], geometry: Geometry, rows: R, search: Search
+    ) -> None:
+        self.copies = rows.copies()
+        self.distinct = rows.take(self.copies.first) if self.copies.any else rows
+        self.metric = metric(geometry, self.distinct)
+        self.search = search
+        self._built: dict[tuple[str, bool], Algorithm] = {}
+        self._chosen = search.algorithm
+        self._expected = 0
+        self._lock = threading.RLock()
+
+    def expect(self, n_queries: int) -> None:
+        """Say how many queries will come in all, so that `auto` can tell if a tree would pay."""
+        self._expected = n_queries
+
+    def map(
+        self, queries: R, k: int, reduce: Reduce[T], radius: float | None = None
+    ) -> list[tuple[Ints, T]]:
+        """Reduce the k nearest rows of the queries, with all ties, or all rows within `radius`.
+
+        Gives (positions of a block's queries, its result), in no fixed order.
+        """
+        if not len(queries):
+            return []
+        small = len(queries) * len(self.distinct) * self.metric.width < _SMALL_JOB
+        jobs = 1 if small else self.search.jobs or usable_cores()
+        with progress.stage("Searching", len(queries)) as stage, (
+            nullcontext() if small else serial_blas()
+        ):
+            request = _Request(
+                self.metric.prepare(queries), k, radius, reduce, self._choose(len(queries), k)
+            )
+            algorithm = self._algorithm(request.name, precise=False)
+            size = min(algorithm.block_size, max(BUDGET // (4 * k), 1))
+            n_blocks = -(-len(queries) // (size * jobs)) * jobs
+            sequence = algorithm.sequence(request.queries) if n_blocks > 1 else None
+            if sequence is None:
+                sequence = np.arange(len(queries))
+            blocks = [sequence[part] for part in slices(len(queries), -(-len(queries) // n_blocks))]
+            results = []
+            for done in in_order(lambda block: list(self._reduced(request, block)), blocks, jobs):
+                results += done
+                stage.done += sum(len(positions) for positions, _ in done)
+        return results
+
+    def gather(
+        self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]]
+    ) -> tuple[Floats, ...]:
+        """As `map`, for a reduction that gives arrays with one row a query. Needs a query."""
+        blocks = self.map(queries, k, reduce)
+        whole = tuple(np.empty((len(queries), *a.shape[1:]), a.dtype) for a in blocks[0][1])
+        while blocks:
+            positions, parts = blocks.pop()
+            for array, part in zip(whole, parts):
+                array[positions] = part
+        return whole
+
+    def _choose(self, n_queries: int, k: int) -> str:
+        with self._lock:
+            if self._chosen != "auto":
+                return self._chosen
+            name, final = choose_algorithm(
+                self.metric, max(n_queries, self._expected), k, self._algorithm
+            )
+            if final:
+                self._chosen = name
+                self._built = {key: built for key, built in self._built.items() if key[0] == name}
+            return name
+
+    def _algorithm(self, name: str, precise: bool = False) -> Algorithm:
+        with self._lock:
+            if (name, precise) not in self._built:
+                self._built[name, precise] = build_algorithm(self.metric, name, self.search, precise)
+            return self._built[name, precise]
+
+    def _reduced(
+        self, request: _Request[R, T], block: Ints, precise: bool = False
+    ) -> Iterator[tuple[Ints, T]]:
+        """Reduce one block, in parts if it is crowded, more precisely if the screen is blunt."""
+        algorithm = self._algorithm(request.name, precise)
+        try:
+            found = self._neighbors(algorithm, request, request.queries.take(block))
+        except BluntError:
+            retries = [(block, True)]
+        except CrowdedError:
+            retries = [(part, precise) for part in np.array_split(block, min(len(block), 4))]
+        else:
+            yield block, request.reduce(found, block)
+            return
+        for retry in retries:
+            yield from self._reduced(request, *retry)
+
+    def _neighbors(self, algorithm: Algorithm, request: _Request[R, Any], queries: R) -> Neighbors:
+        screen, k = algorithm.screen, request.k
+        probe = screen.probe(queries)
+        counts = self.copies.counts if self.copies.any else None
+
+        def candidates(probe: Probe, limit: Floats | None) -> tuple[Ints, Ints, Floats]:
+            shortlist = Shortlist(screen, probe, k, limit)
+            algorithm.scan(shortlist)
+            return *shortlist.pairs(), shortlist.limit
+
+        def needed(radius: Floats) -> Floats:
+            return screen.limit(probe, radius * (1 + TOLERANCE))
+
+        if request.radius is not None:
+            radius = np.full(len(probe), request.radius)
+            query, row, _ = candidates(probe, needed(radius))
+            return exact.measured(self.metric, queries, query, row, counts).within(radius)
+
+        # The scan guesses its limits. The candidates' k-th distance is at least the true one, so
+        # a guess that covers it has missed nothing; any other query is scanned again, to that
+        # distance.
+        query, row, covered = candidates(probe, None)
+        found = exact.measured(self.metric, queries, query, row, counts)
+        radius = found.kth_distance(k)
+        limit = needed(radius)
+        unsettled = ~(limit <= covered)
+        if not unsettled.any():
+            return found.within(radius)
+        again = np.flatnonzero(unsettled)
+        more_query, more_row, _ = candidates(probe.take(again), limit.take(again))
+        settled = ~unsettled.take(query)
+        query = np.concatenate([query[settled], again.take(more_query)])
+        row = np.concatenate([row[settled], more_row])
+        return exact.measured(self.metric, queries, query, row, counts).nearest(k)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_lock": None, "_built": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.RLock())

@@ -1,0 +1,124 @@
+"""What a metric must supply: an exact distance, and a screen that bounds it from below."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, Self, TypeVar
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.search.points import Rows
+
+R = TypeVar("R", bound=Rows)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The fitted preprocessing that a metric applies."""
+
+    center: Floats  # (n_numbers,) where scaling puts 0
+    factors: Floats  # (n_numbers,) multiplies a difference: the weight over the spread
+    sizes: Ints  # (n_categories,) how many values each has
+    weights: Floats  # (n_numbers + n_categories,) the feature weights
+    p: float = 2.0
+    mixing: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
+
+    @classmethod
+    def plain(cls, n_numbers: int, p: float = 2.0) -> Self:
+        ones = np.ones(n_numbers)
+        return cls(np.zeros(n_numbers), ones, np.empty(0, int), ones, p)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A block of queries in a screen's own terms. Every array has one row a query."""
+
+    coordinates: Floats
+    slack: Floats  # How far rounding can lift a score, whatever the distance.
+    extras: tuple[Floats, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.slack)
+
+    def take(self, queries: Ints) -> "Probe":
+        return Probe(
+            self.coordinates.take(queries, axis=0),
+            self.slack.take(queries),
+            tuple(extra.take(queries, axis=0) for extra in self.extras),
+        )
+
+
+class Screen(ABC, Generic[R]):
+    """Cheap scores that can rule rows out.
+
+    The guarantee on which exactness rests: a row within `distance` of a query has a score of at
+    most `limit(probe, distance)`.
+    """
+
+    dtype: type[np.floating] = np.float32
+    order: Ints  # The distinct row at each position, or −1 for padding.
+    stretch = 1.0  # How far rounding can lift a score, as a factor.
+    margin = 1.0  # How far a score usually falls short of its row's distance, as a factor.
+    tile_queries = 512  # How many queries make `tile` efficient.
+    is_coarse = False  # Whether the metric has a more precise screen to offer.
+
+    def arrange(self, order: Ints) -> None:
+        """Lay the training rows out in the given order."""
+        self.order = order
+
+    @abstractmethod
+    def probe(self, queries: R) -> Probe: ...
+
+    @abstractmethod
+    def tile(self, probe: Probe, rows: slice) -> Floats:
+        """The scores of the rows at the given positions, as (n_rows, n_queries)."""
+
+    @abstractmethod
+    def score_at(self, distance: Floats) -> Floats:
+        """The highest score that a row at this distance could have without rounding."""
+
+    def limit(self, probe: Probe, distance: Floats) -> Floats:
+        limit: Floats = self.stretch * self.score_at(distance) + probe.slack
+        return limit
+
+    def likely_limit(self, slack: Floats, score: Floats) -> Floats:
+        """A guess at the limit for the distance of a row with this score; only speed rests on it."""
+        likely: Floats = self.margin * self.stretch**3 * (np.maximum(score, 0) + slack) + slack
+        return likely
+
+
+class Metric(ABC, Generic[R]):
+    """A distance between queries and a fixed set of training rows."""
+
+    # The scaling used unless the user picks one, which they may only if `scalable`.
+    default_scale: ClassVar[str] = "standard"
+    scalable: ClassVar[bool] = True
+    # Whether feature weights and -p have a meaning.
+    weighable: ClassVar[bool] = True
+    takes_p: ClassVar[bool] = False
+    # What the columns must be.
+    reads: ClassVar[Literal["anything", "sets", "coordinates"]] = "anything"
+
+    rows: R
+    width: int  # About how many values `measure` reads for one pair.
+
+    def __init__(self, geometry: Geometry, rows: R) -> None:
+        self.geometry = geometry
+        self.rows = self.prepare(rows)
+
+    @classmethod
+    def fit_mixing(cls, geometry: Geometry, rows: R) -> Floats | None:
+        """The linear map that this metric learns from the training rows, if any."""
+        return None
+
+    def prepare(self, rows: R) -> R:
+        """Whatever `measure` needs done once a row. No row may affect another."""
+        return rows
+
+    @abstractmethod
+    def measure(self, queries: R, query: Ints, row: Ints) -> Floats:
+        """The exact distance of each pair (queries[query[i]], self.rows[row[i]])."""
+
+    @abstractmethod
+    def screen(self, precise: bool) -> Screen[R]:
+        """A screen for brute force."""

@@ -1,0 +1,10 @@
+"""The metrics. Each is the class `Distance` in the module of its name: to add one, add a module."""
+
+import importlib
+
+from knn_cli.search.embedded import EmbeddedMetric
+
+
+def metric_named(name: str) -> type[EmbeddedMetric]:
+    metric: type[EmbeddedMetric] = importlib.import_module(f"{__name__}.{name}").Distance
+    return metric

@@ -1,0 +1,46 @@
+"""1 − cos, as half the squared distance between unit vectors, which does not cancel near 0."""
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, reduce_rows
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.metric import Geometry
+from knn_cli.search.points import Points, norms
+
+# Distances below this are rounding: the rows point the same way.
+ZERO = 1e-30
+
+
+def unit_vectors(numbers: Floats, points: Points) -> Points:
+    """The rows at length 1. A last dimension is 1 for zero rows, and sets them at right angles to
+    all others."""
+    whole = np.hstack([numbers, points.heights, np.zeros((len(numbers), 1))])
+    largest = norms(whole, np.inf)
+    whole[:, -1] = largest == 0
+    whole /= np.where(largest > 0, largest, 1)[:, None]  # Or the squares might overflow.
+    whole /= norms(whole, 2)[:, None]
+    n_numbers = numbers.shape[1]
+    return Points(
+        np.hstack([whole[:, :n_numbers], whole[:, -1:]]), points.codes, whole[:, n_numbers:-1].copy()
+    )
+
+
+class Distance(EmbeddedMetric):
+    default_scale = "none"
+
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        super().__init__(geometry, rows)
+        self.factors = np.ones(self.rows.numbers.shape[1])
+
+    def prepare(self, rows: Points) -> Points:
+        return unit_vectors((rows.numbers - self.geometry.center) * self.geometry.factors, rows)
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        distance = reduce_rows(np.add, np.square(self.differences(queries, query, row))) / 2
+        distance[distance < ZERO] = 0
+        distance[queries.numbers[query, -1] != self.rows.numbers[row, -1]] = 1
+        return distance
+
+    def reach(self, distance: Floats) -> Floats:
+        reach: Floats = np.sqrt(2 * (distance + ZERO))
+        return reach

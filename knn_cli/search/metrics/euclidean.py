@@ -1,0 +1,45 @@
+"""The straight line, after the linear map in the geometry if there is one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.metric import Geometry
+from knn_cli.search.points import Points, norms
+
+
+def spelled_out(geometry: Geometry, points: Points) -> tuple[Points, Floats]:
+    """The points with one column for each category value, and the factors of all columns."""
+    if not len(geometry.sizes):
+        return points, geometry.factors
+    spelled = points.one_hot(np.arange(len(geometry.sizes)), geometry.sizes)
+    factors = np.append(geometry.factors, np.ones(spelled.shape[1]))
+    return Points.of_numbers(np.hstack([points.numbers, spelled])), factors
+
+
+class Distance(EmbeddedMetric):
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        if geometry.mixing is not None:
+            geometry = replace(geometry, mixing=np.ascontiguousarray(geometry.mixing))
+        super().__init__(geometry, rows)
+        if geometry.mixing is not None:
+            self.factors = spelled_out(geometry, rows.take(slice(0)))[1]
+            # The map errs relative to ‖map‖ ‖x‖, and ‖x‖ ≤ ‖map x‖ / its least singular value.
+            singular = np.linalg.svd(geometry.mixing, compute_uv=False)
+            self.relative_error *= len(singular) * float(np.linalg.norm(singular) / singular[-1])
+
+    def prepare(self, rows: Points) -> Points:
+        return rows if self.geometry.mixing is None else spelled_out(self.geometry, rows)[0]
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        differences = self.differences(queries, query, row)
+        if self.geometry.mixing is not None:
+            # Not BLAS, whose rounding depends on the other pairs in the batch.
+            differences = np.einsum("pj,ij->pi", differences, self.geometry.mixing, order="C")
+        return norms(differences, 2)
+
+    def embed(self, points: Points) -> Floats:
+        coordinates = super().embed(points)
+        return coordinates if self.geometry.mixing is None else coordinates @ self.geometry.mixing.T

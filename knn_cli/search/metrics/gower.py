@@ -1,0 +1,28 @@
+"""The mean over columns of a number's difference over its range, or a category's mismatch."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.points import Points
+
+
+class Distance(EmbeddedMetric):
+    default_scale = "minmax"
+    scalable = False
+    norm = 1.0
+
+    def prepare(self, rows: Points) -> Points:
+        # Each row pays half of a mismatch, even if its value is unseen.
+        halves = self.geometry.weights[rows.numbers.shape[1] :] / 2
+        return replace(rows, heights=np.tile(halves, (len(rows), 1)))
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        distance: Floats = super().measure(queries, query, row) / self.geometry.weights.sum()
+        return distance
+
+    def reach(self, distance: Floats) -> Floats:
+        reach: Floats = distance * self.geometry.weights.sum()
+        return reach

@@ -1,0 +1,44 @@
+"""The share of columns that differ."""
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, changes, reduce_rows
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.metric import Geometry
+from knn_cli.search.points import UNSEEN, Points
+
+
+class Distance(EmbeddedMetric):
+    """Every column becomes a category, and a mismatch puts rows √weight apart in its dimensions."""
+
+    default_scale = "none"
+    scalable = False
+    most_spelled = 4
+
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        self._values = [column[changes(column)] for column in np.sort(rows.numbers.T, axis=1)]
+        super().__init__(geometry, rows)
+        self.factors = np.empty(0)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.array([*map(len, self._values), *self.geometry.sizes], int)
+
+    def prepare(self, rows: Points) -> Points:
+        codes = np.empty((len(rows), rows.width), np.int32)
+        for column, (values, cells) in enumerate(zip(self._values, rows.numbers.T)):
+            place = values.searchsorted(cells)
+            codes[:, column] = np.where(values.take(place, mode="clip") == cells, place, UNSEEN)
+        codes[:, len(self._values) :] = rows.codes
+        heights = np.broadcast_to(np.sqrt(self.geometry.weights / 2), codes.shape)
+        return Points(np.empty((len(rows), 0)), codes, heights)
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        differ = queries.codes.take(query, axis=0) != self.rows.codes.take(row, axis=0)
+        weights = self.geometry.weights
+        distance: Floats = reduce_rows(np.add, differ * weights) / weights.sum()
+        return distance
+
+    def reach(self, distance: Floats) -> Floats:
+        reach: Floats = np.sqrt(distance * self.geometry.weights.sum())
+        return reach

@@ -1,0 +1,55 @@
+"""Kilometres along the Earth's surface, between (latitude, longitude) in degrees."""
+
+from functools import cached_property
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, quantiles
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.points import Points
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+class Distance(EmbeddedMetric):
+    """Screened by the straight line through the globe, which grows with the arc."""
+
+    default_scale = "none"
+    scalable = weighable = False
+    reads = "coordinates"
+    absolute_error = 2.0**-48
+    radius = EARTH_RADIUS_KM
+
+    def prepare(self, rows: Points) -> Points:
+        """Adds the latitude's cosine, as a sine so that it is exactly 0 at the poles."""
+        cosine = np.sin(np.radians(90 - np.abs(rows.numbers[:, :1])))
+        return Points.of_numbers(np.hstack([rows.numbers, cosine]))
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        mine, theirs = queries.numbers.take(query, 0).T, self.rows.numbers.take(row, 0).T
+        north, east = mine[0] - theirs[0], mine[1] - theirs[1]
+        east -= 360 * np.rint(east / 360)
+        haversine = np.sin(np.radians(north / 2)) ** 2
+        haversine += mine[2] * theirs[2] * np.sin(np.radians(east / 2)) ** 2
+        distance: Floats = 2 * self.radius * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+        return distance
+
+    def embed(self, points: Points) -> Floats:
+        return _on_sphere(points) - self._middle
+
+    def reach(self, distance: Floats) -> Floats:
+        chord: Floats = 2 * np.sin(np.minimum(distance / (2 * self.radius), np.pi / 2))
+        return chord
+
+    @cached_property
+    def _middle(self) -> Floats:
+        middle: Floats = quantiles(_on_sphere(self.sample), [0.5])[0]
+        return middle
+
+
+def _on_sphere(points: Points) -> Floats:
+    latitude, longitude, cosine = points.numbers.T
+    east = np.radians(longitude)
+    return np.column_stack(
+        [cosine * np.cos(east), cosine * np.sin(east), np.sin(np.radians(latitude))]
+    )

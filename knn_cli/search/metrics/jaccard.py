@@ -1,0 +1,47 @@
+"""One less the share of two sets' members that both have.
+
+A row's set holds its 0/1 columns that are 1, and its value of each category.
+"""
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, reduce_rows
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.metric import Geometry
+from knn_cli.search.metrics.cosine import unit_vectors
+from knn_cli.search.points import Points
+
+
+class Distance(EmbeddedMetric):
+    default_scale = "none"
+    scalable = weighable = False
+    reads = "sets"
+    margin = 1.03
+
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        super().__init__(geometry, rows)
+        self.factors = np.ones(self.rows.numbers.shape[1])
+
+    def prepare(self, rows: Points) -> Points:
+        # Empty rows get a member that only they have: 0 from each other, 1 from the rest.
+        return unit_vectors(rows.numbers, rows)
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        mine, theirs = queries.numbers.take(query, 0) > 0, self.rows.numbers.take(row, 0) > 0
+        same = queries.codes.take(query, axis=0) == self.rows.codes.take(row, axis=0)
+        seen = queries.heights.take(query, axis=0) > 0
+        n_both = _count(mine & theirs) + _count(same)
+        n_either = _count(mine | theirs) + _count(seen & ~same) + same.shape[1]
+        distance: Floats = (n_either - n_both) / n_either
+        return distance
+
+    def reach(self, distance: Floats) -> Floats:
+        # With similarity s = 1 − d, cos = both / √(|A||B|) ≥ 2 both / (|A| + |B|) = 2s / (1 + s).
+        # So the unit vectors' squared distance, 2 − 2 cos, is at most 2d / (2 − d).
+        capped = np.minimum(distance, 1)
+        reach: Floats = np.sqrt(2 * capped / (2 - capped))
+        return reach
+
+
+def _count(members: Ints) -> Ints:
+    return reduce_rows(np.add, members.astype(np.int32))

@@ -1,0 +1,7 @@
+"""The sum of the differences."""
+
+from knn_cli.search.embedded import EmbeddedMetric
+
+
+class Distance(EmbeddedMetric):
+    norm = 1.0

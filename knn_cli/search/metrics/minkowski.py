@@ -1,0 +1,37 @@
+"""The p-norm of the differences, screened by whichever of the 1-, 2- and ∞-norms is closest."""
+
+import math
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, reduce_rows
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.metric import Geometry
+from knn_cli.search.points import Points
+
+
+class Distance(EmbeddedMetric):
+    takes_p = True
+
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        super().__init__(geometry, rows)
+        p = geometry.p
+        self.norm = 1.0 if p < 2 else 2.0 if p < 7 else math.inf
+        # Over n entries, ‖v‖_s ≤ ‖v‖_p when s ≥ p, and ≤ n^(1/s − 1/p) ‖v‖_p otherwise (Hölder).
+        self._widening = self.width ** max(0.0, 1 / self.norm - 1 / p)
+        if p != self.norm:
+            self.margin = 1.2
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        if self.geometry.p == self.norm:
+            return super().measure(queries, query, row)
+        sizes = np.abs(self.differences(queries, query, row))
+        largest = reduce_rows(np.maximum, sizes)
+        sizes /= np.where(largest > 0, largest, 1)[:, None]  # Or a large p would overflow.
+        total = reduce_rows(np.add, np.power(sizes, self.geometry.p, out=sizes))
+        distance: Floats = largest * total ** (1 / self.geometry.p)
+        return distance
+
+    def reach(self, distance: Floats) -> Floats:
+        reach: Floats = distance * self._widening
+        return reach

@@ -1,0 +1,143 @@
+"""Rows as the search sees them, and the finding of copies among them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, changes, offsets_of, reduce_rows, slices, stable_order
+
+# The code of a category value that no training row has.
+UNSEEN = -1
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Which rows are equal. Distinct rows are numbered in order of first appearance."""
+
+    first: Ints  # (n_distinct,) the first row of each
+    of_row: Ints  # (n_rows,) the distinct row that each row is
+
+    @classmethod
+    def none(cls, n_rows: int) -> Self:
+        every = np.arange(n_rows)
+        return cls(every, every)
+
+    @classmethod
+    def of_keys(cls, keys: Ints) -> Self:
+        _, first, place = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        order = first.argsort()
+        return cls(first[order], order.argsort()[place.ravel()])
+
+    @property
+    def any(self) -> bool:
+        return len(self.first) < len(self.of_row)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.of_row)
+
+    @cached_property
+    def members(self) -> tuple[Ints, Ints]:
+        """(offsets, rows): the rows of each distinct row, in order."""
+        return offsets_of(self.counts), stable_order(self.of_row)
+
+
+class Rows(Protocol):
+    """What the search asks of any kind of row."""
+
+    def __len__(self) -> int: ...
+    def take(self, rows: Ints | slice) -> Self: ...
+    def copies(self) -> Copies: ...
+
+
+def take_rows(matrix: Floats, rows: Ints | slice) -> Floats:
+    if isinstance(rows, slice) or not matrix.flags.c_contiguous:
+        return matrix[rows]  # `take` would first copy the whole of a broadcast matrix.
+    return matrix.take(rows, axis=0)
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows of numbers and categories.
+
+    A category stands for one column a value, all 0 but for the row's own, which holds its height.
+    """
+
+    numbers: Floats  # (n, n_numbers) float64 in C order, unscaled
+    codes: Ints  # (n, n_categories)
+    heights: Floats  # (n, n_categories); 0 for an unseen value
+
+    @classmethod
+    def of_numbers(cls, numbers: Floats) -> Self:
+        shape = (len(numbers), 0)
+        return cls(
+            np.ascontiguousarray(numbers, np.float64), np.empty(shape, np.int32), np.empty(shape)
+        )
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def width(self) -> int:
+        return int(self.numbers.shape[1] + self.codes.shape[1])
+
+    def take(self, rows: Ints | slice) -> Self:
+        return type(self)(*(take_rows(m, rows) for m in (self.numbers, self.codes, self.heights)))
+
+    def one_hot(self, columns: Ints, sizes: Ints) -> Floats:
+        """The given categories, spelled out as (n, sum of their sizes). Unseen values are all 0."""
+        starts = offsets_of(sizes)
+        spelled = np.zeros((len(self), starts[-1]))
+        codes = self.codes[:, columns]
+        heights = self.heights[:, columns] * (codes != UNSEEN)
+        np.put_along_axis(spelled, np.maximum(codes, 0) + starts[:-1], heights, axis=1)
+        return spelled
+
+    def copies(self) -> Copies:
+        # Most wide tables show within a few columns that no two rows are equal.
+        for columns in [slice(4)] * (self.width > 16) + [slice(None)]:
+            hashes = self._hashes(columns)
+            if changes(np.sort(hashes)).all():
+                return Copies.none(len(self))
+        copies = _copies_by_hash(hashes)
+        later = np.flatnonzero(copies.first.take(copies.of_row) != np.arange(len(self)))
+        for part in slices(len(later), CACHE_CELLS // self.width):
+            firsts = copies.first.take(copies.of_row.take(later[part]))
+            if not np.array_equal(self._bits(later[part]), self._bits(firsts)):
+                return Copies.of_keys(self._bits(slice(None)))  # Two different rows share a hash.
+        return copies
+
+    def _bits(self, rows: Ints | slice, columns: slice = slice(None)) -> Ints:
+        numbers = take_rows(self.numbers, rows)[:, columns] + 0.0  # Turns −0 into 0.
+        if self.codes.size:
+            numbers = np.hstack([numbers, take_rows(self.codes, rows)[:, columns]])
+        return numbers.view(np.uint64)
+
+    def _hashes(self, columns: slice) -> Ints:
+        hashes = np.empty(len(self), np.uint64)
+        width = self._bits(slice(0), columns).shape[1]
+        factors = np.full(width, 0x9E3779B97F4A7C15, np.uint64).cumprod()
+        for part in slices(len(self), CACHE_CELLS // max(width, 1)):
+            bits = self._bits(part, columns)
+            bits ^= bits >> np.uint64(31)  # Whole numbers differ only in their top bits.
+            hashes[part] = bits @ factors
+        return hashes
+
+
+def _copies_by_hash(hashes: Ints) -> Copies:
+    order = hashes.argsort()
+    starts = np.flatnonzero(changes(hashes.take(order)))
+    leader = np.empty(len(hashes), np.intp)
+    leader[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(hashes)))
+    leads = leader == np.arange(len(hashes))
+    return Copies(np.flatnonzero(leads), (leads.cumsum() - 1).take(leader))
+
+
+def norms(matrix: Floats, norm: float) -> Floats:
+    """The 1-, 2- or infinity-norm of each row."""
+    if norm == 2:
+        lengths: Floats = np.sqrt(reduce_rows(np.add, np.square(matrix)))
+        return lengths
+    return reduce_rows(np.add if norm == 1 else np.maximum, np.abs(matrix))

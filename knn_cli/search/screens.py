@@ -1,0 +1,236 @@
+"""Screens for embedded metrics: a matrix product for the 2-norm, plain differences for any norm.
+
+Write r for the embedded distance between a query q and a row x, and ‖q‖ for the query's norm.
+Then ‖x‖ ≤ ‖q‖ + r, so every rounding error that is relative to ‖q‖ + ‖x‖ is relative to 2‖q‖ + r:
+a `slack` for each query, and a `stretch` of r. A far outlier thus loosens no other row's bound.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, quantiles, slices
+from knn_cli.search.metric import Probe, Screen
+from knn_cli.search.points import Points, norms
+
+if TYPE_CHECKING:
+    from knn_cli.search.embedded import EmbeddedMetric
+
+# (r + s)² ≤ (1 + SPLIT) r² + (1 + 1 / SPLIT) s², which keeps a limit linear in the score.
+_SPLIT = 2.0**-10
+# Squares below this underflow in the exact step, which then sees no distance.
+_UNDERFLOW = 1e-150
+# Differences held at once: past the first caches, but long enough calls for threads to overlap.
+_DIFFERENCE_BYTES = 1 << 22
+
+
+def screen_for(metric: "EmbeddedMetric", precise: bool, pairwise: bool) -> "NormScreen":
+    dtype = np.float64 if precise else np.float32
+    if metric.norm == 2 and not pairwise:
+        return ProductScreen(metric, dtype)
+    return DifferenceScreen(metric, dtype) if precise or pairwise else WholeScreen(metric, dtype)
+
+
+class NormScreen(Screen[Points]):
+    """Scores are embedded distances in a convenient unit, squared under the 2-norm."""
+
+    # Coordinates are clipped here, so that nothing overflows. Clipping never moves two points
+    # apart, so it cannot lift a score.
+    edge = 2.0**50
+
+    def __init__(self, metric: "EmbeddedMetric", dtype: type[np.floating]) -> None:
+        self.metric, self.dtype, self.norm = metric, dtype, metric.norm
+        self.power = 2 if self.norm == 2 else 1
+        self.is_coarse = dtype == np.float32
+        self.margin = metric.margin**self.power
+        with np.errstate(over="ignore", invalid="ignore"):
+            sample = metric.embed(metric.sample)
+            self.per_unit = float(np.clip(self._per_unit(norms(sample, self.norm)), 1e-150, 1e150))
+        self.n_dimensions = max(sample.shape[1], 1)
+        # Covers the cast, and a sum of n_dimensions products in any order.
+        self.rounding = (self.n_dimensions + len(metric.coded) + 8) * 0.505 * np.finfo(dtype).eps
+        self.stretch = 1 + _SPLIT + 9 * float(self.rounding) + 8 * metric.relative_error
+        self._codes = metric.rows.codes[:, metric.coded].T
+        self._least_height = metric.rows.heights[:, metric.coded].min(axis=0)
+
+    def _per_unit(self, lengths: Floats) -> float:
+        typical = quantiles(np.nan_to_num(lengths[lengths > 0]), [0.5]) if lengths.any() else [1]
+        return float(1 / typical[0])
+
+    def place(self, points: Points, lengths: Floats | None = None) -> Floats:
+        """The points' coordinates, (n, n_dimensions). Their norms go to `lengths`."""
+        placed = np.zeros((len(points), self.n_dimensions), self.dtype)
+        with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+            for part in slices(len(points), CACHE_CELLS // self.n_dimensions):
+                exact = self.metric.embed(points.take(part))
+                exact *= self.per_unit
+                if lengths is not None:
+                    lengths[part] = norms(exact, self.norm)
+                placed[part, : exact.shape[1]] = self._rounded(exact)
+        return placed
+
+    def _rounded(self, exact: Floats) -> Floats:
+        return exact.clip(-self.edge, self.edge, out=exact)
+
+    def arrange(self, order: Ints, placed: Floats | None = None) -> None:
+        super().arrange(order)
+        if placed is None:
+            placed = self.place(self.metric.rows).take(order, axis=0)
+        placed[order < 0] = self.edge
+        self._store(placed)
+        self._codes = self._codes.take(order, axis=1).astype(self._code_type)
+
+    def _store(self, placed: Floats) -> None:
+        raise NotImplementedError
+
+    @property
+    def _code_type(self) -> Any:
+        return np.min_scalar_type(-int(self.metric.sizes.max(initial=1)) - 1)
+
+    def probe(self, queries: Points) -> Probe:
+        lengths = np.empty(len(queries))
+        placed = self.place(queries, lengths)
+        with np.errstate(over="ignore"):
+            return Probe(self._as_queries(placed), self._slack(lengths), self._mismatches(queries))
+
+    def _as_queries(self, placed: Floats) -> Floats:
+        return placed
+
+    def _slack(self, lengths: Floats) -> Floats:
+        """From the misplacing of the two rows, by the embedding and by the cast."""
+        info = np.finfo(self.dtype)
+        relative = self.metric.relative_error + float(info.eps)
+        absolute = (self.metric.absolute_error + _UNDERFLOW) * self.per_unit
+        misplaced = 2 * (relative * lengths + absolute)
+        slack = misplaced**2 * (2 / _SPLIT) if self.power == 2 else 2 * misplaced
+        return np.asarray(slack + self.n_dimensions * 2.0**-100)  # Underflow in the screen.
+
+    def score_at(self, distance: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return (self.metric.reach(distance) * self.per_unit) ** self.power
+
+    def _mismatches(self, queries: Points) -> tuple[Floats, ...]:
+        """For the categories compared by code: the queries' codes, and the least that a mismatch
+        in each adds to a score."""
+        if not len(self._codes):
+            return ()
+        mine = queries.heights[:, self.metric.coded] * self.per_unit
+        theirs = self._least_height * self.per_unit
+        combine = np.maximum if self.norm == np.inf else np.add
+        cost = np.minimum(combine(mine**self.power, theirs**self.power), 2.0**100)
+        codes = queries.codes[:, self.metric.coded]
+        return codes.astype(self._code_type), cost.astype(self.dtype)
+
+    def _with_mismatches(self, scores: Floats, probe: Probe, rows: slice) -> Floats:
+        if not probe.extras:
+            return scores
+        scores = scores.astype(self.dtype, copy=False)
+        codes, costs = (np.ascontiguousarray(extra.T) for extra in probe.extras)
+        combine = np.maximum if self.norm == np.inf else np.add
+        # Columns of equal cost are counted together in bytes, which is five times quicker.
+        for group in slices(len(codes), 255 if (costs == costs[0]).all() else 1):
+            count = np.zeros(scores.shape, np.uint8)
+            for mine, theirs in zip(codes[group], self._codes[group, rows]):
+                combine(count, (theirs[:, None] != mine).view(np.uint8), out=count)
+            combine(scores, count * costs[group.start], out=scores)
+        return scores
+
+    def positions(self, probe: Probe) -> Floats:
+        """The queries' coordinates, (n_dimensions, n_queries), for the trees' bounds."""
+        return np.ascontiguousarray(probe.coordinates[:, : self.n_dimensions].T)
+
+
+class ProductScreen(NormScreen):
+    """‖q − x‖² = [−2x, ‖x‖², 1] · [q, 1, ‖q‖²]: one matrix product scores a whole tile."""
+
+    def _store(self, placed: Floats) -> None:
+        self._rows = np.ones((len(placed), self.n_dimensions + 2), self.dtype)
+        np.multiply(placed, -2, out=self._rows[:, :-2])
+        self._rows[:, -2] = np.einsum("ij,ij->i", placed, placed)
+
+    def _as_queries(self, placed: Floats) -> Floats:
+        queries = np.ones((len(placed), self.n_dimensions + 2), self.dtype)
+        queries[:, :-2] = placed
+        queries[:, -1] = np.einsum("ij,ij->i", placed, placed)
+        return queries
+
+    def _slack(self, lengths: Floats) -> Floats:
+        # The product errs by at most rounding × (2‖q‖ + r)² ≤ rounding × (5‖q‖² + 5r²), and the
+        # two squared norms by at most rounding × (‖q‖² + (‖q‖ + r)²) ≤ rounding × (3‖q‖² + 2r²).
+        return np.asarray(super()._slack(lengths) + 8 * self.rounding * lengths**2)
+
+    def tile(self, probe: Probe, rows: slice) -> Floats:
+        return self._with_mismatches(self._rows[rows] @ probe.coordinates.T, probe, rows)
+
+
+class DifferenceScreen(NormScreen):
+    """Subtracts coordinates directly, so it also resolves rows that a product cannot."""
+
+    tile_queries = 2048
+
+    def _store(self, placed: Floats) -> None:
+        self._columns = np.ascontiguousarray(self._as_queries(placed).T)
+
+    def tile(self, probe: Probe, rows: slice) -> Floats:
+        return self._with_mismatches(self._distances(probe, rows), probe, rows)
+
+    def _distances(self, probe: Probe, rows: slice) -> Floats:
+        # NumPy is quick only along a long last axis, so the longer side goes there.
+        sides = self._columns[:, rows], self.positions(probe)
+        flip = sides[0].shape[1] > sides[1].shape[1]
+        short, long = sides[::-1] if flip else sides
+        scores = np.empty((short.shape[1], long.shape[1]), long.dtype)
+        combine = np.maximum if self.norm == np.inf else np.add
+        with np.errstate():
+            np.setbufsize(1024)  # Broadcasting skips its slow buffer on rows at least this long.
+            for part in slices(len(scores), _DIFFERENCE_BYTES // long.nbytes):
+                gaps = powered(short[:, part, None] - long[:, None, :], self.norm)
+                combine.reduce(gaps, axis=0, out=scores[part], dtype=scores.dtype)
+        return np.ascontiguousarray(scores.T) if flip else scores
+
+    def pairs(self, positions: Floats, runs: Ints, size: int) -> Floats:
+        """Each query against its own run of `size` rows: (n_queries, size)."""
+        combine = np.maximum if self.norm == np.inf else np.add
+        scores = None
+        for column, position in zip(self._columns, positions):
+            gaps = column.reshape(-1, size).take(runs, axis=0)
+            gaps -= position.repeat(size).reshape(-1, size)
+            powered(gaps, self.norm)
+            scores = gaps if scores is None else combine(scores, gaps, out=scores)
+        assert scores is not None
+        return scores
+
+
+class WholeScreen(DifferenceScreen):
+    """The 1- and infinity-norms on coordinates rounded to 16 bits, which doubles the speed.
+
+    A sum that overflows wraps round to a smaller one, which is still a lower bound.
+    """
+
+    edge = 16383.0
+
+    def _per_unit(self, lengths: Floats) -> float:
+        typical = quantiles(np.nan_to_num(lengths), [0.95])[0] or lengths.max() or 1
+        return float((28000 if self.norm == 1 else 8000) / typical)
+
+    def _rounded(self, exact: Floats) -> Floats:
+        rounded: Floats = np.rint(super()._rounded(exact), out=exact)
+        return rounded
+
+    def _as_queries(self, placed: Floats) -> Floats:
+        return placed.astype(np.int16)
+
+    def _slack(self, lengths: Floats) -> Floats:
+        # Rounding moves each of the two rows by half a unit a dimension at most.
+        return super()._slack(lengths) + (self.n_dimensions if self.norm == 1 else 1)
+
+    def _distances(self, probe: Probe, rows: slice) -> Floats:
+        scores = super()._distances(probe, rows).view(np.uint16)
+        scores[self.order[rows] < 0] = np.iinfo(np.uint16).max
+        return scores
+
+
+def powered(gaps: Floats, norm: float) -> Floats:
+    """Each gap's term in a score, in place."""
+    terms: Floats = (np.square if norm == 2 else np.abs)(gaps, out=gaps)
+    return terms
