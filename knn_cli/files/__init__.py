@@ -1,0 +1,1 @@
+"""Bytes to a Table and back. The only user of pandas."""

@@ -1,0 +1,93 @@
+"""A batch's records to columns of cells: by pandas for large files, and without it for small ones.
+
+Importing pandas takes longer than reading a few megabytes, so small files do without.
+"""
+
+import io
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.files.numbers import Gaps, plain_numbers
+from knn_cli.files.records import Batch, split_cells
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column's text: row i holds values[codes[i]]."""
+
+    codes: Ints
+    values: Sequence[str]
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> "Cells":
+        places = dict(zip(dict.fromkeys(cells), range(len(cells))))
+        return cls(np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), list(places))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    mark: str  # The decimal mark.
+    width: int
+    gaps: Gaps
+
+
+# Gives the columns at some positions as numbers, and others as text. A column asked for as numbers
+# comes back as text if any of its cells is more than a plain number or a gap.
+Parser = Callable[[Batch, Dialect, Collection[int], Collection[int]], dict[int, Floats | Cells]]
+
+
+def parse_plainly(
+    batch: Batch, dialect: Dialect, numbers: Collection[int], texts: Collection[int]
+) -> dict[int, Floats | Cells]:
+    if b'"' in batch.data:
+        rows = split_cells(map(bytes.decode, batch.records), dialect.delimiter)
+        flat = [cell for row in rows for cell in row]
+    else:
+        flat = batch.data.decode().replace("\n", dialect.delimiter).split(dialect.delimiter)
+        flat.pop()
+    columns: dict[int, Floats | Cells] = {}
+    for place in [*numbers, *texts]:
+        cells = flat[place :: dialect.width]
+        plain = plain_numbers(cells, dialect.mark) if place in numbers else None
+        columns[place] = Cells.of(cells) if plain is None else plain
+    return columns
+
+
+def parse_with_pandas(
+    batch: Batch, dialect: Dialect, numbers: Collection[int], texts: Collection[int]
+) -> dict[int, Floats | Cells]:
+    import pandas as pd
+
+    if not len(batch) or not (numbers or texts) or batch.data.startswith(b"\xef\xbb\xbf"):
+        return parse_plainly(batch, dialect, numbers, texts)
+    frame = pd.read_csv(
+        io.BytesIO(batch.data),
+        sep=dialect.delimiter,
+        decimal=dialect.mark,
+        header=None,
+        usecols=[*numbers, *texts],
+        dtype=dict.fromkeys(texts, object) or None,
+        na_values={place: dialect.gaps.spellings for place in numbers},
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+    )
+    columns: dict[int, Floats | Cells] = {}
+    for place in texts:
+        codes, values = pd.factorize(frame[place].to_numpy())
+        columns[place] = Cells(codes.astype(np.int32), values.tolist())
+    # pandas picks the type itself, since when told float it would read TRUE as 1.
+    kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist()))
+    parsed = [place for place in numbers if kinds[place].kind in "if"]
+    matrix = (frame if len(parsed) == len(kinds) else frame[parsed]).to_numpy(np.float64).T
+    order = sorted(parsed) if len(parsed) == len(kinds) else parsed
+    infinite = np.isinf(matrix).any(axis=1)
+    columns |= {place: row for place, row, bad in zip(order, matrix, infinite) if not bad}
+    if failed := {place for place in numbers if place not in columns}:
+        columns |= parse_with_pandas(batch, dialect, (), failed)
+    return columns

@@ -1,0 +1,77 @@
+"""Working out whether a row names the columns."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import pairwise
+
+from knn_cli.files.dates import is_date
+from knn_cli.files.numbers import Gaps, is_number, number_in
+from knn_cli.table import folded
+
+# The evidence of this many columns, over this many rows, is plenty.
+_COLUMNS = 40
+_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the command already knows about the file."""
+
+    names: Collection[str] = ()  # Folded names that its header would have.
+    values: Collection[str] = ()  # Folded category values that its rows would have.
+    widths: Collection[int] = ()  # How many columns it should have if it has no header.
+    droppable: str | None = None  # A column of --names that the file need not have.
+
+
+def is_header(top: list[str], below: list[list[str]], gaps: Gaps, hints: Hints) -> bool:
+    """Whether `top` names the columns of the rows `below`, all being of its width."""
+    top = [cell.strip() for cell in top]
+    named = set(map(folded, top)).intersection(hints.names).difference(hints.values)
+    if len(top) > _COLUMNS:
+        top, *below = (row[: _COLUMNS // 2] + row[-_COLUMNS // 2 :] for row in [top, *below])
+    columns = [[row[place].strip() for row in below] for place in range(len(top))]
+
+    def is_value(cell: str) -> bool:
+        return is_number(cell) or is_date(cell)
+
+    def holds_values(column: list[str]) -> bool:
+        filled = [cell for cell in column[:_ROWS] if not gaps.among_numbers(cell)]
+        return sum(map(is_value, filled)) > len(filled) / 2
+
+    numeric = [holds_values(column) for column in columns]
+    over_numbers = [c for c, n in zip(top, numeric) if n and not gaps.among_numbers(c)]
+    over_text = [(c, column) for c, column, n in zip(top, columns, numeric) if not n and c]
+    recurring = sum(c in column or folded(c) in hints.values for c, column in over_text)
+    words = [cell for cell in over_numbers if not is_value(cell)]
+
+    if words:  # Unless it is one stray word, in a row that is otherwise like those below.
+        alike = len(over_numbers) > 2 and (recurring or any("." in c for c in over_numbers))
+        return len(words) > 1 or not alike or bool(named)
+    if any(not is_number(name) for name in named) and recurring <= len(over_text) / 2:
+        return True
+    if not below:
+        return not recurring and not any(map(is_value, top))
+    if not any(numeric):
+        return recurring < len(over_text) / 2 and not any(map(is_number, top))
+    if len(named) == len(hints.names) > 1:
+        return True
+    return not recurring and _numbers_name_columns(top, columns, over_text)
+
+
+def _numbers_name_columns(
+    top: list[str], columns: list[list[str]], over_text: list[tuple[str, list[str]]]
+) -> bool:
+    """Names such as pandas' 0, 1, 2, or rising years or wavelengths beside a label's name."""
+    numbers = [cell for cell in top if is_number(cell)]
+    counts_up = numbers[: _COLUMNS // 2] == [str(n) for n in range(len(numbers))][: _COLUMNS // 2]
+    if counts_up and len(numbers) == len(top) == 2:
+        return not all(cell in column for cell, column in zip(top, columns))
+    if len(numbers) < 3:
+        return False
+    rising = all(a < b for a, b in pairwise(map(number_in, numbers)))
+    labels = any(len(set(column)) <= len(column) / 4 for _, column in over_text)
+    if not (counts_up or (rising and labels)):
+        return False
+    # The first row of a table in which every row rises is no header.
+    below = [number_in(column[0]) for cell, column in zip(top, columns) if is_number(cell)]
+    return counts_up or not all(a < b for a, b in pairwise(below))

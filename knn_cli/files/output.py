@@ -1,0 +1,130 @@
+"""Files that appear whole or not at all."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from knn_cli.errors import KnnError, UsageError
+
+
+class Output:
+    """One destination. A regular file is written beside its place, and moved there at the end."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.name = "standard output" if path == "-" else path
+        self._draft: str | None = None
+        self._file: BinaryIO | None = None
+
+    def open(self) -> None:
+        status = _status(self.path)
+        if self.path == "-" or (status and _same(status, _status(1))):
+            return
+        with self._errors():
+            if status and not stat.S_ISREG(status.st_mode):  # A pipe or a device is written through.
+                self._file = open(self.path, "wb")  # noqa: SIM115
+                return
+            if status:
+                os.close(os.open(self.path, os.O_WRONLY))  # A read-only file is not replaced.
+            elif not os.path.basename(self.path):
+                raise KnnError(f"Cannot write {self.path!r}: that is not a file's name.")
+            self._place = os.path.realpath(self.path)  # A symbolic link keeps pointing at it.
+            self._draft = os.path.join(os.path.dirname(self._place), f".knn-{os.urandom(6).hex()}.tmp")
+            mode = stat.S_IMODE(status.st_mode) if status else 0o666
+            self._file = open(self._draft, "xb", opener=lambda p, f: os.open(p, f, mode))  # noqa: SIM115
+            if status:
+                os.chmod(self._draft, mode)
+
+    def write(self, data: bytes | memoryview) -> None:
+        with self._errors():
+            file = self._file or sys.stdout.buffer
+            rest = memoryview(data).cast("B") if len(data) else b""
+            while rest:  # An unbuffered stdout may take only a part.
+                rest = rest[file.write(rest) :]
+            if not self._draft:
+                file.flush()
+
+    def finish(self, durable: bool) -> None:
+        if self._file:
+            with self._errors():
+                self._file.flush()
+                if durable and self._draft:
+                    os.fsync(self._file.fileno())
+                self._file.close()
+
+    def publish(self) -> None:
+        if self._draft:
+            with self._errors():
+                os.replace(self._draft, self._place)
+            self._draft = None
+
+    def discard(self) -> None:
+        if self._draft:
+            with suppress(OSError):
+                os.unlink(self._draft)
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise KnnError(f"Cannot write {self.name}: {error.strerror}.") from None
+
+
+@contextmanager
+def outputs(
+    *paths: str | None, inputs: Iterable[str | None], durable: bool = False
+) -> Iterator[list[Output]]:
+    """Open every destination before the work begins, and publish them all only if it succeeds.
+
+    A path of None gives standard output. With `durable`, the data reaches the disk first.
+    """
+    named = [path for path in paths if path is not None]
+    _check_distinct(named, [path for path in inputs if path is not None])
+    every = [Output("-" if path is None else path) for path in paths]
+    try:
+        for output in every:
+            output.open()
+        yield every
+        for output in every:
+            output.finish(durable)
+        for output in every:
+            output.publish()
+    finally:
+        for output in every:
+            output.discard()
+
+
+def _check_distinct(paths: list[str], inputs: list[str]) -> None:
+    if inputs.count("-") > 1:
+        raise UsageError("Standard input (-) can be read only once.")
+    read = [_status(0 if path == "-" else path) for path in inputs]
+    places = set()
+    for path in paths:
+        status = _status(1 if path == "-" else path)
+        if status and not stat.S_ISREG(status.st_mode):
+            continue
+        if status and any(_same(status, other) for other in read):
+            raise UsageError(f"{path} is one of the inputs; writing to it would destroy it.")
+        if os.path.realpath(path) in places:
+            raise UsageError(f"{path} is named for two outputs. Give each its own file.")
+        places.add(os.path.realpath(path))
+
+
+def _status(path: str | int) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except (OSError, ValueError):
+        return None
+
+
+def _same(status: os.stat_result, other: os.stat_result | None) -> bool:
+    return other is not None and os.path.samestat(status, other)

@@ -1,0 +1,264 @@
+"""An open CSV file: its layout, and its rows as one table or as a stream of them."""
+
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from knn_cli import progress
+from knn_cli.arrays import Floats
+from knn_cli.errors import KnnError, counted
+from knn_cli.files.cells import Cells, Dialect, Parser, parse_plainly, parse_with_pandas
+from knn_cli.files.columns import Interpreter, Want
+from knn_cli.files.header import Hints
+from knn_cli.files.layout import SAMPLE_LINES, find_layout, sample_lines
+from knn_cli.files.numbers import Gaps, is_number, plain_numbers, read_numbers
+from knn_cli.files.records import Batch, Splitter, split_cells
+from knn_cli.files.stream import Stream, count_lines, display_name, open_binary
+from knn_cli.files.totals import Totals
+from knn_cli.settings import Reading
+from knn_cli.table import Column, Names, Table, joined
+from knn_cli.workers import in_order
+
+T = TypeVar("T")
+Wants = Mapping[str, Want]
+
+# Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
+_BATCH_BYTES = 4 << 20
+_BATCH_BYTES_A_COLUMN = 4 << 10
+_MOST_BATCH_BYTES = 48 << 20
+# From this size on, pandas' faster parser repays its import.
+_PANDAS_BYTES = 6 << 20
+
+
+@contextmanager
+def opened(path: str, reading: Reading, hints: Hints | None = None) -> Iterator["Source"]:
+    file = open_binary(path)
+    try:
+        source = Source(display_name(path), file, reading, hints or Hints())
+    except BaseException:
+        file.close()
+        raise
+    try:
+        yield source
+    finally:
+        source.close()
+
+
+def in_memory(name: str, text: str, reading: Reading, hints: Hints) -> "Source":
+    data = io.BufferedReader(io.BytesIO(text.encode(errors="replace")))
+    return Source(name, data, replace(reading, encoding="utf-8"), hints)
+
+
+class Source:
+    def __init__(self, name: str, file: io.BufferedReader, reading: Reading, hints: Hints) -> None:
+        self.name, self.reading = name, reading
+        self._stream = Stream(name, file, reading.encoding)
+        head, line = self._head(reading.skip_rows or 0)
+        lines = sample_lines(head)
+        self.layout = layout = find_layout(name, lines, reading, hints)
+        self.names = Names(name, layout.names)
+        self._head_rows = head[sum(map(len, lines[: layout.first_line])) :]
+        self._bytes_a_row = sum(map(len, lines)) / len(lines)
+        self._splitter = Splitter(
+            name, layout.delimiter, len(layout.names), layout.spare, layout.header,
+            line + layout.first_line,
+        )  # fmt: skip
+        gaps = Gaps(reading)
+        self._sample = [list(cells) for cells in zip(*layout.sample)] or [[]] * len(layout.names)
+        self._filled = [
+            [cell for cell in cells if cell[-1:].isdigit() or not gaps.among_numbers(cell)]
+            for cells in self._sample
+        ]
+        usual_mark = reading.decimal or self._usual_mark()
+        self.dialect = Dialect(layout.delimiter, usual_mark or ".", len(layout.names), gaps)
+        self._interpreter = Interpreter(name, gaps, usual_mark)
+        self._plain = [self._is_plain(cells, usual_mark) for cells in self._filled]
+        self.parser: Parser | None = None  # Chosen by the file's size unless set.
+
+    def close(self) -> None:
+        self._stream.close()
+
+    @property
+    def encoding(self) -> str:
+        return self._stream.encoding
+
+    @property
+    def is_from_excel(self) -> bool:
+        excel = self.encoding in ("utf-8-sig", "cp1252") or self.encoding.startswith("utf-16")
+        return excel or self.layout.has_sep_line
+
+    @property
+    def expected_rows(self) -> int | None:
+        size = self._stream.expected_bytes
+        return size and round(size / self._bytes_a_row)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if not self.reading.encoding and not self.encoding.startswith("utf-8"):
+            name = {"cp1252": "Windows-1252"}.get(self.encoding, self.encoding.upper())
+            notes.append(f"Read {self.name} as {name}; --encoding names another encoding.")
+        if self.layout.n_titles:
+            skipped = counted(self.layout.n_titles, "title line")
+            notes.append(f"Skipped {skipped} above the table in {self.name}.")
+        named = self.layout.full_header and self.reading.header is None
+        if named and all(map(is_number, self.layout.names)):
+            notes.append(
+                f"Took the first row of {self.name} as its header; if it is data, add --no-header."
+            )
+        return notes
+
+    def sample(self, name: str) -> Column:
+        """A column's first cells."""
+        cells = Cells.of(self._sample[self.names.position[name]])
+        scratch = replace(self._interpreter, marks={})
+        return scratch.of_cells(name, cells, Want(), np.arange(len(cells.codes)))
+
+    def read(self, wants: Wants, jobs: int | None, kept: list[Batch] | None = None) -> Table:
+        """The wanted columns of the whole file. Its batches go to `kept`, if that is given."""
+        batches, pieces = [] if kept is None else kept, []
+        with progress.stage(f"Reading {self.name}", self.expected_rows) as stage:
+            for batch, piece in in_order(lambda b: (b, self._parse(b, wants)), self._batches(), jobs):
+                batches.append(batch if kept is not None else _compact(batch))
+                pieces.append(piece)
+                stage.done += len(batch)
+            if not batches:
+                raise KnnError(f"{self.name} has a header but no rows.")
+            table = self._table(batches, pieces, wants)
+        totals = Totals()
+        totals.add(table)
+        totals.check(self._last_cells(batches[-1]))
+        return table
+
+    def stream(
+        self,
+        wants: Wants,
+        work: Callable[[Batch, Table], T],
+        most_rows: int,
+        jobs: int | None,
+        label: str,
+    ) -> Iterator[T]:
+        """Apply `work` to each batch and its table, in order, with memory for only a few."""
+
+        def handle(batch: Batch) -> tuple[Batch, Table, T]:
+            table = self._table([batch], [self._parse(batch, wants)], wants)
+            for column in table.columns.values():
+                if column.problem:
+                    raise KnnError(column.problem)
+            return batch, table, work(batch, table)
+
+        parts = (part for batch in self._batches() for part in batch.parts(most_rows))
+        totals, batch = Totals(), None
+        with progress.stage(label, self.expected_rows) as stage:
+            for batch, table, result in in_order(handle, parts, jobs):
+                totals.add(table)
+                stage.done += len(batch)
+                yield result
+        if batch is not None:
+            totals.check(self._last_cells(batch))
+
+    def cells(self, batch: Batch, names: Iterable[str]) -> list[Cells]:
+        """Some columns of a batch, as typed."""
+        places = [self.names.position[name] for name in names]
+        parsed = self._parser(batch, self.dialect, (), set(places))
+        return [cells for place in places if isinstance(cells := parsed[place], Cells)]
+
+    def _head(self, skip: int) -> tuple[bytes, int]:
+        """Enough text to judge the layout, after `skip` lines, and the number of its first line."""
+        head, line = b"", 1
+        while data := self._stream.next_lines(_BATCH_BYTES, line + count_lines(head)):
+            head += data
+            if line <= skip or head[:1] in b"\r\n":
+                lines = head.splitlines(keepends=True)
+                dropped = min(max(skip + 1 - line, 0), len(lines))
+                while dropped < len(lines) and not lines[dropped].strip():
+                    dropped += 1
+                head, line = b"".join(lines[dropped:]), line + dropped
+            if len(head) > _BATCH_BYTES or count_lines(head[: 1 << 16]) > SAMPLE_LINES // 8:
+                break
+        return head, line
+
+    def _batches(self) -> Iterator[Batch]:
+        size = min(max(_BATCH_BYTES, _BATCH_BYTES_A_COLUMN * self.dialect.width), _MOST_BATCH_BYTES)
+        splitter, data, self._head_rows = self._splitter, self._head_rows, b""
+        while data := data or self._stream.next_lines(
+            size, splitter.line + count_lines(splitter.open_record)
+        ):
+            if len(batch := splitter.batch(data)):
+                yield batch
+            data = b""
+        splitter.finish()
+
+    def _usual_mark(self) -> str | None:
+        """The decimal mark that the first rows prove; None if a locale's is likely but unknown."""
+        marks = set()
+        for cells in self._filled:
+            text = "".join(cells)
+            if "," in text or ("." in text and self.layout.delimiter == ";" and "." not in marks):
+                read = read_numbers(list(dict.fromkeys(cells[:50])), None, None)
+                if read.ambiguous is None and not np.isnan(read.values).any():
+                    proven = np.isnan(read_numbers(cells[:50], ",", None).values).any()
+                    marks.add("," if read.mark == "," else "." if proven else None)
+            elif "." in text and plain_numbers(cells[:5], ".") is not None:
+                marks.add(".")
+        if "," in marks:
+            return "," if "." not in marks else "."
+        return "." if "." in marks or self.layout.delimiter != ";" else None
+
+    def _is_plain(self, cells: list[str], usual_mark: str | None) -> bool:
+        """Whether a column starts with numbers that need no interpreting and lose no digits."""
+        numbers = plain_numbers(cells, usual_mark or ".") if cells else None
+        if numbers is None or np.abs(numbers).max() >= 2**53:
+            return False
+        return usual_mark is not None or "." not in "".join(cells)
+
+    @property
+    def _parser(self) -> Parser:
+        size = self._stream.expected_bytes or 2 * self._stream.bytes_read
+        large = size >= (_PANDAS_BYTES // 32 if "pandas" in sys.modules else _PANDAS_BYTES)
+        return self.parser or (parse_with_pandas if large else parse_plainly)
+
+    def _parse(self, batch: Batch, wants: Wants) -> dict[int, Floats | Cells]:
+        numbers, texts = set[int](), set[int]()
+        for name, want in wants.items():
+            place = self.names.position[name]
+            plain = self._plain[place] and not want.keep_text and want.kind not in ("text", "date")
+            (numbers if plain else texts).add(place)
+        return self._parser(batch, self.dialect, numbers, texts)
+
+    def _table(
+        self, batches: list[Batch], pieces: list[dict[int, Floats | Cells]], wants: Wants
+    ) -> Table:
+        # A column that is text in any batch is judged on its text in all of them.
+        texts = {place for piece in pieces for place, c in piece.items() if isinstance(c, Cells)}
+        for batch, piece in zip(batches, pieces):
+            if stale := {place for place in texts if not isinstance(piece[place], Cells)}:
+                piece |= self._parser(batch, self.dialect, (), stale)
+        lines = np.concatenate([batch.lines for batch in batches])
+        columns = {}
+        for name, want in wants.items():
+            parts = [piece.pop(self.names.position[name]) for piece in pieces]
+            if cells := [part for part in parts if isinstance(part, Cells)]:
+                whole = joined([Column(name, None, part.codes, part.values) for part in cells])
+                text = Cells(whole.text_codes, whole.values)
+                columns[name] = self._interpreter.of_cells(name, text, want, lines)
+            else:
+                arrays = [part for part in parts if not isinstance(part, Cells)]
+                numbers = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+                columns[name] = self._interpreter.of_numbers(name, numbers)
+        return Table(self.name, columns, lines)
+
+    def _last_cells(self, batch: Batch) -> list[str]:
+        last = batch.listed[-1] if batch.listed else batch.data[:-1].rpartition(b"\n")[2]
+        return next(split_cells([last.decode()], self.dialect.delimiter))
+
+
+def _compact(batch: Batch) -> Batch:
+    """The batch without its list of records, where its text alone can give them."""
+    one_line_each = batch.listed is None or batch.data.count(b"\n") == len(batch)
+    return Batch(batch.data, batch.lines) if one_line_each else batch

@@ -1,0 +1,183 @@
+"""Columns in original units, and the finding of a column by what a user calls it."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from knn_cli.arrays import Bools, Floats, Ints, changes
+from knn_cli.errors import KnnError, listed, quoted, suggestion
+
+# The code of a missing cell.
+MISSING = -1
+
+DateOrder = Literal["", "day_first", "month_first"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as numbers, as text, or as both."""
+
+    name: str
+    numbers: Floats | None = None  # (n_rows,) NaN where missing; a date counts in days
+    codes: Ints | None = None  # (n_rows,) places in `values`, or MISSING
+    values: Sequence[str] = ()  # Distinct cells, without outer spaces. Some may be unused.
+    is_date: bool = False
+    date_order: DateOrder = ""
+    # Why the column cannot be read as the numbers that it mostly holds; an error if it is used.
+    problem: str | None = None
+
+    def take(self, rows: Ints | slice) -> Self:
+        return replace(
+            self,
+            numbers=None if self.numbers is None else self.numbers[rows],
+            codes=None if self.codes is None else self.codes[rows],
+        )
+
+    @cached_property
+    def missing(self) -> Bools:
+        if self.numbers is not None:
+            return np.isnan(self.numbers)
+        return np.equal(self.text_codes, MISSING)
+
+    @property
+    def text_codes(self) -> Ints:
+        assert self.codes is not None, f"{self.name} was not read as text"
+        return self.codes
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How often each of `values` occurs."""
+        return np.bincount(self.text_codes + 1, minlength=len(self.values) + 1)[1:]
+
+    @cached_property
+    def sorted_numbers(self) -> Floats:
+        """The filled cells in order. Sums over these do not depend on the order of the rows."""
+        assert self.numbers is not None
+        ordered = np.sort(self.numbers)
+        return ordered[: ordered.searchsorted(np.nan)]
+
+    @cached_property
+    def n_distinct(self) -> int:
+        if self.numbers is not None and (self.codes is None or self.is_exact):
+            return int(np.count_nonzero(changes(self.sorted_numbers)))
+        return int(np.count_nonzero(self.counts))
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the numbers are small enough for a float to tell whole ones apart."""
+        return bool((np.abs(self.sorted_numbers[[0, -1][: len(self.sorted_numbers)]]) < 2**53).all())
+
+    @cached_property
+    def is_whole(self) -> bool:
+        if self.numbers is None or (self.numbers[:64] % 1 > 0).any():
+            return False
+        return bool((self.sorted_numbers == np.floor(self.sorted_numbers)).all())
+
+    def text_of(self, row: int) -> str:
+        """One cell, as typed if the text was kept."""
+        if self.codes is not None:
+            return "" if self.codes[row] == MISSING else self.values[self.codes[row]]
+        assert self.numbers is not None
+        return "" if np.isnan(self.numbers[row]) else f"{self.numbers[row]:.15g}"
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str  # What messages call the file.
+    columns: dict[str, Column]
+    lines: Ints = field(repr=False)  # (n_rows,) where each row starts in the file
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def take(self, rows: Ints | slice) -> Self:
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return type(self)(self.source, columns, self.lines[rows])
+
+    def only(self, names: Iterable[str]) -> Self:
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def error_at(self, row: int, name: str, complaint: str) -> KnnError:
+        return KnnError(
+            about_cell(self.source, self.lines[row], name, self[name].text_of(row), complaint)
+        )
+
+
+def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -> str:
+    return f"{source}, line {line}, column {quoted(column)}: {quoted(cell)} {complaint}"
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """Columns end to end, in each form that all of them have."""
+    if len(columns) == 1:
+        return columns[0]
+    numbers = [column.numbers for column in columns if column.numbers is not None]
+    whole = replace(
+        columns[0], numbers=np.concatenate(numbers) if len(numbers) == len(columns) else None
+    )
+    if any(column.codes is None for column in columns):
+        return replace(whole, codes=None, values=())
+    places: dict[str, int] = {}
+    codes = []
+    for column in columns:
+        moved = [places.setdefault(value, len(places)) for value in column.values]
+        codes.append(np.array([*moved, MISSING], np.int32).take(column.text_codes))
+    return replace(whole, codes=np.concatenate(codes), values=list(places))
+
+
+def folded(text: str) -> str:
+    """Text without differences of letter case, Unicode form or outer spaces."""
+    if text.isascii():
+        return text.strip().lower()
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+class Names:
+    """A file's column names."""
+
+    def __init__(self, source: str, names: Sequence[str]) -> None:
+        self.source, self.all = source, list(names)
+        self.position = {name: position for position, name in enumerate(names)}
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        by_fold: dict[str, list[str]] = {}
+        for name in self.all:
+            by_fold.setdefault(folded(name), []).append(name)
+        return by_fold
+
+    def named(self, wanted: str) -> str | None:
+        """The column with this header, ignoring letter case where that is unambiguous."""
+        if wanted.strip() in self.position:
+            return wanted.strip()
+        matches = self._by_fold.get(folded(wanted), [])
+        if len(matches) > 1:
+            raise KnnError(
+                f"{self.source}: {quoted(wanted)} could be {listed(matches)}. Type it exactly."
+            )
+        return matches[0] if matches else None
+
+    def find(self, wanted: str, flag: str) -> str:
+        """The column that a flag names: by header, by position from 1, or as first or last."""
+        if (name := self.named(wanted)) is not None:
+            return name
+        word = folded(wanted)
+        position = {"first": 1, "last": len(self.all)}.get(word)
+        if position is None and word.isdecimal() and len(word) < 10:
+            position = int(word)
+        if position and position <= len(self.all):
+            return self.all[position - 1]
+        raise KnnError(
+            f"{self.source} has no column {quoted(wanted)} (given to {flag})."
+            f"{suggestion(wanted, self.all)} Its columns are {listed(self.all)}."
+        )
+
+    def find_all(self, wanted: Iterable[str], flag: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.find(name, flag) for name in wanted))
