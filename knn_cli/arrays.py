@@ -71,6 +71,29 @@ def unique_keys(keys: Ints) -> tuple[Ints, Ints]:
     return ordered[new], place
 
 
+def sum_by(keys: Ints, n_keys: int, *values: Floats) -> tuple[Ints, ...]:
+    """The keys whose first values sum to more than 0, in order, and each one's sums.
+
+    Values are added in the order given, whichever way is taken.
+    """
+    places, distinct = keys, None
+    if n_keys > 8 * len(keys):
+        distinct, places = unique_keys(keys)
+    sums = [np.bincount(places, each) for each in values]
+    used = (sums[0] > 0).nonzero()[0]
+    return used if distinct is None else distinct.take(used), *(each.take(used) for each in sums)
+
+
+def scrambled(bits: Ints) -> Ints:
+    """SplitMix64's mixing of 64-bit integers: the same on every machine and NumPy version."""
+    mixed = bits.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
 def reduce_rows(operation: np.ufunc, matrix: Floats) -> Floats:
     """Reduce each row of a C-ordered matrix, with rounding that no other row can change."""
     if not 0 < matrix.shape[1] < _NARROW:

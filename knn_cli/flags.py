@@ -42,7 +42,7 @@ def flag(default: T, help: str, metavar: str = "", *details: Any, **named: Any) 
 
 def spelled(field_name: str) -> str:
     """A field's name as it is typed."""
-    return f"-{field_name}" if len(field_name) == 1 else "--" + key_of(field_name)
+    return f"-{field_name}" if field_name in ("k", "p") else "--" + key_of(field_name)
 
 
 def key_of(field_name: str) -> str:

@@ -139,6 +139,12 @@ class Settings(Columns):
         _feature_weight,
         many="commas",
     )
+    learn_map: bool = flag(
+        False, "Also learn how columns combine: a linear map under euclidean distance."
+    )
+    local_linear: bool = flag(
+        False, "For numbers: fit a plane through the neighbours instead of taking their mean."
+    )
     seed: int = flag(0, "Fixes every random choice.", "N", whole(0, 2**63 - 1))
 
     @property
@@ -148,7 +154,7 @@ class Settings(Columns):
     @property
     def learns_from_target(self) -> bool:
         """Whether the distances depend on the target, so that leave-one-out would flatter."""
-        return self.learns_weights
+        return self.learns_weights or self.learn_map
 
     @property
     def n_neighbors(self) -> int:

@@ -1,10 +1,11 @@
 """Columns in original units, and the finding of a column by what a user calls it."""
 
 import unicodedata
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Column:
     date_order: DateOrder = ""
     # Why the column cannot be read as the numbers that it mostly holds; an error if it is used.
     problem: str | None = None
+    # Whatever has been worked out from `values` alone, and so holds for any subset of the rows.
+    derived: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def take(self, rows: Ints | slice) -> Self:
         return replace(
@@ -69,13 +72,22 @@ class Column:
     @property
     def is_exact(self) -> bool:
         """Whether the numbers are small enough for a float to tell whole ones apart."""
-        return bool((np.abs(self.sorted_numbers[[0, -1][: len(self.sorted_numbers)]]) < 2**53).all())
+        return bool(
+            (np.abs(self.sorted_numbers[[0, -1][: len(self.sorted_numbers)]]) < 2**53).all()
+        )
 
     @cached_property
     def is_whole(self) -> bool:
         if self.numbers is None or (self.numbers[:64] % 1 > 0).any():
             return False
         return bool((self.sorted_numbers == np.floor(self.sorted_numbers)).all())
+
+    def content(self) -> Floats:
+        """A number for each cell, the same however its value is spelled and wherever it stands."""
+        if self.numbers is not None:
+            return np.where(self.missing, np.inf, self.numbers)
+        checksums = [zlib.crc32(folded(value).encode(errors="replace")) for value in self.values]
+        return np.array([*checksums, -1], float).take(self.text_codes)
 
     def text_of(self, row: int) -> str:
         """One cell, as typed if the text was kept."""
@@ -90,6 +102,12 @@ class Table:
     source: str  # What messages call the file.
     columns: dict[str, Column]
     lines: Ints = field(repr=False)  # (n_rows,) where each row starts in the file
+    taken: Ints | None = field(default=None, repr=False)  # `row_numbers`, unless they are 1, 2, ...
+
+    @property
+    def row_numbers(self) -> Ints:
+        """Each row's place among the file's rows of data, from 1."""
+        return np.arange(1, len(self) + 1) if self.taken is None else self.taken
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -99,19 +117,26 @@ class Table:
 
     def take(self, rows: Ints | slice) -> Self:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return type(self)(self.source, columns, self.lines[rows])
+        return type(self)(self.source, columns, self.lines[rows], self.row_numbers[rows])
 
     def only(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names})
 
+    def check(self) -> None:
+        """Refuse the table if a cell could not be read."""
+        if problem := next((c.problem for c in self.columns.values() if c.problem), None):
+            raise KnnError(problem)
+
     def error_at(self, row: int, name: str, complaint: str) -> KnnError:
+        column = self[name]
         return KnnError(
-            about_cell(self.source, self.lines[row], name, self[name].text_of(row), complaint)
+            about_cell(self.source, self.lines[row], column.name, column.text_of(row), complaint)
         )
 
 
 def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -> str:
-    return f"{source}, line {line}, column {quoted(column)}: {quoted(cell)} {complaint}"
+    place = f"--row {line - 1}" if source == "--row" else f"{source}, line {line}"
+    return f"{place}, column {quoted(column)}: {quoted(cell)} {complaint}"
 
 
 def joined(columns: Sequence[Column]) -> Column:
@@ -119,9 +144,8 @@ def joined(columns: Sequence[Column]) -> Column:
     if len(columns) == 1:
         return columns[0]
     numbers = [column.numbers for column in columns if column.numbers is not None]
-    whole = replace(
-        columns[0], numbers=np.concatenate(numbers) if len(numbers) == len(columns) else None
-    )
+    all_numbers = np.concatenate(numbers) if len(numbers) == len(columns) else None
+    whole = replace(columns[0], numbers=all_numbers, derived={})
     if any(column.codes is None for column in columns):
         return replace(whole, codes=None, values=())
     places: dict[str, int] = {}

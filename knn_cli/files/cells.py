@@ -16,7 +16,7 @@ from knn_cli.files.records import Batch, split_cells
 
 @dataclass(frozen=True)
 class Cells:
-    """A column's text: row i holds values[codes[i]]."""
+    """A column's text: row i holds values[codes[i]], or nothing if its code is −1."""
 
     codes: Ints
     values: Sequence[str]
@@ -25,6 +25,15 @@ class Cells:
     def of(cls, cells: Sequence[str]) -> "Cells":
         places = dict(zip(dict.fromkeys(cells), range(len(cells))))
         return cls(np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), list(places))
+
+    def compact(self) -> "Cells":
+        """The same cells, without the values that none of them holds."""
+        used = np.flatnonzero(np.bincount(self.codes + 1, minlength=1)[1:])
+        if len(used) == len(self.values):
+            return self
+        moved = np.full(len(self.values) + 1, -1)
+        moved[used] = np.arange(len(used))
+        return Cells(moved.take(self.codes), [self.values[place] for place in used.tolist()])
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ def _day_number(cell: str, order: DateOrder) -> float:
         hour = hour % 12 + 12 * (part["half"].lower() == "pm")
     try:
         number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-        moment = datetime(year, number, int(part["day"]), hour, int(part["minute"] or 0), tzinfo=UTC)
+        moment = datetime(
+            year, number, int(part["day"]), hour, int(part["minute"] or 0), tzinfo=UTC
+        )
     except ValueError:
         return math.nan
     zone = abs(int(part["zone"] or 0)) * 3600 + int(part["zone_minutes"] or 0) * 60

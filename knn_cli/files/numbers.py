@@ -100,6 +100,12 @@ def number_in(cell: str) -> float:
     return sign * (_value(body, ",") if math.isnan(value) else value)
 
 
+def dressed_like(number: str, model: str) -> str:
+    """A number with the currency or per cent sign that another cell has."""
+    match = _DRESSED.fullmatch(model)
+    return (match["before"] or "") + number + (match["after"] or "") if match else number
+
+
 def is_number(cell: str) -> bool:
     return not math.isnan(number_in(cell))
 
@@ -148,7 +154,8 @@ def _odd_units(units: Sequence[str], values: Floats) -> Bools:
         return np.zeros(len(units), bool)
     each = np.array(units)
     unit = max(sorted(set(units) - {""}), key=units.count)
-    bare = (each == "") & (values != 0) & ~np.isnan(values)
-    if unit != "%":
-        return np.asarray((each != unit) & (each != ""))
-    return np.asarray(each != "" if bare.sum() > (each == unit).sum() else bare | ((each != unit) & (each != "")))
+    odd: Bools = (each != unit) & (each != "")
+    if unit == "%":
+        bare = (each == "") & (np.abs(values) > 0)
+        odd |= bare if bare.sum() <= (each == unit).sum() else each == unit
+    return odd

@@ -13,18 +13,25 @@ from knn_cli.errors import KnnError, UsageError
 class Output:
     """One destination. A regular file is written beside its place, and moved there at the end."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str | None) -> None:
+        """With no path, anything written goes to standard output."""
         self.path = path
-        self.name = "standard output" if path == "-" else path
+        self.name = "standard output" if path in ("-", None) else path
+        self.is_stdout = False
         self._draft: str | None = None
         self._file: BinaryIO | None = None
 
     def open(self) -> None:
+        if self.path is None:
+            return
         status = _status(self.path)
-        if self.path == "-" or (status and _same(status, _status(1))):
+        if self.path == "-" or (status and _same(status, _status(1)) and self.path != os.devnull):
+            self.is_stdout = True
             return
         with self._errors():
-            if status and not stat.S_ISREG(status.st_mode):  # A pipe or a device is written through.
+            if status and not stat.S_ISREG(
+                status.st_mode
+            ):  # A pipe or a device is written through.
                 self._file = open(self.path, "wb")  # noqa: SIM115
                 return
             if status:
@@ -32,7 +39,9 @@ class Output:
             elif not os.path.basename(self.path):
                 raise KnnError(f"Cannot write {self.path!r}: that is not a file's name.")
             self._place = os.path.realpath(self.path)  # A symbolic link keeps pointing at it.
-            self._draft = os.path.join(os.path.dirname(self._place), f".knn-{os.urandom(6).hex()}.tmp")
+            self._draft = os.path.join(
+                os.path.dirname(self._place), f".knn-{os.urandom(6).hex()}.tmp"
+            )
             mode = stat.S_IMODE(status.st_mode) if status else 0o666
             self._file = open(self._draft, "xb", opener=lambda p, f: os.open(p, f, mode))  # noqa: SIM115
             if status:
@@ -46,6 +55,11 @@ class Output:
                 rest = rest[file.write(rest) :]
             if not self._draft:
                 file.flush()
+
+    def write_binary(self, data: bytes | memoryview) -> None:
+        if self.is_stdout and sys.stdout.isatty():
+            raise UsageError("A model or a plot is not text. Send it to a file or a pipe.")
+        self.write(data)
 
     def finish(self, durable: bool) -> None:
         if self._file:
@@ -85,11 +99,13 @@ def outputs(
 ) -> Iterator[list[Output]]:
     """Open every destination before the work begins, and publish them all only if it succeeds.
 
-    A path of None gives standard output. With `durable`, the data reaches the disk first.
+    With `durable`, the data reaches the disk first.
     """
     named = [path for path in paths if path is not None]
+    # `knn predict data.csv >> data.csv` would never end.
+    named += ["-"] * (paths[0] is None and not {"-", "/dev/stdout"} & set(named))
     _check_distinct(named, [path for path in inputs if path is not None])
-    every = [Output("-" if path is None else path) for path in paths]
+    every = [Output(path) for path in paths]
     try:
         for output in every:
             output.open()
@@ -113,7 +129,9 @@ def _check_distinct(paths: list[str], inputs: list[str]) -> None:
         if status and not stat.S_ISREG(status.st_mode):
             continue
         if status and any(_same(status, other) for other in read):
-            raise UsageError(f"{path} is one of the inputs; writing to it would destroy it.")
+            raise UsageError(
+                f"{Output(path).name} is one of the inputs; writing to it would destroy it."
+            )
         if os.path.realpath(path) in places:
             raise UsageError(f"{path} is named for two outputs. Give each its own file.")
         places.add(os.path.realpath(path))

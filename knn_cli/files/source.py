@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -35,18 +35,10 @@ _MOST_BATCH_BYTES = 48 << 20
 _PANDAS_BYTES = 6 << 20
 
 
-@contextmanager
-def opened(path: str, reading: Reading, hints: Hints | None = None) -> Iterator["Source"]:
-    file = open_binary(path)
-    try:
-        source = Source(display_name(path), file, reading, hints or Hints())
-    except BaseException:
-        file.close()
-        raise
-    try:
-        yield source
-    finally:
-        source.close()
+def opened(
+    path: str, reading: Reading, hints: Hints | None = None
+) -> AbstractContextManager["Source"]:
+    return Source.of_file(display_name(path), open_binary(path), reading, hints or Hints())
 
 
 def in_memory(name: str, text: str, reading: Reading, hints: Hints) -> "Source":
@@ -80,8 +72,20 @@ class Source:
         self._plain = [self._is_plain(cells, usual_mark) for cells in self._filled]
         self.parser: Parser | None = None  # Chosen by the file's size unless set.
 
-    def close(self) -> None:
-        self._stream.close()
+    @classmethod
+    @contextmanager
+    def of_file(
+        cls, name: str, file: io.BufferedReader, reading: Reading, hints: Hints
+    ) -> Iterator["Source"]:
+        """A source that closes the file after use."""
+        with ExitStack() as on_failure:
+            on_failure.push(file)
+            source = cls(name, file, reading, hints)
+            on_failure.pop_all()
+        try:
+            yield source
+        finally:
+            source._stream.close()
 
     @property
     def encoding(self) -> str:
@@ -123,7 +127,9 @@ class Source:
         """The wanted columns of the whole file. Its batches go to `kept`, if that is given."""
         batches, pieces = [] if kept is None else kept, []
         with progress.stage(f"Reading {self.name}", self.expected_rows) as stage:
-            for batch, piece in in_order(lambda b: (b, self._parse(b, wants)), self._batches(), jobs):
+            for batch, piece in in_order(
+                lambda b: (b, self._parse(b, wants)), self._batches(), jobs
+            ):
                 batches.append(batch if kept is not None else _compact(batch))
                 pieces.append(piece)
                 stage.done += len(batch)
@@ -145,17 +151,22 @@ class Source:
     ) -> Iterator[T]:
         """Apply `work` to each batch and its table, in order, with memory for only a few."""
 
-        def handle(batch: Batch) -> tuple[Batch, Table, T]:
+        def handle(numbered: tuple[Batch, int]) -> tuple[Batch, Table, T]:
+            batch, first = numbered
             table = self._table([batch], [self._parse(batch, wants)], wants)
-            for column in table.columns.values():
-                if column.problem:
-                    raise KnnError(column.problem)
-            return batch, table, work(batch, table)
+            table.check()
+            return batch, table, work(batch, replace(table, taken=first + np.arange(len(batch))))
 
-        parts = (part for batch in self._batches() for part in batch.parts(most_rows))
+        def parts() -> Iterator[tuple[Batch, int]]:
+            first = 1
+            for whole in self._batches():
+                for part in whole.parts(most_rows):
+                    yield part, first
+                    first += len(part)
+
         totals, batch = Totals(), None
         with progress.stage(label, self.expected_rows) as stage:
-            for batch, table, result in in_order(handle, parts, jobs):
+            for batch, table, result in in_order(handle, parts(), jobs):
                 totals.add(table)
                 stage.done += len(batch)
                 yield result

@@ -151,7 +151,9 @@ class Stream:
         import zipfile
 
         archive = zipfile.ZipFile(io.BytesIO(self._file.read()) if self._is_pipe else self._file)
-        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", name)]
+        names = [
+            name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", name)
+        ]
         if {"[Content_Types].xml", "mimetype"} & set(names):
             raise KnnError(
                 f"{self.name} is a spreadsheet (.xlsx or .ods), not text. Save it as CSV first."

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from knn_cli.arrays import Floats, changes
-from knn_cli.errors import KnnError, counted, quoted
+from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.files.cells import Cells
 from knn_cli.files.records import SPACES
 from knn_cli.files.source import Source
@@ -27,6 +27,7 @@ class Rows:
     chunks: Iterator[bytes]
     notes: Callable[[], list[str]]  # Complete once the chunks have been read.
     preamble: bytes = b""
+    n_added: int | None = None  # How many columns follow the input's own; None if it has none.
 
     def as_file(self) -> Iterator[bytes]:
         """The header waits for the first rows, so that an early error leaves no output at all."""
@@ -42,6 +43,7 @@ class Writer:
     mark: str = "."
     preamble: bytes = b""
     _defused: set[str] = field(default_factory=set)
+    _n_added: int | None = None
 
     @classmethod
     def like(cls, source: Source) -> "Writer":
@@ -51,7 +53,10 @@ class Writer:
     def rows(
         self, header: bytes | None, chunks: Iterator[bytes], notes: Callable[[], list[str]]
     ) -> Rows:
-        return Rows(self.delimiter, header, chunks, lambda: notes() + self._notes(), self.preamble)
+        def all_notes() -> list[str]:
+            return notes() + self._notes()
+
+        return Rows(self.delimiter, header, chunks, all_notes, self.preamble, self._n_added)
 
     def _notes(self) -> list[str]:
         if not self._defused:
@@ -74,6 +79,13 @@ class Writer:
         self._defused.add(text)
         return "'" + text
 
+    def brought_in(self, column: Floats | Cells) -> Floats | Cells:
+        """A column whose text comes from another file than the one passed through."""
+        if not isinstance(column, Cells):
+            return column
+        used = column.compact()
+        return Cells(used.codes, [self.defused(value) for value in used.values])
+
     def header(self, source: Source, kept: Sequence[str] | None, added: Sequence[str]) -> bytes:
         """The names of the input's columns, or of those `kept`, and then those `added`."""
         own = source.names.all if kept is None else kept
@@ -83,9 +95,21 @@ class Writer:
                 "Choose the columns to pass through with --keep, or, for a prediction, "
                 "another name with --as."
             )
+        if len(set(added)) < len(added):
+            raise UsageError(f"The output would have two columns of one name: {listed(added)}.")
+        self._n_added = len(added)
         typed = source.layout.full_header if kept is None else None
         cells = [typed] if typed else map(self.cell, own)
         return self.delimiter.encode().join([*cells, *map(self.cell, added)])
+
+    def own_header(self, added: Sequence[str], shown: Sequence[str]) -> bytes:
+        """The names of knn's own columns, then of the neighbours', renamed if they would clash."""
+        names = list(added)
+        for name in shown:
+            while name in names:
+                name = f"neighbor_{name}"
+            names.append(name)
+        return self.delimiter.encode().join(self.cell(self.defused(name)) for name in names)
 
     def lines(self, records: list[bytes] | None, columns: Sequence[Floats | Cells]) -> bytes:
         """Each record, if there are any, followed by its cell of each column."""
@@ -95,6 +119,7 @@ class Writer:
             after = b"\n" if place == len(columns) else b""
             empty = self.cell("") if pieces or not after else b'""'  # A blank line is no row.
             if isinstance(column, Cells):
+                column = column.compact()
                 texts = [before + (self.cell(v) or empty) + after for v in [*column.values, ""]]
                 pieces.append(np.array(texts, object).take(column.codes).tolist())
             else:
@@ -106,8 +131,8 @@ class Writer:
             woven[place :: len(pieces)] = piece
         return b"".join(woven)
 
-    def number(self, value: float) -> bytes:
-        return self._numbers(np.array([value]), b"", b"", self.cell(""))[0]
+    def number(self, value: float) -> str:
+        return (_NUMBER % (value + 0.0)).decode().replace(".", self.mark)
 
     def _numbers(self, values: Floats, before: bytes, after: bytes, empty: bytes) -> list[bytes]:
         glance = np.sort(values[:2048])

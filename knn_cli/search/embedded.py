@@ -7,7 +7,7 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints, quantiles, spaced
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.points import Points, norms
-from knn_cli.search.screens import NormScreen, screen_for
+from knn_cli.search.screens import NormScreen, powered, screen_for
 
 # Rows sampled to find the middle of the data; the median shrugs off outliers.
 _SAMPLE = 255
@@ -37,6 +37,12 @@ class EmbeddedMetric(Metric[Points]):
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         return norms(self.differences(queries, query, row), self.norm)
+
+    def contributions(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        terms = powered(self.differences(queries, query, row), self.norm)
+        n_numbers = self.rows.numbers.shape[1]
+        mine, theirs = np.hsplit(terms[:, n_numbers:], 2)
+        return np.hstack([terms[:, : min(n_numbers, len(self.geometry.factors))], mine + theirs])
 
     def reach(self, distance: Floats) -> Floats:
         return distance
@@ -86,6 +92,10 @@ class EmbeddedMetric(Metric[Points]):
     @cached_property
     def sample(self) -> Points:
         return self.rows.take(spaced(len(self.rows), _SAMPLE))
+
+    @cached_property
+    def n_dimensions(self) -> int:
+        return int(self.embed(self.rows.take(slice(0))).shape[1])
 
     @cached_property
     def _middle(self) -> Floats:

@@ -9,15 +9,15 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
+from knn_cli.arrays import TOLERANCE, Floats, Ints, slices, stable_order
 from knn_cli.search import exact
 from knn_cli.search.brute import Algorithm
-from knn_cli.search.choice import build_algorithm, choose_algorithm
+from knn_cli.search.choice import build_algorithm, check_algorithm, choose_algorithm
 from knn_cli.search.metric import Geometry, Metric, Probe, R
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.shortlist import BUDGET, BluntError, CrowdedError, Shortlist
 from knn_cli.settings import Search
-from knn_cli.workers import in_order, serial_blas, usable_cores
+from knn_cli.workers import in_order, run_all, serial_blas, usable_cores
 
 T = TypeVar("T")
 
@@ -32,9 +32,19 @@ _SMALL_JOB = 1 << 22
 class _Request(Generic[R, T]):
     queries: R
     k: int
-    radius: float | None
+    radius: Floats | None
     reduce: Reduce[T]
     name: str
+
+
+def _in_place(blocks: list[tuple[Ints, tuple[Floats, ...]]]) -> tuple[Floats, ...]:
+    n_queries = sum(len(positions) for positions, _ in blocks)
+    whole = tuple(np.empty((n_queries, *part.shape[1:]), part.dtype) for part in blocks[0][1])
+    while blocks:
+        positions, parts = blocks.pop()
+        for array, part in zip(whole, parts):
+            array[positions] = part
+    return whole
 
 
 class Index(Generic[R]):
@@ -43,6 +53,7 @@ class Index(Generic[R]):
     def __init__(
         self, metric: type[Metric[R]], geometry: Geometry, rows: R, search: Search
     ) -> None:
+        check_algorithm(metric, search.algorithm)
         self.copies = rows.copies()
         self.distinct = rows.take(self.copies.first) if self.copies.any else rows
         self.metric = metric(geometry, self.distinct)
@@ -57,9 +68,9 @@ class Index(Generic[R]):
         self._expected = n_queries
 
     def map(
-        self, queries: R, k: int, reduce: Reduce[T], radius: float | None = None
+        self, queries: R, k: int, reduce: Reduce[T], radius: Floats | None = None
     ) -> list[tuple[Ints, T]]:
-        """Reduce the k nearest rows of the queries, with all ties, or all rows within `radius`.
+        """Reduce the k nearest rows of the queries, with all ties, or all within each `radius`.
 
         Gives (positions of a block's queries, its result), in no fixed order.
         """
@@ -67,8 +78,9 @@ class Index(Generic[R]):
             return []
         small = len(queries) * len(self.distinct) * self.metric.width < _SMALL_JOB
         jobs = 1 if small else self.search.jobs or usable_cores()
-        with progress.stage("Searching", len(queries)) as stage, (
-            nullcontext() if small else serial_blas()
+        with (
+            progress.stage("Searching", len(queries)) as stage,
+            nullcontext() if small else serial_blas(),
         ):
             request = _Request(
                 self.metric.prepare(queries), k, radius, reduce, self._choose(len(queries), k)
@@ -86,17 +98,26 @@ class Index(Generic[R]):
                 stage.done += sum(len(positions) for positions, _ in done)
         return results
 
-    def gather(
-        self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]]
-    ) -> tuple[Floats, ...]:
+    def gather(self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]]) -> tuple[Floats, ...]:
         """As `map`, for a reduction that gives arrays with one row a query. Needs a query."""
-        blocks = self.map(queries, k, reduce)
-        whole = tuple(np.empty((len(queries), *a.shape[1:]), a.dtype) for a in blocks[0][1])
-        while blocks:
-            positions, parts = blocks.pop()
-            for array, part in zip(whole, parts):
-                array[positions] = part
-        return whole
+        return _in_place(self.map(queries, k, reduce))
+
+    def regather(
+        self, kept: list[tuple[Neighbors, Ints]], reduce: Reduce[tuple[Floats, ...]]
+    ) -> tuple[Floats, ...]:
+        """As `gather`, for the blocks that an earlier reduction kept."""
+        return _in_place(run_all(lambda pair: (pair[1], reduce(*pair)), kept, self.search.jobs))
+
+    def collect(
+        self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]], radius: Floats | None = None
+    ) -> tuple[Floats, ...]:
+        """As `map`, for a reduction that gives arrays with one value an entry, the first being the
+        entry's query within the block. They are joined in the order of the queries."""
+        blocks = self.map(queries, k, reduce, radius)
+        query = np.concatenate([block.take(parts[0]) for block, parts in blocks])
+        order = stable_order(query)
+        others = zip(*(parts[1:] for _, parts in blocks))
+        return query.take(order), *(np.concatenate(parts).take(order) for parts in others)
 
     def _choose(self, n_queries: int, k: int) -> str:
         with self._lock:
@@ -113,7 +134,9 @@ class Index(Generic[R]):
     def _algorithm(self, name: str, precise: bool = False) -> Algorithm:
         with self._lock:
             if (name, precise) not in self._built:
-                self._built[name, precise] = build_algorithm(self.metric, name, self.search, precise)
+                self._built[name, precise] = build_algorithm(
+                    self.metric, name, self.search, precise
+                )
             return self._built[name, precise]
 
     def _reduced(
@@ -122,7 +145,7 @@ class Index(Generic[R]):
         """Reduce one block, in parts if it is crowded, more precisely if the screen is blunt."""
         algorithm = self._algorithm(request.name, precise)
         try:
-            found = self._neighbors(algorithm, request, request.queries.take(block))
+            found = self._neighbors(algorithm, request, block)
         except BluntError:
             retries = [(block, True)]
         except CrowdedError:
@@ -133,8 +156,8 @@ class Index(Generic[R]):
         for retry in retries:
             yield from self._reduced(request, *retry)
 
-    def _neighbors(self, algorithm: Algorithm, request: _Request[R, Any], queries: R) -> Neighbors:
-        screen, k = algorithm.screen, request.k
+    def _neighbors(self, algorithm: Algorithm, request: _Request[R, Any], block: Ints) -> Neighbors:
+        screen, k, queries = algorithm.screen, request.k, request.queries.take(block)
         probe = screen.probe(queries)
         counts = self.copies.counts if self.copies.any else None
 
@@ -147,7 +170,7 @@ class Index(Generic[R]):
             return screen.limit(probe, radius * (1 + TOLERANCE))
 
         if request.radius is not None:
-            radius = np.full(len(probe), request.radius)
+            radius = request.radius.take(block)
             query, row, _ = candidates(probe, needed(radius))
             return exact.measured(self.metric, queries, query, row, counts).within(radius)
 

@@ -119,6 +119,10 @@ class Metric(ABC, Generic[R]):
     def measure(self, queries: R, query: Ints, row: Ints) -> Floats:
         """The exact distance of each pair (queries[query[i]], self.rows[row[i]])."""
 
+    def contributions(self, queries: R, query: Ints, row: Ints) -> Floats:
+        """(n_pairs, n_columns): how much each column adds to each pair's distance, in any unit."""
+        return self.measure(queries, query, row)[:, None]
+
     @abstractmethod
     def screen(self, precise: bool) -> Screen[R]:
         """A screen for brute force."""

@@ -37,6 +37,11 @@ class Neighbors:
         picked = (array.take(entries) for array in (self.query, self.row, self.distance))
         return type(self)(self.n_queries, *picked, copies)
 
+    def of_queries(self, keep: Bools) -> Self:
+        """The lists of some of the queries, numbered afresh."""
+        kept = self.where(keep.take(self.query))
+        return replace(kept, n_queries=int(keep.sum()), query=(keep.cumsum() - 1).take(kept.query))
+
     def total(self, values: Floats | None) -> Floats:
         """Each query's sum of one value an entry, always added in the same order."""
         return np.bincount(self.query, values, self.n_queries)
@@ -82,24 +87,27 @@ class Neighbors:
         copies = self.copies - itself
         return replace(self, copies=copies).where(copies > 0)
 
-    def spelled_out(self, copies: Copies, most: int | None = None) -> "Neighbors":
-        """One entry for each training row, with equal distances in row order.
+    def spelled_out(self, copies: Copies, most: int | None = None) -> tuple["Neighbors", Ints]:
+        """One entry for each training row, with equal distances in row order; and the entry of this
+        list that each comes from.
 
         Only the first `most` copies of a distinct row are listed.
         """
         new_rank = changes(self.query)
         new_rank[1:] |= self.distance[1:] > self.distance[:-1] * (1 + TOLERANCE)
         if not copies.any and new_rank.all():
-            return self
+            return self, np.arange(len(self.query))
         offsets, members = copies.members
         counts = copies.counts.take(self.row)
         entry, place = runs(offsets.take(self.row), np.minimum(counts, most or counts))
         row = members.take(place)
         order = (new_rank.cumsum().take(entry) * len(members) + row).argsort()
         entry = entry.take(order)
-        return Neighbors(
-            self.n_queries, self.query.take(entry), row.take(order), self.distance.take(entry), None
-        )
+        query, distance = self.query.take(entry), self.distance.take(entry)
+        return Neighbors(self.n_queries, query, row.take(order), distance, None), entry
+
+    def first(self, k: int) -> Self:
+        return self.where(self.ranks() < k)
 
     def ranks(self) -> Ints:
         """Each entry's place in its query's list, from 0."""

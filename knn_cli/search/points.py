@@ -6,7 +6,16 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, changes, offsets_of, reduce_rows, slices, stable_order
+from knn_cli.arrays import (
+    CACHE_CELLS,
+    Floats,
+    Ints,
+    changes,
+    offsets_of,
+    reduce_rows,
+    slices,
+    stable_order,
+)
 
 # The code of a category value that no training row has.
 UNSEEN = -1
@@ -112,7 +121,8 @@ class Points:
     def _bits(self, rows: Ints | slice, columns: slice = slice(None)) -> Ints:
         numbers = take_rows(self.numbers, rows)[:, columns] + 0.0  # Turns −0 into 0.
         if self.codes.size:
-            numbers = np.hstack([numbers, take_rows(self.codes, rows)[:, columns]])
+            gaps = take_rows(self.heights, rows)[:, columns] * 0  # NaN where a category is missing.
+            numbers = np.hstack([numbers, take_rows(self.codes, rows)[:, columns] + gaps])
         return numbers.view(np.uint64)
 
     def _hashes(self, columns: slice) -> Ints:

@@ -20,7 +20,7 @@ LARGE_LEAF = 384
 def walk_for(
     metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precise: bool, jobs: int | None
 ) -> "Walk":
-    few = metric.embed(metric.sample).shape[1] <= FEW_DIMENSIONS and not len(metric.coded)
+    few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
     leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
     pairwise = leaf_size <= 2 * SMALL_LEAF and not len(metric.coded)
     screen = screen_for(metric, precise, pairwise)
@@ -90,7 +90,13 @@ class PairWalk(Walk):
         self._score(shortlist, positions, query, node, tree.depth, seed=False)
 
     def _score(
-        self, shortlist: Shortlist, positions: Floats, query: Ints, node: Ints, level: int, seed: bool
+        self,
+        shortlist: Shortlist,
+        positions: Floats,
+        query: Ints,
+        node: Ints,
+        level: int,
+        seed: bool,
     ) -> None:
         """Score each query against the rows of its node, all nodes being of one level."""
         size = self.tree.leaf_size << (self.tree.depth - level)
@@ -113,11 +119,7 @@ class TileWalk(Walk):
 
     def scan(self, shortlist: Shortlist) -> None:
         tree, positions = self.tree, self.positions(shortlist)
-        home_level = tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k))
-        homes = tree.homes(positions) >> (tree.depth - home_level)
-        by_home = stable_order(homes)
-        for queries in np.split(by_home, np.flatnonzero(changes(homes.take(by_home)))[1:]):
-            scan_rows(shortlist, tree.span(int(homes[queries[0]])), queries, seed=True)
+        homes, home_level = self.scan_homes(shortlist, positions)
 
         def visit(node: int, level: int, queries: Ints) -> None:
             stride = (tree.depth - level - 1) % self._STRIDE + 1
@@ -137,6 +139,16 @@ class TileWalk(Walk):
         if home_level:
             visit(1, 0, np.arange(len(homes)))
 
+    def scan_homes(self, shortlist: Shortlist, positions: Floats) -> tuple[Ints, int]:
+        """Scan the node around each query. Gives those nodes and their level."""
+        tree = self.tree
+        level = tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k))
+        homes = tree.homes(positions) >> (tree.depth - level)
+        by_home = stable_order(homes)
+        for queries in np.split(by_home, np.flatnonzero(changes(homes.take(by_home)))[1:]):
+            scan_rows(shortlist, tree.span(int(homes[queries[0]])), queries, seed=True)
+        return homes, level
+
     def _within_reach(
         self, shortlist: Shortlist, nodes: Ints, positions: Floats, queries: Ints
     ) -> Ints:
@@ -148,7 +160,9 @@ class TileWalk(Walk):
         return near
 
     def share_scanned(self, shortlist: Shortlist) -> float:
-        """The share of the leaves that queries with these final limits cannot rule out."""
+        """The share of the leaves that queries with these limits cannot rule out."""
         leaves = (1 << self.tree.depth) + spaced(1 << self.tree.depth, 512)[:, None]
         queries = np.arange(len(shortlist.probe))
-        return float(self._within_reach(shortlist, leaves, self.positions(shortlist), queries).mean())
+        return float(
+            self._within_reach(shortlist, leaves, self.positions(shortlist), queries).mean()
+        )

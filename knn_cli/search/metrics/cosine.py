@@ -21,7 +21,9 @@ def unit_vectors(numbers: Floats, points: Points) -> Points:
     whole /= norms(whole, 2)[:, None]
     n_numbers = numbers.shape[1]
     return Points(
-        np.hstack([whole[:, :n_numbers], whole[:, -1:]]), points.codes, whole[:, n_numbers:-1].copy()
+        np.hstack([whole[:, :n_numbers], whole[:, -1:]]),
+        points.codes,
+        whole[:, n_numbers:-1].copy(),
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Floats, Ints, offsets_of
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points, norms
@@ -39,6 +39,14 @@ class Distance(EmbeddedMetric):
             # Not BLAS, whose rounding depends on the other pairs in the batch.
             differences = np.einsum("pj,ij->pi", differences, self.geometry.mixing, order="C")
         return norms(differences, 2)
+
+    def contributions(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        if (mixing := self.geometry.mixing) is None:
+            return super().contributions(queries, query, row)
+        differences = self.differences(queries, query, row)
+        terms = differences * np.einsum("pj,ij->pi", differences, mixing.T @ mixing)
+        widths = np.append(np.ones(len(self.geometry.factors), int), self.geometry.sizes)
+        return np.add.reduceat(terms, offsets_of(widths)[:-1], axis=1)
 
     def embed(self, points: Points) -> Floats:
         coordinates = super().embed(points)

@@ -1,0 +1,94 @@
+"""The application, and the one boundary where errors become messages and exit codes."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from knn_cli import __version__
+from knn_cli.cli.binding import COMMANDS, Command, Group, command_named
+from knn_cli.display.messages import say
+from knn_cli.errors import KnnError
+
+_HELP = """k-nearest neighbours for a CSV file: exact, fast, and with no code to write.
+
+Start with `knn inspect data.csv`, then `knn evaluate data.csv --target COLUMN`."""
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"knn {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
+def build(names: Sequence[str] = COMMANDS, with_options: bool = True) -> typer.Typer:
+    app = typer.Typer(
+        name="knn",
+        cls=Group,
+        help=_HELP,
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        command = command_named(name)
+        register = app.command(name, cls=Command, help=command.help, epilog=command.epilog)
+        register(command.callback() if with_options else lambda: None)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and give its exit code."""
+    try:
+        # Declaring options takes a while, so only those that can be used are declared.
+        first = arguments[0] if arguments else ""
+        only_help = list(arguments) in (["-h"], ["--help"])
+        app = build([first] if first in COMMANDS else COMMANDS, with_options=not only_help)
+        code: Any = app(list(arguments), prog_name="knn", standalone_mode=False)
+        return int(code or 0)
+    except KeyboardInterrupt:
+        return 130
+    except SystemExit as stop:  # typer and rich both turn a closed pipe into exit 1.
+        return 0 if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+    except BrokenPipeError:
+        return 0
+    except typer.TyperException as error:
+        if arguments:
+            command = f"knn {first}" if first in COMMANDS else "knn"
+            say(
+                "Error",
+                [
+                    f"{error.format_message().rstrip('.')}. See `{command} --help`.".replace(
+                        "?.", "?"
+                    )
+                ],
+            )
+        return error.exit_code
+    except Exception as error:
+        if os.environ.get("KNN_DEBUG") == "1":
+            sys.excepthook(type(error), error, error.__traceback__)
+        say("Error", [_explained(error)])
+        return error.exit_code if isinstance(error, KnnError) else 1
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, KnnError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows or columns, a smaller k, or --jobs 1."
+    return (
+        f"knn failed unexpectedly ({type(error).__name__}: {error}). This is a bug; "
+        "KNN_DEBUG=1 shows where."
+    )

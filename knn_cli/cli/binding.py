@@ -1,0 +1,265 @@
+"""From dataclasses of flags to a typer command, and from typed and configured values back to them.
+
+A command is a function whose parameters are option groups, each annotated with its dataclass.
+"""
+
+import importlib
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import Field, dataclass, fields, replace
+from functools import cached_property
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from knn_cli.errors import KnnError, UsageError, quoted, suggestion
+from knn_cli.flags import Flag, key_of, spelled
+
+G = TypeVar("G")
+
+COMMANDS = (
+    "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "impute",
+    "outliers",
+)  # fmt: skip
+
+
+class Without:
+    """Marks the fields of a group that a command does not take."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+    def takes(self, name: str) -> bool:
+        return name not in self.names
+
+
+class Only(Without):
+    def takes(self, name: str) -> bool:
+        return name in self.names
+
+
+@dataclass(frozen=True)
+class Call:
+    """Which options were given, and how. Flag beats config beats default."""
+
+    typed: Collection[str]
+    configured: Collection[str]
+    config: str | None
+
+    def gave(self, name: str) -> bool:
+        return name in self.typed or name in self.configured
+
+    def dropping(self, group: G, reasons: Mapping[str, str]) -> G:
+        """The group without options that can have no effect; typing one is an error."""
+        for name, reason in reasons.items():
+            if name in self.typed:
+                raise UsageError(f"{spelled(name)} can have no effect: {reason}.")
+        defaults = {f.name: f.default for f in fields(group) if f.name in reasons}  # type: ignore[arg-type]
+        return replace(group, **defaults)  # type: ignore[type-var]
+
+
+@dataclass(frozen=True)
+class Option:
+    parameter: str  # The command's parameter whose group it is in.
+    field: Field[Any]
+    panel: str
+
+    @property
+    def flag(self) -> Flag:
+        flag: Flag = self.field.metadata["flag"]
+        return flag
+
+    @property
+    def spellings(self) -> list[str]:
+        long = "--" + key_of(self.field.name)
+        if self.flag.negatable:
+            return [f"{long}/--no-{long[2:]}"]
+        return list(dict.fromkeys(filter(None, [long, spelled(self.field.name), self.flag.short])))
+
+    @property
+    def help(self) -> str:
+        default = self.field.default
+        shown = self.flag.shown_default or (
+            "" if default in (None, ()) or default is False else default
+        )
+        choices = f" One of {', '.join(self.flag.choices)}." if self.flag.choices else ""
+        return self.flag.help + choices + (f" Default: {shown}." if shown != "" else "")
+
+    def declared(self) -> inspect.Parameter:
+        flag = self.flag
+        kind = list[str] if flag.many else str if flag.metavar else bool
+        if flag.positional:
+            info = typer.Argument(metavar=flag.metavar, help=self.help, show_default=False)
+        else:
+            info = typer.Option(
+                *self.spellings,
+                metavar=flag.metavar or None,
+                help=self.help + " Required." * flag.required,
+                show_default=False,
+                rich_help_panel=self.panel,
+                autocompletion=(lambda: list(flag.choices)) if flag.choices else None,
+            )
+        annotation = Annotated[kind | None, info]  # type: ignore[valid-type]
+        default = inspect.Parameter.empty if flag.positional and flag.required else None
+        return inspect.Parameter(
+            self.field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+        )
+
+    def value_of(self, given: str | bool | list[str], split_commas: bool) -> Any:
+        """Raises ValueError, saying what the value must be."""
+        flag = self.flag
+        if isinstance(given, bool):
+            return given
+        if not flag.many:
+            if isinstance(given, list):
+                raise ValueError("takes one value here, not a list.")
+            return flag.value_of(given) if flag.metavar else _switch(given)
+        items = given if isinstance(given, list) else [given]
+        if flag.many == "commas" and split_commas:
+            items = [part.strip() for item in items for part in _at_commas(item) if part.strip()]
+            if not items:
+                raise ValueError("needs at least one value.")
+        return tuple(map(flag.value_of, items))
+
+
+def _at_commas(text: str) -> list[str]:
+    """A name that holds a comma is put in double quotes."""
+    if '"' not in text:
+        return text.split(",")
+    import csv
+
+    return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError(f"must be true or false, not {quoted(text)}.")
+    return text.lower() in ("true", "yes", "on")
+
+
+class Bound:
+    """A command function, with its options."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.function = function
+        self.help, _, examples = (inspect.getdoc(function) or "").partition("\n\nExamples:\n")
+        self.examples = [line.strip() for line in examples.splitlines()]
+        self.epilog = "\n\n".join(["Examples:", *self.examples])
+        self.groups = {
+            name: get_args(hint) if get_origin(hint) is Annotated else (hint, Without())
+            for name, hint in function.__annotations__.items()
+            if name not in ("call", "return")
+        }
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        options = {}
+        for parameter, (group, choice) in self.groups.items():
+            for field in fields(group):
+                owner = next(
+                    c for c in group.__mro__ if field.name in vars(c).get("__annotations__", ())
+                )
+                if choice.takes(field.name):
+                    options[field.name] = Option(
+                        parameter, field, getattr(owner, "panel", "Options")
+                    )
+        return options
+
+    def callback(self) -> Callable[..., None]:
+        def invoke(**given: Any) -> None:
+            self._invoke(
+                {name: value for name, value in given.items() if value not in (None, [], ())}
+            )
+
+        parameters = [option.declared() for option in self.options.values()]
+        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return invoke
+
+    def _invoke(self, typed: dict[str, Any]) -> None:
+        values = {}
+        for name, given in typed.items():
+            try:
+                values[name] = self.options[name].value_of(
+                    list(given) if isinstance(given, tuple) else given, True
+                )
+            except ValueError as error:
+                raise UsageError(f"{spelled(name)} {error}") from None
+        configured = self._configured(typed["config"], typed) if "config" in typed else {}
+        values |= configured
+        for name, option in self.options.items():
+            if option.flag.required and name not in values:
+                missing = option.flag.metavar if option.flag.positional else spelled(name)
+                raise UsageError(f"{missing} is missing. {option.flag.help}")
+        groups = {
+            parameter: group(
+                **{n: v for n, v in values.items() if self.options[n].parameter == parameter}
+            )
+            for parameter, (group, _) in self.groups.items()
+        }
+        self.function(Call(typed.keys(), configured.keys(), typed.get("config")), **groups)
+
+    def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
+        from knn_cli.cli.config import read_config
+
+        own, values = self.keys, {}
+        for key, (line, given) in read_config(path).items():
+            if key == "no-header" and isinstance(given, str):
+                key, given = "header", {"true": "false", "false": "true"}.get(given.lower(), given)
+            if key not in own:
+                _check_known(path, line, key)
+            elif given not in ("", []) and own[key].field.name not in typed:
+                try:
+                    values[own[key].field.name] = own[key].value_of(given, isinstance(given, str))
+                except ValueError as error:
+                    raise KnnError(f"{path}, line {line}: {key} {error}") from None
+        return values
+
+    @property
+    def keys(self) -> dict[str, Option]:
+        """The options that a config file can set."""
+        named = (
+            o for name, o in self.options.items() if not o.flag.positional and name != "config"
+        )
+        return {key_of(option.field.name): option for option in named}
+
+
+def command_named(name: str) -> Bound:
+    function = name.replace("-", "_")
+    return Bound(getattr(importlib.import_module(f"knn_cli.cli.commands.{function}"), function))
+
+
+def _check_known(path: str, line: int, key: str) -> None:
+    """One file serves every command, so another command's key is skipped."""
+    known = {key for name in COMMANDS for key in command_named(name).keys}
+    if key not in known:
+        raise KnnError(
+            f"{path}, line {line}: no command has the key {quoted(key)}.{suggestion(key, known)} "
+            "Keys are the long flag names."
+        )
+
+
+def _skip_validation(parameters: list[Any]) -> None:
+    """Flags are parsed here, for config files too. typer's own checks would add nothing but the
+    import of pydantic, which is a quarter of a small job's time."""
+    for parameter in parameters:
+
+        def process(context: Any, value: Any, parameter: Any = parameter) -> Any:
+            if parameter.callback and value:
+                return type(parameter).process_value(parameter, context, value)
+            return value
+
+        parameter.process_value = process
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _skip_validation(self.get_params(ctx))
+        return super().parse_args(ctx, args)
+
+
+class Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _skip_validation(self.get_params(ctx))
+        return super().parse_args(ctx, args)

@@ -1,0 +1,50 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from knn_cli.cli.binding import Call, Without
+from knn_cli.cli.common import General, data_argument
+from knn_cli.cli.session import session
+from knn_cli.errors import counted
+from knn_cli.flags import flag
+from knn_cli.settings import Reading, Search
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str = flag("", "The model to add to.", "MODEL", positional=True, required=True)
+    data: str = data_argument("A CSV file of labelled rows, or - for standard input.")
+    output: str | None = flag(
+        None, "Where the new model goes.", "NEW_MODEL", short="-o", shown_default="in place"
+    )
+
+
+def add(
+    call: Call,
+    options: Options,
+    search: Search,
+    reading: Reading,
+    general: Annotated[General, Without("output")],
+) -> None:
+    """Add labelled rows to a model.
+
+    The task and the columns' roles stay. All else is learned again, as a fit on both files would.
+
+    Examples:
+        knn add titanic.knn more.csv
+        knn add titanic.knn more.csv -o larger.knn
+    """
+    # A config's output is some other command's, and must not divert the model.
+    destination = options.output if "output" in call.typed else options.model
+    with session(general, [options.data], destination, durable=True) as current:
+        from knn_cli.display import records, summaries
+        from knn_cli.model.storage import load_model, model_bytes
+        from knn_cli.tasks.add import add_rows
+
+        fitted, n_added = add_rows(load_model(options.model), options.data, reading, search)
+        current.files[0].write_binary(model_bytes(fitted.model))
+        title = f"Added {counted(n_added, 'row')} and saved {destination}"
+        current.report(
+            records.of_fit(fitted) | {"added": n_added},
+            lambda _: summaries.fit_report(fitted, title),
+            fitted.notes,
+        )

@@ -1,0 +1,57 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from knn_cli.cli.binding import Call, Only, Without
+from knn_cli.cli.common import General, data_argument, without_target
+from knn_cli.cli.session import session
+from knn_cli.flags import flag
+from knn_cli.settings import Reading, Search, Settings
+
+_SETTINGS = Only(
+    "features", "ignore", "id", "categorical", "case_sensitive", "k", "weights", "scale",
+    "feature_weights",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Options:
+    data: str = data_argument("The file with gaps, or - for standard input.")
+    train: str | None = flag(None, "Take values from this file's rows, not DATA's own.", "FILE")
+    columns: tuple[str, ...] = flag((), "Fill only these columns.", "A,B", many="commas")
+    indicator: bool = flag(False, "Add COLUMN_imputed: 1 where a cell was filled, else 0.")
+
+
+def impute(
+    call: Call,
+    options: Options,
+    settings: Annotated[Settings, _SETTINGS],
+    search: Search,
+    reading: Reading,
+    general: Annotated[General, Without("json")],
+) -> None:
+    """Fill missing cells from the nearest rows that have the value.
+
+    Numbers take the mean and categories the vote. Every other cell stays as typed.
+
+    Examples:
+        knn impute titanic.csv --ignore survived -o filled.csv
+        knn impute test.csv --train train.csv --columns age --indicator
+    """
+    if (
+        "algorithm" not in call.typed
+    ):  # A config may name a tree, which cannot search rows with gaps.
+        search = Search(jobs=search.jobs)
+    with session(general, [options.data, options.train]) as current:
+        from knn_cli.tasks import impute as task
+
+        settings = without_target(call, settings)
+        result = task.impute(
+            options.data,
+            options.train,
+            reading,
+            settings,
+            search,
+            options.columns,
+            options.indicator,
+        )
+        current.rows(result, [])

@@ -1,0 +1,1 @@
+"""Results to rich tables, JSON and plots. The only user of rich and matplotlib."""

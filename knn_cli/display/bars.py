@@ -1,0 +1,55 @@
+"""A progress bar, for work that turns out to be long."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from knn_cli import progress
+from knn_cli.display.messages import visible
+
+_DELAY_SECONDS = 0.7
+_REFRESH_SECONDS = 0.1
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[None]:
+    if quiet or sys.stderr is None or not sys.stderr.isatty():
+        yield
+        return
+    finished = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(finished,), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+
+
+def _watch(finished: threading.Event) -> None:
+    if finished.wait(_DELAY_SECONDS):
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    with Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
+        shown, task = None, bar.add_task("Working", total=None)
+        while not finished.is_set():
+            if (stage := progress.current()) is not None:
+                if stage is not shown:
+                    bar.remove_task(task)
+                    shown, task = stage, bar.add_task(visible(stage.label), total=stage.total)
+                # A total may be an estimate, so the bar stops short of done.
+                bar.update(task, completed=min(stage.done, 0.99 * (stage.total or 0)))
+            bar.refresh()
+            finished.wait(_REFRESH_SECONDS)

@@ -1,0 +1,48 @@
+"""Making and saving a figure. matplotlib is optional, so it is imported only when needed."""
+
+import importlib.util
+import io
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from knn_cli.errors import KnnError, UsageError
+
+_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
+# Users' text stays text ($ is not mathematics), and the same plot gives the same bytes.
+_STYLE = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.hashsalt": "knn",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 10,
+}
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def plot_format(path: str) -> str:
+    """The format that a plot's file name asks for. Checked before any work is done."""
+    ending = os.path.splitext(path)[1][1:].lower() or "png"
+    if ending not in _FORMATS:
+        raise UsageError(f"--plot {path}: the name must end in one of {', '.join(_FORMATS)}.")
+    if importlib.util.find_spec("matplotlib") is None:
+        raise KnnError(
+            "--plot needs matplotlib, which comes with knn's [plot] extra. "
+            'Run `pip install matplotlib`, or `pip install ".[plot]"` in a clone of knn.'
+        )
+    return ending
+
+
+def drawn(draw: Callable[[Any], None], ending: str) -> bytes:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    file = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.simplefilter("ignore")  # Such as for a letter that the font lacks.
+        figure = Figure((7, 4.5), layout="constrained")
+        draw(figure)
+        figure.savefig(file, format=ending, dpi=130, metadata=_UNDATED.get(ending))
+    return file.getvalue()

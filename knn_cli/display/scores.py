@@ -1,0 +1,158 @@
+"""Reports on an evaluation and on a sweep."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich.console import RenderableType
+
+from knn_cli.display.summaries import Report, extras, method_of
+from knn_cli.display.tables import Cell, bar, heading, number, shortened, table, text
+from knn_cli.errors import counted
+from knn_cli.learn.scores import LOWER_IS_BETTER
+
+if TYPE_CHECKING:
+    from knn_cli.tasks.evaluate import Evaluation
+    from knn_cli.tasks.tune import Trial, Tuning
+
+SCORE_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro F1",
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+_MOST_MISTAKES = 12
+_MOST_CONFUSED = 30
+
+
+def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
+    yield heading(f"{counted(len(evaluation.truth), 'row')} scored: {evaluation.method}")
+    yield text(method_of(evaluation.model), "dim")
+    rows: list[list[Cell]] = []
+    for name, score in evaluation.scores.items():
+        interval, is_main = evaluation.intervals[name], name == evaluation.main_score
+        rows.append(
+            [
+                SCORE_NAMES[name],
+                text(number(score), "bold" if is_main else ""),
+                " to ".join(map(number, interval)) if interval else "–",
+                number(evaluation.baseline[name]),
+                number(evaluation.train_score) if is_main else "",
+            ]
+        )
+    yield table(["score", "value", "95% interval", "baseline", "on training"], rows, "lrrrr")
+    guessed = "the mean" if evaluation.labels is None else "the commonest class"
+    yield text(f"The baseline always guesses {guessed}.", "dim")
+    if evaluation.per_class is not None:
+        by_class = [
+            [shortened(label, 30), *map(number, (c.precision, c.recall, c.f1)), f"{c.support:,}"]
+            for label, c in evaluation.per_class.items()
+        ]
+        yield table(["class", "precision", "recall", "F1", "rows"], by_class, "lrrrr")
+        yield from _confusion(evaluation, width)
+
+
+def _confusion(evaluation: "Evaluation", width: int) -> Report:
+    if (matrix := evaluation.confusion) is None or evaluation.labels is None:
+        return
+    labels = [shortened(label, 16) for label in evaluation.labels]
+    corner = "true \\ predicted"
+    widths = [
+        max(len(label), len(f"{most:,}")) + 3 for label, most in zip(labels, matrix.max(axis=0))
+    ]
+    if len(labels) <= _MOST_CONFUSED and len(corner) + 4 + sum(widths) <= width:
+        rows = [
+            [
+                label,
+                *(
+                    text(f"{n:,}", "green" if i == j else "" if n else "dim")
+                    for j, n in enumerate(row)
+                ),
+            ]
+            for i, (label, row) in enumerate(zip(labels, matrix.tolist()))
+        ]
+        yield table([corner, *labels], rows, "l" + "r" * len(labels))
+        return
+    wrong = matrix - np.diag(matrix.diagonal())
+    places = np.argsort(-wrong, axis=None, kind="stable")[
+        : min(_MOST_MISTAKES, np.count_nonzero(wrong))
+    ]
+    pairs = zip(*np.unravel_index(places, wrong.shape))
+    yield text("The commonest mistakes; --json and --plot give the whole confusion matrix.", "dim")
+    yield table(
+        ["true", "predicted", "rows"],
+        [[labels[i], labels[j], f"{wrong[i, j]:,}"] for i, j in pairs],
+        "llr",
+    )
+
+
+def kind_of_trial(trial: "Trial") -> str:
+    scale = [trial.scale] * (trial.scale != "own")
+    return ", ".join(
+        [str(trial.settings.metric), *scale, trial.settings.weights, *extras(trial.settings)]
+    )
+
+
+def families(tuning: "Tuning") -> list[list["Trial"]]:
+    """The trials that differ in k alone, the best one's first."""
+    by_kind: dict[str, list[Trial]] = {kind_of_trial(tuning.best): []}
+    for trial in tuning.trials:
+        by_kind.setdefault(kind_of_trial(trial), []).append(trial)
+    return list(by_kind.values())
+
+
+def tuning_report(tuning: "Tuning") -> Report:
+    name, best, (family, *others) = SCORE_NAMES[tuning.score], tuning.best, families(tuning)
+    rivals = tuning.contenders or [_top(each, tuning) for each in [family, *others] if others]
+    if rivals:
+        yield heading(f"The best of each kind of model, by {name}")
+        rows = [[kind_of_trial(trial), str(trial.k), _with_error(trial)] for trial in rivals]
+        yield table(["model", "k", "validation"], rows, "lrr", None)
+    yield heading(f"{name[0].upper()}{name[1:]} by k: {tuning.method}")
+    yield text(kind_of_trial(best), "dim")
+    yield _by_k(tuning, family)
+    yield text(f"Best: k = {best.k}, with {name} {number(best.score)}.", "bold")
+    yield text(
+        f"The largest k within one standard error (1 SE) is {tuning.within_one_stderr.k}; "
+        f"the √n/2 rule gives {tuning.rule_of_thumb}.",
+        "dim",
+    )
+
+
+def _merit(trial: "Trial", tuning: "Tuning") -> float:
+    return (trial.score or 0) * (-1 if tuning.score in LOWER_IS_BETTER else 1)
+
+
+def _top(family: list["Trial"], tuning: "Tuning") -> "Trial":
+    return max(family, key=lambda trial: (_merit(trial, tuning), trial.k))
+
+
+def _with_error(trial: "Trial") -> str:
+    return number(trial.score) + ("" if trial.stderr is None else f" ± {number(trial.stderr)}")
+
+
+def _by_k(tuning: "Tuning", family: list["Trial"]) -> RenderableType:
+    merits = [_merit(trial, tuning) for trial in family]
+    spread = max(merits) - min(merits)
+    rows: list[list[Cell]] = []
+    for trial, merit in zip(family, merits):
+        marks = {
+            "best": trial is tuning.best,
+            "1 SE": trial is tuning.within_one_stderr,
+            "√n/2": trial.k == tuning.rule_of_thumb,
+            "no copies": trial is tuning.best_without_copies,
+        }
+        style = "bold green" if marks["best"] else ""
+        share = 0.1 + 0.9 * (merit - min(merits)) / spread if spread else 1
+        rows.append(
+            [
+                text(str(trial.k), style),
+                number(trial.train_score),
+                text(_with_error(trial), style),
+                bar(share, 14, "green" if marks["best"] else "cyan"),
+                text(", ".join(mark for mark, applies in marks.items() if applies), style),
+            ]
+        )
+    return table(["k", "training", "validation", "worst to best", ""], rows, "rrrll", None)

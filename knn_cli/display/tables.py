@@ -1,0 +1,106 @@
+"""Building blocks for reports, in which users' text is never taken for markup."""
+
+import io
+import math
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from knn_cli.display.messages import visible
+
+# A table lists at most this many rows of something that JSON gives in full.
+MOST_ROWS = 60
+# Where output is not a terminal, lines are not wrapped.
+_UNBOUNDED = 4000
+
+Cell = str | Text
+
+
+def width_of(terminal: bool) -> int:
+    return shutil.get_terminal_size().columns if terminal else _UNBOUNDED
+
+
+def rendered(parts: Iterable[RenderableType], terminal: bool) -> str:
+    file = io.StringIO()
+    console = Console(
+        file=file,
+        width=width_of(terminal),
+        force_terminal=terminal,
+        color_system="standard" if terminal and os.environ.get("TERM") != "dumb" else None,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+    for part in parts:
+        console.print(part)
+    return "".join(line.rstrip(" ") + "\n" for line in file.getvalue().split("\n")[:-1])
+
+
+def text(content: Cell, style: str = "") -> Text:
+    return content if isinstance(content, Text) else Text(visible(content), style)
+
+
+def shortened(content: str, most: int) -> str:
+    content = visible(content[: 4 * most])
+    if cell_len(content) <= most:
+        return content
+    cut = Text(content)
+    cut.truncate(most, overflow="ellipsis")
+    return cut.plain
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """Enough digits to compare by, and a dash for what is undefined."""
+    if value is None:
+        return "–"
+    if value and not 1e-3 <= abs(value) < 1e12:
+        return f"{value:.{digits}g}"
+    before = math.floor(math.log10(abs(value))) + 1 if abs(value) >= 10 else 0
+    return f"{value:,.{max(digits + 1 - before, 0) if before else digits}f}"
+
+
+def table(
+    headings: Sequence[str],
+    rows: Sequence[Sequence[Cell]],
+    align: str,
+    most: int | None = MOST_ROWS,
+) -> Table:
+    """`align` has an l or an r for each column."""
+    made = Table(box=box.ROUNDED, header_style="bold", border_style="dim")
+    for heading, side in zip(headings, align):
+        made.add_column(text(heading), justify="right" if side == "r" else "left", overflow="fold")
+    for row in rows[:most]:
+        made.add_row(*map(text, row))
+    if most is not None and len(rows) > most:
+        made.caption = text(f"{len(rows) - most:,} more; --json gives all")
+    return made
+
+
+def facts(pairs: Iterable[tuple[str, str]]) -> Table:
+    made = Table(box=box.ROUNDED, show_header=False, border_style="dim")
+    made.add_column(style="bold", no_wrap=True)
+    made.add_column(overflow="fold")
+    for name, value in pairs:
+        made.add_row(text(name), text(value))
+    return made
+
+
+def heading(title: str) -> Text:
+    return text(title, "bold")
+
+
+def bar(share: float, width: int, style: str = "cyan") -> Text:
+    eighths = round(max(0.0, min(share, 1.0)) * width * 8)
+    return Text("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip(), style)
+
+
+def names(every: Iterable[str], most: int = 30) -> str:
+    listed = list(every)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(shortened(name, 40) for name in listed[:most]) + more

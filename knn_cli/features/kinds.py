@@ -1,0 +1,81 @@
+"""What a column is: a number, a category, a date, free text, an identifier, or empty."""
+
+import re
+from typing import Literal
+
+import numpy as np
+
+from knn_cli.arrays import changes
+from knn_cli.features.categories import Categories
+from knn_cli.table import Column
+
+Kind = Literal["number", "category", "date", "text", "id", "empty"]
+
+MOST_CLASSES = 20
+_ID_DISTINCT_SHARE = 0.95
+_LEAST_ROWS_TO_COUNT = 30
+_TEXT_LEAST_VALUES = 20
+_TEXT_DISTINCT_SHARE = 0.4
+
+_ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
+# Run together, since paid, acid and humid end in "id" too.
+_ID_NAME = re.compile(
+    r"(row|record|serial|sr|sl|s)(no|num|number|names?)|row|index|idx|no|unnamed\d*|"
+    r"(row|record|user|customer|client|passenger|patient|person|student|employee|member|account|"
+    r"order|item|product|movie|sample|subject|case|loan|transaction|session|object)id"
+)
+
+
+def is_named_like_id(name: str) -> bool:
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+    if not words:
+        return name == "#"
+    return bool({words[0], words[-1]} & _ID_WORDS or _ID_NAME.fullmatch("".join(words)))
+
+
+def kind_of(column: Column, unnamed: bool, case_sensitive: bool) -> Kind:
+    """The kind that a column shows by itself."""
+    n_filled = len(column.missing) - np.count_nonzero(column.missing)
+    if not n_filled:
+        return "empty"
+    could_name_rows = unnamed or column.numbers is None or column.is_whole
+    if (
+        could_name_rows
+        and (unnamed or is_named_like_id(column.name))
+        and column.n_distinct >= _ID_DISTINCT_SHARE * n_filled
+    ):
+        return "id"
+    if column.is_date:
+        return "date"
+    if column.numbers is not None or column.problem:
+        return "number"
+    least = max(_TEXT_LEAST_VALUES + 1, _TEXT_DISTINCT_SHARE * n_filled)
+    if column.n_distinct >= least and (
+        column.n_distinct >= 0.9 * n_filled or len(Categories.of(column, case_sensitive)) >= least
+    ):
+        return "text"
+    return "category"
+
+
+def counts_rows(column: Column) -> bool:
+    """Whether a column looks like row numbers, even those left after a split."""
+    n_rows = len(column.missing)
+    return (
+        n_rows >= _LEAST_ROWS_TO_COUNT
+        and column.is_whole
+        and 0 <= column.sorted_numbers[0] <= column.sorted_numbers[-1] <= 2 * n_rows
+        and column.n_distinct == n_rows
+    )
+
+
+def could_be_classes(column: Column) -> bool:
+    """Whether a target that starts like this might turn out to be a class."""
+    return column.numbers is None or (column.is_whole and column.n_distinct <= MOST_CLASSES)
+
+
+def is_classes(column: Column) -> bool:
+    """Text, or a few whole numbers of which most rows' value occurs again."""
+    if column.numbers is None or not could_be_classes(column):
+        return column.numbers is None
+    new = np.append(changes(column.sorted_numbers), True)
+    return bool(np.count_nonzero(new[:-1] & new[1:]) <= len(column.sorted_numbers) / 2)

@@ -1,0 +1,39 @@
+"""Bringing a column of numbers to a common scale."""
+
+import math
+
+import numpy as np
+
+from knn_cli.arrays import Floats, changes, spaced
+
+# Points on the curve from value to rank.
+_KNOTS = 256
+
+
+def quantile(ordered: Floats, share: float) -> float:
+    place = share * (len(ordered) - 1)
+    low, high = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+    return low + (high - low) * (place % 1)
+
+
+def center_and_spread(ordered: Floats, scale: str) -> tuple[float, float]:
+    """From a column's sorted values. The spread of a constant column is exactly 0."""
+    if scale in ("none", "rank"):
+        return 0.0, 1.0
+    low, width = float(ordered[0]), float(ordered[-1]) - float(ordered[0])
+    if scale == "minmax" or width == 0:
+        return low, width
+    unit = (ordered - low) / width  # Neither overflows nor underflows when squared.
+    deviation = float(unit.std()) * width
+    if scale == "robust":
+        spread = quantile(ordered, 0.75) - quantile(ordered, 0.25)
+        return quantile(ordered, 0.5), spread or deviation
+    return low + float(unit.mean()) * width, deviation
+
+
+def rank_curve(ordered: Floats) -> tuple[Floats, Floats]:
+    """(values, their mid-ranks), with ranks spread as a standardised uniform column is."""
+    values = ordered[np.concatenate([[0], spaced(len(ordered), _KNOTS), [-1]])]
+    values = values[changes(values)]
+    middle = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
+    return values, (middle / len(ordered) - 0.5) * math.sqrt(12)

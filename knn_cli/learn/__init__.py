@@ -1,0 +1,1 @@
+"""Arrays only: votes, scores, folds and the fitting of weights."""

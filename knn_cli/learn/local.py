@@ -1,0 +1,65 @@
+"""Local linear regression, as a change to the neighbours' votes.
+
+A weighted mean is biased wherever the neighbours lie to one side of the query. Fitting a plane
+through them removes that bias, and its value at the query is still a weighted sum of their
+targets (Cleveland and Devlin, 1988), so the neighbours explain the answer as before.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from knn_cli.arrays import CACHE_CELLS, Floats, slices
+from knn_cli.learn.votes import Ballot
+from knn_cli.search.metric import Geometry
+from knn_cli.search.points import Points
+
+# The work for one query grows as the cube of this.
+MOST_DIMENSIONS = 200
+# Categories with more values get no slope.
+_MOST_SPELLED = 24
+# Flattens the plane where few rows support it: a ridge of this many rows' worth of spread.
+_RIDGE = 0.5
+
+
+def coordinates(geometry: Geometry, points: Points) -> Floats:
+    """The scaled columns along which the plane may slope."""
+    spelled = np.flatnonzero(geometry.sizes <= _MOST_SPELLED)
+    numbers = (points.numbers - geometry.center) * geometry.factors
+    return np.hstack([numbers, points.one_hot(spelled, geometry.sizes[spelled])])
+
+
+def tilted(ballot: Ballot, queries: Floats, rows: Floats) -> Ballot:
+    """The ballot with the votes that give the plane's value. Some may be negative."""
+    voters, n_dimensions = ballot.voters, rows.shape[1]
+    weight = voters.each_copy(ballot.votes)
+    weight = weight / voters.total(weight).take(voters.query)
+    squares = voters.total(weight**2 if voters.copies is None else weight**2 / voters.copies)
+    counts = np.diff(voters.offsets)
+    factor = np.ones(len(weight))
+    # Queries with equally many voters go together, so that no padding can change a rounding.
+    for count in np.flatnonzero(np.bincount(counts)).tolist():
+        alike = np.flatnonzero(counts == count)
+        for part in slices(
+            len(alike), 4 * CACHE_CELLS // (n_dimensions * max(count, n_dimensions))
+        ):
+            entry = voters.offsets.take(alike[part])[:, None] + np.arange(count)  # (n, count)
+            away = rows.take(voters.row.take(entry), axis=0)  # (n, count, n_dimensions)
+            away -= queries.take(alike[part], axis=0)[:, None]
+            factor[entry] = _factors(away, weight.take(entry), squares.take(alike[part]))
+    return replace(ballot, votes=ballot.votes * factor)
+
+
+def _factors(away: Floats, weight: Floats, squares: Floats) -> Floats:
+    """1 − (xⱼ − m)ᵀ (C + ridge)⁻¹ m, with m and C the voters' weighted mean and covariance."""
+    n_dimensions = away.shape[2]
+    middle = weight[:, None] @ away  # (n, 1, n_dimensions)
+    away -= middle
+    covariance = (away * weight[:, :, None]).transpose(0, 2, 1) @ away
+    diagonal = covariance.reshape(len(away), -1)[:, :: n_dimensions + 1]
+    # The distance to the voters' middle counts as spread, so a far query does not extrapolate.
+    spread = diagonal.sum(axis=1) + np.square(middle[:, 0]).sum(axis=1)
+    diagonal += np.where(spread > 0, _RIDGE * squares * spread, 1)[:, None]
+    slope = np.linalg.solve(covariance, middle.transpose(0, 2, 1))
+    factors: Floats = 1 - (away @ slope)[:, :, 0]
+    return factors

@@ -1,0 +1,112 @@
+"""How far rows lie from their neighbours: by mean distance, or by local outlier factor."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, Ints, changes, slices
+from knn_cli.search.index import Index
+from knn_cli.search.neighbors import Neighbors
+from knn_cli.search.points import Rows
+
+# Neighbour lists are kept between LOF's passes up to this many entries, and searched again beyond.
+_MOST_KEPT = 1 << 22
+
+
+def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Floats, Ints]:
+    """Each query's mean distance to its k nearest, and the column most to blame.
+
+    Without queries, each training row is measured against the others.
+    """
+    asked = index.distinct if queries is None else queries
+
+    def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+        found = found.without(block) if queries is None else found
+        votes = found.each_copy(found.shares(k))
+        return found.total(votes * found.distance) / k, _blame(
+            index, asked.take(block), found, votes
+        )
+
+    scores, reasons = index.gather(asked, k + (queries is None), reduce)
+    rows = index.copies.of_row if queries is None else np.arange(len(asked))
+    return scores.take(rows), reasons.take(rows)
+
+
+class OutlierFactor:
+    """The local outlier factor (Breunig, Kriegel, Ng and Sander, 2000) over the distinct rows.
+
+    A row's neighbourhood is every row within its k-th distance. Rows at distance 0 from each other
+    count as one, so no density is infinite.
+    """
+
+    def __init__(self, index: Index[Any], k: int) -> None:
+        self._k, self._of_row = k, index.copies.of_row
+        self._survey(index, index.distinct)
+        if (twins := self._first_twin != np.arange(len(self._first_twin))).any():
+            while (self._first_twin.take(self._first_twin) != self._first_twin).any():
+                self._first_twin = self._first_twin.take(self._first_twin)
+            self._of_row = ((~twins).cumsum() - 1).take(self._first_twin).take(self._of_row)
+            self._survey(index, index.distinct.take(np.flatnonzero(~twins)))
+        self.n_distinct = len(self._index.distinct)
+
+    def _survey(self, like: Index[Any], rows: Rows) -> None:
+        self._index = Index(type(like.metric), like.metric.geometry, rows, like.search)
+        kept: list[tuple[Neighbors, Ints]] = []
+        sizes: list[int] = []
+
+        def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+            first_twin = found.row.take(found.offsets[:-1])
+            found = found.without(block)
+            sizes.append(len(found.row))
+            if sum(sizes) <= _MOST_KEPT:
+                kept.append((found, block))
+            return found.kth_distance(self._k), first_twin
+
+        self._reach, self._first_twin = self._index.gather(rows, self._k + 1, reduce)
+        self._kept = kept if len(kept) == len(sizes) else None
+
+    def _each_row(
+        self, reduce: Callable[[Neighbors, Ints], tuple[Floats, ...]]
+    ) -> tuple[Floats, ...]:
+        index = self._index
+        if self._kept is None:
+            return index.gather(index.distinct, self._k + 1, lambda f, b: reduce(f.without(b), b))
+        return index.regather(self._kept, reduce)
+
+    def _sparsity(self, found: Neighbors) -> Floats:
+        """The mean reachability distance: the inverse of the local density."""
+        reach = np.maximum(found.distance, self._reach.take(found.row))
+        sparsity: Floats = found.total(reach) / found.total(None)
+        return sparsity
+
+    def scores(self, queries: Rows | None) -> tuple[Floats, Ints]:
+        """Each query's factor, or each training row's, and the column most to blame."""
+        density = 1 / self._each_row(lambda found, _: (self._sparsity(found),))[0]
+        asked = self._index.distinct if queries is None else queries
+
+        def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+            around = found.total(density.take(found.row)) / found.total(None)
+            blame = _blame(self._index, asked.take(block), found, np.ones(len(found.row)))
+            return around * self._sparsity(found), blame
+
+        if queries is not None:
+            scores, reasons = self._index.gather(queries, self._k, reduce)
+            return scores, reasons
+        scores, reasons = self._each_row(reduce)
+        return scores.take(self._of_row), reasons.take(self._of_row)
+
+
+def _blame(index: Index[Any], queries: Rows, found: Neighbors, votes: Floats) -> Ints:
+    """The column that adds most to each query's distances; −1 if none adds anything."""
+    metric, totals = index.metric, None
+    queries = metric.prepare(queries)
+    for part in slices(len(found.row), 4 * CACHE_CELLS // max(metric.width, 1)):
+        query = found.query[part]
+        terms = metric.contributions(queries, query, found.row[part]) * votes[part, None]
+        totals = np.zeros((found.n_queries, terms.shape[1])) if totals is None else totals
+        starts = np.flatnonzero(changes(query))
+        totals[query.take(starts)] += np.add.reduceat(terms, starts)
+    assert totals is not None
+    top = totals.max(axis=1, keepdims=True)
+    return np.where(top[:, 0] > 0, (totals >= top * (1 - TOLERANCE)).argmax(axis=1), -1)

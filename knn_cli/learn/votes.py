@@ -1,0 +1,203 @@
+"""From neighbours to an answer: who votes, with what weight, and who wins."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from knn_cli.arrays import TOLERANCE, Floats, Ints, changes, offsets_of, runs, sum_by
+from knn_cli.search.neighbors import Neighbors
+from knn_cli.search.points import Copies
+
+# Under kernel weights, the k-th neighbour counts e^−this as much as a row at distance 0.
+_KERNEL_FALL = 4.0
+
+
+@dataclass(frozen=True)
+class Rule:
+    k: int
+    weights: str | Callable[[Neighbors], Floats] = "uniform"
+    balanced: bool = False
+    local_linear: bool = False
+
+
+@dataclass(frozen=True)
+class Own:
+    """The training row that each query is, and that is left out of its vote."""
+
+    row: Ints  # A distinct row.
+    target: Floats
+
+    def take(self, queries: Ints) -> "Own":
+        return Own(self.row.take(queries), self.target.take(queries))
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """The voters of a block of queries. Both arrays hold one value an entry, for each copy."""
+
+    voters: Neighbors
+    shares: Floats  # Before weighting: 1, or less for rows tied at the k-th distance.
+    votes: Floats
+    own: Own | None
+
+    @classmethod
+    def of(cls, voters: Neighbors, rule: Rule, own: Own | None) -> "Ballot":
+        """`voters` holds the k nearest and their ties."""
+        shares = voters.shares(rule.k)
+        if rule.weights == "uniform":
+            return cls(voters, shares, shares, own)
+        weigh = rule.weights if callable(rule.weights) else _WEIGHINGS[rule.weights]
+        weights = weigh(voters)
+        return cls(voters, shares * (weights > 0), shares * weights, own)
+
+    def mean(self, values: Floats, votes: Floats) -> Floats:
+        each = self.voters.each_copy(votes)
+        mean: Floats = self.voters.total(each * values) / self.voters.total(each)
+        return mean
+
+
+def _by_distance(voters: Neighbors) -> Floats:
+    """Proportional to 1/distance. If any row is at 0, such rows alone vote."""
+    nearest = voters.distance.take(voters.offsets[:-1], mode="clip").take(voters.query)
+    apart = voters.distance > 0
+    weights: Floats = np.divide(nearest, voters.distance, out=np.ones(len(nearest)), where=apart)
+    return weights
+
+
+def _by_kernel(voters: Neighbors) -> Floats:
+    """A bell curve as wide as the farthest voter is far."""
+    farthest = voters.distance.take(voters.offsets[1:] - 1)
+    relative = voters.distance / np.where(farthest > 0, farthest, 1).take(voters.query)
+    weights: Floats = np.exp(-_KERNEL_FALL * relative**2)
+    return weights
+
+
+_WEIGHINGS = {"distance": _by_distance, "kernel": _by_kernel}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The classes that have votes, in (query, label) order."""
+
+    query: Ints
+    label: Ints
+    share: Floats
+
+    def dense(self, n_queries: int, n_classes: int) -> Floats:
+        shares = np.zeros((n_queries, n_classes))
+        shares[self.query, self.label] = self.share
+        return shares
+
+
+class Classes:
+    """A target of labels, numbered in sorted order."""
+
+    def __init__(self, labels: Ints, n_classes: int, copies: Copies) -> None:
+        self.values, self.n_classes = labels, n_classes
+        self.counts = np.bincount(labels, minlength=n_classes)
+        self._label = labels.take(copies.first).astype(np.intp)
+        self._mixed = copies.any and bool((self._label.take(copies.of_row) != labels).any())
+        if self._mixed:  # Copies of a row disagree, so each distinct row lists its labels.
+            keys = copies.of_row * n_classes + labels
+            keys, self._count = sum_by(keys, len(copies.first) * n_classes, np.ones(len(keys)))
+            self._label = keys % n_classes
+            self._n_labels = np.bincount(keys // n_classes)
+            self._starts = offsets_of(self._n_labels)
+
+    def frequency(self, query: Ints, label: Ints, own: Own | None) -> Ints:
+        counts = self.counts.take(label)
+        return counts if own is None else counts - (label == own.target.take(query))
+
+    def sums(self, ballot: Ballot, *values: Floats) -> tuple[Ints, ...]:
+        """(query, label, sums): each class's sums of values that are given for each copy."""
+        voters = ballot.voters
+        if self._mixed:
+            entry, place = runs(self._starts.take(voters.row), self._n_labels.take(voters.row))
+            query, label = voters.query.take(entry), self._label.take(place)
+            count = self._count.take(place)
+            if own := ballot.own:
+                itself = voters.row.take(entry) == own.row.take(query)
+                count -= itself & (label == own.target.take(query))
+            weighted = [each.take(entry) * count for each in values]
+        else:
+            query, label = voters.query, self._label.take(voters.row)
+            weighted = [voters.each_copy(each) for each in values]
+        n_keys = voters.n_queries * self.n_classes
+        keys, *sums = sum_by(query * self.n_classes + label, n_keys, *weighted)
+        query = keys // self.n_classes
+        return query, keys - query * self.n_classes, *sums
+
+    def mean_distances(self, ballot: Ballot) -> Floats:
+        """How far each class's voters are on average, in the order of the tally."""
+        weighted = ballot.shares * ballot.voters.distance
+        *_, shares, distances = self.sums(ballot, ballot.votes, ballot.shares, weighted)
+        mean: Floats = distances / shares
+        return mean
+
+    def decide(self, ballot: Ballot, rule: Rule) -> tuple[Tally, Ints]:
+        """The tally, and the place in it of each query's winner."""
+        n_queries = ballot.voters.n_queries
+        query, label, votes = self.sums(ballot, ballot.votes)
+        if rule.balanced:
+            votes = votes / self.frequency(query, label, ballot.own)
+        tally = Tally(query, label, votes / np.bincount(query, votes).take(query))
+        leading = _best(query, votes)
+        if len(leading) > n_queries:
+            nearer = _best(query.take(leading), -self.mean_distances(ballot).take(leading))
+            leading = leading.take(nearer)
+        if len(leading) > n_queries:
+            frequency = self.frequency(query.take(leading), label.take(leading), ballot.own)
+            leading = leading.take(_best(query.take(leading), frequency.astype(float)))
+            leading = leading[changes(query.take(leading))]  # The label that sorts first.
+        return tally, leading
+
+
+def _best(query: Ints, values: Floats) -> Ints:
+    """The places of each query's highest values, within the tolerance."""
+    top = np.full(query[-1] + 1, -np.inf)
+    np.maximum.at(top, query, values)
+    top -= np.abs(top) * TOLERANCE
+    return (values >= top.take(query)).nonzero()[0]
+
+
+class Numbers:
+    """A target of numbers."""
+
+    def __init__(self, values: Floats, copies: Copies) -> None:
+        self.values, self._copies = values, copies
+        self._sums = np.bincount(copies.of_row, values) if copies.any else values
+
+    def means(self, ballot: Ballot) -> Floats:
+        """Each entry's mean over the copies that vote."""
+        voters = ballot.voters
+        sums = self._sums.take(voters.row)
+        if voters.copies is None:
+            return sums
+        if own := ballot.own:
+            sums -= (voters.row == own.row.take(voters.query)) * own.target.take(voters.query)
+        means: Floats = sums / voters.copies
+        return means
+
+    def decide(self, ballot: Ballot) -> Floats:
+        return ballot.mean(self.means(ballot), ballot.votes)
+
+    def deviation(self, ballot: Ballot) -> Floats:
+        """The standard deviation of each query's voters."""
+        voters, means = ballot.voters, self.means(ballot)
+        squares = (means - ballot.mean(means, ballot.shares).take(voters.query)) ** 2
+        if voters.copies is not None:
+            within = self._within.take(voters.row)
+            if own := ballot.own:
+                apart = (own.target.take(voters.query) - means) ** 2
+                itself = voters.row == own.row.take(voters.query)
+                within -= itself * apart * voters.copies / (voters.copies + 1)
+            squares += np.maximum(within, 0) * (voters.copies > 1) / voters.copies
+        return np.sqrt(ballot.mean(squares, ballot.shares))
+
+    @cached_property
+    def _within(self) -> Floats:
+        """The sum of squares among the copies of each distinct row."""
+        of_row = self._copies.of_row
+        return np.bincount(of_row, (self.values - (self._sums / self._copies.counts)[of_row]) ** 2)

@@ -1,0 +1,165 @@
+"""Learning feature weights, and a linear map, so that near rows share the target.
+
+Both are neighbourhood components analysis (Goldberger, Roweis, Hinton and Salakhutdinov, 2004):
+each row picks a neighbour with probability proportional to exp(−distance²), and Adam lowers the
+log-loss of its class or the squared error of its number.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.learn.sampling import fingerprints, permutation, shuffled
+from knn_cli.search.metric import Geometry
+from knn_cli.search.points import Points
+from knn_cli.workers import serial_blas
+
+# A map's size grows as the square of this.
+MOST_MAPPED = 256
+
+_MOST_ROWS = 20_000
+# A step compares this many rows with this many others.
+_BATCH, _OTHERS = 192, 2048
+_WEIGHT_STEPS, _WEIGHT_RATE = 80, 0.12
+_MAP_STEPS, _MAP_RATE = 150, 0.06
+# Pulls towards equal weights and no mixing, with the force of this many rows a parameter.
+_WEIGHT_PRIOR, _MAP_PRIOR = 0.5, 2.0
+# Only a category's commonest values get a dimension while weights are learned.
+_MOST_VALUES = 48
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The rows and the columns in an order that their contents decide, which makes every rounding,
+    and so the result, independent of their order in the file."""
+
+    x: Floats  # (n_rows, n_dimensions) float32, scaled and centred
+    y: Floats
+    classes: bool
+    column: Ints  # (n_dimensions,) the column of the Points that each comes from
+    dimension: Ints  # (n_dimensions,) its place in the spelled-out row
+    identity: Ints  # (n_rows,) equal for copies
+    unit: float
+    seed: int
+
+
+def learn_weights(
+    geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int
+) -> Floats:
+    """One weight for each column of the points. The largest is 1."""
+    problem = _problem(geometry, points, y, classes, seed, _MOST_VALUES)
+    groups = np.unique(problem.column, return_index=True, return_inverse=True)
+    group = groups[1].argsort().argsort()[groups[2]]  # Numbered in the problem's own order.
+    logs = np.zeros(group.max() + 1, np.float32)
+    adam = _Adam(_WEIGHT_STEPS, _WEIGHT_RATE)
+    with serial_blas():
+        for step in range(_WEIGHT_STEPS):
+            weights = np.exp(logs).take(group)
+            gradient = _gradient(problem, step, weights)
+            by_column = np.bincount(group, gradient * weights).astype(np.float32)
+            logs -= adam.step(by_column + _WEIGHT_PRIOR / len(problem.x) * (logs - logs.mean()))
+    learned = np.zeros(points.width)
+    learned[problem.column] = np.exp(logs - logs.max()).take(group)
+    return learned.round(6)
+
+
+def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int) -> Floats:
+    """A square map of the scaled, weighted, spelled-out row."""
+    problem = _problem(geometry, points, y, classes, seed, MOST_MAPPED)
+    n_dimensions = problem.x.shape[1]
+    identity = np.eye(n_dimensions, dtype=np.float32)
+    mixing, log_size = identity.copy(), np.zeros(1, np.float32)
+    adam = _Adam(_MAP_STEPS, _MAP_RATE)
+    size_adam = _Adam(_MAP_STEPS, _WEIGHT_RATE)
+    with serial_blas():
+        for step in range(_MAP_STEPS):
+            size = np.exp(log_size)
+            gradient = _gradient(problem, step, mixing * size) * size
+            log_size -= size_adam.step((gradient * mixing).sum(keepdims=True)[0])
+            mixing -= adam.step(gradient + _MAP_PRIOR / len(problem.x) * (mixing - identity))
+    whole = np.zeros((n_dimensions, n_dimensions))
+    whole[:, problem.dimension] = mixing
+    return whole
+
+
+def _problem(
+    geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int, most_values: int
+) -> _Problem:
+    rows = shuffled([*points.numbers.T, *points.codes.T, y], seed)[:_MOST_ROWS]
+    points, y = points.take(rows), y.take(rows)
+    n_numbers = points.numbers.shape[1]
+    parts = [(points.numbers - geometry.center) * geometry.factors]
+    column = list(range(n_numbers))
+    for place, size in enumerate(geometry.sizes.tolist()):
+        counts = np.bincount(points.codes[:, place], minlength=size)
+        values = np.sort(np.argsort(-counts, kind="stable")[:most_values])
+        parts.append((points.codes[:, place, None] == values) * points.heights[:, place, None])
+        column += [n_numbers + place] * len(values)
+    columns = np.ascontiguousarray(np.hstack(parts).T)
+    positions = fingerprints(np.arange(len(y)))
+    dimension = np.argsort(
+        [(fingerprints(each) * positions).sum() for each in columns], kind="stable"
+    )
+    columns = columns.take(dimension, axis=0)
+    columns -= columns.mean(axis=1, keepdims=True)
+    # A spread of about 3 between rows leaves each with a soft neighbourhood to start from.
+    unit = float(np.sqrt(np.square(columns).mean(axis=1).sum())) / 3 or 1.0
+    if not classes:
+        y = ((y - y.mean()) / (y.std() or 1)).astype(np.float32)
+    x = np.ascontiguousarray((columns / unit).T, np.float32)
+    return _Problem(
+        x, y, classes, np.array(column)[dimension], dimension, points.copies().of_row, unit, seed
+    )
+
+
+def _gradient(problem: _Problem, step: int, linear: Floats) -> Floats:
+    """Of one batch's mean loss, for a map or, if `linear` is a vector, for a map's diagonal."""
+    others = permutation(len(problem.x), problem.seed + step + 1)[:_OTHERS]
+    x, y = problem.x.take(others, axis=0), problem.y.take(others)
+    z = x @ linear.T if linear.ndim == 2 else x * linear
+    n = min(_BATCH, len(x))
+    chance = z[:n] @ (2 * z.T)  # (n, n_others); the batch is the first of the others.
+    chance -= np.einsum("ij,ij->i", z, z)
+    # A row's copies would teach nothing but that rows are near themselves.
+    identity = problem.identity.take(others)
+    np.copyto(chance, -1e30, where=identity[:n, None] == identity)
+    chance -= chance.max(axis=1, keepdims=True)
+    np.exp(
+        np.maximum(chance, -30, out=chance), out=chance
+    )  # Smaller ones would be slow subnormals.
+    chance /= chance.sum(axis=1, keepdims=True)
+
+    # `pull` is the loss's derivative in each pair's squared distance.
+    if problem.classes:
+        pull = chance * (y[:n, None] == y)
+        right = pull.sum(axis=1, keepdims=True)
+        pull -= chance * right
+        pull /= right + 0.05  # Keeps a mislabelled row from steering the step.
+    else:
+        guess = (chance @ y)[:, None]
+        pull = chance * (y - guess)
+        pull *= 2 * (y[:n, None] - guess)
+    # Σ pull (zᵢ − zⱼ)(xᵢ − xⱼ)ᵀ, where each row of `pull` sums to 0.
+    outer = z * pull.sum(axis=0)[:, None] - pull.T @ z[:n]
+    outer[:n] -= pull @ z
+    gradient: Floats = (outer.T @ x if linear.ndim == 2 else (outer * x).sum(axis=0)) * (2 / n)
+    return gradient
+
+
+class _Adam:
+    """Kingma and Ba's optimiser, with a rate that falls to nothing so that the last steps settle."""
+
+    def __init__(self, n_steps: int, rate: float) -> None:
+        self._n_steps, self._rate, self._taken = n_steps, rate, 0
+        self._mean: Floats | float = 0.0
+        self._square: Floats | float = 0.0
+
+    def step(self, gradient: Floats) -> Floats:
+        self._taken += 1
+        self._mean = 0.8 * self._mean + 0.2 * gradient
+        self._square = 0.98 * self._square + 0.02 * gradient**2
+        rate = self._rate * min(1.0, 2 * (1 - self._taken / (self._n_steps + 1)))
+        size = np.sqrt(self._square / (1 - 0.98**self._taken)) + 1e-8
+        change: Floats = rate * self._mean / (1 - 0.8**self._taken) / size
+        return change

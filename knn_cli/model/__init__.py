@@ -1,0 +1,1 @@
+"""Fitting from resolved settings, predicting a batch, and the model file."""

@@ -1,0 +1,70 @@
+"""A model made ready to predict one batch after another."""
+
+import numpy as np
+
+from knn_cli.arrays import Bools, Floats
+from knn_cli.errors import UsageError
+from knn_cli.features.remarks import Remarks
+from knn_cli.files.cells import Cells
+from knn_cli.learn.intervals import CALIBRATION_ROWS, Intervals, LabelSets
+from knn_cli.learn.voter import Detail
+from knn_cli.model.model import Model, shuffled_rows
+from knn_cli.settings import Search
+from knn_cli.table import Table
+
+
+class Predictor:
+    def __init__(
+        self, model: Model, search: Search, proba: bool = False, level: float | None = None
+    ) -> None:
+        self.model, self._proba = model, proba
+        self.labels = None if model.target.labels is None else model.target.labels.values
+        if proba and self.labels is None:
+            raise UsageError("--proba is for classes, and this target is a number. Try --interval.")
+        self.voter = model.voter(search)
+        self._conformal: Intervals | LabelSets | None = None
+        if level is not None:
+            rows = shuffled_rows(model.table, model.target, model.settings)[:CALIBRATION_ROWS]
+            kind = Intervals if self.labels is None else LabelSets
+            self._conformal = kind(self.voter, model.rule, rows, level)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of what `predict` gives."""
+        if self.labels is None:
+            return ["prediction"] + ["lower", "upper"] * bool(self._conformal)
+        shares = [f"proba_{label}" for label in self.labels if self._proba]
+        return ["prediction", "confidence", *shares] + ["prediction_set"] * bool(self._conformal)
+
+    def predict(self, table: Table) -> tuple[dict[str, Floats | Cells], Remarks]:
+        """One value a row in each of `columns`; empty for a row with no usable feature."""
+        encoded = self.model.encoder.encode(table)
+        detail: Detail = "spread" if self._conformal else "shares" if self._proba else "confidence"
+        (answers,) = self.voter.answer(encoded.rows, [self.model.rule], detail)
+        columns: list[Floats | Cells] = [answers.value]
+        if self.labels is not None:
+            assert answers.confidence is not None
+            columns = [Cells(answers.value, self.labels), answers.confidence]
+        if self._proba:
+            assert answers.tally is not None and self.labels is not None
+            columns += list(answers.tally.dense(len(table), len(self.labels)).T)
+        if isinstance(self._conformal, Intervals):
+            columns += self._conformal.bounds(answers)
+        elif self._conformal:
+            columns.append(self._sets(self._conformal.members(encoded.rows, answers)))
+        if encoded.remarks.unusable:
+            columns = [_blanked(column, encoded.usable) for column in columns]
+        return dict(zip(self.columns, columns)), encoded.remarks
+
+    def _sets(self, members: Bools) -> Cells:
+        packed = np.packbits(members, axis=1)
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+        labels = np.array(self.labels, object)
+        return Cells(codes, ["|".join(labels[members[row]]) for row in first.tolist()])
+
+
+def _blanked(column: Floats | Cells, usable: Bools) -> Floats | Cells:
+    if isinstance(column, Cells):
+        return Cells(np.where(usable, column.codes, -1), column.values)
+    return np.where(usable, column, np.nan)

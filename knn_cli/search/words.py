@@ -1,0 +1,156 @@
+"""Sparse rows of word weights under cosine distance. Memory follows the number of words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, offsets_of, runs, stable_order
+from knn_cli.search.metric import Geometry, Metric, Probe, Screen
+from knn_cli.search.points import Copies
+
+# A word in more than this share of the rows is cheaper in a matrix product than looked up.
+_COMMON_SHARE = 1 / 40
+_MOST_COMMON = 96
+# Below this distance 1 − cos has cancelled too many digits, and differences are taken instead.
+_CLOSE = 1e-4
+
+
+@dataclass(frozen=True)
+class Words:
+    """Unit vectors. A row with no word holds the last word, which no text has."""
+
+    offsets: Ints  # (n + 1,)
+    word: Ints  # (n_entries,) rising within each row
+    weight: Floats  # (n_entries,)
+    n_words: int
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def entries(self, rows: Ints) -> tuple[Ints, Ints]:
+        """(place in `rows`, entry) for every word of the given rows."""
+        return runs(self.offsets.take(rows), self.lengths.take(rows))
+
+    def take(self, rows: Ints | slice) -> Self:
+        picked = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
+        entry = self.entries(picked)[1]
+        offsets = offsets_of(self.lengths.take(picked))
+        return type(self)(offsets, self.word.take(entry), self.weight.take(entry), self.n_words)
+
+    def copies(self) -> Copies:
+        pairs = np.column_stack([self.word, self.weight.view(np.int64)]).tobytes()
+        ends = (16 * self.offsets).tolist()
+        seen: dict[bytes, int] = {}
+        keys = [seen.setdefault(pairs[a:b], len(seen)) for a, b in zip(ends, ends[1:])]  # noqa: RUF007
+        return Copies.of_keys(np.array(keys))
+
+    def weights_of(self, rows: Ints, words: Ints) -> Floats:
+        """The weight of each word in its row; 0 where the row lacks it."""
+        keys = rows * self.n_words + words
+        place = self._keys.searchsorted(keys).clip(max=len(self._keys) - 1)
+        weights: Floats = self.weight.take(place) * (self._keys.take(place) == keys)
+        return weights
+
+    @cached_property
+    def _keys(self) -> Ints:
+        keys: Ints = np.arange(len(self)).repeat(self.lengths) * self.n_words + self.word
+        return keys
+
+
+class WordCosine(Metric[Words]):
+    def __init__(self, geometry: Geometry, rows: Words) -> None:
+        super().__init__(geometry, rows)
+        self.width = 2 * len(rows.word) // len(rows)
+
+    def measure(self, queries: Words, query: Ints, row: Ints) -> Floats:
+        pair, mine, theirs = _aligned(queries, query, self.rows, row)
+        distance: Floats = 1 - np.bincount(pair, mine * theirs, len(query))
+        if len(close := np.flatnonzero(distance < _CLOSE)):
+            pair, mine, theirs = _aligned(queries, query[close], self.rows, row[close])
+            squares = np.bincount(pair, (mine - theirs) ** 2, len(close))
+            pair, theirs, mine = _aligned(self.rows, row[close], queries, query[close])
+            squares += np.bincount(pair, theirs**2 * (mine == 0), len(close))
+            distance[close] = np.where(squares < 2e-30, 0, squares / 2)
+        return distance
+
+    def screen(self, precise: bool) -> "WordScreen":
+        return WordScreen(self.rows)
+
+
+def _aligned(one: Words, rows: Ints, other: Words, others: Ints) -> tuple[Ints, Floats, Floats]:
+    """For each word of `one`'s rows: its pair, its weight, and its weight in the pair's other row."""
+    pair, entry = one.entries(rows)
+    return pair, one.weight.take(entry), other.weights_of(others.take(pair), one.word.take(entry))
+
+
+class WordScreen(Screen[Words]):
+    """1 − cos in float32: common words by a matrix product, the rest through lists of their rows."""
+
+    tile_queries = 256
+
+    def __init__(self, rows: Words) -> None:
+        self._rows = rows
+        counts = np.bincount(rows.word, minlength=rows.n_words)
+        common = np.argsort(-counts)[:_MOST_COMMON]
+        common = common[counts[common] > _COMMON_SHARE * len(rows)]
+        self._n_common = len(common)
+        self._column = np.full(rows.n_words, -1)
+        self._column[common] = np.arange(len(common))
+
+    def _parts(self, words: Words) -> tuple[Floats, Ints, Ints, Floats]:
+        """The common words as a matrix with a last column of ones; (row, word, weight) of the rest."""
+        row = np.arange(len(words)).repeat(words.lengths)
+        column = self._column.take(words.word)
+        rare = column < 0
+        dense = np.zeros((len(words), self._n_common + 1), np.float32)
+        dense[row, column] = words.weight
+        dense[:, -1] = 1
+        return dense, row[rare], words.word[rare], words.weight[rare].astype(np.float32)
+
+    def arrange(self, order: Ints) -> None:
+        super().arrange(order)
+        self._dense, self._row, self._word, self._weight = self._parts(self._rows.take(order))
+        self._dense[:, :-1] *= -1
+
+    def probe(self, queries: Words) -> Probe:
+        dense, query, word, weight = self._parts(queries)
+        by_word = stable_order(word)
+        counts = np.bincount(word, minlength=queries.n_words)
+        # A score adds one product for each of the query's words, and no partial sum is above 1.
+        slack = (queries.lengths + 8) * 2.0**-22
+        lists = offsets_of(counts), counts, query.take(by_word), weight.take(by_word)
+        return _WordProbe(dense, slack, lists, queries, self)
+
+    def tile(self, probe: Probe, rows: slice) -> Floats:
+        scores: Floats = self._dense[rows] @ probe.coordinates.T
+        starts, counts, query, weight = probe.extras
+        own = slice(*self._row.searchsorted([rows.start, rows.stop]))
+        shared = own.start + np.flatnonzero(counts.take(self._word[own]))
+        word = self._word.take(shared)
+        mine, theirs = runs(starts.take(word), counts.take(word))
+        cell = ((self._row.take(shared) - rows.start) * len(probe)).take(mine) + query.take(theirs)
+        np.subtract.at(
+            scores.ravel(), cell, self._weight.take(shared).take(mine) * weight.take(theirs)
+        )
+        return scores
+
+    def score_at(self, distance: Floats) -> Floats:
+        return distance
+
+
+@dataclass(frozen=True)
+class _WordProbe(Probe):
+    """Its extras list the queries by word, so a subset of it is made afresh."""
+
+    queries: Words | None = None
+    screen: WordScreen | None = None
+
+    def take(self, queries: Ints) -> Probe:
+        assert self.screen is not None and self.queries is not None
+        return self.screen.probe(self.queries.take(queries))

@@ -1,0 +1,1 @@
+"""One job a file. Tasks return results and notes, and never print."""

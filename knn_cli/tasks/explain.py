@@ -1,0 +1,90 @@
+"""The rows that voted for each prediction."""
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, offsets_of
+from knn_cli.features.remarks import Remarks
+from knn_cli.files.cells import Cells
+from knn_cli.files.dates import date_text
+from knn_cli.files.records import Batch
+from knn_cli.files.writer import Rows, Writer
+from knn_cli.learn.votes import Classes
+from knn_cli.model.model import Model
+from knn_cli.search.neighbors import Neighbors
+from knn_cli.settings import Search
+from knn_cli.table import Column, Table
+from knn_cli.tasks.predict import counting
+from knn_cli.tasks.queries import Queries, names_of_rows
+
+_COLUMNS = ("query", "prediction", "rank", "neighbor", "distance", "label", "share")
+_NO_FATE = "had no neighbour to show"
+
+
+def cells_of(column: Column, rows: Ints, is_date: bool = False) -> Floats | Cells:
+    """A training column at these rows, in original units."""
+    if column.codes is not None:
+        return Cells(column.codes.take(rows), column.values)
+    assert column.numbers is not None
+    numbers = column.numbers.take(rows)
+    if is_date:
+        return Cells.of(["" if np.isnan(days) else date_text(days) for days in numbers.tolist()])
+    return numbers
+
+
+def ranks_within(query: Ints) -> Ints:
+    """1, 2, ... for the entries of each query."""
+    ranks: Ints = np.arange(1, len(query) + 1) - offsets_of(np.bincount(query)).take(query)
+    return ranks
+
+
+def explain(model: Model, queries: Queries, search: Search) -> Rows:
+    source, writer = queries.source, Writer.like(queries.source)
+    voter, rule, encodings = model.voter(search), model.rule, model.encoder.encodings
+    labels, id_column = model.target.labels, model.settings.id
+    voter.index.expect(source.expected_rows or 0)
+
+    def labelled(values: Floats) -> Floats | Cells:
+        return values if labels is None else Cells(values, labels.values)
+
+    def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
+        encoded = model.encoder.encode(table)
+
+        def voters(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+            ballot = voter.ballot(found, rule, encoded.rows.take(block), None)
+            answer = voter.decide(ballot, rule, "confidence").value
+            each, entry = found.spelled_out(voter.index.copies)
+            votes = ballot.votes.take(entry)
+            if rule.balanced and isinstance(voter.target, Classes):
+                votes = votes / voter.target.counts.take(voter.target.values.take(each.row))
+            share = votes / each.total(votes).take(each.query)
+            shown = (ballot.shares.take(entry) > 0) & encoded.usable.take(block).take(each.query)
+            query = each.query[shown]
+            return query, answer.take(query), each.row[shown], each.distance[shown], share[shown]
+
+        query, answer, row, distance, share = voter.index.collect(encoded.rows, rule.k, voters)
+        theirs = [
+            labelled(answer),
+            ranks_within(query),
+            names_of_rows(model.table, id_column, row),
+            distance,
+            labelled(model.target.values.take(row)),
+            share,
+            *(cells_of(model.table[name], row, how == "date") for name, how in encodings.items()),
+        ]
+        columns = [names_of_rows(table, id_column, query), *map(writer.brought_in, theirs)]
+        return writer.lines(None, columns), encoded.remarks
+
+    remarks = Remarks()
+    cells_a_row = 4 * rule.k * (len(_COLUMNS) + len(encodings))
+    results = queries.stream(work, cells_a_row, search.jobs, "Explaining")
+    return writer.rows(
+        writer.own_header(_COLUMNS, list(encodings)),
+        counting(results, remarks),
+        lambda: queries.notes + remarks.notes(source.name, _NO_FATE) + _about_distances(model),
+    )
+
+
+def _about_distances(model: Model) -> list[str]:
+    if (scale := model.scale) in ("none", "own") or not model.encoder.numeric:
+        return []
+    return [f"Distances are after {scale} scaling; --scale none gives those of a hand calculation."]

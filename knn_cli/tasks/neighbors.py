@@ -1,0 +1,160 @@
+"""The nearest training rows of each row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from knn_cli import progress
+from knn_cli.arrays import Floats, Ints, slices
+from knn_cli.errors import KnnError, UsageError, counted
+from knn_cli.features.encoder import Encoded
+from knn_cli.features.remarks import Remarks
+from knn_cli.files.records import Batch
+from knn_cli.files.source import opened
+from knn_cli.files.writer import Rows, Writer
+from knn_cli.model.model import Model, check_k
+from knn_cli.search.neighbors import Neighbors
+from knn_cli.settings import Reading, Search, Settings
+from knn_cli.table import Names, Table
+from knn_cli.tasks.explain import cells_of, ranks_within
+from knn_cli.tasks.predict import counting
+from knn_cli.tasks.queries import Queries, names_of_rows
+from knn_cli.tasks.train import train
+from knn_cli.tasks.training import hints_from, read, rows_of, training_set
+from knn_cli.workers import in_order
+
+_COLUMNS = ("query", "rank", "neighbor", "distance")
+# A radius says nothing of how many rows are within it; batches are sized as if this many were.
+_LIKELY_WITHIN = 200
+_LINES_A_BATCH = 1 << 18
+
+
+@dataclass(frozen=True)
+class Library:
+    """The rows to look in, and their columns to show."""
+
+    model: Model
+    shown: Table
+    k: int
+    radius: float | None
+    writer: Writer = field(default_factory=Writer)
+    notes: list[str] = field(default_factory=list)
+
+
+def library_of_file(
+    path: str,
+    reading: Reading,
+    settings: Settings,
+    search: Search,
+    show: Sequence[str],
+    radius: float | None,
+) -> Library:
+    if settings.target is None and settings.learn_map:
+        raise UsageError("--learn-map needs a --target to learn from.")
+    with opened(path, reading, hints_from(settings, *show)) as source:
+        shown = source.names.find_all(show, "--show")
+        data = read(source, settings if radius is None else replace(settings, k=1), search, shown)
+    training = training_set(data)
+    fitted = train(training, search)
+    table, k = rows_of(data, training, shown), fitted.model.settings.n_neighbors
+    return Library(fitted.model, table, k, radius, Writer.like(source), fitted.notes)
+
+
+def library_of_model(
+    path: str, show: Sequence[str], k: int | None, radius: float | None
+) -> Library:
+    from knn_cli.model.storage import load_model
+
+    model = load_model(path)
+    try:
+        shown = Names(model.table.source, list(model.table.columns)).find_all(show, "--show")
+    except KnnError as error:
+        raise KnnError(f"{error} A model stores no others; --train can show any column.") from None
+    return Library(model, model.table.only(shown), k or model.settings.n_neighbors, radius)
+
+
+class _Finder:
+    def __init__(self, library: Library, writer: Writer, search: Search) -> None:
+        self.library, self.radius, self.writer = library, library.radius, writer
+        self.k = library.k if library.radius is None else _LIKELY_WITHIN
+        self.index = library.model.index(search)
+        self.header = writer.own_header(_COLUMNS, list(library.shown.columns))
+        self._lonely: list[int] = []
+
+    def lines(self, table: Table, encoded: Encoded, own: Ints | None) -> bytes:
+        """`own` is the training row that each query is, if they are training rows."""
+        searched = self.k + (own is not None)
+
+        def listing(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+            each = found.spelled_out(self.index.copies, searched if self.radius is None else None)[
+                0
+            ]
+            keep = encoded.usable.take(block).take(each.query)
+            if own is not None:
+                keep &= each.row != own.take(block).take(each.query)
+            each = each.where(keep) if self.radius is not None else each.where(keep).first(self.k)
+            return each.query, each.row, each.distance
+
+        radius = None if self.radius is None else np.full(len(table), self.radius)
+        query, row, distance = self.index.collect(encoded.rows, searched, listing, radius)
+        ranks = ranks_within(query)
+        self._lonely.append(int(encoded.usable.sum() - (ranks == 1).sum()))
+        model, encodings = self.library.model, self.library.model.encoder.encodings
+        shown = self.library.shown.columns.items()
+        theirs = [
+            names_of_rows(model.table, model.settings.id, row),
+            distance,
+            *(cells_of(column, row, encodings.get(name) == "date") for name, column in shown),
+        ]
+        mine = names_of_rows(table, model.settings.id, query)
+        return self.writer.lines(None, [mine, ranks, *map(self.writer.brought_in, theirs)])
+
+    def notes(self) -> list[str]:
+        if not sum(self._lonely):
+            return []
+        return [f"{counted(sum(self._lonely), 'row')} had no neighbour within {self.radius:g}."]
+
+
+def neighbors_of(library: Library, queries: Queries, search: Search) -> Rows:
+    model, source = library.model, queries.source
+    if library.radius is None:
+        check_k(library.k, len(model.table))
+    finder = _Finder(library, Writer.like(source), search)
+    finder.index.expect(source.expected_rows or 0)
+
+    def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
+        encoded = model.encoder.encode(table)
+        return finder.lines(table, encoded, None), encoded.remarks
+
+    def notes() -> list[str]:
+        return queries.notes + remarks.notes(source.name, "got no neighbours") + finder.notes()
+
+    remarks = Remarks()
+    cells_a_row = finder.k * (len(_COLUMNS) + len(library.shown.columns))
+    results = queries.stream(work, cells_a_row, search.jobs, "Searching")
+    return finder.writer.rows(finder.header, counting(results, remarks), notes)
+
+
+def neighbors_within(library: Library, search: Search) -> Rows:
+    """Each training row against the others."""
+    model, whole = library.model, library.model.encoded
+    if library.radius is None:
+        check_k(library.k, len(model.table) - 1, "other row")
+    finder = _Finder(library, library.writer, search)
+    finder.index.expect(len(model.table))
+    named = model.table.only(filter(None, [model.settings.id]))
+
+    def work(rows: slice) -> bytes:
+        encoded = Encoded(whole.rows.take(rows), whole.usable[rows], Remarks())
+        return finder.lines(named.take(rows), encoded, np.arange(rows.start, rows.stop))
+
+    def chunks() -> Iterator[bytes]:
+        parts = list(slices(len(model.table), max(_LINES_A_BATCH // finder.k, 64)))
+        with progress.stage("Searching", len(parts)) as stage:
+            for text in in_order(work, parts, search.jobs):
+                stage.done += 1
+                yield text
+
+    unusable = Remarks(unusable=whole.remarks.unusable).notes(named.source, "got no neighbours")
+    return finder.writer.rows(finder.header, chunks(), lambda: unusable + finder.notes())
