@@ -15,6 +15,10 @@ from knn_cli.errors import KnnError, listed, quoted, suggestion
 # The code of a missing cell.
 MISSING = -1
 
+# Sources that are not files.
+TYPED_ROWS = "--row"
+FRAME = "the data frame"
+
 DateOrder = Literal["", "day_first", "month_first"]
 
 
@@ -47,6 +51,11 @@ class Column:
         return np.equal(self.text_codes, MISSING)
 
     @property
+    def floats(self) -> Floats:
+        assert self.numbers is not None, f"{self.name} was not read as numbers"
+        return self.numbers
+
+    @property
     def text_codes(self) -> Ints:
         assert self.codes is not None, f"{self.name} was not read as text"
         return self.codes
@@ -59,8 +68,7 @@ class Column:
     @cached_property
     def sorted_numbers(self) -> Floats:
         """The filled cells in order. Sums over these do not depend on the order of the rows."""
-        assert self.numbers is not None
-        ordered = np.sort(self.numbers)
+        ordered = np.sort(self.floats)
         return ordered[: ordered.searchsorted(np.nan)]
 
     @cached_property
@@ -93,8 +101,7 @@ class Column:
         """One cell, as typed if the text was kept."""
         if self.codes is not None:
             return "" if self.codes[row] == MISSING else self.values[self.codes[row]]
-        assert self.numbers is not None
-        return "" if np.isnan(self.numbers[row]) else f"{self.numbers[row]:.15g}"
+        return "" if np.isnan(self.floats[row]) else f"{self.floats[row]:.15g}"
 
 
 @dataclass(frozen=True)
@@ -135,7 +142,8 @@ class Table:
 
 
 def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -> str:
-    place = f"--row {line - 1}" if source == "--row" else f"{source}, line {line}"
+    places = {TYPED_ROWS: f"--row {line - 1}", FRAME: f"{source}, row {line}"}
+    place = places.get(source, f"{source}, line {line}")
     return f"{place}, column {quoted(column)}: {quoted(cell)} {complaint}"
 
 

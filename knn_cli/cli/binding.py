@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import Field, dataclass, fields, replace
 from functools import cached_property
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, get_args
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -147,7 +147,7 @@ class Bound:
         self.examples = [line.strip() for line in examples.splitlines()]
         self.epilog = "\n\n".join(["Examples:", *self.examples])
         self.groups = {
-            name: get_args(hint) if get_origin(hint) is Annotated else (hint, Without())
+            name: get_args(hint) if hasattr(hint, "__metadata__") else (hint, Without())
             for name, hint in function.__annotations__.items()
             if name not in ("call", "return")
         }

@@ -63,7 +63,7 @@ def _confusion(evaluation: "Evaluation", width: int) -> Report:
         max(len(label), len(f"{most:,}")) + 3 for label, most in zip(labels, matrix.max(axis=0))
     ]
     if len(labels) <= _MOST_CONFUSED and len(corner) + 4 + sum(widths) <= width:
-        rows = [
+        rows: list[list[Cell]] = [
             [
                 label,
                 *(

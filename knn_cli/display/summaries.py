@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 
 from knn_cli.display.preview import fitting_table
-from knn_cli.display.tables import bar, facts, heading, names, number, shortened, table, text
+from knn_cli.display.tables import Cell, bar, facts, heading, names, number, shortened, table, text
 from knn_cli.errors import counted
 from knn_cli.model.model import Model
 from knn_cli.settings import Settings
@@ -64,7 +64,7 @@ def _about(model: Model) -> list[tuple[str, str]]:
 def _weights(model: Model) -> Report:
     if model.settings.feature_weights:
         features = sorted(model.encoder.features, key=lambda feature: -feature.weight)
-        rows = [
+        rows: list[list[Cell]] = [
             [f.name, number(f.weight, 3), bar(f.weight / features[0].weight, 20)] for f in features
         ]
         yield table(["feature", "weight", ""], rows, "lrl")
@@ -141,7 +141,7 @@ def _fate(column: "ColumnSummary") -> str:
 
 def _distribution(target: str, counts: Mapping[str, int]) -> RenderableType:
     total, most = sum(counts.values()), max(counts.values())
-    rows = [
+    rows: list[list[Cell]] = [
         [shortened(label, 30), f"{count:,}", f"{count / total:.1%}", bar(count / most, 20)]
         for label, count in counts.items()
     ]

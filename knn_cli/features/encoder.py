@@ -183,7 +183,9 @@ def _fit(table: Table, name: str, encoding: Encoding, settings: Settings) -> Fea
             raise KnnError(f"{table.source}: {quoted(name)} holds no word of two or more letters.")
         return Feature(name, encoding, values=words, idf=idf.tolist())
     if encoding == "letters":
-        return Feature(name, encoding, length=max(len(column.text_of(column.missing.argmin())), 1))
+        return Feature(
+            name, encoding, length=max(len(column.text_of(int(column.missing.argmin()))), 1)
+        )
     flags = flags_in(table, name)
     return Feature(name, encoding, fill=float((flags == 1).sum() > (flags == 0).sum()))
 
@@ -212,7 +214,7 @@ def _fit_number(
 
 def check_size(table: Table, name: str, largest: float) -> None:
     if largest > LARGEST:
-        row = int(np.nanargmax(np.abs(table[name].numbers)))  # type: ignore[arg-type]
+        row = int(np.nanargmax(np.abs(table[name].floats)))
         raise table.error_at(
             row, name, f"is beyond the limit of {LARGEST:g}. If it means missing, add it with --na."
         )
@@ -265,7 +267,7 @@ def _letters(table: Table, feature: Feature) -> Ints:
 
 def _check_coordinates(table: Table, names: list[str]) -> None:
     for name, what, most in zip(names, ("latitude", "longitude"), (90, 180)):
-        if (outside := np.abs(table[name].numbers) > most).any():  # type: ignore[arg-type]
+        if (outside := np.abs(table[name].floats) > most).any():
             raise table.error_at(
                 int(outside.argmax()),
                 name,

@@ -179,7 +179,7 @@ def _coordinates(table: Table, considered: list[str], settings: Settings) -> lis
 
 
 def _used_values(column: Column) -> list[str]:
-    return [column.values[place] for place in np.flatnonzero(column.counts)]
+    return [column.values[place] for place in np.flatnonzero(column.counts).tolist()]
 
 
 def _is_equal_length(column: Column) -> bool:

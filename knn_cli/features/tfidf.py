@@ -1,7 +1,6 @@
 """Text as TF-IDF vectors, as scikit-learn's TfidfVectorizer defines them by default."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,12 +43,12 @@ def fit_words(column: Column) -> tuple[list[str], Floats]:
     return [counts.words[place] for place in used.tolist()], idf
 
 
-def encode_words(column: Column, vocabulary: dict[str, int], idf: Sequence[float]) -> Words:
+def encode_words(column: Column, vocabulary: dict[str, int], idf: Floats) -> Words:
     counts, blank = _counts(column), len(vocabulary)
     word = np.array([vocabulary.get(word, -1) for word in counts.words]).take(counts.word)
     known = word >= 0
     cell, word = counts.cell[known], word[known]
-    weight = counts.count[known] * np.asarray(idf).take(word)
+    weight = counts.count[known] * idf.take(word)
     n_cells = len(column.values) + 1  # The last stands for a missing cell.
     weight = weight / np.sqrt(np.bincount(cell, weight**2, n_cells)).take(cell)
 

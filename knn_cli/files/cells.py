@@ -6,6 +6,7 @@ Importing pandas takes longer than reading a few megabytes, so small files do wi
 import io
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -73,14 +74,15 @@ def parse_with_pandas(
 
     if not len(batch) or not (numbers or texts) or batch.data.startswith(b"\xef\xbb\xbf"):
         return parse_plainly(batch, dialect, numbers, texts)
-    frame = pd.read_csv(
+    read_csv: Any = pd.read_csv  # Its stubs do not know that columns may be numbered.
+    frame = read_csv(
         io.BytesIO(batch.data),
         sep=dialect.delimiter,
         decimal=dialect.mark,
         header=None,
         usecols=[*numbers, *texts],
         dtype=dict.fromkeys(texts, object) or None,
-        na_values={place: dialect.gaps.spellings for place in numbers},
+        na_values=dict.fromkeys(numbers, dialect.gaps.spellings),
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,

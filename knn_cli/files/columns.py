@@ -69,7 +69,7 @@ class Interpreter:
         filled = np.array([v[-1].isdigit() or not self.gaps.among_numbers(v) for v in values], bool)
         places = np.flatnonzero(filled)
         mark = self.gaps.reading.decimal or self.marks.get(column.name)
-        read = read_numbers([values[place] for place in places], mark, self.usual_mark)
+        read = read_numbers([values[place] for place in places.tolist()], mark, self.usual_mark)
         unread = np.isnan(read.values)
         if want.kind != "number":
             counts = column.counts[places]
@@ -105,7 +105,9 @@ class Interpreter:
         numbers = np.full(len(values) + 1, np.nan)
         numbers[places] = self.of_numbers(column.name, read.values).numbers
         each = numbers.take(column.text_codes)
-        return replace(column, numbers=each, codes=np.where(np.isnan(each), MISSING, column.codes))
+        return replace(
+            column, numbers=each, codes=np.where(np.isnan(each), MISSING, column.text_codes)
+        )
 
     def _as_dates(self, column: Column, want: Want, lines: Ints) -> Column:
         days, order, ambiguous = read_dates(column.values, want.date_order)

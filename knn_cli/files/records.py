@@ -142,7 +142,8 @@ class Splitter:
 
     def _by_record(self, data: bytes) -> Batch:
         lines = data.splitlines(keepends=True)
-        typed, starts, uneven = [], [], []
+        typed: list[bytes] = []
+        starts, uneven = [], []
         blank, width, done = self._blank, self.width + self.spare, len(lines)
         for start, end, cells in records_in(lines, self.delimiter):
             record = lines[start] if end == start + 1 else self._spanning(lines, start, end)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def opened(
 
 
 def in_memory(name: str, text: str, reading: Reading, hints: Hints) -> "Source":
-    data = io.BufferedReader(io.BytesIO(text.encode(errors="replace")))
+    data: Any = io.BufferedReader(io.BytesIO(text.encode(errors="replace")))
     return Source(name, data, replace(reading, encoding="utf-8"), hints)
 
 

@@ -38,7 +38,7 @@ def giveaway_score(column: Floats, is_category: bool, truth: Floats, classes: bo
 
 def _pools(ordered: Floats, is_category: bool) -> Ints:
     new = changes(ordered)
-    value = new.cumsum() - 1
+    value: Ints = new.cumsum() - 1
     if is_category:
         return value
     starts = np.flatnonzero(new)

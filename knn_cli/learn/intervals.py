@@ -46,9 +46,10 @@ class Intervals:
     def __init__(self, voter: Voter, rule: Rule, rows: Ints, level: float) -> None:
         place = _threshold_place(len(rows), level)
         answers = _left_out(voter, rule, rows)
+        assert answers.mean_distance is not None
         residuals = np.abs(answers.value - voter.target.values.take(rows))
         self._residual = float(residuals.mean()) or 1.0
-        self._distance = float(np.mean(answers.mean_distance)) or 1.0  # type: ignore[arg-type]
+        self._distance = float(answers.mean_distance.mean()) or 1.0
         self._threshold = float(np.sort(residuals / self._difficulty(answers))[place])
 
     def _difficulty(self, answers: Answers) -> Floats:

@@ -40,6 +40,8 @@ class OutlierFactor:
     count as one, so no density is infinite.
     """
 
+    _first_twin: Ints  # For each row, the first that is at distance 0 from it.
+
     def __init__(self, index: Index[Any], k: int) -> None:
         self._k, self._of_row = k, index.copies.of_row
         self._survey(index, index.distinct)

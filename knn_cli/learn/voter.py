@@ -18,6 +18,8 @@ from knn_cli.search.points import Copies, Rows
 # interval needs.
 Detail = Literal["answer", "confidence", "shares", "spread"]
 
+Poll = tuple["Voter", Rule]
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -36,7 +38,9 @@ class Answers:
         return len(self.value)
 
     def take(self, queries: Ints) -> "Answers":
-        taken = {name: array.take(queries) for name, array in self._arrays().items()}
+        taken: dict[str, Any] = {
+            name: array.take(queries) for name, array in self._arrays().items()
+        }
         if self.tally is None:
             return Answers(**taken)
         counts = np.bincount(self.tally.query, minlength=len(self))
@@ -54,7 +58,9 @@ class Answers:
         if len(parts) == 1:
             return parts[0]
         arrays = [part._arrays() for part in parts]
-        whole = {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
+        whole: dict[str, Any] = {
+            name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]
+        }
         tallies = [part.tally for part in parts if part.tally]
         if not tallies:
             return cls(**whole)
@@ -83,11 +89,15 @@ class Voter:
         return len(self.index.copies.of_row)
 
     def answer(self, queries: Rows, rules: Sequence[Rule], detail: Detail) -> list[Answers]:
-        """One search serves every rule. Equal queries are answered once."""
+        """One search serves every rule."""
+        return self.answer_all([(self, rule) for rule in rules], queries, detail)
+
+    def answer_all(self, polls: Sequence[Poll], queries: Rows, detail: Detail) -> list[Answers]:
+        """One search also serves other targets on the same index. Equal queries are asked once."""
         copies = queries.copies()
         if copies.any:
             queries = queries.take(copies.first)
-        return self._answer(queries, copies, rules, detail, None, False)
+        return self._answer(queries, copies, polls, detail, None, False)
 
     def leave_one_out(
         self, rules: Sequence[Rule], detail: Detail, rows: Ints | None = None, and_in: bool = False
@@ -105,7 +115,8 @@ class Voter:
             first = np.empty(place.max() + 1, np.intp)
             first[place] = copies.first
             copies, own = Copies(first, place), own.take(first)
-        return self._answer(self.index.distinct.take(own.row), copies, rules, detail, own, and_in)
+        polls = [(self, rule) for rule in rules]
+        return self._answer(self.index.distinct.take(own.row), copies, polls, detail, own, and_in)
 
     def ballot(self, voters: Neighbors, rule: Rule, queries: Any, own: Own | None) -> Ballot:
         """`queries` are those that the voters belong to; only a local plane needs them."""
@@ -123,11 +134,12 @@ class Voter:
         self,
         queries: Rows,
         copies: Copies,
-        rules: Sequence[Rule],
+        polls: Sequence[Poll],
         detail: Detail,
         own: Own | None,
         and_in: bool,
     ) -> list[Answers]:
+        voters, rules = zip(*polls)
         largest_first = sorted(range(len(rules)), key=lambda place: -rules[place].k)
         searched = max(rule.k for rule in rules) + (own is not None)
         needs_queries = any(rule.local_linear for rule in rules)
@@ -138,7 +150,9 @@ class Voter:
             for place in largest_first:
                 rule = rules[place]
                 found, k = found if rule.k == k else found.nearest(rule.k), rule.k
-                answers[place] = self.decide(self.ballot(found, rule, mine, own), rule, detail)
+                answers[place] = voters[place].decide(
+                    self.ballot(found, rule, mine, own), rule, detail
+                )
             return [answers[place] for place in range(len(rules))]
 
         def reduce(found: Neighbors, block: Ints) -> list[Answers]:

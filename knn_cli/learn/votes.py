@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints, changes, offsets_of, runs, sum_by
+from knn_cli.errors import KnnError
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies
 
@@ -72,6 +74,30 @@ def _by_kernel(voters: Neighbors) -> Floats:
     relative = voters.distance / np.where(farthest > 0, farthest, 1).take(voters.query)
     weights: Floats = np.exp(-_KERNEL_FALL * relative**2)
     return weights
+
+
+def weigh_by(function: Callable[[Floats], Any]) -> Callable[[Neighbors], Floats]:
+    """A caller's function of distances, given a row for each query as scikit-learn would.
+
+    A row has k distances, or more if some tie with the k-th.
+    """
+
+    def weigh(voters: Neighbors) -> Floats:
+        copies = np.ones(len(voters.row), int) if voters.copies is None else voters.copies
+        counts, starts = voters.total(copies).astype(int), offsets_of(copies)
+        distances = voters.distance.repeat(copies)
+        weights = np.empty(len(distances))
+        for count in np.flatnonzero(np.bincount(counts)).tolist():
+            places = starts.take(voters.offsets[:-1][counts == count])[:, None] + np.arange(count)
+            weights[places] = function(distances.take(places))
+        weights = np.add.reduceat(weights, starts[:-1]) / copies
+        infinite = weights == np.inf  # As 1 / 0 gives: such rows alone vote.
+        weights = np.where(voters.total(infinite).take(voters.query) > 0, infinite, weights)
+        if not ((weights >= 0).all() and voters.total(weights).all()):
+            raise KnnError("The weights function must give weights of 0 or more, and not all 0.")
+        return weights
+
+    return weigh
 
 
 _WEIGHINGS = {"distance": _by_distance, "kernel": _by_kernel}

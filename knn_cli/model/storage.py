@@ -39,7 +39,7 @@ def model_bytes(model: Model) -> memoryview:
     settings = asdict(model.settings)
     if settings["p"] == math.inf:
         settings["p"] = "inf"  # JSON has no infinity.
-    description = {
+    description: dict[str, Any] = {
         "format": _FORMAT,
         "version": FORMAT_VERSION,
         "settings": settings,
@@ -141,8 +141,11 @@ def _require(holds: Any, what: str) -> None:
 
 def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     _require(description["format"] == _FORMAT and description["version"] == 1, "the format")
-    saved = {k: tuple(v) if isinstance(v, list) else v for k, v in description["settings"].items()}
-    settings = Settings(**saved | {"p": saved["p"] and float(saved["p"])})
+    saved: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in description["settings"].items()
+    }
+    saved["p"] = saved["p"] and float(saved["p"])
+    settings = Settings(**saved)
     assert settings.metric is not None
     mixed = settings.learn_map or settings.metric == "mahalanobis"
     encoder = Encoder(

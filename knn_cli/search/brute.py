@@ -17,10 +17,12 @@ TILE_CELLS = 1 << 20
 class Algorithm(Protocol):
     """A way to offer a shortlist every row that might be within its limits."""
 
-    screen: Screen[Any]
     block_size: int
 
-    def sequence(self, queries: Rows) -> Ints | None:
+    @property
+    def screen(self) -> Screen[Any]: ...
+
+    def sequence(self, queries: Any) -> Ints | None:
         """The order in which queries are best searched, if it matters."""
 
     def scan(self, shortlist: Shortlist) -> None: ...

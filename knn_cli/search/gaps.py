@@ -16,7 +16,7 @@ _EDGE = 2.0**40
 
 def present(points: Points) -> Bools:
     """(n, width). A missing number is NaN, and a missing category has a height of NaN."""
-    return ~np.isnan(np.hstack([points.numbers, points.heights]))
+    return np.asarray(~np.isnan(np.hstack([points.numbers, points.heights])))
 
 
 class GapEuclidean(Metric[Points]):

@@ -1,6 +1,7 @@
 """What a metric must supply: an exact distance, and a screen that bounds it from below."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, Self, TypeVar
 
@@ -22,6 +23,7 @@ class Geometry:
     weights: Floats  # (n_numbers + n_categories,) the feature weights
     p: float = 2.0
     mixing: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
+    function: Callable[[Floats, Floats], float] | None = None  # A Python caller's own distance.
 
     @classmethod
     def plain(cls, n_numbers: int, p: float = 2.0) -> Self:

@@ -34,8 +34,10 @@ class Neighbors:
 
     def take(self, entries: Ints) -> Self:
         copies = None if self.copies is None else self.copies.take(entries)
-        picked = (array.take(entries) for array in (self.query, self.row, self.distance))
-        return type(self)(self.n_queries, *picked, copies)
+        query, row, distance = (
+            each.take(entries) for each in (self.query, self.row, self.distance)
+        )
+        return type(self)(self.n_queries, query, row, distance, copies)
 
     def of_queries(self, keep: Bools) -> Self:
         """The lists of some of the queries, numbered afresh."""

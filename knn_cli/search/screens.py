@@ -191,7 +191,7 @@ class DifferenceScreen(NormScreen):
     def pairs(self, positions: Floats, runs: Ints, size: int) -> Floats:
         """Each query against its own run of `size` rows: (n_queries, size)."""
         combine = np.maximum if self.norm == np.inf else np.add
-        scores = None
+        scores: Floats | None = None
         for column, position in zip(self._columns, positions):
             gaps = column.reshape(-1, size).take(runs, axis=0)
             gaps -= position.repeat(size).reshape(-1, size)

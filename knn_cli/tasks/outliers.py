@@ -112,7 +112,7 @@ def _scores(
 
 def _strangest_first(scores: Floats) -> Ints:
     """The rows that have a score, highest first, with equal scores in row order."""
-    order = np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]
+    order: Ints = np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]
     ordered = scores.take(order)
     level = np.append(0, ordered[1:] < ordered[:-1] * (1 - TOLERANCE))[: len(order)].cumsum()
-    return order.take((level * len(scores) + order).argsort())
+    return order[np.argsort(level * len(scores) + order)]

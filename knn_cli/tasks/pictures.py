@@ -52,7 +52,7 @@ def scatter(table: Table, names: Sequence[str], settings: Settings) -> Scatter:
     if len(table) > _MOST_DOTS:
         notes.append(f"The plot shows {_MOST_DOTS:,} of the {len(table):,} rows.")
     rows = spaced(len(table), _MOST_DOTS)
-    columns = {name: np.take(table[name].numbers, rows) for name in numeric[:_MOST_COLUMNS]}  # type: ignore[arg-type]
+    columns = {name: np.take(table[name].floats, rows) for name in numeric[:_MOST_COLUMNS]}
     if settings.target is None:
         return Scatter(columns, None, None, None, notes)
     target = Target.of(table, settings)
@@ -101,7 +101,7 @@ def regions(
 def _places(model: Model, table: Table, *names: str) -> Floats:
     """Where the model puts each row: a missing number is at the median."""
     fills = {feature.name: feature.fill for feature in model.encoder.features}
-    return np.column_stack([np.where(table[n].missing, fills[n], table[n].numbers) for n in names])  # type: ignore[arg-type]
+    return np.column_stack([np.where(table[n].missing, fills[n], table[n].floats) for n in names])
 
 
 def _axis(model: Model, name: str, values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Matching a file of queries, or rows typed on the command line, to a model's columns."""
+"""Queries for a model: a file of them, or rows typed on the command line."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from knn_cli.arrays import Ints
-from knn_cli.errors import KnnError, UsageError, counted, listed, quoted, suggestion
-from knn_cli.features.encoder import Feature
+from knn_cli.errors import UsageError, listed, quoted
 from knn_cli.files.cells import Cells
-from knn_cli.files.columns import Want
 from knn_cli.files.header import Hints
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, in_memory, opened
 from knn_cli.files.writer import Writer
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading
-from knn_cli.table import Names, Table, folded
+from knn_cli.table import TYPED_ROWS, Table, folded
+from knn_cli.tasks.matching import Matching, features_in_order, match_columns, with_model_gaps
 
 T = TypeVar("T")
 
@@ -27,15 +26,8 @@ _MOST_HINTED_VALUES = 1000
 
 
 @dataclass(frozen=True)
-class Queries:
+class Queries(Matching):
     source: Source
-    own_names: dict[str, str]  # What the file calls each of the model's columns.
-    wants: dict[str, Want]  # By the file's names.
-    notes: list[str]
-
-    def renamed(self, table: Table) -> Table:
-        """The table with the model's names as keys. Each column keeps its own for messages."""
-        return replace(table, columns={name: table[own] for name, own in self.own_names.items()})
 
     def read(self, jobs: int | None, kept: list[Batch] | None = None) -> Table:
         table = self.source.read(self.wants, jobs, kept)
@@ -72,21 +64,20 @@ def opened_queries(
     optional: Sequence[str | None] = (),
 ) -> Iterator[Queries]:
     """Open a file, or else typed rows. Besides the features, it must have the `required` columns."""
-    # What meant missing in training still does.
-    na = tuple(dict.fromkeys([*reading.na, *model.origin.na]))
-    reading = replace(
-        reading, na=na, no_default_na=reading.no_default_na or model.origin.no_default_na
-    )
+    reading = with_model_gaps(reading, model)
     needed = [*model.encoder.encodings, *filter(None, required)]
+
+    def matched(source: Source) -> Queries:
+        has_names = source.layout.header is not None or bool(source.reading.names)
+        found = match_columns(model, source.names, has_names, needed, list(filter(None, optional)))
+        return Queries(found.own_names, found.wants, source.notes + found.notes, source)
+
     if path is None:
-        plain = Reading(
-            ",", reading.decimal, header=True, na=na, no_default_na=reading.no_default_na
-        )
-        source = in_memory("--row", _as_csv(rows, model), replace(plain, skip_rows=0), Hints())
-        yield _matched(model, source, needed, list(filter(None, optional)), typed=True)
+        plain = replace(reading, delimiter=",", header=True, names=(), skip_rows=0)
+        yield matched(in_memory(TYPED_ROWS, _as_csv(rows, model), plain, Hints()))
     else:
         with opened(path, reading, _hints(model)) as source:
-            yield _matched(model, source, needed, list(filter(None, optional)), typed=False)
+            yield matched(source)
 
 
 def _hints(model: Model) -> Hints:
@@ -101,72 +92,9 @@ def _hints(model: Model) -> Hints:
     return Hints(names, values, (origin.width, origin.width - (target is not None)), target)
 
 
-def _matched(
-    model: Model, source: Source, needed: list[str], optional: list[str], typed: bool
-) -> Queries:
-    notes = source.notes
-    has_names = source.layout.header is not None or bool(source.reading.names)
-    found = {name: source.names.named(name) for name in needed + optional} if has_names else {}
-    lacking = [name for name in needed if found.get(name) is None]
-    if lacking and has_names and (model.origin.has_header or typed):
-        others = [name for name in source.names.all if name not in found.values()]
-        advice = (
-            f"Give each as NAME=VALUE, or as {lacking[0]}= if it is unknown."
-            if typed
-            else f"It has {listed(source.names.all)}."
-        )
-        raise KnnError(
-            f"{source.name} lacks {'the column' if len(lacking) == 1 else 'the columns'} "
-            f"{listed(lacking)}, which the model needs.{suggestion(lacking[0], others)} {advice}"
-        )
-    if lacking:
-        found = dict(_by_position(model, source.names, needed, optional))
-        if model.origin.has_header:
-            notes.append(f"{source.name} has no header, so its columns were matched by position.")
-    own_names = {name: own for name, own in found.items() if own is not None}
-    if len(set(own_names.values())) < len(own_names):
-        raise KnnError(
-            f"{source.name} must name these columns in their exact case: {listed(needed)}."
-        )
-    features = {feature.name: feature for feature in model.encoder.features}
-    wants = {own: _want(model, name, features.get(name)) for name, own in own_names.items()}
-    return Queries(source, own_names, wants, notes)
-
-
-def _by_position(
-    model: Model, names: Names, needed: list[str], optional: list[str]
-) -> dict[str, str]:
-    """The training file's columns, with or without the target; or just the features."""
-    positions, width, target = model.origin.positions, model.origin.width, model.settings.target
-    features = sorted(model.encoder.encodings, key=positions.__getitem__)
-    layouts = {len(features): {name: place for place, name in enumerate(features)}}
-    if target is not None:
-        rest = (name for name in positions if name != target)
-        layouts[width - 1] = {n: positions[n] - (positions[n] > positions[target]) for n in rest}
-    layouts[width] = dict(positions)
-    widths = [count for count, layout in layouts.items() if all(name in layout for name in needed)]
-    if len(names.all) not in widths:
-        raise KnnError(
-            f"{names.source} has {counted(len(names.all), 'column')}, but matching by position "
-            f"needs {' or '.join(map(str, sorted(widths)))}, as in the training file. Check the file, "
-            "or name its columns with --names."
-        )
-    layout = layouts[len(names.all)]
-    return {name: names.all[layout[name]] for name in needed + optional if name in layout}
-
-
-def _want(model: Model, name: str, feature: Feature | None) -> Want:
-    if feature is not None and feature.encoding == "date":
-        return Want("date", date_order=feature.date_order)
-    if feature is not None and feature.encoding == "flag":
-        return Want()
-    return Want("number" if model.table[name].codes is None else "text")
-
-
 def _as_csv(rows: Sequence[str], model: Model) -> str:
     """Rows typed as a=1,b=2, or as bare values in the order of the features."""
-    features = sorted(model.encoder.encodings, key=model.origin.positions.__getitem__)
-    parsed = [_typed_row(row, features) for row in rows]
+    parsed = [_typed_row(row, features_in_order(model)) for row in rows]
     if any(row.keys() != parsed[0].keys() for row in parsed):
         raise UsageError("Every --row must name the same columns; write NAME= for a missing value.")
     lines = [list(parsed[0]), *([row[name] for name in parsed[0]] for row in parsed)]

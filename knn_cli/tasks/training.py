@@ -235,8 +235,10 @@ def stored(
         column = table[name]
         if encodings.get(name) == "flag":
             column = Column(name, flags_in(table, name))
-        elif is_text or column.codes is not None:
-            column = replace(column, **{"numbers" if is_text else "codes": None})
+        elif is_text:
+            column = replace(column, numbers=None)
+        elif column.codes is not None:
+            column = replace(column, codes=None, values=())
         columns[name] = column
     table = replace(table, columns=columns)
     if metric_named(str(settings.metric)).reads == "coordinates":

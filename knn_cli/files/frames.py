@@ -1,0 +1,51 @@
+"""Data frames in and out, for Python callers. A frame's cells mean what they would in a file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from knn_cli.arrays import Floats
+from knn_cli.errors import KnnError
+from knn_cli.files.cells import Cells
+from knn_cli.files.columns import Interpreter, Want
+from knn_cli.files.numbers import Gaps
+from knn_cli.settings import Reading
+from knn_cli.table import FRAME, Column, Names, Table
+
+
+def names_of(frame: Any) -> tuple[Names, bool]:
+    """The columns' names, and whether they are more than pandas' own 0, 1, 2."""
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
+    if frame.columns.tolist() == list(range(frame.shape[1])):
+        return Names(FRAME, [str(place + 1) for place in range(frame.shape[1])]), False
+    names = [str(name).strip() for name in frame.columns]
+    if len(set(names)) < len(names):
+        raise KnnError(f"The columns of {FRAME} must have distinct names.")
+    return Names(FRAME, names), True
+
+
+def table_of(frame: Any, names: Names, wants: Mapping[str, Want], reading: Reading) -> Table:
+    interpreter, lines = Interpreter(FRAME, Gaps(reading), "."), np.arange(1, len(frame) + 1)
+
+    def column(name: str, want: Want) -> Column:
+        series = frame.iloc[:, names.position[name]]
+        if series.dtype.kind in "iuf" and want.kind in ("number", "any"):
+            numbers = series.to_numpy(np.float64, na_value=np.nan)
+            if not np.isinf(numbers).any():
+                return interpreter.of_numbers(name, numbers)
+        codes, values = pd.factorize(series)
+        return interpreter.of_cells(name, Cells(codes, [*map(str, values), ""]), want, lines)
+
+    return Table(FRAME, {name: column(name, want) for name, want in wants.items()}, lines)
+
+
+def frame_of(columns: Mapping[str, Floats | Cells], index: Any) -> pd.DataFrame:
+    def values(column: Floats | Cells) -> Any:
+        if not isinstance(column, Cells):
+            return column
+        return np.array([*column.values, None], object).take(column.codes)
+
+    return pd.DataFrame({name: values(column) for name, column in columns.items()}, index=index)

@@ -1,0 +1,75 @@
+"""Distances that a Python caller supplies, as a function or as a matrix. Brute force only."""
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.errors import KnnError
+from knn_cli.search.metric import Geometry, Metric, Probe, Screen
+from knn_cli.search.points import Points
+
+
+class GivenMetric(Metric[Points]):
+    width = 1
+
+    def screen(self, precise: bool) -> "DirectScreen":
+        return DirectScreen(self)
+
+    def tile(self, queries: Floats, rows: Ints) -> Floats:
+        """Every distance, (n_rows, n_queries)."""
+        row, query = np.indices((len(rows), len(queries))).reshape(2, -1)
+        return self.measure(Points.of_numbers(queries), query, rows.take(row)).reshape(
+            len(rows), -1
+        )
+
+
+class FunctionMetric(GivenMetric):
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        function, mine, theirs = self.geometry.function, list(queries.numbers), self._each_row
+        assert function is not None
+        with np.errstate(all="warn", under="ignore"):
+            each = [function(mine[q], theirs[r]) for q, r in zip(query.tolist(), row.tolist())]
+        distance = np.array(each, float).reshape(len(query))
+        # Rounding leaves a formula such as 1 − cos a little below 0.
+        if not ((distance > -1e-9) & (distance < np.inf)).all():
+            raise KnnError("The metric function must give finite distances of 0 or more.")
+        return np.maximum(distance, 0)
+
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        super().__init__(geometry, rows)
+        self._each_row = list(rows.numbers)
+
+
+class Precomputed(GivenMetric):
+    """A query is its distances to the training rows."""
+
+    @staticmethod
+    def training_rows(matrix: Floats) -> Points:
+        """The rows' own distances, and a last column that keeps equal rows apart."""
+        return Points.of_numbers(np.column_stack([matrix, np.arange(len(matrix))]))
+
+    def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        distance: Floats = queries.numbers[query, row]
+        return distance
+
+    def tile(self, queries: Floats, rows: Ints) -> Floats:
+        return np.ascontiguousarray(queries.take(rows, axis=1).T)
+
+
+class DirectScreen(Screen[Points]):
+    """Its scores are the distances themselves."""
+
+    dtype = np.float64
+    stretch = 1 + 2.0**-20
+    tile_queries = 128
+
+    def __init__(self, metric: GivenMetric) -> None:
+        self.metric = metric
+
+    def probe(self, queries: Points) -> Probe:
+        return Probe(queries.numbers, np.zeros(len(queries)))
+
+    def tile(self, probe: Probe, rows: slice) -> Floats:
+        return self.metric.tile(probe.coordinates, self.order[rows])
+
+    def score_at(self, distance: Floats) -> Floats:
+        return distance

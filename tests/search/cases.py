@@ -1,0 +1,142 @@
+"""Awkward data, and the means to search it with any metric."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from knn_cli.search.index import Index
+from knn_cli.search.metric import Geometry
+from knn_cli.search.metrics import metric_named
+from knn_cli.search.points import Points
+from knn_cli.settings import Search
+from tests import oracle
+
+N_ROWS, N_QUERIES = 1300, 24
+
+
+def _clusters(rng, n):
+    return rng.integers(0, 3, (n, 1)) * 1e7 + rng.normal(size=(n, 3)) * 1e-3
+
+
+def _outlier(rng, n):
+    rows = rng.normal(size=(n, 4))
+    rows[[N_QUERIES // 2, n // 2], 0] = 1e18
+    return rows
+
+
+def _sorted(rng, n):
+    rows = np.arange(n, dtype=float)[:, None] * [1, 0.5]
+    rows[:N_QUERIES] = rows[rng.integers(0, n, N_QUERIES)] + [0.5, 0.25]
+    return rows
+
+
+SHAPES = {
+    "gaussian": lambda rng, n: rng.normal(size=(n, 7)),
+    "grid": lambda rng, n: rng.integers(0, 12, (n, 3)) * 0.1,
+    "copies": lambda rng, n: rng.integers(0, 3, (n, 2)).astype(float),
+    "sorted": _sorted,
+    "timestamps": lambda rng, n: np.column_stack(
+        [1.6e9 + rng.integers(0, 2, n) * 1e8 + rng.integers(0, 900, n), rng.integers(0, 4, n)]
+    ),
+    "tight clusters": _clusters,
+    "one huge outlier": _outlier,
+    "near float32's top": lambda rng, n: rng.uniform(-1, 1, (n, 3)) * 3e38,
+    "near float32's bottom": lambda rng, n: rng.normal(size=(n, 3)) * 1e-42,
+    "mixed magnitudes": lambda rng, n: (
+        rng.normal(size=(n, 2)) * 10.0 ** rng.integers(-30, 30, (n, 1))
+    ),
+    "one column": lambda rng, n: rng.normal(size=(n, 1)).round(2),
+    "wide": lambda rng, n: rng.integers(0, 2, (n, 40)).astype(float),
+    "categories": lambda rng, n: rng.normal(size=(n, 2)).round(1),
+    "only categories": lambda rng, n: np.empty((n, 0)),
+}
+_SIZES = {"categories": (2, 5, 300), "only categories": (3, 6, 30, 30)}
+
+
+@dataclass
+class Case:
+    metric: str
+    rows: np.ndarray  # The queries, then the training rows.
+    codes: np.ndarray
+    sizes: tuple = ()
+    p: float = 2.0
+    weights: np.ndarray = field(default=None)
+
+    def __post_init__(self):
+        if self.weights is None:
+            self.weights = np.ones(self.rows.shape[1] + len(self.sizes))
+
+    def points(self, part):
+        codes = self.codes[part].astype(np.int32)
+        heights = (codes >= 0) * self.weights[self.rows.shape[1] :]
+        return Points(np.ascontiguousarray(self.rows[part], float), codes, heights)
+
+    @property
+    def queries(self):
+        return self.points(slice(N_QUERIES))
+
+    def index(self, **search):
+        n_numbers, train = self.rows.shape[1], self.points(slice(N_QUERIES, None))
+        metric, sizes = metric_named(self.metric), np.array(self.sizes, int)
+        geometry = Geometry(
+            np.zeros(n_numbers), self.weights[:n_numbers], sizes, self.weights, self.p
+        )
+        geometry = replace(geometry, mixing=metric.fit_mixing(geometry, train))
+        return Index(metric, geometry, train, Search(**search))
+
+    def oracle(self):
+        """(n_queries, n_rows)."""
+        train, codes = self.rows[N_QUERIES:], self.codes[N_QUERIES:]
+        options = {"p": self.p, "sizes": self.sizes, "weights": self.weights}
+        return np.array(
+            [
+                oracle.distances(self.metric, train, query, codes=(codes, own), **options)
+                for query, own in zip(self.rows[:N_QUERIES], self.codes)
+            ]
+        )
+
+
+def case(shape, metric, p=2.0, n_rows=N_ROWS, seed=0):
+    """The shape's data, made to fit the metric; None where it cannot be."""
+    rng, n = np.random.default_rng(seed), n_rows + N_QUERIES
+    rows, sizes = SHAPES[shape](rng, n), _SIZES.get(shape, ())
+    codes = np.column_stack([np.empty((n, 0), int), *(rng.integers(0, size, n) for size in sizes)])
+    codes[:4] = np.where(rng.random((4, len(sizes))) < 0.5, -1, codes[:4])
+    reads = metric_named(metric).reads
+    if reads == "sets":
+        rows = (rows > np.quantile(rows, 0.7, axis=0)).astype(float) if rows.size else rows
+    if reads == "coordinates":
+        if sizes or rows.shape[1] < 2:
+            return None
+        rows = (rows[:, :2] * 15 + [90, 180]) % [180.5, 360] - [90, 180]
+        rows[:, 0] = rows[:, 0].clip(-90, 90)
+    rows[N_QUERIES - 3 : N_QUERIES] = rows[-3:]  # Some queries are training rows.
+    codes[N_QUERIES - 3 : N_QUERIES] = codes[-3:]
+    return Case(metric, rows, codes, sizes, p)
+
+
+def listing(index, queries, k, radius=None):
+    """(query, training row, distance) of the k nearest and their ties, in order."""
+
+    def every_row(found, block):
+        each = found.spelled_out(index.copies)[0]
+        return each.query, each.row, each.distance
+
+    return index.collect(queries, k, every_row, radius)
+
+
+def assert_same_bytes(one, other):
+    assert [array.tobytes() for array in one] == [array.tobytes() for array in other]
+
+
+def assert_matches_oracle(found, expected, k=None, radius=None, rtol=1e-11):
+    query, row, distance = found
+    reach = np.sort(expected, axis=1)[:, [k - 1]] if radius is None else radius[:, None]
+    listed = np.zeros(expected.shape, bool)
+    listed[query, row] = True
+    assert len(query) == listed.sum(), "a row is listed twice"
+    # Only a row within the oracle's own rounding of the cut may fall on either side of it.
+    cut = reach * (1 + oracle.TOLERANCE)
+    assert listed[expected <= cut * (1 - rtol)].all(), "a neighbour is missing"
+    assert not listed[expected > cut * (1 + rtol)].any(), "a row is too far"
+    np.testing.assert_allclose(distance, expected[query, row], rtol=rtol)
