@@ -22,12 +22,14 @@ def visible(text: str) -> str:
     return text.translate(_VISIBLE)
 
 
+def wants_color() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
 def say(kind: str, messages: Iterable[str]) -> None:
     if sys.stderr is None:
         return
-    colored = (
-        sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
+    colored = sys.stderr.isatty() and wants_color()
     label = f"\x1b[{_COLORS[kind]}m{kind}:\x1b[0m" if colored else f"{kind}:"
     with suppress(OSError):  # Nobody is listening, which is no reason to fail.
         for message in dict.fromkeys(messages):

@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import shutil
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from knn_cli.display.messages import visible
+from knn_cli.display.messages import visible, wants_color
 
 # A table lists at most this many rows of something that JSON gives in full.
 MOST_ROWS = 60
@@ -32,7 +31,7 @@ def rendered(parts: Iterable[RenderableType], terminal: bool) -> str:
         file=file,
         width=width_of(terminal),
         force_terminal=terminal,
-        color_system="standard" if terminal and os.environ.get("TERM") != "dumb" else None,
+        color_system="standard" if terminal and wants_color() else None,
         markup=False,
         emoji=False,
         highlight=False,

@@ -24,8 +24,10 @@ def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
     """The candidate that gives the most consistent number of cells above one."""
     filled = [line for line in lines if line.strip()]
     text = b"".join(filled)
+    if _is_lone_decimal_column(filled):
+        return ";"
     if not filled or folded(filled[0].decode()).strip('"') in known_names:
-        return _for_one_column(filled)
+        return ","  # One column.
 
     def rows_by(delimiter: str) -> list[list[str]]:
         return [cells for _, _, cells in records_in(filled, delimiter)]
@@ -34,24 +36,19 @@ def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
     fits = {d: fit for d in rows if (fit := usual_width(rows[d]))[0] > 1}
     best = max(fits, key=lambda delimiter: fits[delimiter][1], default=None)
     if best is None:
+        # Title lines may outnumber the rows of a short table.
+        if late := [d for d in rows if all(len(cells) > 1 for cells in rows[d][-2:])]:
+            return late[0]
         spaced = rows_by(SPACES)
         width, share = usual_width(spaced)
         # Lines of prose have spaces too, but not equally many; nor has the name above them.
-        if width > 1 and share > 0.5 and (len(spaced[0]) > 1 or width > 2):
-            return SPACES
-        # A short file, whose title lines outnumber its rows.
-        return next((d for d in rows if len(rows[d][-1]) > 1 < len(rows[d][-2:][0])), ",")
-    if best == "," and _is_lone_decimal_column(filled):
-        return ";"
+        is_table = width > 1 and share > 0.5 and (len(spaced[0]) > 1 or width > 2)
+        return SPACES if is_table else ","
     if best in "\t," and _holds_spaced_numbers(rows[best], best):
         width, share = usual_width(rows_by(SPACES))
         if share >= fits[best][1] and width > (fits[best][0] if best == "\t" else 1):
             return SPACES
     return best
-
-
-def _for_one_column(filled: list[bytes]) -> str:
-    return ";" if _is_lone_decimal_column(filled) else ","
 
 
 def _is_lone_decimal_column(filled: list[bytes]) -> bool:

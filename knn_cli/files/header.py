@@ -27,6 +27,8 @@ def is_header(top: list[str], below: list[list[str]], gaps: Gaps, hints: Hints) 
     """Whether `top` names the columns of the rows `below`, all being of its width."""
     top = [cell.strip() for cell in top]
     named = set(map(folded, top)).intersection(hints.names).difference(hints.values)
+    if named:  # A header that is repeated further down is no evidence against itself.
+        below = [row for row in below if [cell.strip() for cell in row] != top]
     if len(top) > _COLUMNS:
         top, *below = (row[: _COLUMNS // 2] + row[-_COLUMNS // 2 :] for row in [top, *below])
     columns = [[row[place].strip() for row in below] for place in range(len(top))]

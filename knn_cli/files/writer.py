@@ -16,6 +16,8 @@ from knn_cli.files.source import Source
 # Fourteen digits are far past the promised 1e-9, hide the last bits' noise, and print quickly.
 _NUMBER = b"%.14g"
 _FORMULA = re.compile(r"=\s*[\w(\[{'\"+\-@]|[-+@].*[(|]", re.DOTALL)
+# A set of numbered labels, such as -1|1, calls nothing.
+_NUMBERED_SET = re.compile(r"[-+\d.|]+")
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Writer:
 
     def defused(self, text: str) -> str:
         """Text from another file, made safe to open in a spreadsheet."""
-        if not _FORMULA.match(text):
+        if not _FORMULA.match(text) or _NUMBERED_SET.fullmatch(text):
             return text
         self._defused.add(text)
         return "'" + text

@@ -19,7 +19,7 @@ MOST_DIMENSIONS = 200
 # Categories with more values get no slope.
 _MOST_SPELLED = 24
 # Flattens the plane where few rows support it: a ridge of this many rows' worth of spread.
-_RIDGE = 0.5
+RIDGE = 0.5
 
 
 def coordinates(geometry: Geometry, points: Points) -> Floats:
@@ -59,7 +59,7 @@ def _factors(away: Floats, weight: Floats, squares: Floats) -> Floats:
     diagonal = covariance.reshape(len(away), -1)[:, :: n_dimensions + 1]
     # The distance to the voters' middle counts as spread, so a far query does not extrapolate.
     spread = diagonal.sum(axis=1) + np.square(middle[:, 0]).sum(axis=1)
-    diagonal += np.where(spread > 0, _RIDGE * squares * spread, 1)[:, None]
+    diagonal += np.where(spread > 0, RIDGE * squares * spread, 1)[:, None]
     slope = np.linalg.solve(covariance, middle.transpose(0, 2, 1))
     factors: Floats = 1 - (away @ slope)[:, :, 0]
     return factors

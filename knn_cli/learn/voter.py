@@ -165,7 +165,7 @@ class Voter:
         blocks = self.index.map(queries, searched, reduce)
         place = np.empty(len(queries), np.intp)
         place[np.concatenate([block for block, _ in blocks])] = np.arange(len(queries))
-        place = place.take(copies.of_row) if copies.any else place
+        place = place.take(copies.of_row)
         by_rule = zip(*(answers for _, answers in blocks))
         return [Answers.joined(parts).take(place) for parts in by_rule]
 

@@ -1,0 +1,277 @@
+"""The script that a capable user would write: pandas reads, a peer searches on every core, pandas
+writes. Each job imports only what it needs.
+
+    python peer.py JOB '{"option": value, ...}'
+"""
+
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+
+
+def read(path, headerless=False, sep=","):
+    frame = pd.read_csv(
+        path, header=None if headerless else 0, sep=sep, skipinitialspace=headerless
+    )
+    return frame.rename(columns=lambda n: str(n + 1)) if headerless else frame
+
+
+def encoder(train, scale="standard", codes=False):
+    """Median for gaps, scaled numbers, and one column for each category value."""
+    numeric = train.select_dtypes("number").columns
+    levels = {name: train[name].unique() for name in train.columns.difference(numeric)}
+    medians = train[numeric].median() if train[numeric].isna().any(axis=None) else None
+
+    def numbers(frame):
+        return (frame[numeric] if medians is None else frame[numeric].fillna(medians)).to_numpy(
+            float
+        )
+
+    fitted = numbers(train)
+    center, spread = 0, 1
+    if scale == "standard":
+        center, spread = fitted.mean(axis=0), fitted.std(axis=0)
+    elif scale == "minmax":
+        center, spread = fitted.min(axis=0), np.ptp(fitted, axis=0)
+    spread = np.where(spread, spread, np.inf)
+
+    def encode(frame):
+        parts = [(numbers(frame) - center) / spread]
+        for name, values in levels.items():
+            place = pd.Index(values).get_indexer(frame[name])[:, None]
+            height = 0.5 if scale == "minmax" else 1.0
+            parts.append(place if codes else (place == np.arange(len(values))) * height)
+        return np.ascontiguousarray(np.hstack(parts) if levels else parts[0])
+
+    return encode
+
+
+def search(peer, rows, queries, k, metric="euclidean", p=2):
+    """(distances, rows), each (n_queries, k). A metric that is Euclidean after a transform gets it."""
+    if metric == "mahalanobis":
+        whiten = np.linalg.cholesky(np.linalg.inv(np.cov(rows.T)))
+        return search(peer, rows @ whiten, queries @ whiten, k)
+    if metric == "cosine" and peer != "sklearn brute":
+        return search(peer, *(m / np.linalg.norm(m, axis=1)[:, None] for m in (rows, queries)), k)
+    if metric == "haversine":
+        rows, queries = np.radians(rows), np.radians(queries)
+        if not peer.startswith("sklearn"):
+            return search(peer, _on_sphere(rows), _on_sphere(queries), k)
+    if peer.startswith("sklearn"):
+        from sklearn.neighbors import NearestNeighbors
+
+        if metric == "jaccard":
+            rows, queries = rows > 0, queries > 0
+        model = NearestNeighbors(
+            n_neighbors=k, algorithm=peer.split()[1], metric=metric, p=p, n_jobs=-1
+        )
+        return model.fit(rows).kneighbors(queries)
+    if peer == "scipy":
+        from scipy.spatial import KDTree
+
+        p = {"manhattan": 1, "chebyshev": np.inf}.get(metric, p)
+        found = KDTree(rows, balanced_tree=False).query(queries, k, p=p, workers=-1)
+    elif peer == "pykdtree":
+        from pykdtree.kdtree import KDTree
+
+        found = KDTree(rows).query(queries, k)
+    else:
+        import faiss
+
+        kinds = {"euclidean": "L2", "manhattan": "L1", "chebyshev": "Linf", "minkowski": "Lp"}
+        index = faiss.IndexFlat(rows.shape[1], getattr(faiss, f"METRIC_{kinds[metric]}"))
+        index.metric_arg = p
+        index.add(rows.astype(np.float32))
+        distances, neighbors = index.search(queries.astype(np.float32), k)
+        found = np.sqrt(distances) if metric == "euclidean" else distances, neighbors
+    return tuple(each.reshape(len(queries), k) for each in found)
+
+
+def _on_sphere(radians):
+    north, east = radians.T
+    return np.column_stack(
+        [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+    )
+
+
+def _vote(labels, n_classes):
+    """Each row's commonest label, and its share."""
+    if n_classes > 50:
+        ordered = np.sort(labels, axis=1)
+        counts = (ordered[:, :, None] == ordered[:, None]).sum(axis=2)
+        return np.take_along_axis(ordered, counts.argmax(axis=1)[:, None], 1)[:, 0], counts.max(
+            axis=1
+        )
+    counts = _counts(labels, n_classes)
+    return counts.argmax(axis=1), counts.max(axis=1)
+
+
+def _counts(labels, n_classes):
+    cells = (np.arange(len(labels))[:, None] * n_classes + labels).ravel()
+    return np.bincount(cells, minlength=len(labels) * n_classes).reshape(-1, n_classes)
+
+
+def predict(peer, train, test, out, target="label", k=5, metric="euclidean", p=2, scale="standard",
+            regress=False, add=None, **reading):  # fmt: skip
+    train, test = read(train, **reading), read(test, **reading)
+    y = train.pop(target)
+    encode = encoder(train, scale, codes=metric == "hamming")
+    rows = encode(train)
+    distances, near = search(peer, rows, encode(test), k, metric, p)
+    if regress:
+        test["prediction"] = y.to_numpy()[near].mean(axis=1)
+    else:
+        codes, labels = pd.factorize(y, sort=True)
+        winner, votes = _vote(codes[near], len(labels))
+        test["prediction"], test["confidence"] = labels[winner], votes / k
+    if add == "proba":
+        test = test.join(
+            pd.DataFrame(_counts(codes[near], len(labels)) / k, columns=labels).add_prefix("proba_")
+        )
+    elif add == "interval":
+        others = search(peer, rows, rows[:5000], k + 1, metric, p)[1][:, 1:]
+        half = np.quantile(abs(y.to_numpy()[others].mean(axis=1) - y[:5000]), 0.9)
+        test["lower"], test["upper"] = test["prediction"] - half, test["prediction"] + half
+    elif add == "explain":
+        voters = train.iloc[near.ravel()].reset_index(drop=True)
+        test = _listing(distances, near).assign(
+            prediction=test["prediction"].repeat(k).to_numpy(), label=y.to_numpy()[near.ravel()], share=1 / k
+        ).join(voters)  # fmt: skip
+    test.to_csv(out, index=False)
+
+
+def _listing(distances, near):
+    query, rank = np.indices(near.shape).reshape(2, -1) + 1
+    return pd.DataFrame(
+        {"query": query, "rank": rank, "neighbor": near.ravel() + 1, "distance": distances.ravel()}
+    )
+
+
+def fit(peer, train, out, more=None, target="label"):
+    import pickle
+
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    frame = pd.concat([read(path) for path in (train, more) if path])
+    model = make_pipeline(
+        StandardScaler(), KNeighborsClassifier(algorithm=peer.split()[1], n_jobs=-1)
+    )
+    with open(out, "wb") as file:
+        pickle.dump(model.fit(frame.drop(columns=target), frame[target]), file)
+    print(json.dumps({"rows": len(frame)}))
+
+
+def saved(peer, model, test, out):
+    import pickle
+
+    with open(model, "rb") as file:
+        model = pickle.load(file)
+    frame = read(test)
+    frame.assign(prediction=model.predict(frame[model.feature_names_in_])).to_csv(out, index=False)
+
+
+def evaluate(peer, train, test, out, target="label"):
+    from sklearn import metrics
+
+    train, test = read(train), read(test)
+    (codes, labels), truth = pd.factorize(train.pop(target), sort=True), test.pop(target)
+    encode, truth = encoder(train), labels.get_indexer(truth)
+    near = search(peer, encode(train), np.vstack([encode(test), encode(train)]), 5)[1]
+    shares = _counts(codes[near], len(labels)) / 5
+    guess, own = np.split(shares.argmax(axis=1), [len(test)])
+    metrics.classification_report(truth, guess), metrics.confusion_matrix(truth, guess)
+    auc = metrics.roc_auc_score(truth, shares[: len(test), 1])
+    scores = {"accuracy": (truth == guess).mean(), "roc_auc": auc, "train": (own == codes).mean()}
+    print(json.dumps({"scores": scores}))
+
+
+def tune(peer, train, out, target="label", **reading):
+    from sklearn.model_selection import GridSearchCV, StratifiedKFold
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    frame = read(train, **reading)
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier(algorithm=peer.split()[1]))
+    grid = {"kneighborsclassifier__n_neighbors": range(1, 32, 2)}
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    labels = pd.factorize(frame.pop(target))[0]
+    found = GridSearchCV(model, grid, cv=folds, n_jobs=-1, refit=False).fit(
+        frame.to_numpy(), labels
+    )
+    print(json.dumps({"best": {"score": found.cv_results_["mean_test_score"].max()}}))
+
+
+def neighbors(peer, train, out, ignore=()):
+    frame = read(train).drop(columns=list(ignore))
+    rows = encoder(frame)(frame)
+    _listing(*(each[:, 1:] for each in search(peer, rows, rows, 6))).to_csv(out, index=False)
+
+
+def outliers(peer, train, out, lof=False, k=5):
+    frame = read(train)
+    features = frame.drop(columns="label")
+    rows = encoder(features)(features)
+    if lof:
+        from sklearn.neighbors import LocalOutlierFactor
+
+        model = LocalOutlierFactor(k, algorithm=peer.split()[1], n_jobs=-1).fit(rows)
+        frame["outlier_score"] = -model.negative_outlier_factor_
+    else:
+        frame["outlier_score"] = search(peer, rows, rows, k + 1)[0][:, 1:].mean(axis=1)
+    frame["outlier_rank"] = frame["outlier_score"].rank(method="first", ascending=False).astype(int)
+    frame.to_csv(out, index=False)
+
+
+def impute(peer, train, out):
+    from sklearn.impute import KNNImputer
+    from sklearn.preprocessing import StandardScaler
+
+    frame, scaler = read(train), StandardScaler()
+    filled = scaler.inverse_transform(KNNImputer().fit_transform(scaler.fit_transform(frame)))
+    frame.fillna(pd.DataFrame(filled, columns=frame.columns)).to_csv(out, index=False)
+
+
+def text(peer, train, test, out):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.neighbors import KNeighborsClassifier
+
+    train, test, words = read(train), read(test), TfidfVectorizer()
+    model = KNeighborsClassifier(metric="cosine", n_jobs=-1)
+    shares = model.fit(words.fit_transform(train["text"]), train["type"]).predict_proba(
+        words.transform(test["text"])
+    )
+    test.assign(
+        prediction=model.classes_[shares.argmax(axis=1)], confidence=shares.max(axis=1)
+    ).to_csv(out, index=False)
+
+
+def split(peer, train, out):
+    frame = read(train)
+    test = frame.groupby("label").sample(frac=0.25, random_state=0)
+    test.to_csv(out, index=False)
+    frame.drop(test.index).to_csv(f"{out}.train", index=False)
+    print(json.dumps({"test_rows": len(test)}))
+
+
+def inspect(peer, train, out):
+    frame = read(train)
+    (
+        frame.describe(include="all"),
+        frame.isna().sum(),
+        frame.nunique(),
+        frame["label"].value_counts(),
+    )
+    print(json.dumps({"rows": len(frame)}))
+
+
+def copy(peer, test, out):
+    read(test).to_csv(out, index=False)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](**json.loads(sys.argv[2]))

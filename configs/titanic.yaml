@@ -1,0 +1,3 @@
+# Who survived. Names, tickets, cabins and home towns are free text, and are left out unasked.
+target: survived
+k: 17

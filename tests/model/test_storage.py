@@ -1,0 +1,150 @@
+import csv
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from knn_cli.errors import KnnError
+from knn_cli.model.storage import FORMAT_VERSION, model_bytes, read_model
+from tests.conftest import write
+
+SAVED = Path(__file__).parent / "saved"
+
+
+def opened(data):
+    return read_model("model", io.BufferedReader(io.BytesIO(bytes(data))))
+
+
+def rewritten(data, change):
+    """The model with good checksums, after `change` has had its way with the members."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    change(members)
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def redescribed(data, change):
+    def on_members(members):
+        description = json.loads(np.load(io.BytesIO(members["knn_model.npy"])).tobytes())
+        change(description)
+        np.save(file := io.BytesIO(), np.frombuffer(json.dumps(description).encode(), "u1"))
+        members["knn_model.npy"] = file.getvalue()
+
+    return rewritten(data, on_members)
+
+
+@pytest.fixture
+def small(knn):
+    write("t.csv", "x,c,y\n1,p,a\n,q,b\n8,,b\n")
+    knn("fit t.csv -t y -k 1 -o m.knn")
+    return Path("m.knn").read_bytes()
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.knn")), ids=lambda path: path.stem)
+def test_every_released_format_still_predicts(knn, path):
+    expected = csv.DictReader(path.with_suffix(".csv").read_text().splitlines())
+    rows = knn("predict --as answer -m", path, SAVED / "queries.csv", "--keep", "id").rows()
+    for row, saved in zip(rows, expected, strict=True):
+        assert row == saved or float(row["answer"]) == pytest.approx(
+            float(saved["answer"]), rel=1e-9
+        )
+
+
+def test_the_current_format_has_saved_examples():
+    assert list(SAVED.glob(f"v{FORMAT_VERSION}-*.knn"))
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-t survived",
+        "-t fare --metric minkowski -p inf --weights distance --scale robust",
+        "-t survived --metric mahalanobis --id name --class-weight balanced",
+        "-t age --feature-weights learn --learn-map --local-linear --scale rank -k 20 --weights kernel",
+        "-t survived --text name -k sqrt",
+        "-t pclass --metric jaccard --features survived,sex,embarked",
+    ],
+)
+def test_a_model_predicts_as_its_training_file_does(knn, flags):
+    knn(f"fit titanic.csv -o m.knn {flags}")
+    assert (
+        knn("predict titanic.csv -m m.knn").data
+        == knn(f"predict titanic.csv --train titanic.csv {flags}").data
+    )
+    knn(f"fit titanic.csv -o again.knn {flags} --algorithm brute -j 1")
+    saved = Path("m.knn").read_bytes()
+    assert saved == Path("again.knn").read_bytes() == bytes(model_bytes(opened(saved)))
+
+
+def test_a_model_holds_plain_arrays_and_nothing_that_was_left_out(knn):
+    write("t.csv", "x,c,secret,y\n1,p,hunter2,a\n2,q,hunter3,b\n3,unlabelled,hunter4,\n")
+    knn("fit t.csv -t y -k 1 --ignore secret -o m.knn")
+    assert (
+        b"hunter" not in Path("m.knn").read_bytes()
+        and b"unlabelled" not in Path("m.knn").read_bytes()
+    )
+    with np.load("m.knn", allow_pickle=False) as arrays:
+        assert arrays["numbers"].tolist() == [[1, 2]]
+
+
+def test_no_flipped_bit_or_truncation_changes_a_model(small):
+    flips = (small[:n] + bytes([small[n] ^ 1 << n % 8]) + small[n + 1 :] for n in range(len(small)))
+    for damaged in [*flips, *(small[:n] for n in range(0, len(small), 7))]:
+        try:
+            model = opened(damaged)
+        except KnnError as error:
+            assert "damaged" in str(error) or "not a knn model" in str(error)
+        else:
+            assert bytes(model_bytes(model)) == small
+
+
+def test_three_faults_get_three_messages(knn, small):
+    class Trap:
+        def __reduce__(self):
+            return Path("ran").touch, ()
+
+    command = "predict t.csv -m"
+    assert "not a knn model" in knn.fails(1, command, write("p.knn", pickle.dumps(Trap())))
+    np.savez("other.npz", a=[1])
+    assert "not a knn model" in knn.fails(1, command, "other.npz")
+    assert "damaged" in knn.fails(1, command, write("cut.knn", small[:-9]))
+    newer = redescribed(small, lambda description: description.update(version=FORMAT_VERSION + 1))
+    assert "newer knn" in knn.fails(1, command, write("new.knn", newer))
+
+
+def test_an_array_that_claims_to_be_huge_is_refused(small):
+    def inflate(members):
+        members["numbers.npy"] = members["numbers.npy"].replace(
+            b"(1, 3), }" + b" " * 12, b"(1, 3000000000000), }"
+        )
+
+    with pytest.raises(KnnError, match="size is not as declared"):
+        opened(rewritten(small, inflate))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda d: d["settings"].update(k=9),
+        lambda d: d["settings"].update(metric="os"),
+        lambda d: d["settings"].update(target="gone"),
+        lambda d: d["settings"].update(task="regress"),
+        lambda d: d["features"][0].update(spread="wide"),
+        lambda d: d["features"][0].update(length=10**9),
+        lambda d: d["features"][1].update(values=["other"]),
+        lambda d: d.update(rows=2),
+        lambda d: d.update(features=[]),
+        lambda d: d["origin"].update(positions={}),
+    ],
+)
+def test_a_description_that_does_not_fit_is_refused(small, change):
+    with pytest.raises(KnnError, match="damaged"):
+        opened(redescribed(small, change))

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
+from sklearn.preprocessing import StandardScaler
+
+from knn_cli.learn import strangeness
+from knn_cli.settings import METRICS
+from tests.conftest import write, write_table
+
+
+@pytest.mark.parametrize("kept", [0, 10**6])
+def test_scores_equal_scikit_learns(knn, monkeypatch, kept):
+    monkeypatch.setattr(strangeness, "_MOST_KEPT", kept)
+    rows, queries = np.split(np.random.default_rng(0).standard_t(3, (700, 4)), [600])
+    write_table("t.csv", rows), write_table("q.csv", queries)
+    scaler = StandardScaler().fit(rows)
+    rows, queries = scaler.transform(rows), scaler.transform(queries)
+    lof, near = (
+        LocalOutlierFactor(10, novelty=True).fit(rows),
+        NearestNeighbors(n_neighbors=10).fit(rows),
+    )
+    expected = {
+        "t.csv --method lof": -lof.negative_outlier_factor_,
+        "q.csv --train t.csv --method lof": -lof.score_samples(queries),
+        "t.csv": near.kneighbors()[0].mean(axis=1),
+        "q.csv --train t.csv": near.kneighbors(queries)[0].mean(axis=1),
+    }
+    for flags, scores in expected.items():
+        result = knn(f"outliers {flags} -k 10")
+        assert result.column("outlier_score", float) == pytest.approx(scores, rel=1e-7)
+        assert (
+            result.column("outlier_rank", int)
+            == (np.argsort(np.argsort(-scores.round(8), stable=True)) + 1).tolist()
+        )
+
+
+def test_lof_does_not_count_the_row_itself(knn):
+    write("t.csv", "a,b\n0,0\n0,1\n1,1\n3,0\n")
+    result = knn("outliers t.csv --method lof --metric manhattan -k 2 --scale none")
+    assert result.column("outlier_score", float) == pytest.approx([0.875, 4 / 3, 0.875, 2])
+
+
+@pytest.mark.parametrize(
+    ("flags", "others"), [("", [0] * 15), ("--feature-weights z=0", [n + 0.5 for n in range(15)])]
+)
+def test_lof_does_not_explode_on_duplicates(knn, flags, others):
+    write("t.csv", [("a", "z"), *zip([1] * 10 + [1.2, 2, 3, 4, 50], others)])
+    result = knn(f"outliers t.csv --method lof -k 3 --scale none {flags}")
+    scores = result.column("outlier_score", float)
+    assert np.isfinite(scores).all() and len(set(scores[:10])) == 1
+    assert result.column("outlier_rank")[-1] == "1"
+    assert "only 5 other distinct rows" in knn.fails(1, f"outliers t.csv --method lof -k 6 {flags}")
+
+
+@pytest.mark.parametrize("method", ["distance", "lof"])
+@pytest.mark.parametrize("metric", sorted(set(METRICS) - {"jaccard", "hamming"}))
+def test_the_reason_is_the_column_that_stands_out(knn, metric, method):
+    rows = np.random.default_rng(0).normal([40, 10, 20], 1, (200, 3))
+    rows[77, 1] = 60
+    write("t.csv", [("kind", "lat", "lon", "c"), *(("p", *row) for row in rows.tolist())])
+    (row,) = knn(f"outliers t.csv --top 1 --metric {metric} --method {method}").rows()
+    assert (row["lon"], row["outlier_rank"], row["outlier_reason"]) == ("60.0", "1", "lon")
+
+
+def test_a_rare_category_can_be_the_reason(knn):
+    write("t.csv", "x,kind\n" + "1,usual\n" * 9 + "1,rare\n")
+    assert knn("outliers t.csv --metric hamming").column("outlier_reason") == [""] * 9 + ["kind"]
+
+
+def test_threshold_and_rows_that_cannot_be_scored(knn):
+    write("t.csv", "x,note\n0,a\n30,a\n1,a\n,a\n10,a\n")
+    command = "outliers t.csv -k 1 --scale none --ignore note"
+    result = knn(command)
+    assert (
+        result.column("outlier_score") == ["1", "20", "1", "", "9"] and "got no score" in result.err
+    )
+    assert knn(command, "--threshold", 9).column("x") == ["30", "10"]

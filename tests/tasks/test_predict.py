@@ -1,0 +1,203 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
+
+from knn_cli.files import source, stream
+from knn_cli.settings import METRICS
+from tests.conftest import write, write_table
+
+SCALERS = {
+    "standard": StandardScaler(),
+    "minmax": MinMaxScaler(),
+    "robust": RobustScaler(),
+    "none": None,
+}
+
+
+def mixed(n_rows, seed, colors=("red", "green", "blue")):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n_rows, 3)) * [1, 30, 0.2], columns=["a", "b", "c"])
+    frame["color"] = rng.choice(colors, n_rows)
+    frame["amount"] = frame["a"] + rng.normal(size=n_rows)
+    frame["kind"] = np.where(frame["amount"] > 0, "up", "down")
+    frame.loc[::9, "b"] = np.nan
+    return frame
+
+
+@pytest.mark.parametrize("scale", SCALERS)
+@pytest.mark.parametrize(
+    ("metric", "weights"),
+    [("euclidean", "uniform"), ("manhattan", "distance"), ("cosine", "distance")],
+)
+def test_equals_scikit_learn_where_nothing_ties(knn, scale, metric, weights):
+    train, test = mixed(300, 0), mixed(80, 1, ("red", "blue", "unseen"))
+    train.to_csv("t.csv", index=False), test.to_csv("q.csv", index=False)
+    columns = make_column_transformer(
+        (
+            make_pipeline(SimpleImputer(strategy="median"), SCALERS[scale] or "passthrough"),
+            ["a", "b", "c"],
+        ),
+        (OneHotEncoder(handle_unknown="ignore"), ["color"]),
+    )
+    rows, queries = columns.fit_transform(train), columns.transform(test)
+    command = f"predict q.csv --train t.csv --features a,b,c,color --scale {scale} --metric {metric} --weights {weights}"
+    peer = KNeighborsRegressor(metric=metric, weights=weights).fit(rows, train["amount"])
+    assert knn(command, "-t", "amount").column("prediction", float) == pytest.approx(
+        peer.predict(queries), rel=1e-7
+    )
+    peer = KNeighborsClassifier(metric=metric, weights=weights).fit(rows, train["kind"])
+    result = knn(command, "-t", "kind", "--proba")
+    assert result.column("prediction") == peer.predict(queries).tolist()
+    assert result.column("proba_up", float) == pytest.approx(
+        peer.predict_proba(queries)[:, 1], rel=1e-7
+    )
+
+
+def whole_numbers(n_rows, seed, metric):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        rng.integers(0, 2 if metric == "jaccard" else 9, (n_rows, 4)),
+        columns=["lat", "lon", "c", "d"],
+    )
+    return frame.assign(
+        color=rng.choice(["red", "blue"], n_rows), y=frame["lat"] + rng.integers(0, 3, n_rows)
+    )
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_the_algorithm_does_not_decide(knn, metric):
+    whole_numbers(2000, 0, metric).to_csv("t.csv", index=False)
+    whole_numbers(200, 1, metric).to_csv("q.csv", index=False)
+    command = f"predict q.csv --train t.csv -t y --proba --weights distance --metric {metric}"
+    searches = ["brute", "-j1"], ["kd_tree"], ["ball_tree", "--leaf-size=9"], ["auto"]
+    assert len({knn(command, "--algorithm", *search).data for search in searches}) == 1
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [f"--metric {metric} --weights distance" for metric in METRICS]
+    + ["--interval 0.9", "--interval 0.9 --task regress", "-k auto --scale rank"]
+    + [
+        "--feature-weights learn --learn-map",
+        "--task regress --local-linear --feature-weights learn -k 15",
+    ],
+)
+def test_row_and_column_order_do_not_decide(knn, flags):
+    train = whole_numbers(400, 0, "jaccard" if "jaccard" in flags else "")
+    whole_numbers(60, 1, "jaccard" if "jaccard" in flags else "").to_csv("q.csv", index=False)
+    outputs = []
+    for frame in train, train.sample(frac=1, random_state=0).iloc[:, ::-1]:
+        frame.to_csv("t.csv", index=False)
+        knn(f"predict q.csv --train t.csv -t y -o out.csv {flags}")
+        outputs.append(pd.read_csv("out.csv"))
+    pd.testing.assert_frame_equal(*outputs, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-t survived --proba --interval 0.9", "-t fare --local-linear", "-t survived --explain"],
+)
+def test_batches_do_not_decide(knn, monkeypatch, flags):
+    command = f"predict titanic.csv --train titanic.csv {flags}"
+    whole = knn(command)
+    monkeypatch.setattr(stream, "_HEAD_BYTES", 5000)
+    monkeypatch.setattr(source, "_BATCH_BYTES", 3000)
+    monkeypatch.setattr(source, "_BATCH_BYTES_A_COLUMN", 1)
+    assert knn(command) == whole
+
+
+def test_typed_rows(knn):
+    write("t.csv", 'size,note,y\n1,"a, b",p\n9,c=d,q\n')
+    command = "predict --train t.csv -t y -k 1"
+    result = knn(command, "--row", "size=5, note=a, b", "--row", 'note="c=d",size=')
+    assert result.out == 'size,note,prediction,confidence\n5,"a, b",p,1\n,c=d,q,1\n'
+    assert knn("predict --train iris.csv -t species --row 5,3.4,1.5,0.2").column("prediction") == [
+        "setosa"
+    ]
+    assert "Did you mean 'sise'" in knn.fails(1, command, "--row", "sise=5,note=c")
+    assert "--row 1, column 'size': 'big'" in knn.fails(1, command, "--row", "size=big,note=c")
+
+
+def test_keep_and_as_make_a_submission(knn):
+    result = knn("predict titanic.csv --train titanic.csv -t survived --keep NAME --as Survived")
+    assert list(result.rows()[0]) == ["name", "Survived"]
+    assert len(result.rows()) == 1309 and set(result.column("Survived")) == {"0", "1"}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-t survived --weights distance",
+        "-t survived --class-weight balanced",
+        "-t fare --local-linear -k 20",
+    ],
+)
+def test_the_voters_shares_make_up_the_prediction(knn, flags):
+    write("q.csv", b"".join(Path("titanic.csv").read_bytes().splitlines(True)[::25]))
+    for name, more in ("plain.csv", []), ("why.csv", ["--explain"]):
+        knn(f"predict q.csv --train titanic.csv -o {name} {flags}", *more)
+    plain, why = pd.read_csv("plain.csv"), pd.read_csv("why.csv")
+    by_query = why.groupby("query")
+    assert by_query["share"].sum().tolist() == pytest.approx([1] * len(plain))
+    assert by_query["prediction"].first().tolist() == plain["prediction"].tolist()
+    part = why["label"] == why["prediction"] if "confidence" in plain else why["label"]
+    total = (why["share"] * part).groupby(why["query"]).sum()
+    assert total.tolist() == pytest.approx(plain.get("confidence", plain["prediction"]).tolist())
+    voters = pd.read_csv("titanic.csv").iloc[why["neighbor"] - 1]
+    np.testing.assert_array_equal(why["age"], voters["age"])
+
+
+def test_explain_by_hand(knn):
+    write("t.csv", "name,distance,y\nann,1,a\nbob,5,b\ncy,5,a\ndee,90,b\n")
+    command = "predict --train t.csv -t y --id name -k 2 --row distance=2 --explain"
+    assert knn(command, "--scale", "none").out.splitlines() == [
+        "query,prediction,rank,neighbor,distance,label,share,neighbor_distance",
+        "1,a,1,ann,1,a,0.5,1",
+        "1,a,2,bob,3,b,0.25,5",
+        "1,a,3,cy,3,a,0.25,5",
+    ]
+    assert "--scale none" in knn(command).err
+
+
+def noisy(name, n_rows, seed, n_classes):
+    rng = np.random.default_rng(seed)
+    numbers = rng.normal(size=(n_rows, 3))
+    y = numbers[:, 0] + rng.normal(size=n_rows) * (0.2 + abs(numbers[:, 1]))
+    y = (y * n_classes / 4).round().clip(-n_classes, n_classes).astype(int) if n_classes else y
+    write_table(name, numbers, y=y)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["", "-k 1", "--weights distance -k 20", "--feature-weights learn --local-linear -k 30"],
+)
+def test_intervals_cover_their_share(knn, flags):
+    noisy("t.csv", 4000, 0, 0), noisy("q.csv", 4000, 1, 0)
+    knn(f"predict q.csv --train t.csv -t y --interval 0.9 -o out.csv {flags}")
+    out = pd.read_csv("out.csv")
+    assert 0.88 <= out["y"].between(out["lower"], out["upper"]).mean() <= 0.92
+    width, calm = out["upper"] - out["lower"], out["x1"].abs() < 0.5
+    assert width[calm].mean() < width[~calm].mean()
+
+
+@pytest.mark.parametrize(("n_classes", "k", "level"), [(1, 15, 0.97), (2, 5, 0.9), (8, 3, 0.9)])
+def test_label_sets_cover_their_share(knn, n_classes, k, level):
+    noisy("t.csv", 4000, 0, n_classes), noisy("q.csv", 4000, 1, n_classes)
+    rows = knn(f"predict q.csv --train t.csv -t y --interval {level} -k {k}").rows()
+    sets = [row["prediction_set"].split("|") for row in rows]
+    covered = np.mean([row["y"] in labels for row, labels in zip(rows, sets)])
+    assert covered == pytest.approx(level, abs=0.02)
+    assert all(row["prediction"] in labels for row, labels in zip(rows, sets))
+    assert np.mean([len(labels) for labels in sets]) < 2 * n_classes
+
+
+def test_too_few_rows_for_an_interval(knn):
+    write("t.csv", "x,y\n1,1.5\n2,2.5\n3,3.5\n")
+    assert "at least 9" in knn.fails(1, "predict t.csv --train t.csv -t y -k 1 --interval 0.9")
