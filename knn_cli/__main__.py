@@ -1,10 +1,22 @@
 """The `knn` process: what is right for a short-lived command, and would be rude in a library."""
 
+import ctypes
 import gc
 import os
 import signal
 import sys
 from contextlib import suppress
+
+# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
+_HEAP_OPTIONS = {-1: 1 << 30, -3: 32 << 20, -8: 1}
+
+
+def _keep_freed_memory() -> None:
+    """Have all threads share one heap, and keep it. Otherwise each temporary array is handed back
+    to the system and faulted in again, which is a fifth of a large job's time."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option, value in _HEAP_OPTIONS.items():
+            mallopt(option, value)
 
 
 def main() -> None:
@@ -12,6 +24,7 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Imports make many objects and no garbage, and collecting among them is a third of their time.
     gc.set_threshold(200_000)
+    _keep_freed_memory()
     for name in ("SIGTERM", "SIGHUP"):  # Unwinding removes half-written files.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

@@ -1,9 +1,13 @@
 """How far the work has come. The work reports here, and the display looks when it likes."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(eq=False)
@@ -11,6 +15,16 @@ class Stage:
     label: str
     total: float | None
     done: float = 0
+
+    def counting(self, work: Callable[[T], R]) -> Callable[[T], R]:
+        """The work, counting one step each time it is done."""
+
+        def counted(item: T) -> R:
+            result = work(item)
+            self.done += 1
+            return result
+
+        return counted
 
 
 _stages: list[Stage] = []

@@ -2,11 +2,12 @@
 
 import functools
 import os
-import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,42 +18,102 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
-    """`map` on up to `jobs` threads, reading only a few items ahead.
+# The threads that are at work. Loops nest (batches, folds, blocks of queries), and an inner loop
+# takes on help only while a core is idle, so the threads never outnumber the cores for long.
+_working: set[int] = set()
 
-    A thread of its own reads the items, so results come out while a pipe keeps it waiting.
-    """
-    jobs = jobs or usable_cores()
-    if isinstance(items, Sequence) and (jobs == 1 or len(items) <= 1):
-        yield from map(work, items)
-        return
-    pool = ThreadPoolExecutor(jobs)
-    pending: queue.SimpleQueue[Future[R] | BaseException | None] = queue.SimpleQueue()
-    room = threading.Semaphore(2 * jobs)
 
-    def feed() -> None:
-        try:
-            for item in items:
-                pending.put(pool.submit(work, item))
-                room.acquire()
-            pending.put(None)
-        except BaseException as error:
-            pending.put(error)
-
-    threading.Thread(target=feed, daemon=True).start()
+@contextmanager
+def _counted(working: bool) -> Iterator[None]:
+    me = threading.get_ident()
+    was_working = me in _working
+    (_working.add if working else _working.discard)(me)
     try:
-        while (result := pending.get()) is not None:
-            if isinstance(result, BaseException):
-                raise result
-            yield result.result()
-            room.release()
+        yield
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        room.release()  # The feeder wakes, finds the pool closed and ends.
+        (_working.add if was_working else _working.discard)(me)
 
 
 def run_all(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> list[R]:
-    return list(in_order(work, list(items), jobs))
+    """`map` on this thread and on up to `jobs` − 1 others."""
+    waiting, most = deque(enumerate(items)), jobs or usable_cores()
+    if most == 1 or len(waiting) <= 1:
+        return [work(item) for _, item in waiting]
+    results: list[Any] = [None] * len(waiting)
+    helpers: list[threading.Thread] = []
+    errors: list[BaseException] = []
+
+    def take_one() -> bool:
+        try:
+            place, item = waiting.popleft()
+        except IndexError:
+            return False
+        results[place] = work(item)
+        return True
+
+    def help_out() -> None:
+        with _counted(True):
+            try:
+                while len(_working) <= most and take_one():
+                    pass
+            except BaseException as error:
+                waiting.clear()
+                errors.append(error)
+
+    with _counted(True):
+        try:
+            while waiting:
+                for _ in range(min(most - len(_working), len(waiting) - 1)):
+                    helpers.append(threading.Thread(target=help_out, daemon=True))
+                    helpers[-1].start()
+                take_one()
+        finally:
+            waiting.clear()  # After an error or Ctrl-C, the helpers finish only what they hold.
+    with _counted(False):
+        for helper in helpers:
+            helper.join()
+    if errors:
+        raise errors[0]
+    return results
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
+    """A lazy `map` on `jobs` threads, reading only a few items ahead.
+
+    The threads read the items themselves, so results come out while a pipe keeps them waiting.
+    """
+    most, source, reading = jobs or usable_cores(), iter(items), threading.Lock()
+    # One slot for each item, in order. It is given (result, error), or None after the last item.
+    slots: SimpleQueue[SimpleQueue[tuple[Any, BaseException | None] | None]] = SimpleQueue()
+    room, stopped = threading.Semaphore(most + 1), threading.Event()
+
+    def serve() -> None:
+        while room.acquire() and not stopped.is_set():
+            slot: SimpleQueue[tuple[Any, BaseException | None] | None] = SimpleQueue()
+            try:
+                with reading:
+                    slots.put(slot)
+                    item = list(islice(source, 1))
+                if not item:
+                    return slot.put(None)
+                with _counted(True):
+                    slot.put((work(item.pop()), None))
+            except BaseException as error:
+                return slot.put((None, error))
+        return None
+
+    for _ in range(most):
+        threading.Thread(target=serve, daemon=True).start()
+    try:
+        while (outcome := slots.get().get()) is not None:
+            result, error = outcome
+            if error is not None:
+                raise error
+            yield result
+            room.release()
+    finally:
+        stopped.set()
+        room.release(most)
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """One command's outputs: files are published if the work succeeds, and then the rest is shown."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,6 @@ from knn_cli.display.bars import progress_bar
 from knn_cli.display.messages import say
 from knn_cli.errors import KnnError
 from knn_cli.files.output import Output, outputs
-from knn_cli.files.stream import encoding_of
 
 if TYPE_CHECKING:
     from knn_cli.files.writer import Rows
@@ -89,8 +87,6 @@ def session(
     general: General, inputs: Iterable[str | None], *files: str | None, durable: bool = False
 ) -> Iterator[Session]:
     """Open -o and the other `files`, of which any may be None for not wanted."""
-    # The encoding detector unpacks its tables on another core while NumPy is imported.
-    threading.Thread(target=encoding_of, args=(b"warm up",), daemon=True).start()
     current = None
     try:
         with outputs(

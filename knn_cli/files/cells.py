@@ -6,6 +6,7 @@ Importing pandas takes longer than reading a few megabytes, so small files do wi
 import io
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -53,18 +54,72 @@ Parser = Callable[[Batch, Dialect, Collection[int], Collection[int]], dict[int, 
 def parse_plainly(
     batch: Batch, dialect: Dialect, numbers: Collection[int], texts: Collection[int]
 ) -> dict[int, Floats | Cells]:
-    if b'"' in batch.data:
-        rows = split_cells(map(bytes.decode, batch.records), dialect.delimiter)
-        flat = [cell for row in rows for cell in row]
-    else:
-        flat = batch.data.decode().replace("\n", dialect.delimiter).split(dialect.delimiter)
-        flat.pop()
-    columns: dict[int, Floats | Cells] = {}
-    for place in [*numbers, *texts]:
+    records = batch.data.decode().split("\n")[:-1]
+    if len(records) != len(batch):
+        records = list(map(bytes.decode, batch.records))
+    if (columns := _loaded(batch, records, dialect, numbers, texts)) is not None:
+        return columns
+    flat = list(chain.from_iterable(split_cells(records, dialect.delimiter)))
+    columns = {place: Cells.of(flat[place :: dialect.width]) for place in texts}
+    for place in numbers:
         cells = flat[place :: dialect.width]
-        plain = plain_numbers(cells, dialect.mark) if place in numbers else None
+        plain = _numbers_and_gaps(cells, dialect)
         columns[place] = Cells.of(cells) if plain is None else plain
     return columns
+
+
+def _loaded(
+    batch: Batch,
+    records: list[str],
+    dialect: Dialect,
+    numbers: Collection[int],
+    texts: Collection[int],
+) -> dict[int, Floats | Cells] | None:
+    """By NumPy's reader, which is three times quicker than `csv` but knows neither gaps nor spaces
+    before a quote. None if it meets either."""
+    has_quotes = b'"' in batch.data
+    if (
+        not (numbers or texts)
+        or not records
+        or dialect.mark != "."
+        or (has_quotes and b' "' in batch.data)
+    ):
+        return None
+    try:
+        rows = np.loadtxt(
+            records,
+            [("numbers", float, len(numbers)), ("texts", object, len(texts))],
+            comments=None,
+            delimiter=dialect.delimiter,
+            usecols=[*numbers, *texts],
+            quotechar='"',
+            ndmin=1,
+        )
+    except ValueError:
+        return None
+    matrix = rows["numbers"].reshape(len(rows), len(numbers)).T.copy()
+    if len(rows) != len(batch) or not np.isfinite(matrix).all():
+        return None
+    columns: dict[int, Floats | Cells] = dict(zip(numbers, matrix))
+    for place, column in zip(texts, rows["texts"].reshape(len(rows), len(texts)).T):
+        cells = Cells.of(column.tolist())
+        values = [value.lstrip(" ") for value in cells.values]
+        if has_quotes and values != cells.values:  # Such spaces count if they are inside quotes.
+            return None
+        columns[place] = Cells(cells.codes, values)
+    return columns
+
+
+def _numbers_and_gaps(cells: list[str], dialect: Dialect) -> Floats | None:
+    filled = ~np.fromiter(map(set(dialect.gaps.spellings).__contains__, cells), bool, len(cells))
+    plain = plain_numbers(
+        cells if filled.all() else list(compress(cells, filled.tolist())), dialect.mark
+    )
+    if plain is None:
+        return None
+    numbers = np.full(len(cells), np.nan)
+    numbers[filled] = plain
+    return numbers
 
 
 def parse_with_pandas(

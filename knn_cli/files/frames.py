@@ -19,7 +19,7 @@ def names_of(frame: Any) -> tuple[Names, bool]:
     """The columns' names, and whether they are more than pandas' own 0, 1, 2."""
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
-    if frame.columns.tolist() == list(range(frame.shape[1])):
+    if frame.columns.equals(pd.RangeIndex(frame.shape[1])):
         return Names(FRAME, [str(place + 1) for place in range(frame.shape[1])]), False
     names = [str(name).strip() for name in frame.columns]
     if len(set(names)) < len(names):

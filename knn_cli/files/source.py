@@ -28,11 +28,11 @@ T = TypeVar("T")
 Wants = Mapping[str, Want]
 
 # Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
-_BATCH_BYTES = 4 << 20
-_BATCH_BYTES_A_COLUMN = 4 << 10
+_BATCH_BYTES = 2 << 20
+_BATCH_BYTES_A_COLUMN = 8 << 10
 _MOST_BATCH_BYTES = 48 << 20
 # From this size on, pandas' faster parser repays its import.
-_PANDAS_BYTES = 6 << 20
+_PANDAS_BYTES = 24 << 20
 
 
 def opened(
@@ -231,7 +231,7 @@ class Source:
     @property
     def _parser(self) -> Parser:
         size = self._stream.expected_bytes or 2 * self._stream.bytes_read
-        large = size >= (_PANDAS_BYTES // 32 if "pandas" in sys.modules else _PANDAS_BYTES)
+        large = size >= (_PANDAS_BYTES // 128 if "pandas" in sys.modules else _PANDAS_BYTES)
         return self.parser or (parse_with_pandas if large else parse_plainly)
 
     def _parse(self, batch: Batch, wants: Wants) -> dict[int, Floats | Cells]:

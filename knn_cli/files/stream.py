@@ -94,9 +94,9 @@ class Stream:
     def next_lines(self, size: int, line: int) -> bytes:
         """About `size` more bytes of whole lines, or nothing at the end. `line` is the first's."""
         while True:
-            raw, self._unread = self._unread or self._read(size), b""
+            raw, self._unread = self._unread[:size] or self._read(size), self._unread[size:]
             data = self._partial + self._as_utf8(raw, line)
-            if self.ended:
+            if self._is_spent:
                 self._partial = b""
                 return data
             end = data.rfind(b"\n") + 1
@@ -107,9 +107,15 @@ class Stream:
             if end:
                 return data[:end]
 
+    @property
+    def _is_spent(self) -> bool:
+        return self.ended and not self._unread
+
     def _as_utf8(self, raw: bytes, line: int) -> bytes:
         try:
-            data = self._decoder.decode(raw, self.ended).encode()
+            text = self._decoder.decode(raw, self._is_spent)
+            unchanged = self.encoding == "utf-8" and len(text) == len(raw) and text.isascii()
+            data = raw if unchanged else text.encode()
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 before = error.object[: error.start].decode(error.encoding.replace("charmap", "l1"))

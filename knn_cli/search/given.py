@@ -32,7 +32,7 @@ class FunctionMetric(GivenMetric):
         # Rounding leaves a formula such as 1 − cos a little below 0.
         if not ((distance > -1e-9) & (distance < np.inf)).all():
             raise KnnError("The metric function must give finite distances of 0 or more.")
-        return np.maximum(distance, 0)
+        return distance.clip(0, out=distance)
 
     def __init__(self, geometry: Geometry, rows: Points) -> None:
         super().__init__(geometry, rows)

@@ -17,7 +17,7 @@ from knn_cli.search.metric import Geometry, Metric, Probe, R
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.shortlist import BUDGET, BluntError, CrowdedError, Shortlist
 from knn_cli.settings import Search
-from knn_cli.workers import in_order, run_all, serial_blas, usable_cores
+from knn_cli.workers import run_all, serial_blas, usable_cores
 
 T = TypeVar("T")
 
@@ -63,9 +63,12 @@ class Index(Generic[R]):
         self._expected = 0
         self._lock = threading.RLock()
 
-    def expect(self, n_queries: int) -> None:
-        """Say how many queries will come in all, so that `auto` can tell if a tree would pay."""
+    def expect(self, n_queries: int, k: int) -> None:
+        """Get ready for this many queries in all, which tells `auto` whether a tree would pay."""
         self._expected = n_queries
+        if n_queries:
+            with serial_blas() if n_queries * len(self.distinct) > _SMALL_JOB else nullcontext():
+                self._algorithm(self._choose(n_queries, k))
 
     def map(
         self, queries: R, k: int, reduce: Reduce[T], radius: Floats | None = None
@@ -79,7 +82,7 @@ class Index(Generic[R]):
         small = len(queries) * len(self.distinct) * self.metric.width < _SMALL_JOB
         jobs = 1 if small else self.search.jobs or usable_cores()
         with (
-            progress.stage("Searching", len(queries)) as stage,
+            progress.stage("Searching") as stage,
             nullcontext() if small else serial_blas(),
         ):
             request = _Request(
@@ -92,11 +95,9 @@ class Index(Generic[R]):
             if sequence is None:
                 sequence = np.arange(len(queries))
             blocks = [sequence[part] for part in slices(len(queries), -(-len(queries) // n_blocks))]
-            results = []
-            for done in in_order(lambda block: list(self._reduced(request, block)), blocks, jobs):
-                results += done
-                stage.done += sum(len(positions) for positions, _ in done)
-        return results
+            stage.total = len(blocks)
+            reduced = stage.counting(lambda block: list(self._reduced(request, block)))
+            return [result for results in run_all(reduced, blocks, jobs) for result in results]
 
     def gather(self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]]) -> tuple[Floats, ...]:
         """As `map`, for a reduction that gives arrays with one row a query. Needs a query."""

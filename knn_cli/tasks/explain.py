@@ -41,7 +41,7 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
     source, writer = queries.source, Writer.like(queries.source)
     voter, rule, encodings = model.voter(search), model.rule, model.encoder.encodings
     labels, id_column = model.target.labels, model.settings.id
-    voter.index.expect(source.expected_rows or 0)
+    voter.index.expect(source.expected_rows or 0, rule.k)
 
     def labelled(values: Floats) -> Floats | Cells:
         return values if labels is None else Cells(values, labels.values)

@@ -21,7 +21,7 @@ from knn_cli.settings import Reading, Search, Settings
 from knn_cli.tasks.subject import Subject, read_subject
 from knn_cli.tasks.train import with_k
 from knn_cli.tasks.training import Training
-from knn_cli.workers import in_order
+from knn_cli.workers import run_all
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,8 @@ def impute(
         )
         return _Fill(own, rows[found], list(map(writer.cell, texts)), int((~found).sum()))
 
-    fills = []
     with progress.stage("Imputing", len(features)) as stage:
-        for done in in_order(fill, features, search.jobs):
-            fills.append(done)
-            stage.done += 1
+        fills = run_all(stage.counting(fill), features, search.jobs)
     chunks = _edited(subject.batches, fills, source, writer, indicator)
     return writer.rows(header, chunks, lambda: subject.notes + _notes(subject, fills))
 

@@ -121,7 +121,7 @@ def neighbors_of(library: Library, queries: Queries, search: Search) -> Rows:
     if library.radius is None:
         check_k(library.k, len(model.table))
     finder = _Finder(library, Writer.like(source), search)
-    finder.index.expect(source.expected_rows or 0)
+    finder.index.expect(source.expected_rows or 0, finder.k)
 
     def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
         encoded = model.encoder.encode(table)
@@ -142,7 +142,7 @@ def neighbors_within(library: Library, search: Search) -> Rows:
     if library.radius is None:
         check_k(library.k, len(model.table) - 1, "other row")
     finder = _Finder(library, library.writer, search)
-    finder.index.expect(len(model.table))
+    finder.index.expect(len(model.table), finder.k)
     named = model.table.only(filter(None, [model.settings.id]))
 
     def work(rows: slice) -> bytes:
@@ -152,9 +152,7 @@ def neighbors_within(library: Library, search: Search) -> Rows:
     def chunks() -> Iterator[bytes]:
         parts = list(slices(len(model.table), max(_LINES_A_BATCH // finder.k, 64)))
         with progress.stage("Searching", len(parts)) as stage:
-            for text in in_order(work, parts, search.jobs):
-                stage.done += 1
-                yield text
+            yield from in_order(stage.counting(work), parts, search.jobs)
 
     unusable = Remarks(unusable=whole.remarks.unusable).notes(named.source, "got no neighbours")
     return finder.writer.rows(finder.header, chunks(), lambda: unusable + finder.notes())

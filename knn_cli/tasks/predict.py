@@ -31,7 +31,7 @@ def predict(
         added["prediction"] = name
         added.pop("confidence", None)
     header = writer.header(source, kept, list(added.values()))
-    predictor.voter.index.expect(source.expected_rows or 0)
+    predictor.voter.index.expect(source.expected_rows or 0, predictor.model.rule.k)
 
     def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
         predicted, remarks = predictor.predict(table)

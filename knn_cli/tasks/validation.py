@@ -22,7 +22,7 @@ from knn_cli.settings import DEFAULT_FOLDS, Reading, Search, Settings, Validatio
 from knn_cli.table import Table
 from knn_cli.tasks.queries import opened_queries
 from knn_cli.tasks.training import Training, labelled, without
-from knn_cli.workers import in_order
+from knn_cli.workers import run_all
 
 # Gives the model of a fold, or of all the rows.
 ModelOf = Callable[[int | None], Model]
@@ -159,11 +159,8 @@ class Folds(HeldOut):
                 guess(model.target, len(rows)),
             )
 
-        done = []
         with progress.stage("Cross-validating", self.n_folds) as stage:
-            for result in in_order(one, range(self.n_folds), search.jobs):
-                done.append(result)
-                stage.done += 1
+            done = run_all(stage.counting(one), range(self.n_folds), search.jobs)
         rows, answers, guesses = zip(*done)
         folds = np.arange(self.n_folds).repeat([len(part) for part in rows])
         truth = self.target.values.take(np.concatenate(rows))
