@@ -11,7 +11,7 @@ from knn_cli.search.points import Rows
 from knn_cli.search.shortlist import Shortlist
 
 # Scores in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
-TILE_CELLS = 1 << 20
+TILE_CELLS = 1 << 21
 
 
 class Algorithm(Protocol):
@@ -31,28 +31,24 @@ class Algorithm(Protocol):
 class Brute:
     def __init__(self, screen: Screen[Any], n_rows: int) -> None:
         self.screen = screen
-        self.block_size = min(max(screen.tile_queries, 2 * TILE_CELLS // n_rows), 8192)
+        self.block_size = min(max(screen.tile_queries, TILE_CELLS // n_rows), 8192)
         screen.arrange(_scattered(n_rows))
 
     def sequence(self, queries: Rows) -> None:
         return None
 
     def scan(self, shortlist: Shortlist) -> None:
-        scan_rows(shortlist, slice(0, len(self.screen.order)), None, seed=True)
-
-
-def scan_rows(shortlist: Shortlist, rows: slice, queries: Ints | None, seed: bool) -> None:
-    """Score a stretch of rows against some queries. With `seed`, the first tile sets limits."""
-    probe = shortlist.probe if queries is None else shortlist.probe.take(queries)
-    start = rows.start
-    while start < rows.stop:
-        size = max(TILE_CELLS // len(probe), 32 * shortlist.k * seed, 16)
-        size = min(size, rows.stop - start)
-        if size > max(32, 4 * shortlist.k):
-            size -= size % 16  # Whole groups; the rows left over get a small tile of their own.
-        tile = shortlist.screen.tile(probe, slice(start, start + size))
-        shortlist.add_tile(tile, start, queries, seed)
-        start, seed = start + size, False
+        probe, n_rows, start = shortlist.probe, len(self.screen.order), 0
+        queries = np.arange(len(probe))[None]
+        while start < n_rows:
+            # The first tile sets the limits, so it has many more rows than are wanted.
+            size = max(TILE_CELLS // len(probe), 16 if start else 32 * shortlist.k, 16)
+            size = min(size, n_rows - start)
+            if size > max(32, 4 * shortlist.k):
+                size -= size % 16  # Whole groups; the rows left over get a small tile of their own.
+            tile = self.screen.tile(probe, slice(start, start + size))
+            shortlist.add_tiles(tile[None], np.array([start]), queries, seed=not start)
+            start += size
 
 
 def _scattered(n_rows: int) -> Ints:

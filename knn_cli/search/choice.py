@@ -71,9 +71,7 @@ def _share_scanned(metric: EmbeddedMetric, tree: TileWalk, k: int) -> float:
     """How much of the tree a query needs, judged by a few training rows."""
     step = max(len(metric.sample) // _PROBE_QUERIES, 1)
     probe = tree.screen.probe(metric.sample.take(slice(None, None, step)))
-    shortlist = Shortlist(tree.screen, probe, k + 1, None)
     try:
-        tree.scan_homes(shortlist, tree.positions(shortlist))
+        return tree.share_scanned(Shortlist(tree.screen, probe, k + 1, None))
     except (BluntError, CrowdedError):
         return 0.0  # Many close rows: a tree at least keeps the far ones out.
-    return tree.share_scanned(shortlist)

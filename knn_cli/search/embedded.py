@@ -33,7 +33,7 @@ class EmbeddedMetric(Metric[Points]):
         self.width = self.rows.width + self.rows.codes.shape[1]
 
     def screen(self, precise: bool) -> NormScreen:
-        return screen_for(self, precise, pairwise=False)
+        return screen_for(self, precise)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         return norms(self.differences(queries, query, row), self.norm)

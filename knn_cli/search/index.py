@@ -96,8 +96,13 @@ class Index(Generic[R]):
                 sequence = np.arange(len(queries))
             blocks = [sequence[part] for part in slices(len(queries), -(-len(queries) // n_blocks))]
             stage.total = len(blocks)
-            reduced = stage.counting(lambda block: list(self._reduced(request, block)))
-            return [result for results in run_all(reduced, blocks, jobs) for result in results]
+
+            def reduced(block: Ints) -> list[tuple[Ints, T]]:
+                return list(self._reduced(request, block))
+
+            return [
+                each for done in run_all(stage.counting(reduced), blocks, jobs) for each in done
+            ]
 
     def gather(self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]]) -> tuple[Floats, ...]:
         """As `map`, for a reduction that gives arrays with one row a query. Needs a query."""

@@ -5,6 +5,7 @@ Then ‖x‖ ≤ ‖q‖ + r, so every rounding error that is relative to ‖q�
 a `slack` for each query, and a `stretch` of r. A far outlier thus loosens no other row's bound.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,11 +25,15 @@ _UNDERFLOW = 1e-150
 _DIFFERENCE_BYTES = 1 << 22
 
 
-def screen_for(metric: "EmbeddedMetric", precise: bool, pairwise: bool) -> "NormScreen":
+# Picks the rows to score out of an array that has one row a position.
+Pick = Callable[[Floats], Floats]
+
+
+def screen_for(metric: "EmbeddedMetric", precise: bool) -> "NormScreen":
     dtype = np.float64 if precise else np.float32
-    if metric.norm == 2 and not pairwise:
+    if metric.norm == 2:
         return ProductScreen(metric, dtype)
-    return DifferenceScreen(metric, dtype) if precise or pairwise else WholeScreen(metric, dtype)
+    return DifferenceScreen(metric, dtype) if precise else WholeScreen(metric, dtype)
 
 
 class NormScreen(Screen[Points]):
@@ -50,7 +55,7 @@ class NormScreen(Screen[Points]):
         # Covers the cast, and a sum of n_dimensions products in any order.
         self.rounding = (self.n_dimensions + len(metric.coded) + 8) * 0.505 * np.finfo(dtype).eps
         self.stretch = 1 + _SPLIT + 9 * float(self.rounding) + 8 * metric.relative_error
-        self._codes = metric.rows.codes[:, metric.coded].T
+        self.combine = np.maximum if self.norm == np.inf else np.add
         self._least_height = metric.rows.heights[:, metric.coded].min(axis=0)
 
     def _per_unit(self, lengths: Floats) -> float:
@@ -78,7 +83,7 @@ class NormScreen(Screen[Points]):
             placed = self.place(self.metric.rows).take(order, axis=0)
         placed[order < 0] = self.edge
         self._store(placed)
-        self._codes = self._codes.take(order, axis=1).astype(self._code_type)
+        self._codes = self.metric.rows.codes[:, self.metric.coded][order].astype(self._code_type)
 
     def _store(self, placed: Floats) -> None:
         raise NotImplementedError
@@ -112,32 +117,51 @@ class NormScreen(Screen[Points]):
     def _mismatches(self, queries: Points) -> tuple[Floats, ...]:
         """For the categories compared by code: the queries' codes, and the least that a mismatch
         in each adds to a score."""
-        if not len(self._codes):
+        if not len(self.metric.coded):
             return ()
         mine = queries.heights[:, self.metric.coded] * self.per_unit
         theirs = self._least_height * self.per_unit
-        combine = np.maximum if self.norm == np.inf else np.add
-        cost = np.minimum(combine(mine**self.power, theirs**self.power), 2.0**100)
+        cost = np.minimum(self.combine(mine**self.power, theirs**self.power), 2.0**100)
         codes = queries.codes[:, self.metric.coded]
         return codes.astype(self._code_type), cost.astype(self.dtype)
 
-    def _with_mismatches(self, scores: Floats, probe: Probe, rows: slice) -> Floats:
+    def tile(self, probe: Probe, rows: slice) -> Floats:
+        return self._with_mismatches(probe, lambda array: array[rows])
+
+    def tiles(self, probe: Probe, runs: Ints, size: int) -> Floats:
+        """Many tiles in one call: each run of `size` rows against its own queries.
+
+        The probe's arrays are (n_runs, n_queries, ...), and the scores (n_runs, size, n_queries).
+        """
+
+        def pick(array: Floats) -> Floats:
+            return array.reshape(-1, size, *array.shape[1:]).take(runs, axis=0)
+
+        return self._with_mismatches(probe, pick)
+
+    def _distances(self, queries: Floats, pick: Pick) -> Floats:
+        raise NotImplementedError
+
+    def _with_mismatches(self, probe: Probe, pick: Pick) -> Floats:
+        scores = self._distances(probe.coordinates, pick)
         if not probe.extras:
             return scores
         scores = scores.astype(self.dtype, copy=False)
-        codes, costs = (np.ascontiguousarray(extra.T) for extra in probe.extras)
-        combine = np.maximum if self.norm == np.inf else np.add
+        codes, costs = (_by_dimension(extra)[..., None, :] for extra in probe.extras)
+        own_codes = _by_dimension(pick(self._codes))[..., None]
         # Columns of equal cost are counted together in bytes, which is five times quicker.
         for group in slices(len(codes), 255 if (costs == costs[0]).all() else 1):
             count = np.zeros(scores.shape, np.uint8)
-            for mine, theirs in zip(codes[group], self._codes[group, rows]):
-                combine(count, (theirs[:, None] != mine).view(np.uint8), out=count)
-            combine(scores, count * costs[group.start], out=scores)
+            for mine, theirs in zip(codes[group], own_codes[group]):
+                self.combine(count, (theirs != mine).view(np.uint8), out=count)
+            self.combine(scores, count * costs[group.start], out=scores)
         return scores
 
     def positions(self, probe: Probe) -> Floats:
         """The queries' coordinates, (n_dimensions, n_queries), for the trees' bounds."""
-        return np.ascontiguousarray(probe.coordinates[:, : self.n_dimensions].T)
+        return _by_dimension(probe.coordinates[:, : self.n_dimensions]).astype(
+            self.dtype, copy=False
+        )
 
 
 class ProductScreen(NormScreen):
@@ -159,45 +183,45 @@ class ProductScreen(NormScreen):
         # two squared norms by at most rounding × (‖q‖² + (‖q‖ + r)²) ≤ rounding × (3‖q‖² + 2r²).
         return np.asarray(super()._slack(lengths) + 8 * self.rounding * lengths**2)
 
-    def tile(self, probe: Probe, rows: slice) -> Floats:
-        return self._with_mismatches(self._rows[rows] @ probe.coordinates.T, probe, rows)
+    def _distances(self, queries: Floats, pick: Pick) -> Floats:
+        scores: Floats = pick(self._rows) @ queries.swapaxes(-1, -2)
+        return scores
 
 
 class DifferenceScreen(NormScreen):
-    """Subtracts coordinates directly, so it also resolves rows that a product cannot."""
+    """Subtracts coordinates directly."""
 
-    tile_queries = 2048
+    tile_queries = 2560
 
     def _store(self, placed: Floats) -> None:
-        self._columns = np.ascontiguousarray(self._as_queries(placed).T)
+        self._rows = self._as_queries(placed)
 
-    def tile(self, probe: Probe, rows: slice) -> Floats:
-        return self._with_mismatches(self._distances(probe, rows), probe, rows)
-
-    def _distances(self, probe: Probe, rows: slice) -> Floats:
+    def _distances(self, queries: Floats, pick: Pick) -> Floats:
         # NumPy is quick only along a long last axis, so the longer side goes there.
-        sides = self._columns[:, rows], self.positions(probe)
-        flip = sides[0].shape[1] > sides[1].shape[1]
+        sides = _by_dimension(pick(self._rows)), _by_dimension(queries)
+        flip = sides[0].shape[-1] > 8 * sides[1].shape[-1]
         short, long = sides[::-1] if flip else sides
-        scores = np.empty((short.shape[1], long.shape[1]), long.dtype)
-        combine = np.maximum if self.norm == np.inf else np.add
+        scores = np.empty((*short.shape[1:], long.shape[-1]), long.dtype)
         with np.errstate():
             np.setbufsize(1024)  # Broadcasting skips its slow buffer on rows at least this long.
-            for part in slices(len(scores), _DIFFERENCE_BYTES // long.nbytes):
-                gaps = powered(short[:, part, None] - long[:, None, :], self.norm)
-                combine.reduce(gaps, axis=0, out=scores[part], dtype=scores.dtype)
-        return np.ascontiguousarray(scores.T) if flip else scores
+            for part in slices(len(scores), _DIFFERENCE_BYTES // (scores[0].nbytes * len(long))):
+                other = long[:, part, None] if long.ndim == 3 else long[:, None]
+                gaps = powered(short[:, part, ..., None] - other, self.norm)
+                self.combine.reduce(gaps, axis=0, out=scores[part], dtype=scores.dtype)
+        return np.ascontiguousarray(scores.swapaxes(-1, -2)) if flip else scores
+
+
+class PairScreen(NormScreen):
+    """Subtracts coordinates too, for a few rows a query. It resolves rows that a product cannot."""
+
+    def _store(self, placed: Floats) -> None:
+        self._columns = _by_dimension(placed)
 
     def pairs(self, positions: Floats, runs: Ints, size: int) -> Floats:
         """Each query against its own run of `size` rows: (n_queries, size)."""
-        combine = np.maximum if self.norm == np.inf else np.add
-        scores: Floats | None = None
-        for column, position in zip(self._columns, positions):
-            gaps = column.reshape(-1, size).take(runs, axis=0)
-            gaps -= position.repeat(size).reshape(-1, size)
-            powered(gaps, self.norm)
-            scores = gaps if scores is None else combine(scores, gaps, out=scores)
-        assert scores is not None
+        gaps = self._columns.reshape(len(positions), -1, size).take(runs, axis=1)
+        gaps -= positions[:, :, None]
+        scores: Floats = self.combine.reduce(powered(gaps, self.norm))
         return scores
 
 
@@ -224,10 +248,15 @@ class WholeScreen(DifferenceScreen):
         # Rounding moves each of the two rows by half a unit a dimension at most.
         return super()._slack(lengths) + (self.n_dimensions if self.norm == 1 else 1)
 
-    def _distances(self, probe: Probe, rows: slice) -> Floats:
-        scores = super()._distances(probe, rows).view(np.uint16)
-        scores[self.order[rows] < 0] = np.iinfo(np.uint16).max
+    def _distances(self, queries: Floats, pick: Pick) -> Floats:
+        scores = super()._distances(queries, pick).view(np.uint16)
+        scores[pick(self.order) < 0] = np.iinfo(np.uint16).max
         return scores
+
+
+def _by_dimension(array: Floats) -> Floats:
+    """The array with its last axis first."""
+    return np.ascontiguousarray(array.transpose(-1, *range(array.ndim - 1)))
 
 
 def powered(gaps: Floats, norm: float) -> Floats:

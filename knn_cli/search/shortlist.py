@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of
+from knn_cli.arrays import Floats, Ints, offsets_of, slices
 from knn_cli.search.metric import Probe, Screen
 
 # Candidates held for one block of queries. It bounds memory however many rows tie.
 BUDGET = 1 << 19
+# A query that pads a tile. Its cutoff is the last, a NaN, which no score is within.
+NOBODY = -1
 
 
 class CrowdedError(Exception):
@@ -35,68 +37,77 @@ class Shortlist:
         self._usual = 4 * k + 64  # More candidates than this for one query is a crowd.
         self._found: list[tuple[Ints, Ints, Floats]] = []
         self._held = self._fresh = 0
+        # At this many candidates it is time to see whether the block is crowded.
+        self._most = min(BUDGET, self._usual * len(probe))
         self._set_cutoff()
 
     def _set_cutoff(self) -> None:
         # Rounding is monotonic, so a score within the limit is within the rounded limit.
         with np.errstate(over="ignore"):
-            self.cutoff: Floats = self.limit.astype(self.screen.dtype)
+            self.cutoff: Floats = np.append(self.limit, np.nan).astype(self.screen.dtype)
 
     def _lower(self, queries: Ints | slice, kth_score: Floats) -> None:
         likely = self.screen.likely_limit(self.probe.slack[queries], kth_score)
         self.limit[queries] = np.minimum(self.limit[queries], likely)
         self._set_cutoff()
 
-    def seed(self, queries: Ints | slice, scores: Floats) -> None:
+    def _seed(self, queries: Ints, scores: Floats) -> None:
         """Take first limits from the scores of some distinct rows, (n_queries, n_rows)."""
         if 0 < self.k <= scores.shape[1]:
             self._lower(queries, np.partition(scores, self.k - 1, axis=1)[:, self.k - 1])
 
-    def add_tile(self, tile: Floats, start: int, queries: Ints | None, seed: bool = False) -> None:
-        """Add the scores (n_rows, n_queries) of the rows from position `start`.
+    def add_tiles(self, tiles: Floats, starts: Ints, queries: Ints, seed: bool) -> None:
+        """Add scores (n_tiles, n_rows, n_queries), of the rows from each tile's start against its
+        queries. A query may be NOBODY, to fill a tile. With `seed`, the tiles set first limits.
 
         Looking at every score would cost as much as computing it. The minimum of a group of rows
         is far cheaper, and only groups whose minimum is within the limit are opened.
         """
-        n_rows, n_queries = tile.shape
-        group = math.gcd(n_rows, 16 if self.k < 16 else 8)
+        n_tiles, n_rows, n_queries = tiles.shape
+        group = math.gcd(n_rows, 16 if self.k < 16 and n_rows > 256 else 8)
         while seed and group > 1 and n_rows // group < 4 * self.k:
             group //= 2
-        groups = tile.reshape(group, -1)
-        minima = np.minimum.reduce(groups).reshape(-1, n_queries)
+        n_groups = n_rows // group
+        minima = np.minimum.reduce(tiles.reshape(n_tiles, group, -1), axis=1)
+        minima = minima.reshape(n_tiles, n_groups, n_queries)
         if seed:
-            self.seed(slice(None) if queries is None else queries, minima.T.copy())
-        cutoff = self.cutoff if queries is None else self.cutoff.take(queries)
-        near = (minima <= cutoff).ravel().nonzero()[0]
-        if not len(near):
-            return
-        scores = groups.take(near, axis=1)
-        row = near // n_queries
-        query = near - row * n_queries
-        kept = (scores <= cutoff.take(query)).ravel().nonzero()[0]
-        member = kept // len(near)
-        opened = kept - member * len(near)
-        query = query.take(opened)
-        position = member * len(minima) + row.take(opened) + start
-        self._add(query if queries is None else queries.take(query), position, scores.take(kept))
-        if seed:
-            self._fresh = 0
+            real = queries != NOBODY
+            self._seed(queries[real], minima.transpose(0, 2, 1)[real])
+        near = (minima <= self.cutoff.take(queries)[:, None]).ravel().nonzero()[0]
+        for part in slices(len(near), BUDGET // (4 * group)):
+            lead = near[part] // n_queries
+            tile, lane = lead // n_groups, near[part] - lead * n_queries
+            query = queries.take(tile * n_queries + lane)
+            first = near[part] + tile * ((n_rows - n_groups) * n_queries)
+            scores = tiles.take(first + np.arange(0, n_rows * n_queries, minima[0].size)[:, None])
+            kept = (scores <= self.cutoff.take(query)).ravel().nonzero()[0]
+            member = kept // len(query)
+            opened = kept - member * len(query)
+            position = (starts.take(tile) + lead - tile * n_groups).take(opened) + member * n_groups
+            self._add(query.take(opened), position, scores.take(kept), seed)
 
-    def add_runs(self, scores: Floats, starts: Ints, queries: Ints) -> None:
+    def add_runs(self, scores: Floats, starts: Ints, queries: Ints, seed: bool) -> None:
         """Add the scores (n, size) of each query against the rows from its own start."""
         size = scores.shape[1]
-        kept = (scores.ravel() <= self.cutoff.take(queries).repeat(size)).nonzero()[0]
+        if seed:
+            self._seed(queries, scores)
+        kept = (scores <= self.cutoff.take(queries)[:, None]).ravel().nonzero()[0]
         run = kept // size
-        self._add(queries.take(run), starts.take(run) + (kept - run * size), scores.take(kept))
+        self._add(
+            queries.take(run), starts.take(run) + (kept - run * size), scores.take(kept), seed
+        )
 
-    def _add(self, query: Ints, position: Ints, score: Floats) -> None:
+    def _add(self, query: Ints, position: Ints, score: Floats, seed: bool) -> None:
         self._found.append((query, position, score))
         self._held += len(query)
-        self._fresh += len(query)
-        if self._fresh > min(BUDGET, 2 * (self.k or self._usual) * len(self.probe)):
-            self._tighten()
+        self._fresh += 0 if seed else len(query)
+        if self._fresh > 2 * (self.k or self._usual) * len(self.probe) or self._held > self._most:
+            self.tighten()
 
-    def _tighten(self) -> None:
+    def tighten(self) -> None:
+        """Lower the limits to what the rows found so far allow, and drop the rows beyond."""
+        if not self._found:
+            return
         query, position, score = map(np.concatenate, zip(*self._found))
         if self.k and self._fresh:
             self._lower(slice(None), _kth_scores(len(self.probe), query, score, self.k))
@@ -109,12 +120,13 @@ class Shortlist:
                 raise BluntError
         if self._held > BUDGET and len(self.probe) > 1:
             raise CrowdedError
+        self._most = max(self._most, 3 * self._held // 2)
 
     def pairs(self) -> tuple[Ints, Ints]:
         """The candidates, as (query, distinct row)."""
         if not self._found:
             return np.empty(0, np.intp), np.empty(0, np.intp)
-        self._tighten()
+        self.tighten()
         query, position, _ = self._found[0]
         row = self.screen.order.take(position)
         real = row >= 0

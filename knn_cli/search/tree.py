@@ -28,11 +28,8 @@ class Tree:
     columns: Ints  # (n_leaves,) the dimension on which each inner node is split
     splits: Floats  # (n_leaves,) the left child's rows are at most this, the right's at least
 
-    def span(self, node: int) -> slice:
-        """The positions of a node's rows."""
-        level = node.bit_length() - 1
-        size = self.leaf_size << (self.depth - level)
-        return slice((node - (1 << level)) * size, (node + 1 - (1 << level)) * size)
+    def size_at(self, level: int) -> int:
+        return self.leaf_size << (self.depth - level)
 
     def level_holding(self, n_rows: int) -> int:
         """The deepest level whose nodes hold at least this many rows, or the root's."""

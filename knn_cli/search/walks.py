@@ -1,19 +1,20 @@
 """Two ways to take a block of queries through a tree. Neither loops over rows or queries."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, changes, slices, spaced, stable_order
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, changes, runs, slices, spaced, stable_order
 from knn_cli.search import tree as trees
-from knn_cli.search.brute import scan_rows
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.points import Points
-from knn_cli.search.screens import DifferenceScreen, NormScreen, powered, screen_for
-from knn_cli.search.shortlist import BUDGET, CrowdedError, Shortlist
+from knn_cli.search.screens import NormScreen, PairScreen, powered, screen_for
+from knn_cli.search.shortlist import BUDGET, NOBODY, CrowdedError, Shortlist
 from knn_cli.workers import run_all
 
 # Up to this many dimensions a query reaches only a few leaves, so small leaves pay.
 FEW_DIMENSIONS = 4
-SMALL_LEAF = 32
+SMALL_LEAF = 48
 LARGE_LEAF = 384
 
 
@@ -22,9 +23,10 @@ def walk_for(
 ) -> "Walk":
     few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
     leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
-    pairwise = leaf_size <= 2 * SMALL_LEAF and not len(metric.coded)
-    screen = screen_for(metric, precise, pairwise)
-    return (PairWalk if pairwise else TileWalk)(screen, algorithm, leaf_size, jobs)
+    if leaf_size <= 64 and few:
+        screen = PairScreen(metric, np.float64 if precise else np.float32)
+        return PairWalk(screen, algorithm, leaf_size, jobs)
+    return TileWalk(screen_for(metric, precise), algorithm, leaf_size, jobs)
 
 
 class Walk:
@@ -33,24 +35,27 @@ class Walk:
     def __init__(self, screen: NormScreen, kind: str, leaf_size: int, jobs: int | None) -> None:
         self.screen, self.jobs = screen, jobs
         placed = screen.place(screen.metric.rows)
-        self.tree = trees.build(placed, leaf_size, jobs)
+        self.tree = self._build(placed, leaf_size)
         placed = placed.take(self.tree.rows, axis=0)
         self.bounds = trees.BOUNDS[kind](
             self.tree, np.ascontiguousarray(placed.T), screen.norm, float(screen.rounding)
         )
         screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), placed)
 
+    def _build(self, placed: Floats, leaf_size: int) -> trees.Tree:
+        return trees.build(placed, leaf_size, self.jobs)
+
+    def _homes(self, positions: Floats) -> Ints:
+        return self.tree.homes(positions)
+
     def sequence(self, queries: Points) -> Ints:
         """Queries that share a home go together, and then need the same few leaves."""
 
         def homes(part: slice) -> Ints:
-            return self.tree.homes(np.ascontiguousarray(self.screen.place(queries.take(part)).T))
+            return self._homes(np.ascontiguousarray(self.screen.place(queries.take(part)).T))
 
         parts = slices(len(queries), CACHE_CELLS // 2)
         return stable_order(np.concatenate(run_all(homes, parts, self.jobs)))
-
-    def positions(self, shortlist: Shortlist) -> Floats:
-        return self.screen.positions(shortlist.probe).astype(self.screen.dtype, copy=False)
 
     def scan(self, shortlist: Shortlist) -> None:
         raise NotImplementedError
@@ -59,11 +64,11 @@ class Walk:
 class PairWalk(Walk):
     """For small leaves: a frontier of (query, node) pairs goes down a level at a time."""
 
-    screen: DifferenceScreen
-    block_size = 8192
+    screen: PairScreen
+    block_size = 16384
 
     def scan(self, shortlist: Shortlist) -> None:
-        tree, positions = self.tree, self.positions(shortlist)
+        tree, positions = self.tree, self.screen.positions(shortlist.probe)
         level = tree.level_holding(max(3 * shortlist.k, 1))
         homes = tree.homes(positions) >> (tree.depth - level)
         self._score(shortlist, positions, np.arange(len(homes)), homes, level, seed=True)
@@ -71,12 +76,12 @@ class PairWalk(Walk):
         # Every other row lies under the sibling of some ancestor, and beyond that ancestor's split.
         path = homes >> np.arange(level)[:, None]
         beyond = powered(tree.offsets(path >> 1, positions), self.screen.norm)
-        crossed = (beyond <= shortlist.cutoff).ravel().nonzero()[0]
+        crossed = (beyond <= shortlist.cutoff[:-1]).ravel().nonzero()[0]
         query, node = crossed % len(homes), path.take(crossed) ^ 1
         reached = [(query[:0], node[:0])]
         n_reached = 0
         while len(query):
-            if (len(query) + n_reached) * len(positions) > 8 * BUDGET and len(homes) > 1:
+            if len(query) + n_reached > 2 * BUDGET and len(homes) > 1:
                 raise CrowdedError
             lowest = self.bounds.lowest(node, positions.take(query, axis=1))
             near = lowest <= shortlist.cutoff.take(query)
@@ -99,13 +104,11 @@ class PairWalk(Walk):
         seed: bool,
     ) -> None:
         """Score each query against the rows of its node, all nodes being of one level."""
-        size = self.tree.leaf_size << (self.tree.depth - level)
-        for part in slices(len(query), 4 * CACHE_CELLS // size):
-            runs = node[part] - (1 << level)
-            scores = self.screen.pairs(positions.take(query[part], axis=1), runs, size)
-            if seed:
-                shortlist.seed(part, scores)
-            shortlist.add_runs(scores, runs * size, query[part])
+        size = self.tree.size_at(level)
+        for part in slices(len(query), 8 * CACHE_CELLS // size):
+            run = node[part] - (1 << level)
+            scores = self.screen.pairs(positions.take(query[part], axis=1), run, size)
+            shortlist.add_runs(scores, run * size, query[part], seed)
 
 
 class TileWalk(Walk):
@@ -115,54 +118,109 @@ class TileWalk(Walk):
     # Levels descended at once. More means fewer calls, but bounds for nodes that were out of reach.
     _STRIDE = 4
     # Rows around a query's home that set its first limit.
-    _HOME_ROWS = 1024
+    _HOME_ROWS = 512
+    # Leaves whose bound is within this share of the limit go first, and may rule the others out.
+    _CLOSE = 0.3
+    # Equal values are split by a sliver of the finest column, so that neighbours stay together.
+    _TILT = 2.0**-10
+    _TILE_CELLS = 1 << 20
+
+    def _build(self, placed: Floats, leaf_size: int) -> trees.Tree:
+        sample = np.sort(placed.take(spaced(len(placed), 256), axis=0), axis=0)
+        self._finest = int((sample[1:] != sample[:-1]).sum(axis=0).argmax())
+        return super()._build(placed + self._TILT * placed[:, [self._finest]], leaf_size)
+
+    def _homes(self, positions: Floats) -> Ints:
+        return super()._homes(positions + self._TILT * positions[self._finest])
 
     def scan(self, shortlist: Shortlist) -> None:
-        tree, positions = self.tree, self.positions(shortlist)
-        homes, home_level = self.scan_homes(shortlist, positions)
+        positions = self.screen.positions(shortlist.probe)
+        homes, home_level = self._scan_homes(shortlist, positions)
+        if not home_level:
+            return
+        reached: list[tuple[Ints, Ints, Floats]] = []
+        n_reached = 0
+        for found in self._leaves(shortlist, positions, homes, home_level):
+            reached.append(found)
+            n_reached += len(found[0])
+            if n_reached > BUDGET:
+                self._score_leaves(shortlist, reached)
+                reached, n_reached = [], 0
+        if n_reached:
+            self._score_leaves(shortlist, reached)
 
-        def visit(node: int, level: int, queries: Ints) -> None:
-            stride = (tree.depth - level - 1) % self._STRIDE + 1
-            level += stride
-            below = np.arange(node << stride, (node + 1) << stride)[:, None]
-            near = self._within_reach(shortlist, below, positions, queries)
-            if level >= home_level:
-                near &= below >> (level - home_level) != homes.take(queries)
-            counts = np.count_nonzero(near, axis=1)
-            for child in np.argsort(-counts)[: np.count_nonzero(counts)].tolist():
-                if level < tree.depth:
-                    visit((node << stride) + child, level, queries[near[child]])
-                else:
-                    span = tree.span((node << stride) + child)
-                    scan_rows(shortlist, span, queries[near[child]], seed=False)
-
-        if home_level:
-            visit(1, 0, np.arange(len(homes)))
-
-    def scan_homes(self, shortlist: Shortlist, positions: Floats) -> tuple[Ints, int]:
+    def _scan_homes(self, shortlist: Shortlist, positions: Floats) -> tuple[Ints, int]:
         """Scan the node around each query. Gives those nodes and their level."""
-        tree = self.tree
-        level = tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k))
-        homes = tree.homes(positions) >> (tree.depth - level)
+        level = self.tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k))
+        homes = self._homes(positions) >> (self.tree.depth - level)
         by_home = stable_order(homes)
-        for queries in np.split(by_home, np.flatnonzero(changes(homes.take(by_home)))[1:]):
-            scan_rows(shortlist, tree.span(int(homes[queries[0]])), queries, seed=True)
+        self._score(shortlist, by_home, homes.take(by_home), level, seed=True)
         return homes, level
 
-    def _within_reach(
-        self, shortlist: Shortlist, nodes: Ints, positions: Floats, queries: Ints
-    ) -> Ints:
-        """(n_nodes, n_queries): whether a node may hold a row within the query's limit."""
-        near = np.empty((len(nodes), len(queries)), bool)
-        for part in slices(len(queries), 8 * CACHE_CELLS // (len(nodes) * len(positions))):
-            lowest = self.bounds.lowest(nodes, positions.take(queries[part], axis=1)[:, None])
-            near[:, part] = lowest <= shortlist.cutoff.take(queries[part])
-        return near
+    def _leaves(
+        self, shortlist: Shortlist, positions: Floats, homes: Ints, home_level: int
+    ) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """(query, leaf, bound) for the leaves in reach, those at home aside, a leaf at a time."""
+        depth, waiting = self.tree.depth, [(1, 0, np.arange(len(homes)))]
+        while waiting:
+            node, level, queries = waiting.pop()
+            stride = (depth - level - 1) % self._STRIDE + 1
+            level += stride
+            below = np.arange(node << stride, (node + 1) << stride)[:, None]
+            lowest = self._lowest(below, positions, queries)
+            near = lowest <= shortlist.cutoff.take(queries)
+            if level >= home_level:
+                near &= below >> (level - home_level) != homes.take(queries)
+            if level < depth:
+                children = np.flatnonzero(near.any(axis=1)).tolist()
+                waiting += [((node << stride) + c, level, queries[near[c]]) for c in children]
+            else:
+                kept = near.ravel().nonzero()[0]
+                child = kept // len(queries)
+                yield queries.take(kept - child * len(queries)), child + below[0], lowest.take(kept)
+
+    def _lowest(self, nodes: Ints, positions: Floats, queries: Ints) -> Floats:
+        """(n_nodes, n_queries)."""
+        parts = slices(len(queries), 8 * CACHE_CELLS // (len(nodes) * len(positions)))
+        every = [
+            self.bounds.lowest(nodes, positions.take(queries[p], axis=1)[:, None]) for p in parts
+        ]
+        return every[0] if len(every) == 1 else np.hstack(every)
+
+    def _score_leaves(self, shortlist: Shortlist, reached: list[tuple[Ints, Ints, Floats]]) -> None:
+        query, leaf, lowest = map(np.concatenate, zip(*reached))
+        close = lowest <= self._CLOSE * shortlist.cutoff.take(query)
+        first = close.nonzero()[0]
+        self._score(shortlist, query.take(first), leaf.take(first), self.tree.depth, seed=False)
+        shortlist.tighten()
+        rest = (~close & (lowest <= shortlist.cutoff.take(query))).nonzero()[0]
+        self._score(shortlist, query.take(rest), leaf.take(rest), self.tree.depth, seed=False)
+
+    def _score(self, shortlist: Shortlist, query: Ints, node: Ints, level: int, seed: bool) -> None:
+        """Score each query against the rows of its node. Pairs of one node are next to each other.
+
+        Each node's queries are dealt into tiles of one width, so that one call scores many nodes.
+        """
+        if not len(query):
+            return
+        starts = np.flatnonzero(changes(node))
+        counts = np.diff(starts, append=len(node))
+        width = 1 << min(max(round(np.log2(len(query) / len(starts)) / 2) + 2, 0), 8)
+        width = min(width, int(counts.max()))
+        n_tiles = -(-counts // width)
+        lanes = np.full((n_tiles.sum(), width), NOBODY)
+        lanes.ravel()[runs((n_tiles.cumsum() - n_tiles) * width, counts)[1]] = query
+        run = (node.take(starts) - (1 << level)).repeat(n_tiles)
+        size, n_dimensions = self.tree.size_at(level), self.screen.n_dimensions
+        for part in slices(len(run), self._TILE_CELLS // (size * max(width, n_dimensions))):
+            tiles = self.screen.tiles(shortlist.probe.take(lanes[part]), run[part], size)
+            shortlist.add_tiles(tiles, run[part] * size, lanes[part], seed)
 
     def share_scanned(self, shortlist: Shortlist) -> float:
-        """The share of the leaves that queries with these limits cannot rule out."""
+        """The share of the leaves that the queries cannot rule out, once they have searched."""
+        self.scan(shortlist)
+        shortlist.tighten()
         leaves = (1 << self.tree.depth) + spaced(1 << self.tree.depth, 512)[:, None]
-        queries = np.arange(len(shortlist.probe))
-        return float(
-            self._within_reach(shortlist, leaves, self.positions(shortlist), queries).mean()
-        )
+        positions = self.screen.positions(shortlist.probe)
+        lowest = self._lowest(leaves, positions, np.arange(len(shortlist.probe)))
+        return float((lowest <= shortlist.cutoff[:-1]).mean())
