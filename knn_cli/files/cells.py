@@ -5,7 +5,7 @@ Importing pandas takes longer than reading a few megabytes, so small files do wi
 
 import io
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, compress
 from typing import Any
 
@@ -44,6 +44,8 @@ class Dialect:
     mark: str  # The decimal mark.
     width: int
     gaps: Gaps
+    # The columns of numbers in which gaps have been met. Looking for them in all is slow.
+    with_gaps: set[int] = field(default_factory=set)
 
 
 # Gives the columns at some positions as numbers, and others as text. A column asked for as numbers
@@ -54,9 +56,7 @@ Parser = Callable[[Batch, Dialect, Collection[int], Collection[int]], dict[int, 
 def parse_plainly(
     batch: Batch, dialect: Dialect, numbers: Collection[int], texts: Collection[int]
 ) -> dict[int, Floats | Cells]:
-    records = batch.data.decode().split("\n")[:-1]
-    if len(records) != len(batch):
-        records = list(map(bytes.decode, batch.records))
+    records = batch.records
     if (columns := _loaded(batch, records, dialect, numbers, texts)) is not None:
         return columns
     flat = list(chain.from_iterable(split_cells(records, dialect.delimiter)))
@@ -129,6 +129,7 @@ def parse_with_pandas(
 
     if not len(batch) or not (numbers or texts) or batch.data.startswith(b"\xef\xbb\xbf"):
         return parse_plainly(batch, dialect, numbers, texts)
+    with_gaps = dialect.with_gaps.intersection(numbers)
     read_csv: Any = pd.read_csv  # Its stubs do not know that columns may be numbered.
     frame = read_csv(
         io.BytesIO(batch.data),
@@ -137,7 +138,8 @@ def parse_with_pandas(
         header=None,
         usecols=[*numbers, *texts],
         dtype=dict.fromkeys(texts, object) or None,
-        na_values=dict.fromkeys(numbers, dialect.gaps.spellings),
+        na_values=dict.fromkeys(with_gaps, dialect.gaps.spellings),
+        na_filter=bool(with_gaps),
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,
@@ -155,5 +157,6 @@ def parse_with_pandas(
     infinite = np.isinf(matrix).any(axis=1)
     columns |= {place: row for place, row, bad in zip(order, matrix, infinite) if not bad}
     if failed := {place for place in numbers if place not in columns}:
-        columns |= parse_with_pandas(batch, dialect, (), failed)
+        dialect.with_gaps.update(failed)
+        columns |= parse_with_pandas(batch, dialect, failed - with_gaps, failed & with_gaps)
     return columns

@@ -100,10 +100,10 @@ def number_in(cell: str) -> float:
     return sign * (_value(body, ",") if math.isnan(value) else value)
 
 
-def dressed_like(number: str, model: str) -> str:
-    """A number with the currency or per cent sign that another cell has."""
-    match = _DRESSED.fullmatch(model)
-    return (match["before"] or "") + number + (match["after"] or "") if match else number
+def unit_around(cell: str) -> tuple[str, str]:
+    """The currency or per cent sign before a cell's number, and that after it."""
+    match = _DRESSED.fullmatch(cell)
+    return (match["before"] or "", match["after"] or "") if match else ("", "")
 
 
 def is_number(cell: str) -> bool:

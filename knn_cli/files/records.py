@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli.arrays import Ints
+from knn_cli.arrays import Ints, slices
 from knn_cli.errors import KnnError, counted
 from knn_cli.files.stream import MOST_RECORD_BYTES, too_long
 
@@ -42,26 +42,29 @@ class Batch:
         return len(self.lines)
 
     @property
-    def records(self) -> list[bytes]:
+    def records(self) -> list[str]:
         if self.listed is not None:
-            return self.listed
-        records = self.data.split(b"\n")
+            return list(map(bytes.decode, self.listed))
+        records = self.data.decode().split("\n")
         records.pop()
         return records
 
     @property
     def typed(self) -> list[bytes]:
-        return self.untidied or self.records
+        return self.untidied or self.listed or self.data.split(b"\n")[:-1]
 
     def parts(self, most_rows: int) -> Iterator["Batch"]:
         if len(self) <= most_rows:
             yield self
             return
-        records = self.records
-        for start in range(0, len(self), most_rows):
-            rows = slice(start, start + most_rows)
-            typed = self.untidied and self.untidied[rows]
-            yield Batch(b"\n".join([*records[rows], b""]), self.lines[rows], records[rows], typed)
+        records = self.listed or self.data.split(b"\n")
+        for rows in slices(len(self), most_rows):
+            yield Batch.of(records[rows], self.lines[rows], self.untidied and self.untidied[rows])
+
+    @classmethod
+    def of(cls, records: list[bytes], lines: Ints, untidied: list[bytes] | None) -> "Batch":
+        data = b"\n".join([*records, b""])
+        return cls(data, lines, None if data.count(b"\n") == len(records) else records, untidied)
 
 
 def records_in(lines: list[bytes], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -101,8 +104,8 @@ class Splitter:
             raise self._unclosed(self.line)
 
     def _regular(self, data: bytes) -> Batch | None:
-        """With no quotes, lines are records, and counting delimiters checks them all at once."""
-        if b'"' in data or self.spare or self.delimiter == SPACES:
+        """Where lines are records, counting delimiters checks them all at once."""
+        if self.spare or self.delimiter == SPACES:
             return None
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -114,6 +117,12 @@ class Splitter:
         text = np.frombuffer(data, np.uint8)
         is_end = text == ord("\n")
         breaks = (is_end | (text == ord(self.delimiter))).nonzero()[0]
+        if b'"' in data:
+            quotes = (text == ord('"')).nonzero()[0]
+            # Quotes pair off only if each pair opens at the start of a cell, or after another.
+            if len(quotes) % 2 or not self._opens_cell.take(text.take(quotes[::2] - 1)).all():
+                return None
+            breaks = breaks[quotes.searchsorted(breaks) % 2 == 0]
         ends = breaks[self.width - 1 :: self.width]
         if len(breaks) != np.count_nonzero(is_end) * self.width or not is_end.take(ends).all():
             return None
@@ -123,6 +132,7 @@ class Splitter:
         # Empty rows and repeated headers give themselves away by their first and last bytes.
         first, last = text.take(starts), text.take(ends - 1)
         odd = self._is_blank_byte.take(first) & self._is_blank_byte.take(last)
+        odd &= self._is_blank_byte.take(text.take(np.minimum(starts + 1, ends)))
         if self.header:
             same_end = (first == self.header[0]) & (last == self.header[-1])
             odd |= same_end & (ends - starts == len(self.header))
@@ -135,6 +145,10 @@ class Splitter:
     @cached_property
     def _blank(self) -> bytes:
         return b' \t\r\n"\x1a' + self.delimiter.encode()
+
+    @cached_property
+    def _opens_cell(self) -> Ints:
+        return np.array([chr(byte) in f'\n"{self.delimiter}' for byte in range(256)])
 
     @cached_property
     def _is_blank_byte(self) -> Ints:
@@ -170,8 +184,7 @@ class Splitter:
             records = [tidy_spaces(record.decode()).encode() for record in typed]
         for place, extra in uneven:
             records[place] = records[place].rsplit(self.delimiter.encode(), extra)[0]
-        whole = b"\n".join([*records, b""])
-        return Batch(whole, numbers, records, None if records is typed else typed)
+        return Batch.of(records, numbers, None if records is typed else typed)
 
     def _spanning(self, lines: list[bytes], start: int, end: int) -> bytes | None:
         """A record of several lines, or None if it goes on in the next piece."""

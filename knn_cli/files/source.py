@@ -130,7 +130,7 @@ class Source:
             for batch, piece in in_order(
                 lambda b: (b, self._parse(b, wants)), self._batches(), jobs
             ):
-                batches.append(batch if kept is not None else _compact(batch))
+                batches.append(batch)
                 pieces.append(piece)
                 stage.done += len(batch)
             if not batches:
@@ -267,9 +267,3 @@ class Source:
     def _last_cells(self, batch: Batch) -> list[str]:
         last = batch.listed[-1] if batch.listed else batch.data[:-1].rpartition(b"\n")[2]
         return next(split_cells([last.decode()], self.dialect.delimiter))
-
-
-def _compact(batch: Batch) -> Batch:
-    """The batch without its list of records, where its text alone can give them."""
-    one_line_each = batch.listed is None or batch.data.count(b"\n") == len(batch)
-    return Batch(batch.data, batch.lines) if one_line_each else batch

@@ -1,9 +1,11 @@
 """Rows out: the input's text as typed, with cells added in the input's own style."""
 
 import codecs
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from knn_cli.files.records import SPACES
 from knn_cli.files.source import Source
 
 # Fourteen digits are far past the promised 1e-9, hide the last bits' noise, and print quickly.
-_NUMBER = b"%.14g"
+_NUMBER = "%.14g"
 _FORMULA = re.compile(r"=\s*[\w(\[{'\"+\-@]|[-+@].*[(|]", re.DOTALL)
 # A set of numbered labels, such as -1|1, calls nothing.
 _NUMBERED_SET = re.compile(r"[-+\d.|]+")
@@ -68,11 +70,11 @@ class Writer:
             "with a leading apostrophe, so that a spreadsheet does not run it as a formula."
         ]
 
-    def cell(self, text: str) -> bytes:
-        special = (self.delimiter, '"', "\n", "\r", *"\t" * (self.delimiter == SPACES))
-        if any(c in text for c in special) or (not text and self.delimiter == SPACES):
-            text = '"' + text.replace('"', '""') + '"'
-        return text.encode(errors="replace")
+    def cell(self, text: str) -> str:
+        special = self.delimiter in text or '"' in text or "\n" in text or "\r" in text
+        if special or (self.delimiter == SPACES and (not text or "\t" in text)):
+            return '"' + text.replace('"', '""') + '"'
+        return text
 
     def defused(self, text: str) -> str:
         """Text from another file, made safe to open in a spreadsheet."""
@@ -101,8 +103,8 @@ class Writer:
             raise UsageError(f"The output would have two columns of one name: {listed(added)}.")
         self._n_added = len(added)
         typed = source.layout.full_header if kept is None else None
-        cells = [typed] if typed else map(self.cell, own)
-        return self.delimiter.encode().join([*cells, *map(self.cell, added)])
+        cells = [typed.decode()] if typed else map(self.cell, own)
+        return self.delimiter.join([*cells, *map(self.cell, added)]).encode(errors="replace")
 
     def own_header(self, added: Sequence[str], shown: Sequence[str]) -> bytes:
         """The names of knn's own columns, then of the neighbours', renamed if they would clash."""
@@ -111,60 +113,48 @@ class Writer:
             while name in names:
                 name = f"neighbor_{name}"
             names.append(name)
-        return self.delimiter.encode().join(self.cell(self.defused(name)) for name in names)
+        return self.delimiter.join(self.cell(self.defused(name)) for name in names).encode()
 
-    def lines(self, records: list[bytes] | None, columns: Sequence[Floats | Cells]) -> bytes:
+    def lines(self, records: list[str] | None, columns: Sequence[Floats | Cells]) -> bytes:
         """Each record, if there are any, followed by its cell of each column."""
-        pieces = [] if records is None else [records]
-        for place, column in enumerate(columns, 1):
-            before = self.delimiter.encode() if pieces else b""
-            after = b"\n" if place == len(columns) else b""
-            empty = self.cell("") if pieces or not after else b'""'  # A blank line is no row.
-            if isinstance(column, Cells):
-                column = column.compact()
-                texts = [before + (self.cell(v) or empty) + after for v in [*column.values, ""]]
-                pieces.append(np.array(texts, object).take(column.codes).tolist())
-            else:
-                pieces.append(self._numbers(column, before, after, empty))
-        if not columns:
-            return b"\n".join([*pieces[0], b""])
-        woven = [b""] * (len(pieces) * len(pieces[0]))
-        for place, piece in enumerate(pieces):
-            woven[place :: len(pieces)] = piece
-        return b"".join(woven)
+        alone = records is None and len(columns) == 1
+        empty = '""' if alone else self.cell("")  # A blank line would be no row.
+        parts = [("%s", records)] * (records is not None) + [self._part(c, empty) for c in columns]
+        forms, values = zip(*parts)
+        woven: list[object] = [None] * (len(values) * len(values[0]))
+        for place, column in enumerate(values):
+            woven[place :: len(values)] = column
+        form = self.delimiter.replace("%", "%%").join(forms) + "\n"
+        return (form * len(values[0]) % tuple(woven)).encode(errors="replace")
 
     def number(self, value: float) -> str:
-        return (_NUMBER % (value + 0.0)).decode().replace(".", self.mark)
+        return "" if math.isnan(value) else (_NUMBER % (value + 0.0)).replace(".", self.mark)
 
-    def _numbers(self, values: Floats, before: bytes, after: bytes, empty: bytes) -> list[bytes]:
-        glance = np.sort(values[:2048])
-        if len(values) > 64 and np.count_nonzero(changes(glance)) < len(glance) / 2:
-            # Vote shares and ranks repeat, so each is printed once.
-            ordered = np.sort(values)
+    def _part(self, column: Floats | Cells, empty: str) -> tuple[str, Any]:
+        """A %-format for a column's cells, and the values for it."""
+        if not isinstance(column, Cells):
+            glance = np.sort(column[:2048])
+            repeats = np.count_nonzero(changes(glance)) < len(glance) / 8  # As vote shares do.
+            plain = self.mark == "." and self.delimiter not in ".-+e0123456789"
+            if plain and not repeats and not np.isnan(column).any():
+                return "%d" if column.dtype.kind == "i" else _NUMBER, (column + 0).tolist()
+            ordered = np.sort(column)
             distinct = ordered[changes(ordered)]
-            texts = np.array(self._printed(distinct, before, after, empty), object)
-            return list(texts.take(distinct.searchsorted(values)).tolist())
-        return self._printed(values, before, after, empty)
+            column = Cells(distinct.searchsorted(column), list(map(self.number, distinct.tolist())))
+        column = column.compact()
+        texts = [self.cell(value) or empty for value in column.values]
+        return "%s", np.array([*texts, empty], object).take(column.codes).tolist()
 
-    def _printed(self, values: Floats, before: bytes, after: bytes, empty: bytes) -> list[bytes]:
-        form = b"%d" if values.dtype.kind == "i" else _NUMBER
-        text = (form + b"\0") * len(values) % tuple((values + 0).tolist())
-        if self.mark != "." or self.delimiter in ".-+e0123456789":
-            cells = text.replace(b"nan", b"").decode().replace(".", self.mark).split("\0")[:-1]
-            return [before + (self.cell(cell) or empty) + after for cell in cells]
-        text = before + text.replace(b"nan", empty).replace(b"\0", after + b"\0" + before)
-        return text.split(b"\0")[:-1]
-
-    def edited(self, record: bytes, cells: Mapping[int, bytes]) -> bytes:
+    def edited(self, record: str, cells: Mapping[int, str]) -> str:
         """A record with the cells at some positions replaced, and all else as typed."""
-        delimiter = self.delimiter.encode()
-        if b'"' in record:
-            rest = b"[^" + re.escape(delimiter) + b"]*"
-            pattern = rb'( *"(?:[^"]|"")*"' + rest + b"|" + rest + b")" + re.escape(delimiter)
-            typed = re.findall(pattern, record + delimiter)
+        if '"' in record:
+            rest, delimiter = f"[^{re.escape(self.delimiter)}]*", re.escape(self.delimiter)
+            typed = re.findall(
+                f'( *"(?:[^"]|"")*"{rest}|{rest}){delimiter}', record + self.delimiter
+            )
         else:
-            typed = record.split(delimiter)
+            typed = record.split(self.delimiter)
         for place, cell in cells.items():
-            indent = len(typed[place]) - len(typed[place].lstrip(b" "))
-            typed[place] = b" " * indent + cell
-        return delimiter.join(typed)
+            indent = len(typed[place]) - len(typed[place].lstrip(" "))
+            typed[place] = " " * indent + cell
+        return self.delimiter.join(typed)

@@ -45,9 +45,12 @@ class Brute:
             size = max(TILE_CELLS // len(probe), 16 if start else 32 * shortlist.k, 16)
             size = min(size, n_rows - start)
             if size > max(32, 4 * shortlist.k):
-                size -= size % 16  # Whole groups; the rows left over get a small tile of their own.
+                size -= size % 32  # Whole groups; the rows left over get a small tile of their own.
             tile = self.screen.tile(probe, slice(start, start + size))
-            shortlist.add_tiles(tile[None], np.array([start]), queries, seed=not start)
+            # The more rows have been seen, the fewer groups are opened, and the larger they can be.
+            rarity = (start + size) / max(shortlist.k, 5)
+            group = 32 if rarity > 2000 else 16 if rarity > 200 else 8
+            shortlist.add_tiles(tile[None], np.array([start]), queries, not start, group)
             start += size
 
 

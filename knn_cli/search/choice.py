@@ -54,7 +54,7 @@ def choose_algorithm(
     if a_query < walk or not n_dimensions:
         return "brute", True
     levels = max(math.log2(n_rows / 32), 1)
-    building = 300_000 + n_rows * (levels * _BUILD_A_ROW_AND_LEVEL + 4 * n_dimensions)
+    building = 300_000 + n_rows * (levels * _BUILD_A_ROW_AND_LEVEL + 10 * n_dimensions)
     saving = n_queries * (a_query - walk)
     if building > saving * (
         1 if few else 0.5 if n_dimensions <= _SURE_DIMENSIONS else _WORTH_TRYING

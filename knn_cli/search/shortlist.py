@@ -56,7 +56,9 @@ class Shortlist:
         if 0 < self.k <= scores.shape[1]:
             self._lower(queries, np.partition(scores, self.k - 1, axis=1)[:, self.k - 1])
 
-    def add_tiles(self, tiles: Floats, starts: Ints, queries: Ints, seed: bool) -> None:
+    def add_tiles(
+        self, tiles: Floats, starts: Ints, queries: Ints, seed: bool, group: int = 8
+    ) -> None:
         """Add scores (n_tiles, n_rows, n_queries), of the rows from each tile's start against its
         queries. A query may be NOBODY, to fill a tile. With `seed`, the tiles set first limits.
 
@@ -64,7 +66,7 @@ class Shortlist:
         is far cheaper, and only groups whose minimum is within the limit are opened.
         """
         n_tiles, n_rows, n_queries = tiles.shape
-        group = math.gcd(n_rows, 16 if self.k < 16 and n_rows > 256 else 8)
+        group = math.gcd(n_rows, group)
         while seed and group > 1 and n_rows // group < 4 * self.k:
             group //= 2
         n_groups = n_rows // group

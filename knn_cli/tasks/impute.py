@@ -10,7 +10,7 @@ from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.files.dates import date_text
-from knn_cli.files.numbers import dressed_like
+from knn_cli.files.numbers import unit_around
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source
 from knn_cli.files.writer import Rows, Writer
@@ -28,7 +28,7 @@ from knn_cli.workers import run_all
 class _Fill:
     name: str  # As the file being filled calls the column.
     rows: Ints
-    cells: list[bytes]
+    cells: list[str]
     n_left: int
 
 
@@ -127,7 +127,8 @@ def _texts(
     if feature.encoding == "date":
         return list(map(date_text, values.tolist()))
     example = max(examples[:20], key=len, default="")
-    return [dressed_like(writer.number(value), example) for value in values.tolist()]
+    before, after = unit_around(example)
+    return [before + writer.number(value) + after for value in values.tolist()]
 
 
 def _edited(
@@ -135,7 +136,7 @@ def _edited(
 ) -> Iterator[bytes]:
     first = 0
     for batch in batches:
-        edits: dict[int, dict[int, bytes]] = {}
+        edits: dict[int, dict[int, str]] = {}
         marks: list[Bools] = []
         for fill in fills:
             own = slice(*fill.rows.searchsorted([first, first + len(batch)]))
@@ -144,7 +145,7 @@ def _edited(
                 edits.setdefault(row, {})[place] = cell
             if indicator:
                 marks.append(np.bincount(rows, minlength=len(batch)))
-        records = list(batch.records)
+        records = batch.records
         for row, cells in edits.items():
             records[row] = writer.edited(records[row], cells)
         yield writer.lines(records, marks)

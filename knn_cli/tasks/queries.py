@@ -102,7 +102,7 @@ def _as_csv(rows: Sequence[str], model: Model) -> str:
     # A row of nothing but gaps would be taken for a blank line.
     if any(not any(line) for line in lines):
         raise UsageError("A --row needs at least one value.")
-    return "".join(b",".join(map(writer.cell, line)).decode() + "\n" for line in lines)
+    return "".join(",".join(map(writer.cell, line)) + "\n" for line in lines)
 
 
 def _typed_row(row: str, features: list[str]) -> dict[str, str]:
