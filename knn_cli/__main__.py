@@ -7,13 +7,12 @@ import signal
 import sys
 from contextlib import suppress
 
-# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_HEAP_OPTIONS = {-1: 1 << 30, -3: 32 << 20, -8: 1}
+# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
+_HEAP_OPTIONS = {-1: 1 << 30, -3: 32 << 20}
 
 
 def _keep_freed_memory() -> None:
-    """Have all threads share one heap, and keep it. Otherwise each temporary array is handed back
-    to the system and faulted in again, which is a fifth of a large job's time."""
+    """Otherwise each temporary array is handed back to the system and faulted in again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option, value in _HEAP_OPTIONS.items():
             mallopt(option, value)

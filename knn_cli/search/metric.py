@@ -61,7 +61,7 @@ class Screen(ABC, Generic[R]):
     order: Ints  # The distinct row at each position, or −1 for padding.
     stretch = 1.0  # How far rounding can lift a score, as a factor.
     margin = 1.0  # How far a score usually falls short of its row's distance, as a factor.
-    tile_queries = 512  # How many queries make `tile` efficient.
+    tile_queries = 768  # How many queries make `tile` efficient.
     is_coarse = False  # Whether the metric has a more precise screen to offer.
 
     def arrange(self, order: Ints) -> None:
