@@ -37,7 +37,9 @@ def _real(name, target, drop=(), **reading):
 
 
 def _sample(name, target, drop=()):
-    return lambda: pd.read_csv(SAMPLES / name).drop(columns=list(drop)).rename(columns={target: "label"})
+    return lambda: (
+        pd.read_csv(SAMPLES / name).drop(columns=list(drop)).rename(columns={target: "label"})
+    )
 
 
 def _packaged(load):
@@ -48,7 +50,10 @@ def _packaged(load):
 TUNED_ON = {
     "California housing": (_real("housing.csv", "median_house_value"), False),
     "white wine": (_real("winequality-white.csv", "quality", sep=";"), False),
-    "fuel economy": (_real("auto-mpg.data", "0", ["8"], sep=r"\s+", header=None, na_values="?"), False),
+    "fuel economy": (
+        _real("auto-mpg.data", "0", ["8"], sep=r"\s+", header=None, na_values="?"),
+        False,
+    ),
     "diabetes": (_sample("diabetes.csv", "progression"), False),
     "letter recognition": (_real("letter-recognition.data", "0", header=None), True),
     "MAGIC telescope": (_real("magic04.data", "10", header=None), True),
@@ -75,13 +80,22 @@ def loss(truth, predicted, classes):
 def by_peers(train, test, classes):
     features = train.drop(columns="label")
     encode = peer.encoder(features)
-    kinds = (KNeighborsClassifier, RandomForestClassifier) if classes else (KNeighborsRegressor, RandomForestRegressor)
+    kinds = (
+        (KNeighborsClassifier, RandomForestClassifier)
+        if classes
+        else (KNeighborsRegressor, RandomForestRegressor)
+    )
     grid = {"n_neighbors": range(1, 32, 2), "weights": ["uniform", "distance"]}
     scoring = "accuracy" if classes else "neg_mean_squared_error"
     folds = KFold(5, shuffle=True, random_state=0)
-    models = GridSearchCV(kinds[0](algorithm="brute"), grid, scoring=scoring, cv=folds), kinds[1](random_state=0, n_jobs=-1)
+    models = (
+        GridSearchCV(kinds[0](algorithm="brute"), grid, scoring=scoring, cv=folds),
+        kinds[1](random_state=0, n_jobs=-1),
+    )
     fitted = (model.fit(encode(features), train["label"].to_numpy()) for model in models)
-    return [loss(test["label"].to_numpy(), model.predict(encode(test)), classes) for model in fitted]
+    return [
+        loss(test["label"].to_numpy(), model.predict(encode(test)), classes) for model in fitted
+    ]
 
 
 def by_knn(train, test, classes):
@@ -90,10 +104,33 @@ def by_knn(train, test, classes):
     train.to_csv(train_file, index=False), test.to_csv(test_file, index=False)
     task = "classify" if classes else "regress"
     start = time.perf_counter()
-    tune = [KNN, "tune-k", train_file, "--header", "-t", "label", "--task", task, "--thorough", "--save-model", model]
+    tune = [
+        KNN,
+        "tune-k",
+        train_file,
+        "--header",
+        "-t",
+        "label",
+        "--task",
+        task,
+        "--thorough",
+        "--save-model",
+        model,
+    ]
     subprocess.run(tune, check=True, capture_output=True)
     taken = time.perf_counter() - start
-    predict = [KNN, "predict", test_file, "--header", "-m", model, "--keep", "label", "-o", train_file]
+    predict = [
+        KNN,
+        "predict",
+        test_file,
+        "--header",
+        "-m",
+        model,
+        "--keep",
+        "label",
+        "-o",
+        train_file,
+    ]
     subprocess.run(predict, check=True, capture_output=True)
     answers = pd.read_csv(train_file)
     return loss(answers["label"], answers["prediction"], classes), taken
@@ -103,13 +140,24 @@ def measure(name, load, classes):
     frame = load().dropna(subset="label")
     frame = frame.sample(min(len(frame), MOST_ROWS), random_state=0)
     n_splits = min(-(-4 * SCORED_ROWS // len(frame)), 12)
-    splits = [(frame.iloc[a], frame.iloc[b]) for a, b in ShuffleSplit(n_splits, test_size=0.25, random_state=0).split(frame)]
+    splits = [
+        (frame.iloc[a], frame.iloc[b])
+        for a, b in ShuffleSplit(n_splits, test_size=0.25, random_state=0).split(frame)
+    ]
     kept = WORK / f"peers-{name}.json"  # The peers are slow, and their answers do not change.
     if not kept.exists():
-        kept.write_text(json.dumps(np.mean([by_peers(*split, classes) for split in splits], axis=0).tolist()))
+        kept.write_text(
+            json.dumps(np.mean([by_peers(*split, classes) for split in splits], axis=0).tolist())
+        )
     ours, taken = np.mean([by_knn(*split, classes) for split in splits], axis=0)
     tuned, forest, ours = np.array([*json.loads(kept.read_text()), ours]) ** (1 if classes else 0.5)
-    return f"{len(splits[0][0]):,} × {frame.shape[1] - 1}", tuned, ours / tuned, forest / tuned, taken
+    return (
+        f"{len(splits[0][0]):,} × {frame.shape[1] - 1}",
+        tuned,
+        ours / tuned,
+        forest / tuned,
+        taken,
+    )
 
 
 def main():
@@ -126,7 +174,13 @@ def main():
 
     def add_mean(label, ratios):
         if ratios:
-            add(f"**{label}**", "", "", *(f"**{mean:.3f}**" for mean in np.exp(np.log(ratios).mean(axis=0))), "")
+            add(
+                f"**{label}**",
+                "",
+                "",
+                *(f"**{mean:.3f}**" for mean in np.exp(np.log(ratios).mean(axis=0))),
+                "",
+            )
 
     for half, tables in ("tuned on", TUNED_ON), ("unseen", UNSEEN):
         first = len(ratios)
@@ -137,11 +191,29 @@ def main():
                 except UnavailableError as missing:
                     return print(f"Accuracy is skipped: set KNN_DATA to a folder with {missing}.")
                 ratios.append((ours, forest))
-                add(name, size, f"{tuned:,.0f}" if tuned > 100 else f"{tuned:.4g}", f"{ours:.3f}", f"{forest:.3f}", f"{taken:.1f} s")
+                add(
+                    name,
+                    size,
+                    f"{tuned:,.0f}" if tuned > 100 else f"{tuned:.4g}",
+                    f"{ours:.3f}",
+                    f"{forest:.3f}",
+                    f"{taken:.1f} s",
+                )
         add_mean(f"Geometric mean, {half}", ratios[first:])
     add_mean("Geometric mean, all", ratios)
     if options.write and options.only is None:
-        publish("accuracy", ["Table", "Training rows", "Tuned k-NN's error", "knn", "Random forest", "--thorough took"], rows)
+        publish(
+            "accuracy",
+            [
+                "Table",
+                "Training rows",
+                "Tuned k-NN's error",
+                "knn",
+                "Random forest",
+                "--thorough took",
+            ],
+            rows,
+        )
     return None
 
 

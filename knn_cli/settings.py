@@ -143,7 +143,7 @@ class Settings(Columns):
         False, "Also learn how columns combine: a linear map under euclidean distance."
     )
     local_linear: bool = flag(
-        False, "For numbers: fit a plane through the neighbours instead of taking their mean."
+        False, "Tilt the votes by a plane through the neighbours, to allow for trends."
     )
     seed: int = flag(0, "Fixes every random choice.", "N", whole(0, 2**63 - 1))
 

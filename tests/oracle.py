@@ -101,7 +101,7 @@ def votes(distance, k, weights):
     if weights == "uniform":
         return share
     if weights == "kernel":
-        return share * np.exp(-4 * (distance / (distance[share > 0].max() or 1)) ** 2)
+        return share * np.exp(-5 * (distance / (distance[share > 0].max() or 1)) ** 2)
     return share * (distance == 0) if (distance == 0).any() else share / distance
 
 

@@ -1,4 +1,4 @@
-"""Local linear regression, as a change to the neighbours' votes.
+"""A local linear fit, as a change to the neighbours' votes.
 
 A weighted mean is biased wherever the neighbours lie to one side of the query. Fitting a plane
 through them removes that bias, and its value at the query is still a weighted sum of their
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, slices
+from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, slices
 from knn_cli.learn.votes import Ballot
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
@@ -18,8 +18,9 @@ from knn_cli.search.points import Points
 MOST_DIMENSIONS = 200
 # Categories with more values get no slope.
 _MOST_SPELLED = 24
-# Flattens the plane where few rows support it: a ridge of this many rows' worth of spread.
-RIDGE = 0.5
+# Flattens the plane where few rows support it: a ridge of this many rows' worth of spread. Labels
+# are noisier than numbers, and need more.
+RIDGE, CLASS_RIDGE = 0.15, 0.5
 
 
 def coordinates(geometry: Geometry, points: Points) -> Floats:
@@ -29,12 +30,16 @@ def coordinates(geometry: Geometry, points: Points) -> Floats:
     return np.hstack([numbers, points.one_hot(spelled, geometry.sizes[spelled])])
 
 
-def tilted(ballot: Ballot, queries: Floats, rows: Floats) -> Ballot:
-    """The ballot with the votes that give the plane's value. Some may be negative."""
+def tilted(ballot: Ballot, queries: Floats, rows: Floats, classes: bool) -> Ballot:
+    """The ballot with the votes that give the plane's value.
+
+    Some may be negative. For classes those become 0, so that shares of the vote stay shares.
+    """
     voters, n_dimensions = ballot.voters, rows.shape[1]
     weight = voters.each_copy(ballot.votes)
     weight = weight / voters.total(weight).take(voters.query)
     squares = voters.total(weight**2 if voters.copies is None else weight**2 / voters.copies)
+    ridge = squares * (CLASS_RIDGE if classes else RIDGE)
     counts = np.diff(voters.offsets)
     factor = np.ones(len(weight))
     # Queries with equally many voters go together, so that no padding can change a rounding.
@@ -46,11 +51,13 @@ def tilted(ballot: Ballot, queries: Floats, rows: Floats) -> Ballot:
             entry = voters.offsets.take(alike[part])[:, None] + np.arange(count)  # (n, count)
             away = rows.take(voters.row.take(entry), axis=0)  # (n, count, n_dimensions)
             away -= queries.take(alike[part], axis=0)[:, None]
-            factor[entry] = _factors(away, weight.take(entry), squares.take(alike[part]))
-    return replace(ballot, votes=ballot.votes * factor)
+            factor[entry] = _factors(away, weight.take(entry), ridge.take(alike[part]))
+    if classes:
+        factor[factor < TOLERANCE] = 0
+    return replace(ballot, shares=ballot.shares * (factor != 0), votes=ballot.votes * factor)
 
 
-def _factors(away: Floats, weight: Floats, squares: Floats) -> Floats:
+def _factors(away: Floats, weight: Floats, ridge: Floats) -> Floats:
     """1 − (xⱼ − m)ᵀ (C + ridge)⁻¹ m, with m and C the voters' weighted mean and covariance."""
     n_dimensions = away.shape[2]
     middle = weight[:, None] @ away  # (n, 1, n_dimensions)
@@ -59,7 +66,7 @@ def _factors(away: Floats, weight: Floats, squares: Floats) -> Floats:
     diagonal = covariance.reshape(len(away), -1)[:, :: n_dimensions + 1]
     # The distance to the voters' middle counts as spread, so a far query does not extrapolate.
     spread = diagonal.sum(axis=1) + np.square(middle[:, 0]).sum(axis=1)
-    diagonal += np.where(spread > 0, RIDGE * squares * spread, 1)[:, None]
+    diagonal += np.where(spread > 0, ridge * spread, 1)[:, None]
     slope = np.linalg.solve(covariance, middle.transpose(0, 2, 1))
     factors: Floats = 1 - (away @ slope)[:, :, 0]
     return factors

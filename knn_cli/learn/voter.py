@@ -124,7 +124,7 @@ class Voter:
         if not rule.local_linear:
             return ballot
         places = local.coordinates(self.index.metric.geometry, queries)
-        return local.tilted(ballot, places, self._coordinates)
+        return local.tilted(ballot, places, self._coordinates, isinstance(self.target, Classes))
 
     @cached_property
     def _coordinates(self) -> Floats:

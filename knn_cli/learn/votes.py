@@ -13,7 +13,7 @@ from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies
 
 # Under kernel weights, the k-th neighbour counts e^−this as much as a row at distance 0.
-_KERNEL_FALL = 4.0
+_KERNEL_FALL = 5.0
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,10 @@ MOST_MAPPED = 256
 _MOST_ROWS = 20_000
 # A step compares this many rows with this many others.
 _BATCH, _OTHERS = 192, 2048
-_WEIGHT_STEPS, _WEIGHT_RATE = 80, 0.12
+_WEIGHT_STEPS, _WEIGHT_RATE = 100, 0.12
 _MAP_STEPS, _MAP_RATE = 150, 0.06
 # Pulls towards equal weights and no mixing, with the force of this many rows a parameter.
-_WEIGHT_PRIOR, _MAP_PRIOR = 0.5, 2.0
+_WEIGHT_PRIOR, _CLASS_WEIGHT_PRIOR, _MAP_PRIOR = 1.0, 3.0, 2.0
 # Only a category's commonest values get a dimension while weights are learned.
 _MOST_VALUES = 48
 
@@ -52,13 +52,14 @@ def learn_weights(
     groups = np.unique(problem.column, return_index=True, return_inverse=True)
     group = groups[1].argsort().argsort()[groups[2]]  # Numbered in the problem's own order.
     logs = np.zeros(group.max() + 1, np.float32)
+    prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / len(problem.x)
     adam = _Adam(_WEIGHT_STEPS, _WEIGHT_RATE)
     with serial_blas():
         for step in range(_WEIGHT_STEPS):
             weights = np.exp(logs).take(group)
             gradient = _gradient(problem, step, weights)
             by_column = np.bincount(group, gradient * weights).astype(np.float32)
-            logs -= adam.step(by_column + _WEIGHT_PRIOR / len(problem.x) * (logs - logs.mean()))
+            logs -= adam.step(by_column + prior * (logs - logs.mean()))
     learned = np.zeros(points.width)
     learned[problem.column] = np.exp(logs - logs.max()).take(group)
     return learned.round(6)

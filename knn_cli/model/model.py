@@ -138,9 +138,7 @@ def fit(
     if (mixing := encoder.metric.fit_mixing(encoder.geometry, rows)) is not None:
         model = model.changed(encoder=replace(encoder, mixing=mixing))
     if settings.local_linear:
-        assert isinstance(rows, Points)
-        n_slopes = local.coordinates(encoder.geometry, rows.take(slice(0))).shape[1]
-        _check_dimensions("--local-linear", n_slopes, local.MOST_DIMENSIONS)
+        _check_dimensions("--local-linear", n_slopes(model), local.MOST_DIMENSIONS)
     return model
 
 
@@ -171,6 +169,13 @@ def with_map(model: Model) -> Model:
 def n_dimensions(encoder: Encoder) -> int:
     """How many numbers and category values there are."""
     return len(encoder.numeric) + int(encoder.geometry.sizes.sum())
+
+
+def n_slopes(model: Model) -> int:
+    """How many dimensions a local plane would have."""
+    if not isinstance(rows := model.encoded.rows, Points):
+        return 0
+    return int(local.coordinates(model.encoder.geometry, rows.take(slice(0))).shape[1])
 
 
 def _lesson(model: Model) -> tuple[Any, Any, Floats, bool, int]:

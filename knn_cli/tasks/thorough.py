@@ -3,6 +3,7 @@
 Every candidate is scored on the same folds, with all that it learns learned inside each fold.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,9 +12,9 @@ import numpy as np
 from knn_cli import progress
 from knn_cli.arrays import Ints
 from knn_cli.learn import local, weights
+from knn_cli.learn.scores import LOWER_IS_BETTER
 from knn_cli.learn.voter import Answers
-from knn_cli.model.model import Model, n_dimensions, rule_of, with_map, with_weights
-from knn_cli.search.points import Points
+from knn_cli.model.model import Model, n_dimensions, n_slopes, rule_of, with_map, with_weights
 from knn_cli.settings import WEIGHTS, Reading, Search, Settings, Sweep, Validation
 from knn_cli.tasks.training import load, training_set
 from knn_cli.tasks.tune import (
@@ -24,7 +25,6 @@ from knn_cli.tasks.tune import (
     check_classes,
     conclusion,
     detail_for,
-    merit,
     score_name,
     swept,
     trials_of,
@@ -35,12 +35,18 @@ _FINAL_RULES = dict.fromkeys(WEIGHTS, (1, 3, 5, 7, 9, 13, 17, 25, 35, 49))
 # Kinds of model are compared on fewer rules.
 _TRIAL_RULES = {"distance": (3, 7, 17, 35), "kernel": (7, 17, 35)}
 # A plane needs more rows than a mean does.
-_PLANE_RULES = {"kernel": (13, 25, 49, 99, 199)}
+_FINAL_PLANE_RULES = dict.fromkeys(("distance", "kernel"), (13, 25, 49, 99, 199))
+_TRIAL_PLANE_RULES = {"distance": (25, 149), "kernel": (25, 69, 149)}
+# Kinds of model are compared on about this many held-out rows.
+_ENOUGH_ROWS = 8000
 # A learned map needs this many rows for each of its dimensions, and its cost grows with them.
 _ROWS_A_DIMENSION = 4
 _MOST_MAPPED = 128
-_MOST_SLOPES = 48
+# A plane costs the square of its dimensions for every row scored.
+_MOST_PLANE_WORK = 10_000 * 48**2
 _MOST_WEIGHED = 1000
+# On this few rows, learning may do harm, so a plane is also tried without it.
+_FEW_ROWS = 3000
 _STEPS = 12
 
 
@@ -48,7 +54,7 @@ _STEPS = 12
 class _Contender:
     settings: Settings
     trial: Trial
-    merit: float
+    loss: float
 
 
 class _Contest:
@@ -75,28 +81,40 @@ class _Contest:
         return self._models[key, fold].changed(settings=settings)
 
     def candidates(self, settings: Settings, rules: Mapping[str, Sequence[int]]) -> list[Settings]:
-        most, rules = self.scheme.most_k, _PLANE_RULES if settings.local_linear else rules
+        most = self.scheme.most_k
         pairs = ((w, k) for w, ks in rules.items() for k in sorted({min(k, most) for k in ks}))
         return [replace(settings, weights=weighting, k=k) for weighting, k in pairs]
 
-    def outcome(self, candidates: list[Settings], shares: bool) -> Outcome:
-        detail = "shares" if shares else detail_for(self.score)
+    def outcome(self, candidates: list[Settings], is_trial: bool) -> Outcome:
+        detail = "shares" if is_trial else detail_for(self.score)
         rules = list(map(rule_of, candidates))
         outcome = self.scheme.held_out(
-            lambda f: self.model(candidates[0], f), rules, detail, self.search
+            lambda f: self.model(candidates[0], f),
+            rules,
+            detail,
+            self.search,
+            _ENOUGH_ROWS if is_trial else None,
         )
         self.stage.done += 1
         return outcome
 
     def enter(self, settings: Settings) -> None:
-        candidates = self.candidates(settings, _TRIAL_RULES)
-        outcome = self.outcome(candidates, shares=True)
+        candidates = self.candidates(
+            settings, _TRIAL_PLANE_RULES if settings.local_linear else _TRIAL_RULES
+        )
+        outcome = self.outcome(candidates, is_trial=True)
         trial = best_of(trials_of(outcome, candidates, self.score), self.score)
-        worth = merit(trial.score, self.score)
+        score = math.inf if trial.score is None else trial.score
+        loss = (
+            score ** (1 + (self.score == "rmse"))
+            if self.score in LOWER_IS_BETTER
+            else abs(1 - score)
+        )
         if self.score == "accuracy":
             # Counting errors is noisy; the vote shares say more about which model is better.
-            worth -= min(_brier(outcome.truth, answers) for answers in outcome.answers)
-        self.contenders.append(_Contender(settings, trial, worth))
+            loss += min(_brier(outcome.truth, answers) for answers in outcome.answers)
+        loss *= 1 + _handicap(settings) / math.sqrt(len(outcome.truth))
+        self.contenders.append(_Contender(settings, trial, loss))
 
     def leader(self, **wanted: object) -> Settings:
         alike = (
@@ -104,14 +122,26 @@ class _Contest:
             for c in self.contenders
             if all(getattr(c.settings, k) == v for k, v in wanted.items())
         )
-        return max(alike, key=lambda contender: contender.merit).settings
+        return min(alike, key=lambda contender: contender.loss).settings
 
     def final(self, settings: Settings) -> Swept:
-        candidates = self.candidates(settings, _FINAL_RULES)
-        outcome = self.outcome(candidates, shares=False)
+        candidates = self.candidates(
+            settings, _FINAL_PLANE_RULES if settings.local_linear else _FINAL_RULES
+        )
+        outcome = self.outcome(candidates, is_trial=False)
         model, rules = self.model(candidates[0], None), list(map(rule_of, candidates))
         outcome = with_training(outcome, model, rules, detail_for(self.score), self.search)
         return swept(model, outcome, candidates, self.score)
+
+
+def _handicap(settings: Settings) -> float:
+    """On few rows some candidate always wins by luck. Those that are usually worse must win by
+    about this many standard errors."""
+    return (
+        (settings.scale is not None)
+        + (settings.metric == "manhattan") / 2
+        + (not settings.local_linear)
+    )
 
 
 def _brier(truth: Ints, answers: Answers) -> float:
@@ -144,13 +174,7 @@ def tune_thoroughly(
         model = contest.model(base, None)
         if base.metric == "euclidean":
             _try_distances(contest, base, model)
-        points = model.encoded.rows
-        if base.task == "regress" and isinstance(points, Points):
-            n_slopes = local.coordinates(model.encoder.geometry, points.take(slice(0))).shape[1]
-            if 0 < n_slopes <= _MOST_SLOPES:
-                ranked = sorted(contest.contenders, key=lambda contender: -contender.merit)
-                for contender in ranked[:2]:
-                    contest.enter(replace(contender.settings, local_linear=True))
+        _try_planes(contest, model)
         final = contest.final(contest.leader())
     validation = replace(validation, group=data.group, folds=scheme.n_folds)
     notes = [*training.notes, *scheme.notes]
@@ -170,6 +194,19 @@ def _try_distances(contest: _Contest, base: Settings, model: Model) -> None:
             contest.enter(replace(base, scale=scale, feature_weights=("learn",)))
         most = min(_MOST_MAPPED, weights.MOST_MAPPED, len(model.table) // _ROWS_A_DIMENSION)
         if n_dimensions(encoder) <= most:
-            contest.enter(replace(contest.leader(learns_weights=True), learn_map=True))
+            weighted = replace(contest.leader(learns_weights=True), learn_map=True)
+            contest.enter(weighted)
+            contest.enter(replace(weighted, feature_weights=()))
     if len(encoder.numeric) > 1:
         contest.enter(replace(contest.leader(learn_map=False), metric="manhattan"))
+
+
+def _try_planes(contest: _Contest, model: Model) -> None:
+    """On the two leaders, and on the best with weights alone, which a plane often helps most."""
+    n_rows, slopes = min(len(model.table), _ENOUGH_ROWS), n_slopes(model)
+    if 0 < slopes <= local.MOST_DIMENSIONS and n_rows * slopes**2 <= _MOST_PLANE_WORK:
+        ranked = [c.settings for c in sorted(contest.contenders, key=lambda c: c.loss)]
+        weighted = [s for s in ranked if s.learns_weights and not s.learn_map]
+        plain = [model.settings] * (n_rows <= _FEW_ROWS)
+        for settings in dict.fromkeys(ranked[:2] + weighted[:1] + plain):
+            contest.enter(replace(settings, local_linear=True))

@@ -71,8 +71,6 @@ def conflicts(settings: Settings) -> dict[str, str]:
         reasons |= dict.fromkeys(others, "--text compares words alone, under cosine distance")
     if settings.task == "regress" and settings.class_weight != "none":
         reasons["class_weight"] = "the target is a number; --task classify makes it a class"
-    if settings.task == "classify":
-        reasons["local_linear"] = "the target is a class; --task regress makes it a number"
     return {name: reason for name, reason in reasons.items() if getattr(settings, name)}
 
 

@@ -97,9 +97,14 @@ class HeldOut(Scheme):
 
     @abstractmethod
     def held_out(
-        self, model_of: ModelOf, rules: Sequence[Rule], detail: Detail, search: Search
+        self,
+        model_of: ModelOf,
+        rules: Sequence[Rule],
+        detail: Detail,
+        search: Search,
+        enough: int | None = None,
     ) -> Outcome:
-        """The outcome, as yet without the training rows' answers."""
+        """The outcome, as yet without the training rows' answers. It may stop at `enough` rows."""
 
     def run(self, model: Model, rules: Sequence[Rule], detail: Detail, search: Search) -> Outcome:
         def model_of(fold: int | None) -> Model:
@@ -148,7 +153,12 @@ class Folds(HeldOut):
         return fit(self.training.table.take(rows), self.training.roles.features, settings, target)
 
     def held_out(
-        self, model_of: ModelOf, rules: Sequence[Rule], detail: Detail, search: Search
+        self,
+        model_of: ModelOf,
+        rules: Sequence[Rule],
+        detail: Detail,
+        search: Search,
+        enough: int | None = None,
     ) -> Outcome:
         def one(fold: int) -> tuple[Ints, list[Answers], Answers]:
             model, rows = model_of(fold), self.order[self._fold == fold]
@@ -159,10 +169,15 @@ class Folds(HeldOut):
                 guess(model.target, len(rows)),
             )
 
-        with progress.stage("Cross-validating", self.n_folds) as stage:
-            done = run_all(stage.counting(one), range(self.n_folds), search.jobs)
+        n_used = min(
+            self.n_folds, -(-(enough or len(self._fold)) * self.n_folds // len(self._fold))
+        )
+        with progress.stage("Cross-validating", n_used) as stage:
+            done = run_all(
+                stage.counting(one), range(self.n_folds - n_used, self.n_folds), search.jobs
+            )
         rows, answers, guesses = zip(*done)
-        folds = np.arange(self.n_folds).repeat([len(part) for part in rows])
+        folds = np.arange(n_used).repeat([len(part) for part in rows])
         truth = self.target.values.take(np.concatenate(rows))
         joined = [Answers.joined(parts) for parts in zip(*answers)]
         return Outcome(truth, joined, Answers.joined(guesses), folds, truth[:0], [])
@@ -209,10 +224,15 @@ class OtherFile(HeldOut):
         return len(self.training.table)
 
     def held_out(
-        self, model_of: ModelOf, rules: Sequence[Rule], detail: Detail, search: Search
+        self,
+        model_of: ModelOf,
+        rules: Sequence[Rule],
+        detail: Detail,
+        search: Search,
+        enough: int | None = None,
     ) -> Outcome:
-        model, truth = model_of(None), self._truth
-        answers = model.voter(search).answer(model.encoder.encode(self._table).rows, rules, detail)
+        model, truth, table = model_of(None), self._truth[:enough], self._table.take(slice(enough))
+        answers = model.voter(search).answer(model.encoder.encode(table).rows, rules, detail)
         return Outcome(truth, answers, guess(self.target, len(truth)), None, truth[:0], [])
 
 

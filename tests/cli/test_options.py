@@ -32,7 +32,6 @@ FIT = "fit iris.csv -o m.knn --json"
         (2, f"{FIT} -t species -p 3", "-p can have no effect"),
         (2, f"{FIT} -t species --metric gower --scale none", "--scale can have no effect"),
         (2, f"{FIT} -t species --metric manhattan --learn-map", "--learn-map can have no effect"),
-        (2, f"{FIT} -t species --local-linear", "the target is a class"),
         (2, f"{FIT} -t 1 --class-weight balanced", "the target is a number"),
         (2, f"{FIT} -t species --features species", "cannot be a feature"),
         (2, f"{FIT} -t species --feature-weights 1=-2", "--feature-weights must be"),

@@ -86,6 +86,7 @@ def test_the_algorithm_does_not_decide(knn, metric):
     + ["--interval 0.9", "--interval 0.9 --task regress", "-k auto --scale rank"]
     + [
         "--feature-weights learn --learn-map",
+        "--local-linear -k 15",
         "--task regress --local-linear --feature-weights learn -k 15",
     ],
 )
@@ -137,6 +138,7 @@ def test_keep_and_as_make_a_submission(knn):
         "-t survived --weights distance",
         "-t survived --class-weight balanced",
         "-t fare --local-linear -k 20",
+        "-t survived --local-linear -k 20",
     ],
 )
 def test_the_voters_shares_make_up_the_prediction(knn, flags):
