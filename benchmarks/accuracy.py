@@ -59,16 +59,19 @@ TUNED_ON = {
     "MAGIC telescope": (_real("magic04.data", "10", header=None), True),
     "Titanic": (_sample("titanic.csv", "survived", ["name", "ticket", "cabin", "home.dest"]), True),
     "wine cultivars": (_packaged(datasets.load_wine), True),
+    "ozone": (_real("r-short-header-ozone.txt", "maxO3", sep=" "), False),
+    "breast cancer": (_packaged(datasets.load_breast_cancer), True),
 }
 UNSEEN = {
     "diamonds": (_real("diamonds.csv", "price"), False),
     "red wine": (_real("winequality-red.csv", "quality", sep=";"), False),
     "penguin mass": (_sample("penguins.csv", "body_mass_g"), False),
-    "ozone": (_real("r-short-header-ozone.txt", "maxO3", sep=" "), False),
     "census income": (_real("adult.data", "14", header=None), True),
     "pen digits": (_real("pendigits.tra", "16", header=None), True),
     "house votes": (_real("house-votes-84.data", "0", header=None), True),
-    "breast cancer": (_packaged(datasets.load_breast_cancer), True),
+    "cardiotocography": (_real("outlier-cardio.csv", "label"), True),
+    "stock market": (_real("r-rownames-Smarket.csv", "Direction", ["Unnamed: 0", "Today"]), True),
+    "MNIST, 5,000": (_real("mnist_5k.csv.gz", "784", header=None), True),
     "8 × 8 digits": (_packaged(datasets.load_digits), True),
 }
 

@@ -240,7 +240,7 @@ def _check_known(path: str, line: int, key: str) -> None:
         )
 
 
-def _skip_validation(parameters: list[Any]) -> None:
+def _adapt(parameters: list[Any]) -> None:
     """Flags are parsed here, for config files too. typer's own checks would add nothing but the
     import of pydantic, which is a quarter of a small job's time."""
     for parameter in parameters:
@@ -251,15 +251,17 @@ def _skip_validation(parameters: list[Any]) -> None:
             return value
 
         parameter.process_value = process
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = " "  # Help would otherwise show <bool>, as if it took a value.
 
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _skip_validation(self.get_params(ctx))
+        _adapt(self.get_params(ctx))
         return super().parse_args(ctx, args)
 
 
 class Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _skip_validation(self.get_params(ctx))
+        _adapt(self.get_params(ctx))
         return super().parse_args(ctx, args)

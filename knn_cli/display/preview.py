@@ -1,7 +1,7 @@
 """The first rows of CSV output, as a table that fits the terminal."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from rich.cells import cell_len
@@ -14,7 +14,8 @@ from knn_cli.files.records import split_cells
 from knn_cli.files.writer import Rows
 
 _ROWS = 20
-_LONGEST_CELL = 28
+_USUAL_CELL, _LONGEST_CELL = 24, 70
+_MOST_TABLES = 3
 # Borders and padding: each column takes three more characters, and the table one.
 _AROUND_CELL = 3
 _LONG_NUMBER = re.compile(r"-?\d+[.,]\d{7,}(e-?\d+)?")
@@ -37,36 +38,48 @@ def preview(rows: Rows, width: int) -> list[RenderableType]:
     n_own = len(header) if rows.n_added is None else rows.n_added
     passed = len(header) - n_own
     first = [row[:passed] + [_rounded(cell) for cell in row[passed:]] for row in first]
-    made, n_shown = fitting_table(header, first, width, passed)
+    wanted = [*range(passed, len(header)), *range(passed)]
+    made, n_shown = fitting_table(header, first, width, wanted)
+    shown: list[RenderableType] = [made]
+    # A list of neighbours is there to be read whole, so its other columns go in further tables.
+    while rows.n_added is None and n_shown < len(header) and len(shown) < _MOST_TABLES:
+        keys = [header.index("query"), header.index("rank")]
+        made, n_more = fitting_table(header, first, width, keys + wanted[n_shown:])
+        shown.append(made)
+        n_shown += max(n_more - len(keys), 0)
     parts = [f"the first {len(first)} of {n_rows:,} rows"] * (n_rows > len(first))
     parts += [f"{n_shown} of {len(header):,} columns"] * (n_shown < len(header))
-    if not parts:
-        return [
-            made,
-            tables.text(f"{counted(n_rows, 'row')}. Add -o FILE, or a pipe, for CSV.", "dim"),
-        ]
+    summary = f"Showing {' and '.join(parts)}" if parts else counted(n_rows, "row")
     return [
-        made,
-        tables.text(f"Showing {' and '.join(parts)}. Add -o FILE, or a pipe, for all.", "dim"),
+        *shown,
+        tables.text(f"{summary}; -o FILE or a pipe gives {'all' if parts else 'CSV'}.", "dim"),
     ]
 
 
 def fitting_table(
-    header: Sequence[str], rows: Sequence[Sequence[str]], width: int, first_wanted: int = 0
+    header: Sequence[str], rows: Sequence[Sequence[str]], width: int, wanted: Iterable[int]
 ) -> tuple[Table, int]:
-    """As many columns as fit, starting with those from `first_wanted` on; and their number."""
-    columns: dict[int, list[str]] = {}
+    """As many of the `wanted` columns as fit, and their number."""
+
+    def column(place: int, most: int) -> list[str]:
+        return [tables.shortened(row[place].strip(), most) for row in [header, *rows]]
+
+    widths: dict[int, int] = {}
     room = width - 1
-    for place in [*range(first_wanted, len(header)), *range(first_wanted)]:
-        cells = [tables.shortened(row[place].strip(), _LONGEST_CELL) for row in [header, *rows]]
-        room -= max(map(cell_len, cells)) + _AROUND_CELL
-        if room < 0 and columns:
+    for place in wanted:
+        needed = max(map(cell_len, column(place, _USUAL_CELL)))
+        if needed + _AROUND_CELL > room and widths:
             break
-        columns[place] = cells
-    shown = [columns[place] for place in sorted(columns)]
-    align = "".join("r" if all(map(_NUMBER.fullmatch, cells[1:])) else "l" for cells in shown)
+        widths[place], room = needed, room - needed - _AROUND_CELL
+    shown = []
+    for place in sorted(widths):  # Long cells take what room is left.
+        shown.append(column(place, min(widths[place] + max(room, 0), _LONGEST_CELL)))
+        room -= max(map(cell_len, shown[-1])) - widths[place]
+    numeric = (
+        sum(bool(_NUMBER.fullmatch(c)) for c in cells[1:]) > len(rows) / 2 for cells in shown
+    )
     headings, *body = zip(*shown) if shown else [()]
-    return tables.table(headings, body, align), len(shown)
+    return tables.table(headings, body, "".join("lr"[n] for n in numeric)), len(shown)
 
 
 def _rounded(cell: str) -> str:

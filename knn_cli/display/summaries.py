@@ -110,7 +110,9 @@ def data_report(inspection: "Inspection", width: int) -> Report:
         f"{data.source}: {counted(len(data), 'row')}, {counted(len(data.columns), 'column')}"
     )
     yield text(f"Read as {', '.join(how)}.", "dim")
-    first_rows, n_shown = fitting_table(list(data.columns), inspection.first_rows, min(width, 200))
+    first_rows, n_shown = fitting_table(
+        list(data.columns), inspection.first_rows, min(width, 200), range(len(data.columns))
+    )
     yield first_rows
     if n_shown < len(data.columns):
         yield text(f"The first rows, in {n_shown} of the columns.", "dim")

@@ -56,7 +56,7 @@ class Categories:
         chosen: dict[str | float, str] = {}
         for _, value in spellings:
             chosen.setdefault(_key(value, folds), value)
-        values = sorted(chosen.values())
+        values = sorted(chosen.values(), key=lambda value: unicodedata.normalize("NFC", value))
         if all(_number(value) is not None for value in values):
             values.sort(key=float)
         return cls(values, case_sensitive)

@@ -78,8 +78,8 @@ class Interpreter:
                 return column
             if n_words > 1 and n_numbers < _NUMERIC_SHARE * (n_numbers + n_words):
                 return column
-            graded = [_is_grade(values[place]) for place in places[~read.numeric][:_MOST_GRADES]]
-            if len(places) <= _MOST_GRADES and graded and all(graded):
+            words = [values[place] for place in places[~read.numeric][:_MOST_GRADES].tolist()]
+            if len(places) <= _MOST_GRADES and words and all(_is_grade(w, n_words) for w in words):
                 return column
         if read.ambiguous is not None:
             complaint = (
@@ -147,6 +147,7 @@ def _mostly_dates(column: Column) -> bool:
     return bool(dates) and sum(cell in dates for cell in cells) >= _NUMERIC_SHARE * len(cells)
 
 
-def _is_grade(cell: str) -> bool:
-    """A value such as 3+ or <10, but not a spreadsheet's #DIV/0!."""
-    return any(map(str.isdigit, cell)) and not cell.startswith("#")
+def _is_grade(cell: str, n_such: int) -> bool:
+    """A value such as 3+ or <10; not a spreadsheet's #DIV/0!, nor a lone "about 40"."""
+    is_remark = n_such == 1 and any(map(str.isalpha, cell))
+    return any(map(str.isdigit, cell)) and not cell.startswith("#") and not is_remark

@@ -19,6 +19,7 @@ _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?\s?(?P<before>{_CURRENCY})?\s?(?P<late>[-+−(])?"
     rf"(?P<body>[0-9.,][0-9.,'’\s]*?(?:[eE][-+]?[0-9]+)?)\s?(?P<after>{_CURRENCY}|%)?(?P<close>\))?"
 )
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # From full-width digits.
 _PLAIN = {mark: re.compile(rf"[-+0-9eE{mark} \t\n]*") for mark in ".,"}
 # Groups of three after a first digit that is not 0, or India's groups of two before the last.
 _BODY = {
@@ -76,7 +77,7 @@ def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
 
 def _undressed(cell: str) -> tuple[str, float, str]:
     """(digits and marks, sign, unit), with no digits if the cell is not shaped like a number."""
-    match = _DRESSED.fullmatch(cell.strip())
+    match = _DRESSED.fullmatch((cell if cell.isascii() else cell.translate(_NARROW)).strip())
     if not match or (match["sign"] and match["late"]) or (match["before"] and match["after"]):
         return "", 1, ""
     sign = match["sign"] or match["late"] or match["open"] or "+"

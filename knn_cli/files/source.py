@@ -70,6 +70,7 @@ class Source:
         self.dialect = Dialect(layout.delimiter, usual_mark or ".", len(layout.names), gaps)
         self._interpreter = Interpreter(name, gaps, usual_mark)
         self._plain = [self._is_plain(cells, usual_mark) for cells in self._filled]
+        self._last_line: int | None = None
         self.parser: Parser | None = None  # Chosen by the file's size unless set.
 
     @classmethod
@@ -169,6 +170,8 @@ class Source:
             for batch, table, result in in_order(handle, parts(), jobs):
                 totals.add(table)
                 stage.done += len(batch)
+                if batch.lines[-1] == self._last_line:  # Before the rows go out, where it is known.
+                    totals.check(self._last_cells(batch))
                 yield result
         if batch is not None:
             totals.check(self._last_cells(batch))
@@ -201,6 +204,7 @@ class Source:
             size, splitter.line + count_lines(splitter.open_record)
         ):
             if len(batch := splitter.batch(data)):
+                self._last_line = batch.lines[-1] if self._stream.is_spent else None
                 yield batch
             data = b""
         splitter.finish()

@@ -96,7 +96,7 @@ class Stream:
         while True:
             raw, self._unread = self._unread[:size] or self._read(size), self._unread[size:]
             data = self._partial + self._as_utf8(raw, line)
-            if self._is_spent:
+            if self.is_spent:
                 self._partial = b""
                 return data
             end = data.rfind(b"\n") + 1
@@ -108,12 +108,12 @@ class Stream:
                 return data[:end]
 
     @property
-    def _is_spent(self) -> bool:
+    def is_spent(self) -> bool:
         return self.ended and not self._unread
 
     def _as_utf8(self, raw: bytes, line: int) -> bytes:
         try:
-            text = self._decoder.decode(raw, self._is_spent)
+            text = self._decoder.decode(raw, self.is_spent)
             unchanged = self.encoding == "utf-8" and len(text) == len(raw) and text.isascii()
             data = raw if unchanged else text.encode()
         except UnicodeError as error:

@@ -112,7 +112,7 @@ class _Contest:
         )
         if self.score == "accuracy":
             # Counting errors is noisy; the vote shares say more about which model is better.
-            loss += min(_brier(outcome.truth, answers) for answers in outcome.answers)
+            loss = 2 * loss + min(_brier(outcome.truth, answers) for answers in outcome.answers)
         loss *= 1 + _handicap(settings) / math.sqrt(len(outcome.truth))
         self.contenders.append(_Contender(settings, trial, loss))
 
@@ -135,13 +135,10 @@ class _Contest:
 
 
 def _handicap(settings: Settings) -> float:
-    """On few rows some candidate always wins by luck. Those that are usually worse must win by
-    about this many standard errors."""
-    return (
-        (settings.scale is not None)
-        + (settings.metric == "manhattan") / 2
-        + (not settings.local_linear)
-    )
+    """On few rows some candidate always wins by luck. One that has more to learn, or is usually
+    worse, must win by about this many standard errors."""
+    doubts = settings.scale is not None, settings.learn_map, not settings.local_linear
+    return 2 * sum(doubts) + settings.learns_weights + (settings.metric == "manhattan")
 
 
 def _brier(truth: Ints, answers: Answers) -> float:

@@ -50,7 +50,7 @@ def train(training: Training, search: Search) -> Fitted:
 
 def about(model: Model) -> list[str]:
     """What a user should know about how the training rows were encoded."""
-    remarks = replace(model.encoded.remarks, unusable=0)
+    remarks = replace(model.encoded.remarks, unusable=0, wordless=0)
     notes = []
     if model.settings.target is not None and (labels := model.target.labels) is not None:
         column = model.table[model.settings.target]

@@ -203,7 +203,14 @@ def tune(
             every.append(swept(model, outcome, tried, name))
             stage.done += 1
     validation = replace(validation, group=data.group, folds=scheme.n_folds)
-    return conclusion(every, name, scheme, validation, notes, [])
+    tuning = conclusion(every, name, scheme, validation, notes, [])
+    if len(ks) > 1 and tuning.best.k == ks[-1] <= scheme.most_k - sweep.k_step:
+        tuning.notes.append(
+            f"The best k is at the edge of the range; try a --k-max above {ks[-1]}."
+        )
+    elif len(ks) > 1 and tuning.best.k == ks[0] > 1:
+        tuning.notes.append(f"The best k is at the edge of the range; try a --k-min below {ks[0]}.")
+    return tuning
 
 
 def check_classes(scheme: Scheme) -> None:
@@ -236,10 +243,6 @@ def conclusion(
     smoothest = max((t for t in family if merit(t.score, name) >= enough), key=lambda t: t.k)
 
     notes = list(dict.fromkeys(notes + about(model) + about_classes(model)))
-    if len(family) > 1 and best.k == family[-1].k < scheme.most_k - 1:
-        notes.append(f"The best k is at the edge of the range; try a --k-max above {best.k}.")
-    elif len(family) > 1 and best.k == family[0].k > 1:
-        notes.append(f"The best k is at the edge of the range; try a --k-min below {best.k}.")
     warnings, fresh_best = [winner.copies] if winner.copies else [], None
     if winner.copies and best.fresh_score is not None:
         fresh_best = best_of(family, name, fresh=True)

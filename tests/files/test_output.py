@@ -115,6 +115,11 @@ def test_two_outputs_appear_together_or_not_at_all(knn):
     assert "two outputs" in knn.fails(2, "split iris.csv --train a.csv --test ./a.csv")
 
 
+def test_a_row_of_totals_gets_no_prediction(knn):
+    write("query.csv", "name,x\na,1\nb,2\nTotal,3\n")
+    assert "line 4" in knn.fails(1, PREDICT)
+
+
 def test_a_late_bad_row_leaves_the_old_output(knn):
     write("query.csv", "x\n" + "1.25\n" * 1_200_000 + "oops\n")
     write("out.csv", "old")
