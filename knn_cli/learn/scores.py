@@ -78,7 +78,8 @@ def _mae(truth: Floats, answers: Answers) -> float:
 def _r2(truth: Floats, answers: Answers) -> float | None:
     if truth.min() == truth.max() or not (variance := truth.var()):
         return None
-    return float(1 - np.square(truth - answers.value).mean() / variance)
+    unexplained = float(np.square(truth - answers.value).mean()) / float(variance)
+    return 1 - unexplained if unexplained < 1e150 else None
 
 
 SCORES: dict[str, Callable[[Floats, Answers], float | None]] = {

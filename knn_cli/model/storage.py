@@ -4,10 +4,11 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import MISSING, asdict, fields, replace
 from itertools import pairwise
-from typing import Any
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.files.cells import Cells
 from knn_cli.files.stream import display_name, open_binary
 from knn_cli.model.model import Model, Origin, n_dimensions
-from knn_cli.settings import METRICS, WEIGHTS, Settings
+from knn_cli.settings import Settings
 from knn_cli.table import Column, Table
 
 FORMAT_VERSION = 1
@@ -189,27 +190,50 @@ def _table(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> 
 
 def _check(model: Model) -> None:
     """A file with good checksums may still have been written wrongly. Find out before any use."""
-    settings, encoder, origin = model.settings, model.encoder, model.origin
-    _require(settings.metric in METRICS and settings.weights in WEIGHTS, "a setting")
-    _require(settings.task in ("classify", "regress") and encoder.p >= 1, "a setting")
-    _require(type(settings.k) is int and 1 <= settings.k <= len(model.table), "k")
-    _require(type(settings.seed) is int and 0 <= settings.seed < 2**63, "the seed")
-    _require(_all_text([*origin.na, *origin.positions, *settings.feature_weights]), "a name")
-    _require(
-        all(0 <= origin.positions[name] < origin.width for name in model.table.columns), "a column"
-    )
-    _require(
-        type(origin.n_rows) is int and {settings.id} <= {None, *model.table.columns}, "a column"
-    )
-    _require(not model.table[str(settings.target)].missing.any() and model.target, "the target")
+    settings, encoder, origin, table = model.settings, model.encoder, model.origin, model.table
+    _require(all(map(_is_well_typed, [settings, origin, *encoder.features])), "a value's type")
+    for field in fields(settings):
+        choices, value = field.metadata["flag"].choices, getattr(settings, field.name)
+        _require(not choices or value in (*choices, field.default), field.name)
+    _require(settings.task and model.k_rule in (None, "sqrt", "auto"), "a setting")
+    _require(1 <= settings.n_neighbors <= len(table) and encoder.p >= 1, "k or p")
+    _require(0 <= settings.seed < 2**63 and len(table) <= origin.n_rows < 2**62, "a count")
+    _require(all(0 <= origin.positions[name] < origin.width for name in table.columns), "a column")
+    kept = [*encoder.encodings, settings.target, *filter(None, [settings.id])]
+    _require(sorted(map(str, kept)) == sorted(table.columns), "the columns")
+    for feature in encoder.features:
+        column = table[feature.name]
+        letters = column.values if feature.encoding == "letters" else ["1"]
+        is_text = feature.encoding in ("category", "letters", "words")
+        _require(is_text == (column.codes is not None), feature.name)
+        _require(feature.length == len(letters[0]) and feature.weight >= 0, feature.name)
+        _require(all(1 <= idf < 100 for idf in feature.idf), feature.name)
+    _require(not table[str(settings.target)].missing.any() and model.target, "the target")
     geometry = encoder.geometry
     numbers = [geometry.center, geometry.factors, geometry.weights]
-    _require(all(np.isfinite(each).all() for each in numbers) and model.encoded, "a feature")
+    _require(
+        all(np.isfinite(each).all() for each in numbers)
+        and any(f.weight for f in encoder.features),
+        "a scale",
+    )
     _require(not model.encoded.remarks.unseen.total(), "a category")
     if encoder.mixing is not None:
         square = encoder.mixing.shape == (n_dimensions(encoder),) * 2
         _require(square and np.isfinite(encoder.mixing).all(), "the map")
 
 
-def _all_text(values: Sequence[Any]) -> bool:
-    return all(isinstance(value, str) for value in values)
+def _is_well_typed(instance: Any) -> bool:
+    return all(_fits(getattr(instance, field.name), field.type) for field in fields(instance))
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    kind, parts = get_origin(hint), get_args(hint)
+    if kind is Literal:
+        return value in parts
+    if kind is UnionType:
+        return any(_fits(value, part) for part in parts)
+    if kind is Mapping:
+        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
+    if kind is not None:
+        return isinstance(value, list | tuple) and {type(item) for item in value} <= {parts[0]}
+    return type(value) is hint and value == value  # NaN is not equal to itself.

@@ -30,10 +30,10 @@ Pick = Callable[[Floats], Floats]
 
 
 def screen_for(metric: "EmbeddedMetric", precise: bool) -> "NormScreen":
-    dtype = np.float64 if precise else np.float32
     if metric.norm == 2:
-        return ProductScreen(metric, dtype)
-    return DifferenceScreen(metric, dtype) if precise else WholeScreen(metric, dtype)
+        return ProductScreen(metric, precise)
+    few = metric.norm != 1 or metric.n_dimensions <= WholeScreen.most_dimensions
+    return (WholeScreen if few and not precise else DifferenceScreen)(metric, precise)
 
 
 class NormScreen(Screen[Points]):
@@ -41,24 +41,33 @@ class NormScreen(Screen[Points]):
 
     # Coordinates are clipped here, so that nothing overflows. Clipping never moves two points
     # apart, so it cannot lift a score.
-    edge = 2.0**50
+    edge: float | Floats = 2.0**50
 
-    def __init__(self, metric: "EmbeddedMetric", dtype: type[np.floating]) -> None:
-        self.metric, self.dtype, self.norm = metric, dtype, metric.norm
+    def __init__(self, metric: "EmbeddedMetric", precise: bool) -> None:
+        self.metric, self.norm, self.dtype = (
+            metric,
+            metric.norm,
+            np.float64 if precise else np.float32,
+        )
+        self.combine = np.maximum if self.norm == np.inf else np.add
         self.power = 2 if self.norm == 2 else 1
-        self.is_coarse = dtype == np.float32
+        self.is_coarse = not precise
         self.margin = metric.margin**self.power
         with np.errstate(over="ignore", invalid="ignore"):
             sample = metric.embed(metric.sample)
-            self.per_unit = float(np.clip(self._per_unit(norms(sample, self.norm)), 1e-150, 1e150))
+            self.per_unit = float(
+                np.clip(self._per_unit(sample.clip(-1e150, 1e150)), 1e-150, 1e150)
+            )
         self.n_dimensions = max(sample.shape[1], 1)
         # Covers the cast, and a sum of n_dimensions products in any order.
-        self.rounding = (self.n_dimensions + len(metric.coded) + 8) * 0.505 * np.finfo(dtype).eps
+        self.rounding = (
+            (self.n_dimensions + len(metric.coded) + 8) * 0.505 * np.finfo(self.dtype).eps
+        )
         self.stretch = 1 + _SPLIT + 9 * float(self.rounding) + 8 * metric.relative_error
-        self.combine = np.maximum if self.norm == np.inf else np.add
         self._least_height = metric.rows.heights[:, metric.coded].min(axis=0)
 
-    def _per_unit(self, lengths: Floats) -> float:
+    def _per_unit(self, sample: Floats) -> float:
+        lengths = norms(sample, self.norm)
         typical = quantiles(np.nan_to_num(lengths[lengths > 0]), [0.5]) if lengths.any() else [1]
         return float(1 / typical[0])
 
@@ -75,7 +84,7 @@ class NormScreen(Screen[Points]):
         return placed
 
     def _rounded(self, exact: Floats) -> Floats:
-        return exact.clip(-self.edge, self.edge, out=exact)
+        return exact.clip(-self.edge, self.edge, out=exact) if exact.size else exact
 
     def arrange(self, order: Ints, placed: Floats | None = None) -> None:
         super().arrange(order)
@@ -228,14 +237,18 @@ class PairScreen(NormScreen):
 class WholeScreen(DifferenceScreen):
     """The 1- and infinity-norms on coordinates rounded to 16 bits, which doubles the speed.
 
-    A sum that overflows wraps round to a smaller one, which is still a lower bound.
+    Each dimension is clipped so that the dimensions together cannot overflow.
     """
 
-    edge = 16383.0
+    # With more, each dimension would get too few steps.
+    most_dimensions = 80
 
-    def _per_unit(self, lengths: Floats) -> float:
-        typical = quantiles(np.nan_to_num(lengths), [0.95])[0] or lengths.max() or 1
-        return float((28000 if self.norm == 1 else 8000) / typical)
+    def _per_unit(self, sample: Floats) -> float:
+        usual = quantiles(np.abs(sample), [0.99])[0] if sample.shape[1] else np.ones(1)
+        edges = 2.5 * np.maximum(usual, usual.mean() / 2 or 1)
+        per_unit = (32000 if self.norm == 1 else 16000) / float(self.combine.reduce(edges))
+        self.edge = np.floor(edges * per_unit) if self.norm == 1 else 16000
+        return per_unit
 
     def _rounded(self, exact: Floats) -> Floats:
         rounded: Floats = np.rint(super()._rounded(exact), out=exact)

@@ -24,7 +24,7 @@ def walk_for(
     few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
     leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
     if leaf_size <= 64 and few:
-        screen = PairScreen(metric, np.float64 if precise else np.float32)
+        screen = PairScreen(metric, precise)
         return PairWalk(screen, algorithm, leaf_size, jobs)
     return TileWalk(screen_for(metric, precise), algorithm, leaf_size, jobs)
 

@@ -57,4 +57,5 @@ def test_a_standard_error_is_the_scores_spread_over_samples(name, folds):
 
 def test_an_undefined_score_is_none():
     assert SCORES["r2"](np.full(3, 0.1), Answers(np.ones(3))) is None
+    assert SCORES["r2"](np.array([0, 1e-140]), Answers(np.full(2, 1e140))) is None
     assert SCORES["roc_auc"](np.zeros(3, int), Answers(np.zeros(3, int))) is None

@@ -105,6 +105,18 @@ def test_memory_does_not_grow_as_queries_times_rows(metric, k, n_queries):
     assert peak < 100e6
 
 
+@pytest.mark.parametrize("n_columns", [3, 14, 80])
+def test_sixteen_bit_scores_never_wrap_round(n_columns):
+    rows = np.random.default_rng(0).standard_t(2, (2000, n_columns))
+    built = plain_index(rows, "manhattan")
+    screen = built.metric.screen(precise=False)
+    screen.arrange(np.arange(len(rows)))
+    placed = screen.place(built.distinct)
+    scores = screen.tile(screen.probe(built.distinct.take(slice(50))), slice(None))
+    assert scores.dtype == np.uint16
+    assert np.array_equal(scores, abs(placed[:, None] - placed[:50]).sum(axis=2))
+
+
 def test_copies_are_searched_once():
     rows = np.array([[0.0, 1], [2, 3], [-0.0, 1], [2, 3], [5, 5]])
     copies = plain_index(rows).copies
