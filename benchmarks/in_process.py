@@ -122,7 +122,7 @@ def api():
     fitted_once = "one row, already fitted, 100,000 × 8"
     cases = [
         ("Iris", iris, iris),
-        ("Iris, one row", iris, iris[:1]),
+        ("Iris, one row", iris, iris[:1] + np.sqrt([2, 3, 5, 7]) / 50),
         gaussian(100_000, 1, 8),
         gaussian(100_000, 1, 30),
         (fitted_once, *gaussian(100_000, 1, 8)[1:]),

@@ -111,13 +111,7 @@ def spaced(count: int, most: int) -> Ints:
     return (np.arange(most) * count + count // 2) // max(most, 1)
 
 
-def quantiles(matrix: Floats, shares: list[float] | Floats) -> Floats:
-    """Linearly interpolated quantiles along the first axis, as `np.quantile` defines them.
-
-    `np.quantile` itself imports `numpy.ma`, which is a tenth of a small job's whole time.
-    """
-    ordered = np.sort(matrix, axis=0)
-    place = np.asarray(shares) * (len(matrix) - 1)
-    low, high = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
-    between: Floats = low + ((high - low).T * (place % 1)).T
-    return between
+def middle_of(sample: Floats) -> Floats:
+    """A middle value of each column. `np.median` imports `numpy.ma`, which takes far longer."""
+    middle: Floats = np.sort(sample, axis=0)[len(sample) // 2]
+    return middle

@@ -36,7 +36,7 @@ def _as_floats(values: Any, name: str, copy: bool) -> Floats:
         floats = np.array(array, np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must hold only numbers, with none missing: {error}") from None
-    if floats.size and not (math.isfinite(floats.min()) and math.isfinite(floats.max())):
+    if not np.isfinite(floats).all():
         place = np.argwhere(~np.isfinite(np.atleast_1d(floats)))[0].tolist()
         raise ValueError(f"Input {name} contains NaN or infinity, first at {place}.")
     return floats

@@ -18,6 +18,9 @@ from knn_cli.search.points import Copies, Rows
 # interval needs.
 Detail = Literal["answer", "confidence", "shares", "spread"]
 
+# So few queries are quicker answered than compared.
+_FEW_QUERIES = 200
+
 Poll = tuple["Voter", Rule]
 
 
@@ -94,7 +97,7 @@ class Voter:
 
     def answer_all(self, polls: Sequence[Poll], queries: Rows, detail: Detail) -> list[Answers]:
         """One search also serves other targets on the same index. Equal queries are asked once."""
-        copies = queries.copies()
+        copies = queries.copies() if len(queries) > _FEW_QUERIES else Copies.none(len(queries))
         if copies.any:
             queries = queries.take(copies.first)
         return self._answer(queries, copies, polls, detail, None, False)

@@ -10,9 +10,6 @@ from knn_cli.search.metric import Screen
 from knn_cli.search.points import Rows
 from knn_cli.search.shortlist import Shortlist
 
-# Scores in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
-TILE_CELLS = 1 << 21
-
 
 class Algorithm(Protocol):
     """A way to offer a shortlist every row that might be within its limits."""
@@ -31,7 +28,7 @@ class Algorithm(Protocol):
 class Brute:
     def __init__(self, screen: Screen[Any], n_rows: int) -> None:
         self.screen = screen
-        self.block_size = min(max(screen.tile_queries, TILE_CELLS // n_rows), 8192)
+        self.block_size = min(max(screen.tile_queries, screen.tile_cells // n_rows), 8192)
         screen.arrange(_scattered(n_rows))
 
     def sequence(self, queries: Rows) -> None:
@@ -42,7 +39,7 @@ class Brute:
         queries = np.arange(len(probe))[None]
         while start < n_rows:
             # The first tile sets the limits, so it has many more rows than are wanted.
-            size = max(TILE_CELLS // len(probe), 16 if start else 32 * shortlist.k, 16)
+            size = max(self.screen.tile_cells // len(probe), 16 if start else 32 * shortlist.k, 16)
             size = min(size, n_rows - start)
             if size > max(32, 4 * shortlist.k):
                 size -= size % 32  # Whole groups; the rows left over get a small tile of their own.
@@ -51,6 +48,7 @@ class Brute:
             rarity = (start + size) / max(shortlist.k, 5)
             group = 32 if rarity > 2000 else 16 if rarity > 200 else 8
             shortlist.add_tiles(tile[None], np.array([start]), queries, not start, group)
+            del tile  # So that the next one is made in the same, still cached, memory.
             start += size
 
 

@@ -16,11 +16,11 @@ from knn_cli.settings import Search
 _BUILD_A_ROW_AND_LEVEL = 6
 _PAIR_WALK_A_QUERY = 450
 _TILE_WALK_A_QUERY = 900
-# A tree's tiles are small, so that a pair costs this many times what it does in brute force.
-_TILE_WALK_PENALTY = 1.9
+# A tree that prunes nothing costs this many times what brute force does.
+_TILE_WALK_PENALTY = 1.2
 # Up to this many dimensions a tree nearly always prunes. Beyond, it is built only to be tried,
 # and only if that costs under this share of brute force.
-_SURE_DIMENSIONS = 10
+_SURE_DIMENSIONS = 13
 _WORTH_TRYING = 0.15
 _PROBE_QUERIES = 48
 
@@ -47,7 +47,7 @@ def choose_algorithm(
     if not isinstance(metric, EmbeddedMetric):
         return "brute", True
     n_rows, n_dimensions = len(metric.rows), metric.n_dimensions
-    a_pair = 0.1 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.coded)
+    a_pair = 0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.coded)
     a_query = n_rows * a_pair
     few = n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
     walk = (_PAIR_WALK_A_QUERY if few else _TILE_WALK_A_QUERY) * (1 + k / 10)
@@ -56,12 +56,10 @@ def choose_algorithm(
     levels = max(math.log2(n_rows / 32), 1)
     building = 300_000 + n_rows * (levels * _BUILD_A_ROW_AND_LEVEL + 10 * n_dimensions)
     saving = n_queries * (a_query - walk)
-    if building > saving * (
-        1 if few else 0.5 if n_dimensions <= _SURE_DIMENSIONS else _WORTH_TRYING
-    ):
+    sure = n_dimensions <= _SURE_DIMENSIONS and not len(metric.coded)
+    if building > saving * (0.5 if sure else _WORTH_TRYING):
         return "brute", False
-    tree = build("kd_tree")
-    if not isinstance(tree, TileWalk):
+    if sure or not isinstance(tree := build("kd_tree"), TileWalk):
         return "kd_tree", True
     pays = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * a_query + walk < a_query
     return "kd_tree" if pays else "brute", True

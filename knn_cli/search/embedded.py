@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, quantiles, spaced
+from knn_cli.arrays import Floats, Ints, middle_of, spaced
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.points import Points, norms
 from knn_cli.search.screens import NormScreen, powered, screen_for
@@ -91,7 +91,11 @@ class EmbeddedMetric(Metric[Points]):
 
     @cached_property
     def sample(self) -> Points:
-        return self.rows.take(spaced(len(self.rows), _SAMPLE))
+        return (
+            self.rows
+            if len(self.rows) <= _SAMPLE
+            else self.rows.take(spaced(len(self.rows), _SAMPLE))
+        )
 
     @cached_property
     def n_dimensions(self) -> int:
@@ -99,8 +103,7 @@ class EmbeddedMetric(Metric[Points]):
 
     @cached_property
     def _middle(self) -> Floats:
-        middle: Floats = quantiles(self.sample.numbers, [0.5])[0]
-        return middle
+        return middle_of(self.sample.numbers)
 
     @cached_property
     def _scales(self) -> bool:

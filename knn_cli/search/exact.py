@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, changes, slices
+from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, Ints, changes, slices
 from knn_cli.errors import KnnError
 from knn_cli.search.metric import Metric
 from knn_cli.search.neighbors import Neighbors
@@ -18,6 +18,29 @@ def measured(
     metric: Metric[Any], queries: Rows, query: Ints, row: Ints, copies: Ints | None
 ) -> Neighbors:
     """The candidate pairs (query[i], row[i]), with their distances, in order."""
+    distance = _distances(metric, queries, query, row)
+    order = _order(len(queries), query, row, distance)
+    row = row.take(order)
+    return Neighbors(
+        len(queries),
+        query.take(order),
+        row,
+        distance.take(order),
+        None if copies is None else copies.take(row),
+    )
+
+
+def nearest_pairs(metric: Metric[Any], queries: Rows, k: int) -> tuple[Ints, Ints]:
+    """Candidates with no screen at all, for a job too small to repay one."""
+    n_rows = len(metric.rows)
+    query, row = np.indices((len(queries), n_rows)).reshape(2, -1)
+    distance = _distances(metric, queries, query, row).reshape(-1, n_rows)
+    kth = np.partition(distance, min(k, n_rows) - 1, axis=1)[:, min(k, n_rows) - 1, None]
+    kept = (distance <= kth * (1 + TOLERANCE)).ravel().nonzero()[0]
+    return query.take(kept), row.take(kept)
+
+
+def _distances(metric: Metric[Any], queries: Rows, query: Ints, row: Ints) -> Floats:
     distance = np.empty(len(query))
     try:
         with np.errstate(over="raise", invalid="raise", under="ignore"):
@@ -28,15 +51,7 @@ def measured(
             "Some rows are so far apart that their distance overflows. "
             "Rescale the column with the largest values."
         ) from None
-    order = _order(len(queries), query, row, distance)
-    row = row.take(order)
-    return Neighbors(
-        len(queries),
-        query.take(order),
-        row,
-        distance.take(order),
-        None if copies is None else copies.take(row),
-    )
+    return distance
 
 
 def _order(n_queries: int, query: Ints, row: Ints, distance: Floats) -> Ints:

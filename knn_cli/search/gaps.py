@@ -60,6 +60,8 @@ class AnyGapEuclidean(GapEuclidean):
 class GapScreen(Screen[Points]):
     """With masks m and n, Σ m n (q − x)² = [m q², m, m q] · [n, n x², −2 n x], over m · n columns."""
 
+    tile_cells = 1 << 19
+
     def __init__(self, metric: GapEuclidean, dtype: type[np.floating]) -> None:
         self.metric, self.dtype = metric, dtype
         self.is_coarse = dtype == np.float32

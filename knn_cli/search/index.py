@@ -26,6 +26,8 @@ Reduce = Callable[[Neighbors, Ints], T]
 
 # Below this many pairs of cells, starting threads costs more than the search.
 _SMALL_JOB = 1 << 22
+# And below this many, so does screening.
+_TINY_JOB = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,13 @@ class Index(Generic[R]):
         self.search = search
         self._built: dict[tuple[str, bool], Algorithm] = {}
         self._chosen = search.algorithm
-        self._expected = 0
+        self._expected = self._asked = 0
         self._lock = threading.RLock()
 
     def expect(self, n_queries: int, k: int) -> None:
         """Get ready for this many queries in all, which tells `auto` whether a tree would pay."""
         self._expected = n_queries
-        if n_queries:
+        if n_queries and not self._needs_no_screen(n_queries):
             with serial_blas() if n_queries * len(self.distinct) > _SMALL_JOB else nullcontext():
                 self._algorithm(self._choose(n_queries, k))
 
@@ -79,6 +81,12 @@ class Index(Generic[R]):
         """
         if not len(queries):
             return []
+        self._asked += len(queries)
+        if radius is None and self._needs_no_screen(len(queries)):
+            prepared, block = self.metric.prepare(queries), np.arange(len(queries))
+            pairs = exact.nearest_pairs(self.metric, prepared, k)
+            found = exact.measured(self.metric, prepared, *pairs, self._counts).nearest(k)
+            return [(block, reduce(found, block))]
         small = len(queries) * len(self.distinct) * self.metric.width < _SMALL_JOB
         jobs = 1 if small else self.search.jobs or usable_cores()
         with (
@@ -125,12 +133,21 @@ class Index(Generic[R]):
         others = zip(*(parts[1:] for _, parts in blocks))
         return query.take(order), *(np.concatenate(parts).take(order) for parts in others)
 
+    @property
+    def _counts(self) -> Ints | None:
+        return self.copies.counts if self.copies.any else None
+
+    def _needs_no_screen(self, n_queries: int) -> bool:
+        """Measuring every row is quickest for a tiny job, and for the first query or two."""
+        tiny = n_queries * len(self.distinct) * self.metric.width <= _TINY_JOB
+        return self.search.algorithm == "auto" and (tiny or max(self._asked, self._expected) <= 2)
+
     def _choose(self, n_queries: int, k: int) -> str:
         with self._lock:
             if self._chosen != "auto":
                 return self._chosen
             name, final = choose_algorithm(
-                self.metric, max(n_queries, self._expected), k, self._algorithm
+                self.metric, max(n_queries, self._asked, self._expected), k, self._algorithm
             )
             if final:
                 self._chosen = name
@@ -165,7 +182,7 @@ class Index(Generic[R]):
     def _neighbors(self, algorithm: Algorithm, request: _Request[R, Any], block: Ints) -> Neighbors:
         screen, k, queries = algorithm.screen, request.k, request.queries.take(block)
         probe = screen.probe(queries)
-        counts = self.copies.counts if self.copies.any else None
+        counts = self._counts
 
         def candidates(probe: Probe, limit: Floats | None) -> tuple[Ints, Ints, Floats]:
             shortlist = Shortlist(screen, probe, k, limit)

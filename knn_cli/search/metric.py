@@ -61,6 +61,8 @@ class Screen(ABC, Generic[R]):
     order: Ints  # The distinct row at each position, or −1 for padding.
     stretch = 1.0  # How far rounding can lift a score, as a factor.
     margin = 1.0  # How far a score usually falls short of its row's distance, as a factor.
+    # Scores in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
+    tile_cells = 1 << 21
     tile_queries = 768  # How many queries make `tile` efficient.
     is_coarse = False  # Whether the metric has a more precise screen to offer.
 

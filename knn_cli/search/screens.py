@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, quantiles, slices
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, middle_of, slices
 from knn_cli.search.metric import Probe, Screen
 from knn_cli.search.points import Points, norms
 
@@ -52,12 +52,12 @@ class NormScreen(Screen[Points]):
         self.combine = np.maximum if self.norm == np.inf else np.add
         self.power = 2 if self.norm == 2 else 1
         self.is_coarse = not precise
+        if len(metric.coded):  # Counting mismatches takes several arrays of a tile's size.
+            self.tile_cells //= 4
         self.margin = metric.margin**self.power
         with np.errstate(over="ignore", invalid="ignore"):
             sample = metric.embed(metric.sample)
-            self.per_unit = float(
-                np.clip(self._per_unit(sample.clip(-1e150, 1e150)), 1e-150, 1e150)
-            )
+            self.per_unit = min(max(self._per_unit(sample.clip(-1e150, 1e150)), 1e-150), 1e150)
         self.n_dimensions = max(sample.shape[1], 1)
         # Covers the cast, and a sum of n_dimensions products in any order.
         self.rounding = (
@@ -68,8 +68,7 @@ class NormScreen(Screen[Points]):
 
     def _per_unit(self, sample: Floats) -> float:
         lengths = norms(sample, self.norm)
-        typical = quantiles(np.nan_to_num(lengths[lengths > 0]), [0.5]) if lengths.any() else [1]
-        return float(1 / typical[0])
+        return float(1 / middle_of(lengths[lengths > 0])) if lengths.any() else 1.0
 
     def place(self, points: Points, lengths: Floats | None = None) -> Floats:
         """The points' coordinates, (n, n_dimensions). Their norms go to `lengths`."""
@@ -244,7 +243,11 @@ class WholeScreen(DifferenceScreen):
     most_dimensions = 80
 
     def _per_unit(self, sample: Floats) -> float:
-        usual = quantiles(np.abs(sample), [0.99])[0] if sample.shape[1] else np.ones(1)
+        usual = (
+            np.sort(np.abs(sample), axis=0)[len(sample) * 99 // 100]
+            if sample.shape[1]
+            else np.ones(1)
+        )
         edges = 2.5 * np.maximum(usual, usual.mean() / 2 or 1)
         per_unit = (32000 if self.norm == 1 else 16000) / float(self.combine.reduce(edges))
         self.edge = np.floor(edges * per_unit) if self.norm == 1 else 16000

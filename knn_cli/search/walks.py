@@ -215,6 +215,7 @@ class TileWalk(Walk):
         for part in slices(len(run), self._TILE_CELLS // (size * max(width, n_dimensions))):
             tiles = self.screen.tiles(shortlist.probe.take(lanes[part]), run[part], size)
             shortlist.add_tiles(tiles, run[part] * size, lanes[part], seed)
+            del tiles  # So that the next ones are made in the same, still cached, memory.
 
     def share_scanned(self, shortlist: Shortlist) -> float:
         """The share of the leaves that the queries cannot rule out, once they have searched."""

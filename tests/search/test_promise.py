@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from knn_cli.search import brute, index, points, shortlist, tree, walks
-from knn_cli.search.metric import Geometry
+from knn_cli.search import index, points, shortlist, tree, walks
+from knn_cli.search.metric import Geometry, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
 from knn_cli.settings import ALGORITHMS, METRICS, Search
@@ -28,7 +28,7 @@ def test_search_options_and_block_sizes_change_no_byte(seed, monkeypatch):
     expected = listing(data.index(algorithm="brute", jobs=1), data.queries, k)
     monkeypatch.setattr(index, "_SMALL_JOB", 0)
     monkeypatch.setattr(tree, "_TASK_ROWS", 64)
-    monkeypatch.setattr(brute, "TILE_CELLS", int(rng.choice([64, 1000])))
+    monkeypatch.setattr(Screen, "tile_cells", int(rng.choice([256, 4000])))
     monkeypatch.setattr(walks.TileWalk, "_HOME_ROWS", 8)
     budget = int(rng.choice([20, 300]))
     for module in shortlist, index, walks:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, quantiles
+from knn_cli.arrays import Floats, Ints, middle_of
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.points import Points
 
@@ -43,8 +43,7 @@ class Distance(EmbeddedMetric):
 
     @cached_property
     def _middle(self) -> Floats:
-        middle: Floats = quantiles(_on_sphere(self.sample), [0.5])[0]
-        return middle
+        return middle_of(_on_sphere(self.sample))
 
 
 def _on_sphere(points: Points) -> Floats:
