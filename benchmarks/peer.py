@@ -49,7 +49,7 @@ def encoder(train, scale="standard", codes=False):
 
 
 def search(peer, rows, queries, k, metric="euclidean", p=2):
-    """(distances, rows), each (n_queries, k). A metric that is Euclidean after a transform gets it."""
+    """(distances, rows), each (n_queries, k). Where a transform makes it Euclidean, it is made."""
     if metric == "mahalanobis":
         whiten = np.linalg.cholesky(np.linalg.inv(np.cov(rows.T)))
         return search(peer, rows @ whiten, queries @ whiten, k)
@@ -136,9 +136,15 @@ def predict(peer, train, test, out, target="label", k=5, metric="euclidean", p=2
         test["lower"], test["upper"] = test["prediction"] - half, test["prediction"] + half
     elif add == "explain":
         voters = train.iloc[near.ravel()].reset_index(drop=True)
-        test = _listing(distances, near).assign(
-            prediction=test["prediction"].repeat(k).to_numpy(), label=y.to_numpy()[near.ravel()], share=1 / k
-        ).join(voters)  # fmt: skip
+        test = (
+            _listing(distances, near)
+            .assign(
+                prediction=test["prediction"].repeat(k).to_numpy(),
+                label=y.to_numpy()[near.ravel()],
+                share=1 / k,
+            )
+            .join(voters)
+        )
     test.to_csv(out, index=False)
 
 

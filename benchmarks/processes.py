@@ -93,7 +93,10 @@ def main():
     parser.add_argument("--alone", action="store_true", help="time knn without its peers")
     parser.add_argument("--write", action="store_true", help="write whole sections to the docs")
     options = parser.parse_args()
+    if options.write and options.alone:
+        parser.error("the docs need the peers")
     WORK.mkdir(exist_ok=True)
+    every = []
     for section, entries in races(options.times).items():
         rows = []
         for name, prepare in entries:
@@ -104,15 +107,20 @@ def main():
             except UnavailableError as missing:
                 print(f"Skipped {name}: set KNN_DATA to a folder with {missing}.")
                 continue
+            if options.times > 1:  # scikit-learn would take hours, so it races only if it is alone.
+                others = {p: c for p, c in race.peers.items() if not p.startswith("sklearn")}
+                race.peers = others or race.peers
             if options.alone:
                 taken, megabytes, _ = median_run(race.ours, options.patience)
                 rows.append([name, seconds(taken), f"{megabytes:,.0f} MB"])
             else:
                 rows.append(run_race(name, race, options.patience))
             print(line(rows[-1]), flush=True)
-        if options.write and len(rows) == len(entries):
-            marker = section if options.times == 1 else f"{section} × {options.times}"
-            publish(marker, ["Work", "knn", "Memory"] if options.alone else HEADINGS, rows)
+        every += rows
+        if options.write and options.times == 1 and len(rows) == len(entries):
+            publish(section, HEADINGS, rows)
+    if options.write and options.times == 10:
+        publish("ten times", HEADINGS, every)
 
 
 if __name__ == "__main__":

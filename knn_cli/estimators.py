@@ -187,8 +187,8 @@ class _KNN:
             raise error(f"This {name} is not fitted yet. Call fit(X, y) first.")
         if k > self.n_samples_fit_ - (X is None):
             raise ValueError(
-                f"n_neighbors = {k}, but there are only {self.n_samples_fit_ - (X is None)} training "
-                f"rows to choose from (n_samples_fit = {self.n_samples_fit_})."
+                f"n_neighbors = {k}, but there are only {self.n_samples_fit_ - (X is None)} "
+                f"training rows to choose from (n_samples_fit = {self.n_samples_fit_})."
             )
         if X is None:
             return None
@@ -250,7 +250,7 @@ class KNNClassifier(_KNN):
         return self._shaped([each.take(a.value) for each, a in zip(self._classes, answers)])
 
     def predict_proba(self, X: ArrayLike | None) -> Any:
-        """Each class's share of the vote, in the order of `classes_`; a list for several outputs."""
+        """Each class's share of the vote, in `classes_` order; a list for several outputs."""
         pairs = zip(self._answers(X, "shares"), self._classes)
         shares = [a.tally.dense(len(a), len(classes)) for a, classes in pairs if a.tally]
         return shares[0] if self._one_output else shares

@@ -65,30 +65,30 @@ class Column:
         """How often each of `values` occurs."""
         return np.bincount(self.text_codes + 1, minlength=len(self.values) + 1)[1:]
 
-    @cached_property
     def sorted_numbers(self) -> Floats:
         """The filled cells in order. Sums over these do not depend on the order of the rows."""
         ordered = np.sort(self.floats)
         return ordered[: ordered.searchsorted(np.nan)]
 
     @cached_property
-    def n_distinct(self) -> int:
-        if self.numbers is not None and (self.codes is None or self.is_exact):
-            return int(np.count_nonzero(changes(self.sorted_numbers)))
-        return int(np.count_nonzero(self.counts))
+    def extremes(self) -> tuple[float, float]:
+        """The lowest and the highest number; NaN if there is none."""
+        low, high = (each.reduce(self.floats, initial=np.nan) for each in (np.fmin, np.fmax))
+        return float(low), float(high)
 
-    @property
-    def is_exact(self) -> bool:
-        """Whether the numbers are small enough for a float to tell whole ones apart."""
-        return bool(
-            (np.abs(self.sorted_numbers[[0, -1][: len(self.sorted_numbers)]]) < 2**53).all()
-        )
+    @cached_property
+    def n_distinct(self) -> int:
+        # Beyond 2⁵³ a float cannot tell whole numbers apart, but their text can.
+        if self.numbers is not None and (
+            self.codes is None or max(map(abs, self.extremes)) < 2**53
+        ):
+            return int(np.count_nonzero(changes(self.sorted_numbers())))
+        return int(np.count_nonzero(self.counts))
 
     @cached_property
     def is_whole(self) -> bool:
-        if self.numbers is None or (self.numbers[:64] % 1 > 0).any():
-            return False
-        return bool((self.sorted_numbers == np.floor(self.sorted_numbers)).all())
+        parts = () if self.numbers is None else (self.numbers[:64], self.numbers)
+        return bool(parts) and not any((np.floor(part) < part).any() for part in parts)
 
     def content(self) -> Floats:
         """A number for each cell, the same however its value is spelled and wherever it stands."""

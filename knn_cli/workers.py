@@ -21,17 +21,23 @@ def usable_cores() -> int:
 # The threads that are at work. Loops nest (batches, folds, blocks of queries), and an inner loop
 # takes on help only while a core is idle, so the threads never outnumber the cores for long.
 _working: set[int] = set()
+_change = threading.Condition()
+
+
+def _mark(working: bool) -> None:
+    with _change:
+        (_working.add if working else _working.discard)(threading.get_ident())
+        _change.notify_all()
 
 
 @contextmanager
 def _counted(working: bool) -> Iterator[None]:
-    me = threading.get_ident()
-    was_working = me in _working
-    (_working.add if working else _working.discard)(me)
+    was_working = threading.get_ident() in _working
+    _mark(working)
     try:
         yield
     finally:
-        (_working.add if was_working else _working.discard)(me)
+        _mark(was_working)
 
 
 def run_all(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> list[R]:
@@ -40,32 +46,35 @@ def run_all(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> lis
     if most == 1 or len(waiting) <= 1:
         return [work(item) for _, item in waiting]
     results: list[Any] = [None] * len(waiting)
-    helpers: list[threading.Thread] = []
     errors: list[BaseException] = []
 
-    def take_one() -> bool:
+    def take_one() -> None:
         try:
             place, item = waiting.popleft()
         except IndexError:
-            return False
+            return
         results[place] = work(item)
-        return True
 
     def help_out() -> None:
-        with _counted(True):
+        while waiting:
+            with _change:
+                _change.wait_for(lambda: not waiting or len(_working) < most)
+                _mark(True)
             try:
-                while len(_working) <= most and take_one():
-                    pass
+                take_one()
             except BaseException as error:
                 waiting.clear()
                 errors.append(error)
+            finally:
+                _mark(False)
 
+    n_helpers = min(most, len(waiting)) - 1
+    helpers = [threading.Thread(target=help_out, daemon=True) for _ in range(n_helpers)]
     with _counted(True):
         try:
+            for helper in helpers:
+                helper.start()
             while waiting:
-                for _ in range(min(most - len(_working), len(waiting) - 1)):
-                    helpers.append(threading.Thread(target=help_out, daemon=True))
-                    helpers[-1].start()
                 take_one()
         finally:
             waiting.clear()  # After an error or Ctrl-C, the helpers finish only what they hold.

@@ -92,8 +92,8 @@ def model_report(model: Model) -> Report:
         if feature.encoding == "words":
             learned = counted(len(feature.values), "word")
         elif feature.encoding == "number":
-            ordered = model.table[feature.name].sorted_numbers
-            learned = f"{ordered[0]:.6g} to {ordered[-1]:.6g}, median {feature.fill:.6g}"
+            low, high = model.table[feature.name].extremes
+            learned = f"{low:.6g} to {high:.6g}, median {feature.fill:.6g}"
         rows.append([feature.name, feature.encoding, number(feature.weight, 3), learned])
     yield table(["feature", "kind", "weight", "in training"], rows, "llrl")
 

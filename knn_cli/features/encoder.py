@@ -194,10 +194,10 @@ def _fit_number(
     table: Table, name: str, encoding: Encoding, scale: str, keep_gaps: bool
 ) -> Feature:
     column = table[name]
-    ordered = column.sorted_numbers
+    ordered = column.sorted_numbers()
     if not len(ordered):  # A fold may hold none of a sparse column's values.
         return Feature(name, encoding, spread=0.0)
-    check_size(table, name, max(-ordered[0], ordered[-1]))
+    check_size(table, name)
     fill = scaling.quantile(ordered, 0.5)
     if not keep_gaps and (n_missing := len(table) - len(ordered)):
         middle = ordered.searchsorted(fill)
@@ -212,8 +212,8 @@ def _fit_number(
     )  # fmt: skip
 
 
-def check_size(table: Table, name: str, largest: float) -> None:
-    if largest > LARGEST:
+def check_size(table: Table, name: str) -> None:
+    if max(map(abs, table[name].extremes)) > LARGEST:
         row = int(np.nanargmax(np.abs(table[name].floats)))
         raise table.error_at(
             row, name, f"is beyond the limit of {LARGEST:g}. If it means missing, add it with --na."
@@ -229,8 +229,8 @@ def _numbers(table: Table, feature: Feature, keep_gaps: bool) -> list[Floats]:
     assert numbers is not None
     if not keep_gaps and column.missing.any():
         numbers = np.where(column.missing, feature.fill, numbers)
-    if len(numbers):
-        check_size(table, feature.name, max(-np.fmin.reduce(numbers), np.fmax.reduce(numbers)))
+    if column.numbers is not None:
+        check_size(table, feature.name)
     if feature.knots:
         numbers = np.where(
             np.isnan(numbers), np.nan, np.interp(numbers, feature.knots, feature.ranks)

@@ -63,7 +63,8 @@ def counts_rows(column: Column) -> bool:
     return (
         n_rows >= _LEAST_ROWS_TO_COUNT
         and column.is_whole
-        and 0 <= column.sorted_numbers[0] <= column.sorted_numbers[-1] <= 2 * n_rows
+        and column.extremes[0] >= 0
+        and n_rows - 1 <= column.extremes[1] <= 2 * n_rows
         and column.n_distinct == n_rows
     )
 
@@ -77,5 +78,5 @@ def is_classes(column: Column) -> bool:
     """Text, or a few whole numbers of which most rows' value occurs again."""
     if column.numbers is None or not could_be_classes(column):
         return column.numbers is None
-    new = np.append(changes(column.sorted_numbers), True)
-    return bool(np.count_nonzero(new[:-1] & new[1:]) <= len(column.sorted_numbers) / 2)
+    new = np.append(changes(column.sorted_numbers()), True)
+    return bool(np.count_nonzero(new[:-1] & new[1:]) <= (len(new) - 1) / 2)

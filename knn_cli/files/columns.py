@@ -32,7 +32,7 @@ class Want:
 
 @dataclass
 class Interpreter:
-    """Reads the columns of one file. What one batch shows of a column's style holds for the next."""
+    """Reads one file's columns. What a batch shows of a column's style holds for the next."""
 
     source: str
     gaps: Gaps

@@ -62,7 +62,7 @@ def _is_lone_decimal_column(filled: list[bytes]) -> bool:
 
 
 def _holds_spaced_numbers(rows: list[list[str]], delimiter: str) -> bool:
-    """Whether a cell is really several numbers: the tab is one of many gaps, or the comma decimal."""
+    """Whether a cell is really several numbers: so the delimiter is not what separates."""
     if delimiter == "," and any(not re.match(r"\d", cell) for cell in rows[-1][1:]):
         return False
     return any(

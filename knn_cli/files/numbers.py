@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, thousands separators, currency and per cent."""
+"""Numbers as people write them: either decimal mark, thousands, currency and per cent."""
 
 import math
 import re
@@ -150,7 +150,7 @@ def read_numbers(cells: Sequence[str], mark: str | None, usual: str | None) -> N
 
 
 def _odd_units(units: Sequence[str], values: Floats) -> Bools:
-    """Cells whose unit is not the column's. A currency sign may be left off, a per cent sign not."""
+    """Cells whose unit is not the column's. A currency sign may be left off, but not a %."""
     if not any(units):
         return np.zeros(len(units), bool)
     each = np.array(units)

@@ -96,6 +96,11 @@ class Splitter:
     open_record: bytes = b""  # The start of a record that goes on in the next piece.
 
     def batch(self, data: bytes) -> Batch:
+        if self.open_record and b'"' not in data.replace(b'""', b""):  # Nothing here closes it.
+            self.open_record += data
+            if len(self.open_record) > MOST_RECORD_BYTES:
+                raise too_long(self.source, self.line)
+            return Batch.of([], np.empty(0, np.intp), None)
         data, self.open_record = self.open_record + data, b""
         return self._regular(data) or self._by_record(data)
 

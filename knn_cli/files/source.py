@@ -32,7 +32,9 @@ _BATCH_BYTES = 2 << 20
 _BATCH_BYTES_A_COLUMN = 8 << 10
 _MOST_BATCH_BYTES = 48 << 20
 # From this size on, pandas' faster parser repays its import.
-_PANDAS_BYTES = 24 << 20
+_PANDAS_BYTES, _PANDAS_ROWS = 24 << 20, 400_000
+# Beyond this many columns, its cost for each of them outweighs its speed.
+_PANDAS_COLUMNS = 1000
 
 
 def opened(
@@ -235,8 +237,10 @@ class Source:
     @property
     def _parser(self) -> Parser:
         size = self._stream.expected_bytes or 2 * self._stream.bytes_read
-        large = size >= (_PANDAS_BYTES // 128 if "pandas" in sys.modules else _PANDAS_BYTES)
-        return self.parser or (parse_with_pandas if large else parse_plainly)
+        large = size >= _PANDAS_BYTES or size / self._bytes_a_row >= _PANDAS_ROWS
+        large |= "pandas" in sys.modules and size >= _PANDAS_BYTES // 128
+        narrow = self.dialect.width <= _PANDAS_COLUMNS
+        return self.parser or (parse_with_pandas if large and narrow else parse_plainly)
 
     def _parse(self, batch: Batch, wants: Wants) -> dict[int, Floats | Cells]:
         numbers, texts = set[int](), set[int]()

@@ -126,8 +126,8 @@ class Stream:
             ) from None
         if (zero := data.find(b"\0")) >= 0:
             raise KnnError(
-                f"{self.name}, line {line + count_lines(self._partial + data[:zero])}: a zero byte, "
-                "so the file is binary or damaged. If it is UTF-16, add --encoding utf-16-le."
+                f"{self.name}, line {line + count_lines(self._partial + data[:zero])}: a zero "
+                "byte, so the file is binary or damaged. For UTF-16, add --encoding utf-16-le."
             )
         return data
 

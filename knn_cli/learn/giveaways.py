@@ -4,7 +4,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints, changes, unique_keys
 
-# A column is suspect if it alone scores this, and leaves at most this share of the baseline's errors.
+# A suspect column alone scores this, and leaves at most this share of the baseline's errors.
 _SCORE = 0.97
 _ERRORS_LEFT = 0.1
 # Rows with neighbouring values are pooled in about this number to predict one another.

@@ -149,7 +149,7 @@ def _gradient(problem: _Problem, step: int, linear: Floats) -> Floats:
 
 
 class _Adam:
-    """Kingma and Ba's optimiser, with a rate that falls to nothing so that the last steps settle."""
+    """Kingma and Ba's optimiser, with a rate that falls to nothing so that it settles."""
 
     def __init__(self, n_steps: int, rate: float) -> None:
         self._n_steps, self._rate, self._taken = n_steps, rate, 0

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
@@ -48,7 +46,7 @@ class Target:
             labels = Categories.of(column, settings.case_sensitive)
             return cls(labels.codes(column), labels)
         assert column.numbers is not None
-        check_size(table, column.name, np.abs(column.numbers).max())
+        check_size(table, column.name)
         return cls(column.numbers, None)
 
     @property

@@ -1,4 +1,4 @@
-"""The model file: an uncompressed .npz of JSON and plain arrays. docs/model-format.md defines it."""
+"""The model file: an uncompressed .npz of JSON and plain arrays. See docs/model-format.md."""
 
 import io
 import json
@@ -55,10 +55,11 @@ def model_bytes(model: Model) -> memoryview:
     # Compacting drops the values of rows that were left out.
     texts = [Cells(column.text_codes, column.values).compact() for column in columns]
     values = [value.encode() for column in texts for value in column.values]
+    numbers = [model.table[name].floats for name in description["numbers"]]
     shape = (-1, len(model.table))
     members = {
         _DESCRIPTION: np.frombuffer(json.dumps(description, allow_nan=False).encode(), "u1"),
-        "numbers.npy": np.array([model.table[n].numbers for n in description["numbers"]], "<f8").reshape(shape),
+        "numbers.npy": np.array(numbers, "<f8").reshape(shape),
         "codes.npy": np.array([column.codes for column in texts], "<i4").reshape(shape),
         "value_counts.npy": np.array([len(column.values) for column in texts], "<i8"),
         "value_offsets.npy": offsets_of(np.array(list(map(len, values)), int)).astype("<i8"),

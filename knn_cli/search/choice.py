@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from knn_cli.arrays import middle_of
 from knn_cli.errors import UsageError
 from knn_cli.search.brute import Algorithm, Brute
 from knn_cli.search.embedded import EmbeddedMetric
@@ -18,10 +21,12 @@ _PAIR_WALK_A_QUERY = 450
 _TILE_WALK_A_QUERY = 900
 # A tree that prunes nothing costs this many times what brute force does.
 _TILE_WALK_PENALTY = 1.2
-# Up to this many dimensions a tree nearly always prunes. Beyond, it is built only to be tried,
-# and only if that costs under this share of brute force.
-_SURE_DIMENSIONS = 13
-_WORTH_TRYING = 0.15
+# A tree nearly always prunes where, in a sample, a row's nearest is at most this share as far as
+# the average row: up to about 13 Gaussian dimensions, and in most real tables.
+_PRUNING_CONTRAST = 0.555
+# Otherwise one is built only to be tried, and only if that costs under this share of brute force.
+_WORTH_TRYING = 0.02
+_MOST_DIMENSIONS = 256
 _PROBE_QUERIES = 48
 
 
@@ -51,18 +56,30 @@ def choose_algorithm(
     a_query = n_rows * a_pair
     few = n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
     walk = (_PAIR_WALK_A_QUERY if few else _TILE_WALK_A_QUERY) * (1 + k / 10)
-    if a_query < walk or not n_dimensions:
+    if a_query < walk or not 0 < n_dimensions <= _MOST_DIMENSIONS:
         return "brute", True
     levels = max(math.log2(n_rows / 32), 1)
     building = 300_000 + n_rows * (levels * _BUILD_A_ROW_AND_LEVEL + 10 * n_dimensions)
     saving = n_queries * (a_query - walk)
-    sure = n_dimensions <= _SURE_DIMENSIONS and not len(metric.coded)
-    if building > saving * (0.5 if sure else _WORTH_TRYING):
+    if building > saving / 2:
         return "brute", False
-    if sure or not isinstance(tree := build("kd_tree"), TileWalk):
+    prunes = few or _contrast(metric) < _PRUNING_CONTRAST
+    if prunes and not len(metric.coded):  # Categories compared by code are hidden from a tree.
+        return "kd_tree", True
+    if not prunes and building > saving * _WORTH_TRYING:
+        return "brute", False
+    if not isinstance(tree := build("kd_tree"), TileWalk):
         return "kd_tree", True
     pays = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * a_query + walk < a_query
     return "kd_tree" if pays else "brute", True
+
+
+def _contrast(metric: EmbeddedMetric) -> float:
+    with np.errstate(all="ignore"):
+        sample = metric.embed(metric.sample)
+        squares = np.einsum("ij,ij->i", sample, sample)
+        apart = np.sort(squares[:64, None] + squares - 2 * sample[:64] @ sample.T, axis=1)
+        return float(np.sqrt(middle_of(apart[:, 1:2] / apart[:, [len(sample) // 2]])[0]))
 
 
 def _share_scanned(metric: EmbeddedMetric, tree: TileWalk, k: int) -> float:

@@ -58,7 +58,7 @@ class AnyGapEuclidean(GapEuclidean):
 
 
 class GapScreen(Screen[Points]):
-    """With masks m and n, Σ m n (q − x)² = [m q², m, m q] · [n, n x², −2 n x], over m · n columns."""
+    """With masks m and n, Σ m n (q − x)² = [m q², m, m q] · [n, n x², −2 n x]."""
 
     tile_cells = 1 << 19
 

@@ -15,7 +15,7 @@ from knn_cli.search.brute import Algorithm
 from knn_cli.search.choice import build_algorithm, check_algorithm, choose_algorithm
 from knn_cli.search.metric import Geometry, Metric, Probe, R
 from knn_cli.search.neighbors import Neighbors
-from knn_cli.search.shortlist import BUDGET, BluntError, CrowdedError, Shortlist
+from knn_cli.search.shortlist import BUDGET, MOST_QUERIES, BluntError, CrowdedError, Shortlist
 from knn_cli.settings import Search
 from knn_cli.workers import run_all, serial_blas, usable_cores
 
@@ -97,7 +97,7 @@ class Index(Generic[R]):
                 self.metric.prepare(queries), k, radius, reduce, self._choose(len(queries), k)
             )
             algorithm = self._algorithm(request.name, precise=False)
-            size = min(algorithm.block_size, max(BUDGET // (4 * k), 1))
+            size = min(algorithm.block_size, max(BUDGET // (4 * k), 1), MOST_QUERIES)
             n_blocks = -(-len(queries) // (size * jobs)) * jobs
             sequence = algorithm.sequence(request.queries) if n_blocks > 1 else None
             if sequence is None:

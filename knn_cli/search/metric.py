@@ -59,12 +59,17 @@ class Screen(ABC, Generic[R]):
 
     dtype: type[np.floating] = np.float32
     order: Ints  # The distinct row at each position, or −1 for padding.
+    n_dimensions = 1
     stretch = 1.0  # How far rounding can lift a score, as a factor.
     margin = 1.0  # How far a score usually falls short of its row's distance, as a factor.
     # Scores in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
     tile_cells = 1 << 21
     tile_queries = 768  # How many queries make `tile` efficient.
     is_coarse = False  # Whether the metric has a more precise screen to offer.
+
+    def tile_width(self, k: int) -> int:
+        """How many queries go in a tile."""
+        return self.tile_queries
 
     def arrange(self, order: Ints) -> None:
         """Lay the training rows out in the given order."""
@@ -86,7 +91,7 @@ class Screen(ABC, Generic[R]):
         return limit
 
     def likely_limit(self, slack: Floats, score: Floats) -> Floats:
-        """A guess at the limit for the distance of a row with this score; only speed rests on it."""
+        """A guess at the limit for a row with this score. Only speed rests on it."""
         likely: Floats = self.margin * self.stretch**3 * (np.maximum(score, 0) + slack) + slack
         return likely
 

@@ -175,6 +175,10 @@ class NormScreen(Screen[Points]):
 class ProductScreen(NormScreen):
     """‖q − x‖² = [−2x, ‖x‖², 1] · [q, 1, ‖q‖²]: one matrix product scores a whole tile."""
 
+    def tile_width(self, k: int) -> int:
+        """For a large k, taller tiles: the first then sets tighter limits, and fewer rows pass."""
+        return max(self.tile_queries * 5 // max(k, 5), 64)
+
     def _store(self, placed: Floats) -> None:
         self._rows = np.ones((len(placed), self.n_dimensions + 2), self.dtype)
         np.multiply(placed, -2, out=self._rows[:, :-2])

@@ -10,6 +10,8 @@ from knn_cli.search.metric import Probe, Screen
 
 # Candidates held for one block of queries. It bounds memory however many rows tie.
 BUDGET = 1 << 19
+# Queries in one block; each one's number must fit the 16 bits that `_kth_scores` has for it.
+MOST_QUERIES = 1 << 15
 # A query that pads a tile. Its cutoff is the last, a NaN, which no score is within.
 NOBODY = -1
 
@@ -118,7 +120,9 @@ class Shortlist:
         self._found, self._held, self._fresh = [(query, position, score)], len(query), 0
         if self.screen.is_coarse and self._held > min(BUDGET, self._usual * len(self.probe) // 2):
             crowded = np.bincount(query, minlength=len(self.probe)) > self._usual
-            if (crowded & (self.probe.slack > self.limit / 8)).mean() > 1 / 16:
+            # The more dimensions, the more alike all distances are, and the less slack they bear.
+            blunt = self.probe.slack * 8 * math.sqrt(self.screen.n_dimensions) > self.limit
+            if (crowded & blunt).mean() > 1 / 16:
                 raise BluntError
         if self._held > BUDGET and len(self.probe) > 1:
             raise CrowdedError

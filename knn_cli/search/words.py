@@ -84,13 +84,13 @@ class WordCosine(Metric[Words]):
 
 
 def _aligned(one: Words, rows: Ints, other: Words, others: Ints) -> tuple[Ints, Floats, Floats]:
-    """For each word of `one`'s rows: its pair, its weight, and its weight in the pair's other row."""
+    """For each word of `one`'s rows: its pair, its weight, and its weight in the other row."""
     pair, entry = one.entries(rows)
     return pair, one.weight.take(entry), other.weights_of(others.take(pair), one.word.take(entry))
 
 
 class WordScreen(Screen[Words]):
-    """1 − cos in float32: common words by a matrix product, the rest through lists of their rows."""
+    """1 − cos in float32: common words by a matrix product, the rest by lists of queries."""
 
     tile_queries = 256
 
@@ -104,7 +104,7 @@ class WordScreen(Screen[Words]):
         self._column[common] = np.arange(len(common))
 
     def _parts(self, words: Words) -> tuple[Floats, Ints, Ints, Floats]:
-        """The common words as a matrix with a last column of ones; (row, word, weight) of the rest."""
+        """The common words as a matrix, last column all ones; (row, word, weight) of the rest."""
         row = np.arange(len(words)).repeat(words.lengths)
         column = self._column.take(words.word)
         rare = column < 0

@@ -122,7 +122,7 @@ def _summary(
         counts = class_counts(column, settings.case_sensitive)
         distinct = len(counts)
     elif column.numbers is not None and kind in ("number", "id"):
-        extremes = float(column.sorted_numbers[0]), float(column.sorted_numbers[-1])
+        extremes = column.extremes
     elif kind != "empty" and column.codes is not None:
         places = np.argsort(-column.counts, kind="stable")[:_COMMONEST].tolist()
         counts = {column.values[place]: int(column.counts[place]) for place in places}

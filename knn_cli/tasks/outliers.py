@@ -37,7 +37,7 @@ def outliers(
     selection: Selection,
 ) -> Rows:
     def fit(training: Training) -> Model:
-        """A row with nothing to compare would be a typical row of medians, so it is no neighbour."""
+        """A row of gaps would become a typical row of medians, so it is no neighbour."""
         columns = (training.table[name].missing for name in training.roles.features)
         filled = np.flatnonzero(~np.logical_and.reduce(list(columns)))
         table = (

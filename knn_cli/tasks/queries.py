@@ -63,7 +63,7 @@ def opened_queries(
     required: Sequence[str | None] = (),
     optional: Sequence[str | None] = (),
 ) -> Iterator[Queries]:
-    """Open a file, or else typed rows. Besides the features, it must have the `required` columns."""
+    """Open a file, or else typed rows, which must have the features and all that is `required`."""
     reading = with_model_gaps(reading, model)
     needed = [*model.encoder.encodings, *filter(None, required)]
 

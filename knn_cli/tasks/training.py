@@ -150,11 +150,9 @@ def wants_for(source: Source, settings: Settings) -> dict[str, Want]:
     considered = candidates(settings, source.names)
     # Under hamming, a lone column of digits may be strings.
     plain = Want(keep_text=settings.metric == "hamming" and len(considered) <= 3)
-    chosen, texts = set(settings.features), {*settings.categorical, settings.text}
-    wants = {
-        name: Want("text") if name in texts else replace(plain, kind="measure") if name in chosen else plain
-        for name in considered
-    }  # fmt: skip
+    wants = dict.fromkeys(considered, plain)
+    wants |= {name: replace(plain, kind="measure") for name in settings.features if name in wants}
+    wants |= {n: Want("text") for n in (*settings.categorical, settings.text) if n and n in wants}
     if settings.id:
         wants[settings.id] = Want("text")
     if (target := settings.target) is not None:

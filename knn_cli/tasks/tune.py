@@ -217,8 +217,8 @@ def check_classes(scheme: Scheme) -> None:
     if scheme.target.n_classes == 1:
         assert scheme.labels is not None
         raise KnnError(
-            f"{scheme.training.table.source} has only one class, {quoted(scheme.labels[0])}, so every k "
-            "gives the same answer. Check --target."
+            f"{scheme.training.table.source} has only one class, {quoted(scheme.labels[0])}, so "
+            "every k gives the same answer. Check --target."
         )
 
 

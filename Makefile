@@ -1,0 +1,54 @@
+# Each target sets up what it needs in .venv. Needs only Python 3.11+ and make.
+PYTHON ?= python3
+BIN := .venv/bin
+KNN := $(BIN)/knn
+OUT := demo-output
+
+.PHONY: demo test lint docs bench clean
+.DELETE_ON_ERROR:
+
+demo: .venv/.base
+	@mkdir -p $(OUT)
+	@for name in iris titanic; do $(MAKE) --no-print-directory demo-$$name || exit; done
+
+demo-%: .venv/.base
+	$(KNN) split sample_data/$*.csv -c configs/$*.yaml --train $(OUT)/$*-train.csv --test $(OUT)/$*-test.csv
+	$(KNN) tune-k $(OUT)/$*-train.csv -c configs/$*.yaml --save-config $(OUT)/$*.yaml
+	$(KNN) fit $(OUT)/$*-train.csv -c $(OUT)/$*.yaml -o $(OUT)/$*.knn --quiet
+	$(KNN) evaluate $(OUT)/$*-test.csv --model $(OUT)/$*.knn
+	$(KNN) predict $(OUT)/$*-test.csv --model $(OUT)/$*.knn -o $(OUT)/$*-predictions.csv
+	@head -n 4 $(OUT)/$*-predictions.csv
+
+test: .venv/.test
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites the command reference from the code.
+docs: .venv/.base
+	$(BIN)/python docs/reference.py > docs/commands.md
+
+# Rewrites the tables in docs/benchmarks.md. Set KNN_DATA to include the real files.
+bench: .venv/.bench
+	$(BIN)/python -m compileall -q knn_cli
+	$(BIN)/python -m benchmarks.processes --write
+	$(BIN)/python -m benchmarks.in_process --write
+	$(BIN)/python -m benchmarks.accuracy --write
+
+clean:
+	rm -rf .venv $(OUT) benchmarks/work
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
