@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from knn_cli.cli.common import General
 from knn_cli.display.bars import progress_bar
-from knn_cli.display.messages import say
+from knn_cli.display.messages import say, visible
 from knn_cli.errors import KnnError
 from knn_cli.files.output import Output, outputs
 
@@ -51,6 +51,8 @@ class Session:
             from knn_cli.display.tables import rendered, width_of
 
             text = rendered(tables(width_of(terminal)), terminal)
+            if self.general.quiet or to_file:  # A score is not passed on without its warnings.
+                text += "".join(f"Warning: {visible(warning)}\n" for warning in warnings)
         self._notes, self._warnings = notes, warnings
         if to_file:
             self._main.write(text.encode(errors="replace"))

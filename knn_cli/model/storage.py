@@ -37,7 +37,7 @@ def is_model(start: bytes) -> bool:
 
 
 def model_bytes(model: Model) -> memoryview:
-    settings = asdict(model.settings)
+    settings = asdict(replace(model.settings, ignore=()))  # Not even the names of such columns.
     if settings["p"] == math.inf:
         settings["p"] = "inf"  # JSON has no infinity.
     description: dict[str, Any] = {

@@ -66,7 +66,8 @@ def choose_algorithm(
     prunes = few or _contrast(metric) < _PRUNING_CONTRAST
     if prunes and not len(metric.coded):  # Categories compared by code are hidden from a tree.
         return "kd_tree", True
-    if not prunes and building > saving * _WORTH_TRYING:
+    trying = building + 4 * _PROBE_QUERIES * a_query  # So few queries fill their tiles poorly.
+    if not prunes and trying > saving * _WORTH_TRYING:
         return "brute", False
     if not isinstance(tree := build("kd_tree"), TileWalk):
         return "kd_tree", True

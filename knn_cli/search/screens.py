@@ -22,7 +22,7 @@ _SPLIT = 2.0**-10
 # Squares below this underflow in the exact step, which then sees no distance.
 _UNDERFLOW = 1e-150
 # Differences held at once: past the first caches, but long enough calls for threads to overlap.
-_DIFFERENCE_BYTES = 1 << 22
+_DIFFERENCE_BYTES = 6 << 20
 
 
 # Picks the rows to score out of an array that has one row a position.
@@ -220,6 +220,7 @@ class DifferenceScreen(NormScreen):
                 other = long[:, part, None] if long.ndim == 3 else long[:, None]
                 gaps = powered(short[:, part, ..., None] - other, self.norm)
                 self.combine.reduce(gaps, axis=0, out=scores[part], dtype=scores.dtype)
+                del gaps  # So that the next are made in the same, still cached, memory.
         return np.ascontiguousarray(scores.swapaxes(-1, -2)) if flip else scores
 
 

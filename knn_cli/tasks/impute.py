@@ -1,7 +1,7 @@
 """Filling missing cells from the nearest rows that have a value."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +47,8 @@ def impute(
         encoder = Encoder.fit(training.table, training.roles.features, chosen, keep_gaps=True)
         return Model(chosen, encoder, training.table, training.origin)
 
-    subject = read_subject(path, train, reading, settings, search, fit)
+    # Haversine would otherwise be chosen for places, and it leaves out rows with gaps.
+    subject = read_subject(path, train, reading, replace(settings, metric="euclidean"), search, fit)
     model, source, writer = subject.model, subject.source, Writer.like(subject.source)
     features = _to_fill(subject, columns)
     donors, queries = (

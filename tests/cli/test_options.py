@@ -141,7 +141,8 @@ def test_the_sample_configs_beat_the_baseline(knn, name):
 
 def test_quiet_drops_notes(knn):
     assert knn("evaluate titanic.csv -t survived").err
-    assert not knn("evaluate titanic.csv -t survived -q").err
+    quiet = knn("evaluate titanic.csv -t survived -q")
+    assert not quiet.err and "have a copy in training" in quiet.out
 
 
 def test_a_traceback_only_when_asked(knn, monkeypatch):

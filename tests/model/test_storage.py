@@ -91,6 +91,7 @@ def test_a_model_holds_plain_arrays_and_nothing_that_was_left_out(knn):
         b"hunter" not in Path("m.knn").read_bytes()
         and b"unlabelled" not in Path("m.knn").read_bytes()
     )
+    assert b"secret" not in Path("m.knn").read_bytes()
     with np.load("m.knn", allow_pickle=False) as arrays:
         assert arrays["numbers"].tolist() == [[1, 2]]
 

@@ -80,6 +80,11 @@ def test_train_columns_and_indicator(knn):
     assert result.out == "c,x,n,c_imputed\nblue,8,,1\nred,2,7,0\n"
 
 
+def test_coordinates_are_filled_like_any_numbers(knn):
+    write("t.csv", "lat,lon,kind\n1,1,p\n1,,p\n50,50,q\n50,49,\n")
+    assert knn("impute t.csv -k 1").out == "lat,lon,kind\n1,1,p\n1,1,p\n50,50,q\n50,49,q\n"
+
+
 def test_a_headerless_file_stays_so(knn):
     assert knn("impute -k 1", write("t.csv", "1,5\n2,\n9,7\n")).out == "1,5\n2,5\n9,7\n"
 

@@ -1,0 +1,61 @@
+"""The docs' examples run, and print what the docs show."""
+
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import COMMAND, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|console|python|make)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def shell(script):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        env=inherited | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == 0, f"{script}\n{done.stdout}"
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in "sample_data", "configs":
+        shutil.copytree(ROOT / folder, folder)
+    for kind, block in BLOCK.findall(page.read_text()):
+        if "parallel " in block and not shutil.which("parallel"):
+            pytest.skip("GNU parallel is not installed, so the rest of the page cannot run")
+        if kind == "make":
+            Path("Makefile").write_text(block)
+        elif kind == "python":
+            subprocess.run([sys.executable, "-c", block], check=True)
+        elif kind == "sh":
+            shell(block)
+        else:
+            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+                assert shell(command) == shown
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_command_reference_is_current():
+    reference = runpy.run_path(str(ROOT / "docs/reference.py"))["reference"]
+    assert (ROOT / "docs/commands.md").read_text() == reference(), "run `make docs`"
