@@ -24,8 +24,8 @@ def reference():
     lines = [
         "# Command reference",
         "",
-        "Generated from the code by `make docs`. Output columns, JSON keys, exit codes and configs are",
-        "in [Scripting](scripting.md).",
+        "Generated from the code by `make docs`. Output columns, JSON keys, exit codes and",
+        "configs are in [Scripting](scripting.md).",
         "",
     ]
     commands = {name: command_named(name) for name in COMMANDS}
