@@ -90,7 +90,8 @@ def _problem(
     rows = shuffled([*points.numbers.T, *points.codes.T, y], seed)[:_MOST_ROWS]
     points, y = points.take(rows), y.take(rows)
     n_numbers = points.numbers.shape[1]
-    parts = [(points.numbers - geometry.center) * geometry.factors]
+    with np.errstate(over="ignore"):
+        parts = [((points.numbers - geometry.center) * geometry.factors).clip(-1e100, 1e100)]
     column = list(range(n_numbers))
     for place, size in enumerate(geometry.sizes.tolist()):
         counts = np.bincount(points.codes[:, place], minlength=size)

@@ -220,7 +220,7 @@ def _check(model: Model) -> None:
     _require(not model.encoded.remarks.unseen.total(), "a category")
     if encoder.mixing is not None:
         square = encoder.mixing.shape == (n_dimensions(encoder),) * 2
-        _require(square and np.isfinite(encoder.mixing).all(), "the map")
+        _require(square and (np.abs(encoder.mixing) < 1e50).all(), "the map")
 
 
 def _is_well_typed(instance: Any) -> bool:

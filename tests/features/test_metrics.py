@@ -107,6 +107,12 @@ def test_given_feature_weights(knn):
     )
 
 
+def test_weights_are_learned_from_wildly_scaled_numbers(knn):
+    write("t.csv", "a,b,y\n1e140,0,p\n1e-140,1,q\n-1e140,1,q\n0,0,p\n1e-300,1,q\n")
+    report = knn("fit t.csv -t y -k 1 --scale robust --feature-weights learn -o m --json").json
+    assert max(report["feature_weights"].values()) == 1
+
+
 def test_numbers_too_large_to_measure_are_refused(knn):
     write("t.csv", "a,y\n1,p\n1e308,q\n")
     assert "line 3, column 'a'" in knn.fails(1, "fit t.csv -t y -k 1 -o m")

@@ -121,6 +121,15 @@ def test_three_faults_get_three_messages(knn, small):
     assert "newer knn" in knn.fails(1, command, write("new.knn", newer))
 
 
+def test_a_map_too_large_to_use_is_refused():
+    def enlarge(members):
+        np.save(file := io.BytesIO(), np.load(io.BytesIO(members["mixing.npy"])) * 1e300)
+        members["mixing.npy"] = file.getvalue()
+
+    with pytest.raises(KnnError, match="the map"):
+        opened(rewritten((SAVED / "v1-mahalanobis.knn").read_bytes(), enlarge))
+
+
 def test_an_array_that_claims_to_be_huge_is_refused(small):
     def inflate(members):
         members["numbers.npy"] = members["numbers.npy"].replace(

@@ -28,7 +28,9 @@ class Distance(EmbeddedMetric):
             self.factors = spelled_out(geometry, rows.take(slice(0)))[1]
             # The map errs relative to ‖map‖ ‖x‖, and ‖x‖ ≤ ‖map x‖ / its least singular value.
             singular = np.linalg.svd(geometry.mixing, compute_uv=False)
-            self.relative_error *= len(singular) * float(np.linalg.norm(singular) / singular[-1])
+            self.relative_error *= len(singular) * float(
+                np.linalg.norm(singular) / max(singular[-1], 1e-50)
+            )
 
     def prepare(self, rows: Points) -> Points:
         return rows if self.geometry.mixing is None else spelled_out(self.geometry, rows)[0]
