@@ -87,14 +87,17 @@ class NormScreen(Screen[Points]):
 
     def arrange(self, order: Ints, placed: Floats | None = None) -> None:
         super().arrange(order)
-        if placed is None:
-            placed = self.place(self.metric.rows).take(order, axis=0)
-        placed[order < 0] = self.edge
-        self._store(placed)
+        shape = self._as_rows(np.empty((0, self.n_dimensions), self.dtype))
+        self._rows = np.empty((len(order), shape.shape[1]), shape.dtype)
+        # A strip at a time, since fresh memory costs more than the arithmetic does.
+        for part in slices(len(order), CACHE_CELLS // self.n_dimensions):
+            own = self.place(self.metric.rows.take(order[part])) if placed is None else placed[part]
+            own[order[part] < 0] = self.edge
+            self._rows[part] = self._as_rows(own)
         self._codes = self.metric.rows.codes[:, self.metric.coded][order].astype(self._code_type)
 
-    def _store(self, placed: Floats) -> None:
-        raise NotImplementedError
+    def _as_rows(self, placed: Floats) -> Floats:
+        return self._as_queries(placed)
 
     @property
     def _code_type(self) -> Any:
@@ -179,10 +182,11 @@ class ProductScreen(NormScreen):
         """For a large k, taller tiles: the first then sets tighter limits, and fewer rows pass."""
         return max(self.tile_queries * 5 // max(k, 5), 64)
 
-    def _store(self, placed: Floats) -> None:
-        self._rows = np.ones((len(placed), self.n_dimensions + 2), self.dtype)
-        np.multiply(placed, -2, out=self._rows[:, :-2])
-        self._rows[:, -2] = np.einsum("ij,ij->i", placed, placed)
+    def _as_rows(self, placed: Floats) -> Floats:
+        rows = np.ones((len(placed), self.n_dimensions + 2), self.dtype)
+        np.multiply(placed, -2, out=rows[:, :-2])
+        rows[:, -2] = np.einsum("ij,ij->i", placed, placed)
+        return rows
 
     def _as_queries(self, placed: Floats) -> Floats:
         queries = np.ones((len(placed), self.n_dimensions + 2), self.dtype)
@@ -205,9 +209,6 @@ class DifferenceScreen(NormScreen):
 
     tile_queries = 2560
 
-    def _store(self, placed: Floats) -> None:
-        self._rows = self._as_queries(placed)
-
     def _distances(self, queries: Floats, pick: Pick) -> Floats:
         # NumPy is quick only along a long last axis, so the longer side goes there.
         sides = _by_dimension(pick(self._rows)), _by_dimension(queries)
@@ -227,8 +228,10 @@ class DifferenceScreen(NormScreen):
 class PairScreen(NormScreen):
     """Subtracts coordinates too, for a few rows a query. It resolves rows that a product cannot."""
 
-    def _store(self, placed: Floats) -> None:
-        self._columns = _by_dimension(placed)
+    def arrange(self, order: Ints, placed: Floats | None = None) -> None:
+        super().arrange(order, placed)
+        self._columns = _by_dimension(self._rows)
+        self._rows = self._columns.T
 
     def pairs(self, positions: Floats, runs: Ints, size: int) -> Floats:
         """Each query against its own run of `size` rows: (n_queries, size)."""
