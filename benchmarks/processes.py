@@ -89,7 +89,7 @@ def main():
         "--only", action="append", help="run the races whose section or name holds this"
     )
     parser.add_argument("--times", type=int, default=1, help="multiply the rows")
-    parser.add_argument("--patience", type=float, default=1.5, help="seconds to spend on repeats")
+    parser.add_argument("--patience", type=float, default=2, help="seconds to spend on repeats")
     parser.add_argument("--alone", action="store_true", help="time knn without its peers")
     parser.add_argument("--write", action="store_true", help="write whole sections to the docs")
     options = parser.parse_args()

@@ -233,9 +233,7 @@ class _KNN:
 
 
 class KNNClassifier(_KNN):
-    """Predicts the class with most votes among the nearest training rows."""
-
-    __doc__ += _KNN.__doc__ or ""
+    __doc__ = f"Predicts the class with most votes among the nearest rows.\n{_KNN.__doc__}"
     _classifies = True
 
     def _fit_outputs(self, outputs: list[Any]) -> list[Voter]:
@@ -262,9 +260,7 @@ class KNNClassifier(_KNN):
 
 
 class KNNRegressor(_KNN):
-    """Predicts the weighted mean of the nearest training rows' targets."""
-
-    __doc__ += _KNN.__doc__ or ""
+    __doc__ = f"Predicts the weighted mean of the nearest rows' targets.\n{_KNN.__doc__}"
     _classifies = False
 
     def _fit_outputs(self, outputs: list[Any]) -> list[Voter]:

@@ -41,14 +41,9 @@ class Only(Without):
 
 @dataclass(frozen=True)
 class Call:
-    """Which options were given, and how. Flag beats config beats default."""
+    """Which options were typed, and so are errors if they can have no effect."""
 
     typed: Collection[str]
-    configured: Collection[str]
-    config: str | None
-
-    def gave(self, name: str) -> bool:
-        return name in self.typed or name in self.configured
 
     def dropping(self, group: G, reasons: Mapping[str, str]) -> G:
         """The group without options that can have no effect; typing one is an error."""
@@ -186,8 +181,8 @@ class Bound:
                 )
             except ValueError as error:
                 raise UsageError(f"{spelled(name)} {error}") from None
-        configured = self._configured(typed["config"], typed) if "config" in typed else {}
-        values |= configured
+        if "config" in typed:  # Flag beats config beats default.
+            values |= self._configured(typed["config"], typed)
         for name, option in self.options.items():
             if option.flag.required and name not in values:
                 missing = option.flag.metavar if option.flag.positional else spelled(name)
@@ -198,7 +193,7 @@ class Bound:
             )
             for parameter, (group, _) in self.groups.items()
         }
-        self.function(Call(typed.keys(), configured.keys(), typed.get("config")), **groups)
+        self.function(Call(typed.keys()), **groups)
 
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
         from knn_cli.cli.config import read_config

@@ -150,7 +150,8 @@ def _default_metric(features: dict[str, Encoding], settings: Settings) -> str:
     on_a_map = (
         len(numeric) == 2
         and len(_named(numeric, _LATITUDE)) == len(_named(numeric, _LONGITUDE)) == 1
-        and not (settings.scale or settings.feature_weights or settings.learn_map)
+        and settings.scale in (None, "none")
+        and not (settings.feature_weights or settings.learn_map)
     )
     return "haversine" if on_a_map or settings.lat or settings.lon else "euclidean"
 

@@ -149,6 +149,15 @@ def read_numbers(cells: Sequence[str], mark: str | None, usual: str | None) -> N
     return Numbers(values, numeric, mark if len(differ) else None, ambiguous)
 
 
+def proven_mark(cells: Sequence[str]) -> str | None:
+    """The decimal mark, if the cells are numbers with one mark and not with the other."""
+    if not cells or not is_number(cells[0]):
+        return None
+    bodies = [_undressed(cell)[0] for cell in set(cells)]
+    fits = [m for m in ".," if all(body and not math.isnan(_value(body, m)) for body in bodies)]
+    return fits[0] if len(fits) == 1 else None
+
+
 def _odd_units(units: Sequence[str], values: Floats) -> Bools:
     """Cells whose unit is not the column's. A currency sign may be left off, but not a %."""
     if not any(units):

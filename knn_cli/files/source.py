@@ -16,7 +16,7 @@ from knn_cli.files.cells import Cells, Dialect, Parser, parse_plainly, parse_wit
 from knn_cli.files.columns import Interpreter, Want
 from knn_cli.files.header import Hints
 from knn_cli.files.layout import SAMPLE_LINES, find_layout, sample_lines
-from knn_cli.files.numbers import Gaps, is_number, plain_numbers, read_numbers
+from knn_cli.files.numbers import Gaps, is_number, plain_numbers, proven_mark
 from knn_cli.files.records import Batch, Splitter, split_cells
 from knn_cli.files.stream import Stream, count_lines, display_name, open_binary
 from knn_cli.files.totals import Totals
@@ -167,6 +167,11 @@ class Source:
                     yield part, first
                     first += len(part)
 
+        # Batches are read out of order, so they all start from what the first rows show.
+        for name in wants:
+            place = self.names.position[name]
+            if not self._plain[place] and (mark := proven_mark(self._filled[place])):
+                self._interpreter.marks[name] = mark
         totals, batch = Totals(), None
         with progress.stage(label, self.expected_rows) as stage:
             for batch, table, result in in_order(handle, parts(), jobs):
@@ -213,19 +218,14 @@ class Source:
 
     def _usual_mark(self) -> str | None:
         """The decimal mark that the first rows prove; None if a locale's is likely but unknown."""
-        marks = set()
+        marks: set[str | None] = set()
         for cells in self._filled:
             text = "".join(cells)
-            if "," in text or ("." in text and self.layout.delimiter == ";" and "." not in marks):
-                read = read_numbers(list(dict.fromkeys(cells[:50])), None, None)
-                if read.ambiguous is None and not np.isnan(read.values).any():
-                    proven = np.isnan(read_numbers(cells[:50], ",", None).values).any()
-                    marks.add("," if read.mark == "," else "." if proven else None)
-            elif "." in text and plain_numbers(cells[:5], ".") is not None:
-                marks.add(".")
+            if "," in text or ("." in text and "." not in marks):
+                marks.add(proven_mark(cells))
         if "," in marks:
             return "," if "." not in marks else "."
-        return "." if "." in marks or self.layout.delimiter != ";" else None
+        return "." if "." in marks or self.layout.delimiter not in ";\t" else None
 
     def _is_plain(self, cells: list[str], usual_mark: str | None) -> bool:
         """Whether a column starts with numbers that need no interpreting and lose no digits."""

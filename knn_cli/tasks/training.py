@@ -57,7 +57,7 @@ def conflicts(settings: Settings) -> dict[str, str]:
     reasons = {}
     if not metric.takes_p:
         reasons["p"] = "it is the power of --metric minkowski"
-    if not metric.scalable:
+    if not metric.scalable and not settings.scale == metric.default_scale == "none":
         reasons["scale"] = f"{name} has a scale of its own"
     if not metric.weighable:
         reasons["feature_weights"] = f"{name} does not weigh columns"
@@ -66,8 +66,9 @@ def conflicts(settings: Settings) -> dict[str, str]:
     if metric.reads != "coordinates":
         reasons |= dict.fromkeys(("lat", "lon"), "it is for --metric haversine")
     if settings.text:
-        others = ["p", "scale", "feature_weights", "learn_map", "local_linear", "lat", "lon"]
+        others = ["p", "feature_weights", "learn_map", "local_linear", "lat", "lon"]
         others += ["features", "categorical"] + ["metric"] * (name != "cosine")
+        others += ["scale"] * (settings.scale != "none")
         reasons |= dict.fromkeys(others, "--text compares words alone, under cosine distance")
     if settings.task == "regress" and settings.class_weight != "none":
         reasons["class_weight"] = "the target is a number; --task classify makes it a class"

@@ -52,7 +52,7 @@ FIT = "fit iris.csv -o m.knn --json"
         (2, "tune-k iris.csv -t species --score rmse", "does not fit the target"),
         (
             2,
-            "tune-k iris.csv -t species --metric gower,hamming --scale none",
+            "tune-k iris.csv -t species --metric gower,hamming --scale robust",
             "--scale can have no effect",
         ),
         (

@@ -18,6 +18,7 @@ def distances(knn, train, row, *flags):
 def test_haversine_finds_its_columns_by_name(knn, train):
     row = "lat=48.86,lon=2.35" if "lon\n" in train else "latitude=48.86,longitude=2.35"
     assert distances(knn, train, row) == pytest.approx([264], abs=0.5)
+    assert distances(knn, train, row, "--scale", "none") == distances(knn, train, row)
 
 
 def test_haversine_wraps_round_the_globe(knn):
