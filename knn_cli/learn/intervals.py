@@ -9,7 +9,6 @@ from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.learn.voter import Answers, Voter
 from knn_cli.learn.votes import Ballot, Classes, Rule
-from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
 
@@ -96,7 +95,7 @@ class LabelSets:
             return index.distinct.take(index.copies.of_row.take(rows))
 
         members = points(np.flatnonzero(self._classes.values == label))
-        within = Index(type(index.metric), index.metric.geometry, members, index.search)
+        within = index.over(members)
         return within.gather(points(rows), 2, lambda found, _: (found.kth_distance(2),))[0]
 
     def members(self, queries: Rows, answers: Answers) -> Bools:

@@ -53,7 +53,7 @@ class OutlierFactor:
         self.n_distinct = len(self._index.distinct)
 
     def _survey(self, like: Index[Any], rows: Rows) -> None:
-        self._index = Index(type(like.metric), like.metric.geometry, rows, like.search)
+        self._index = like.over(rows)
         kept: list[tuple[Neighbors, Ints]] = []
         sizes: list[int] = []
 

@@ -65,6 +65,10 @@ class Index(Generic[R]):
         self._expected = self._asked = 0
         self._lock = threading.RLock()
 
+    def over(self, rows: R) -> "Index[R]":
+        """An index of other rows, measured and searched as these are."""
+        return Index(type(self.metric), self.metric.geometry, rows, self.search)
+
     def expect(self, n_queries: int, k: int) -> None:
         """Get ready for this many queries in all, which tells `auto` whether a tree would pay."""
         self._expected = n_queries

@@ -24,8 +24,7 @@ def cells_of(column: Column, rows: Ints, is_date: bool = False) -> Floats | Cell
     """A training column at these rows, in original units."""
     if column.codes is not None:
         return Cells(column.codes.take(rows), column.values)
-    assert column.numbers is not None
-    numbers = column.numbers.take(rows)
+    numbers = column.floats.take(rows)
     if is_date:
         return Cells.of(["" if np.isnan(days) else date_text(days) for days in numbers.tolist()])
     return numbers
