@@ -28,6 +28,10 @@ class Cells:
         places = dict(zip(dict.fromkeys(cells), range(len(cells))))
         return cls(np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), list(places))
 
+    def each(self, convert: Callable[[str], Any]) -> Any:
+        """An array with the converted text of every row, in which a missing cell is empty."""
+        return np.array([*map(convert, self.values), convert("")], object).take(self.codes)
+
     def compact(self) -> "Cells":
         """The same cells, without the values that none of them holds."""
         used = np.flatnonzero(np.bincount(self.codes + 1, minlength=1)[1:])
@@ -56,7 +60,7 @@ Parser = Callable[[Batch, Dialect, Collection[int], Collection[int]], dict[int, 
 def parse_plainly(
     batch: Batch, dialect: Dialect, numbers: Collection[int], texts: Collection[int]
 ) -> dict[int, Floats | Cells]:
-    records = batch.records
+    records = batch.texts
     if (columns := _loaded(batch, records, dialect, numbers, texts)) is not None:
         return columns
     flat = list(chain.from_iterable(split_cells(records, dialect.delimiter)))

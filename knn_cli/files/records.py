@@ -42,22 +42,31 @@ class Batch:
         return len(self.lines)
 
     @property
-    def records(self) -> list[str]:
+    def records(self) -> list[bytes]:
+        """A list of the caller's own."""
         if self.listed is not None:
-            return list(map(bytes.decode, self.listed))
-        records = self.data.decode().split("\n")
+            return self.listed.copy()
+        records = self.data.split(b"\n")
         records.pop()
         return records
 
     @property
+    def texts(self) -> list[str]:
+        if self.listed is not None:
+            return list(map(bytes.decode, self.listed))
+        texts = self.data.decode().split("\n")
+        texts.pop()
+        return texts
+
+    @property
     def typed(self) -> list[bytes]:
-        return self.untidied or self.listed or self.data.split(b"\n")[:-1]
+        return self.untidied or self.records
 
     def parts(self, most_rows: int) -> Iterator["Batch"]:
         if len(self) <= most_rows:
             yield self
             return
-        records = self.listed or self.data.split(b"\n")
+        records = self.records
         for rows in slices(len(self), most_rows):
             yield Batch.of(records[rows], self.lines[rows], self.untidied and self.untidied[rows])
 

@@ -1,22 +1,19 @@
 """Rows out: the input's text as typed, with cells added in the input's own style."""
 
 import codecs
-import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
-import numpy as np
-
-from knn_cli.arrays import Floats, changes
+from knn_cli.arrays import Floats
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.files.cells import Cells
+from knn_cli.files.numerals import numeral_rows
 from knn_cli.files.records import SPACES
 from knn_cli.files.source import Source
 
-# Fourteen digits are far past the promised 1e-9, hide the last bits' noise, and print quickly.
-_NUMBER = "%.14g"
 _FORMULA = re.compile(r"=\s*[\w(\[{'\"+\-@]|[-+@].*[(|]", re.DOTALL)
 # A set of numbered labels, such as -1|1, calls nothing.
 _NUMBERED_SET = re.compile(r"[-+\d.|]+")
@@ -115,38 +112,32 @@ class Writer:
             names.append(name)
         return self.delimiter.join(self.cell(self.defused(name)) for name in names).encode()
 
-    def lines(self, records: list[str] | None, columns: Sequence[Floats | Cells]) -> bytes:
+    def lines(self, records: list[bytes] | None, columns: Sequence[Floats | Cells]) -> bytes:
         """Each record, if there are any, followed by its cell of each column."""
         alone = records is None and len(columns) == 1
-        empty = '""' if alone else self.cell("")  # A blank line would be no row.
-        parts = [("%s", records)] * (records is not None) + [self._part(c, empty) for c in columns]
-        forms, values = zip(*parts)
-        woven: list[object] = [None] * (len(values) * len(values[0]))
-        for place, column in enumerate(values):
-            woven[place :: len(values)] = column
-        form = self.delimiter.replace("%", "%%").join(forms) + "\n"
-        return (form * len(values[0]) % tuple(woven)).encode(errors="replace")
+        empty = '""' if alone else ""  # A blank line would be no row.
 
-    def number(self, value: float) -> str:
-        return "" if math.isnan(value) else (_NUMBER % (value + 0.0)).replace(".", self.mark)
+        def cell(text: str) -> bytes:
+            return (self.cell(text) or empty).encode(errors="replace")
 
-    def _part(self, column: Floats | Cells, empty: str) -> tuple[str, Any]:
-        """A %-format for a column's cells, and the values for it."""
-        if not isinstance(column, Cells):
-            glance = np.sort(column[:2048])
-            repeats = np.count_nonzero(changes(glance)) < len(glance) / 8  # As vote shares do.
-            plain = self.mark == "." and self.delimiter not in ".-+e0123456789"
-            if plain and not repeats and not np.isnan(column).any():
-                return "%d" if column.dtype.kind == "i" else _NUMBER, (column + 0).tolist()
-            ordered = np.sort(column)
-            distinct = ordered[changes(ordered)]
-            column = Cells(distinct.searchsorted(column), list(map(self.number, distinct.tolist())))
-        column = column.compact()
-        texts = [self.cell(value) or empty for value in column.values]
-        return "%s", np.array([*texts, empty], object).take(column.codes).tolist()
+        parts = [] if records is None else [records]
+        for is_text, run in groupby(columns, lambda column: isinstance(column, Cells)):
+            alike: list[Any] = list(run)
+            if is_text:
+                parts += [column.compact().each(cell).tolist() for column in alike]
+            else:
+                parts.append(numeral_rows(alike, self.delimiter, self.mark, cell))
+        if len(parts) == 1:
+            return b"\n".join([*parts[0], b""])
+        woven = [b""] * (len(parts) * len(parts[0]))
+        for place, part in enumerate(parts):
+            woven[place :: len(parts)] = part
+        form = self.delimiter.replace("%", "%%").join(["%b"] * len(parts)) + "\n"
+        return form.encode() * len(parts[0]) % tuple(woven)
 
-    def edited(self, record: str, cells: Mapping[int, str]) -> str:
+    def edited(self, data: bytes, cells: Mapping[int, str]) -> bytes:
         """A record with the cells at some positions replaced, and all else as typed."""
+        record = data.decode()
         if '"' in record:
             rest, delimiter = f"[^{re.escape(self.delimiter)}]*", re.escape(self.delimiter)
             typed = re.findall(
@@ -157,4 +148,4 @@ class Writer:
         for place, cell in cells.items():
             indent = len(typed[place]) - len(typed[place].lstrip(" "))
             typed[place] = " " * indent + cell
-        return self.delimiter.join(typed)
+        return self.delimiter.join(typed).encode()

@@ -11,6 +11,7 @@ from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.files.dates import date_text
 from knn_cli.files.numbers import unit_around
+from knn_cli.files.numerals import numeral
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source
 from knn_cli.files.writer import Rows, Writer
@@ -129,7 +130,7 @@ def _texts(
         return list(map(date_text, values.tolist()))
     example = max(examples[:20], key=len, default="")
     before, after = unit_around(example)
-    return [before + writer.number(value) + after for value in values.tolist()]
+    return [before + numeral(value, writer.mark) + after for value in values.tolist()]
 
 
 def _edited(
