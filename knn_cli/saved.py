@@ -10,6 +10,7 @@ from knn_cli.model import storage
 from knn_cli.model.predictor import Predictor
 from knn_cli.settings import Reading, Search
 from knn_cli.tasks.matching import match_columns, with_model_gaps
+from knn_cli.workers import threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +20,9 @@ class SavedModel:
     """A model from `knn fit`, with all its preprocessing."""
 
     def __init__(self, path: str | os.PathLike[str], n_jobs: int | None = None) -> None:
-        self._model, self._search = storage.load_model(os.fspath(path)), Search(jobs=n_jobs)
+        self._search = Search(jobs=n_jobs)
+        with threads(n_jobs):
+            self._model = storage.load_model(os.fspath(path))
         self._predictors: dict[tuple[bool, float | None], Predictor] = {}
         self.features = list(self._model.encoder.encodings)
         self.target = self._model.settings.target
@@ -41,16 +44,16 @@ class SavedModel:
             frame, names, matching.wants, with_model_gaps(Reading(), self._model)
         )
         table.check()
-        if (proba, interval) not in self._predictors:
-            self._predictors[proba, interval] = Predictor(
-                self._model, self._search, proba, interval
-            )
-        predictor = self._predictors[proba, interval]
-        if not len(table):
-            return frames.frame_of(
-                dict.fromkeys(predictor.columns, Cells(np.empty(0, int), ())), frame.index
-            )
-        columns, remarks = predictor.predict(matching.renamed(table))
+        with threads(self._search.jobs):
+            if (proba, interval) not in self._predictors:
+                self._predictors[proba, interval] = Predictor(
+                    self._model, self._search, proba, interval
+                )
+            predictor = self._predictors[proba, interval]
+            if not len(table):
+                nothing = Cells(np.empty(0, int), ())
+                return frames.frame_of(dict.fromkeys(predictor.columns, nothing), frame.index)
+            columns, remarks = predictor.predict(matching.renamed(table))
         predictions = frames.frame_of(columns, frame.index)
         predictions.attrs["notes"] = matching.notes + remarks.notes(table.source)
         return predictions

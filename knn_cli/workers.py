@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
 from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -16,6 +17,28 @@ R = TypeVar("R")
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@contextmanager
+def threads(jobs: int | None) -> Iterator[None]:
+    """Hold all the work inside to this many threads. None leaves the limit as it is."""
+    token = _limit.set(jobs or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def n_threads() -> int:
+    return _limit.get() or usable_cores()
+
+
+def _thread(target: Callable[[], None]) -> threading.Thread:
+    """A thread that works under its maker's limit."""
+    return threading.Thread(target=copy_context().run, args=(target,), daemon=True)
 
 
 # The threads that are at work. Loops nest (batches, folds, blocks of queries), and an inner loop
@@ -40,58 +63,57 @@ def _counted(working: bool) -> Iterator[None]:
         _mark(was_working)
 
 
-def run_all(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> list[R]:
-    """`map` on this thread and on up to `jobs` − 1 others."""
-    waiting, most = deque(enumerate(items)), jobs or usable_cores()
+def run_all(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`map` on this thread, and on others while a core is idle."""
+    waiting, most = deque(enumerate(items)), n_threads()
     if most == 1 or len(waiting) <= 1:
         return [work(item) for _, item in waiting]
     results: list[Any] = [None] * len(waiting)
-    errors: list[BaseException] = []
+    errors: dict[int, BaseException] = {}
 
-    def take_one() -> None:
+    def take_one(caught: type[BaseException]) -> None:
         try:
             place, item = waiting.popleft()
         except IndexError:
             return
-        results[place] = work(item)
+        try:
+            results[place] = work(item)
+        except caught as error:
+            waiting.clear()
+            errors[place] = error
 
     def help_out() -> None:
         while waiting:
             with _change:
                 _change.wait_for(lambda: not waiting or len(_working) < most)
                 _mark(True)
-            try:
-                take_one()
-            except BaseException as error:
-                waiting.clear()
-                errors.append(error)
-            finally:
-                _mark(False)
+            take_one(BaseException)
+            _mark(False)
 
     n_helpers = min(most, len(waiting)) - 1
-    helpers = [threading.Thread(target=help_out, daemon=True) for _ in range(n_helpers)]
+    helpers = [_thread(help_out) for _ in range(n_helpers)]
     with _counted(True):
         try:
             for helper in helpers:
                 helper.start()
             while waiting:
-                take_one()
+                take_one(Exception)
         finally:
-            waiting.clear()  # After an error or Ctrl-C, the helpers finish only what they hold.
+            waiting.clear()  # After Ctrl-C, the helpers finish only what they hold.
     with _counted(False):
         for helper in helpers:
             helper.join()
     if errors:
-        raise errors[0]
+        raise errors[min(errors)]  # The one that a single thread would have met.
     return results
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
-    """A lazy `map` on `jobs` threads, reading only a few items ahead.
+def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """A lazy `map` on other threads, reading only a few items ahead.
 
     The threads read the items themselves, so results come out while a pipe keeps them waiting.
     """
-    most, source, reading = jobs or usable_cores(), iter(items), threading.Lock()
+    most, source, reading = n_threads(), iter(items), threading.Lock()
     # One slot for each item, in order. It is given (result, error), or None after the last item.
     slots: SimpleQueue[SimpleQueue[tuple[Any, BaseException | None] | None]] = SimpleQueue()
     room, stopped = threading.Semaphore(most + 1), threading.Event()
@@ -112,7 +134,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T], jobs: int | None) -> It
         return None
 
     for _ in range(most):
-        threading.Thread(target=serve, daemon=True).start()
+        _thread(serve).start()
     try:
         while (outcome := slots.get().get()) is not None:
             result, error = outcome

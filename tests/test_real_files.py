@@ -48,7 +48,7 @@ def test_csv_spectrum(real):
     assert paths
     for path in paths:
         with opened(str(path), Reading()) as source:
-            table = source.read(dict.fromkeys(source.names.all, Want("text")), None)
+            table = source.read(dict.fromkeys(source.names.all, Want("text")))
         rows = [
             {name: column.text_of(row) for name, column in table.columns.items()}
             for row in range(len(table))

@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
 from knn_cli.flags import Flag, key_of, spelled
+from knn_cli.workers import threads
 
 G = TypeVar("G")
 
@@ -193,7 +194,8 @@ class Bound:
             )
             for parameter, (group, _) in self.groups.items()
         }
-        self.function(Call(typed.keys()), **groups)
+        with threads(values.get("jobs")):
+            self.function(Call(typed.keys()), **groups)
 
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
         from knn_cli.cli.config import read_config

@@ -126,13 +126,11 @@ class Source:
         scratch = replace(self._interpreter, marks={})
         return scratch.of_cells(name, cells, Want(), np.arange(len(cells.codes)))
 
-    def read(self, wants: Wants, jobs: int | None, kept: list[Batch] | None = None) -> Table:
+    def read(self, wants: Wants, kept: list[Batch] | None = None) -> Table:
         """The wanted columns of the whole file. Its batches go to `kept`, if that is given."""
         batches, pieces = [] if kept is None else kept, []
         with progress.stage(f"Reading {self.name}", self.expected_rows) as stage:
-            for batch, piece in in_order(
-                lambda b: (b, self._parse(b, wants)), self._batches(), jobs
-            ):
+            for batch, piece in in_order(lambda b: (b, self._parse(b, wants)), self._batches()):
                 batches.append(batch)
                 pieces.append(piece)
                 stage.done += len(batch)
@@ -149,7 +147,6 @@ class Source:
         wants: Wants,
         work: Callable[[Batch, Table], T],
         most_rows: int,
-        jobs: int | None,
         label: str,
     ) -> Iterator[T]:
         """Apply `work` to each batch and its table, in order, with memory for only a few."""
@@ -174,7 +171,7 @@ class Source:
                 self._interpreter.marks[name] = mark
         totals, batch = Totals(), None
         with progress.stage(label, self.expected_rows) as stage:
-            for batch, table, result in in_order(handle, parts(), jobs):
+            for batch, table, result in in_order(handle, parts()):
                 totals.add(table)
                 stage.done += len(batch)
                 if batch.lines[-1] == self._last_line:  # Before the rows go out, where it is known.

@@ -42,7 +42,7 @@ def build_algorithm(metric: Metric[Any], name: str, search: Search, precise: boo
     if name == "brute":
         return Brute(metric.screen(precise), len(metric.rows))
     assert isinstance(metric, EmbeddedMetric)
-    return walk_for(metric, name, search.leaf_size, precise, search.jobs)
+    return walk_for(metric, name, search.leaf_size, precise)
 
 
 def choose_algorithm(

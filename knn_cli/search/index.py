@@ -17,7 +17,7 @@ from knn_cli.search.metric import Geometry, Metric, Probe, R
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.shortlist import BUDGET, MOST_QUERIES, BluntError, CrowdedError, Shortlist
 from knn_cli.settings import Search
-from knn_cli.workers import run_all, serial_blas, usable_cores
+from knn_cli.workers import n_threads, run_all, serial_blas, threads
 
 T = TypeVar("T")
 
@@ -56,7 +56,8 @@ class Index(Generic[R]):
         self, metric: type[Metric[R]], geometry: Geometry, rows: R, search: Search
     ) -> None:
         check_algorithm(metric, search.algorithm)
-        self.copies = rows.copies()
+        with threads(search.jobs):
+            self.copies = rows.copies()
         self.distinct = rows.take(self.copies.first) if self.copies.any else rows
         self.metric = metric(geometry, self.distinct)
         self.search = search
@@ -92,17 +93,17 @@ class Index(Generic[R]):
             found = exact.measured(self.metric, prepared, *pairs, self._counts).nearest(k)
             return [(block, reduce(found, block))]
         small = len(queries) * len(self.distinct) * self.metric.width < _SMALL_JOB
-        jobs = 1 if small else self.search.jobs or usable_cores()
         with (
             progress.stage("Searching") as stage,
             nullcontext() if small else serial_blas(),
+            threads(1 if small else self.search.jobs),
         ):
             request = _Request(
                 self.metric.prepare(queries), k, radius, reduce, self._choose(len(queries), k)
             )
             algorithm = self._algorithm(request.name, precise=False)
             size = min(algorithm.block_size, max(BUDGET // (4 * k), 1), MOST_QUERIES)
-            n_blocks = -(-len(queries) // (size * jobs)) * jobs
+            n_blocks = -(-len(queries) // (size * n_threads())) * n_threads()
             sequence = algorithm.sequence(request.queries) if n_blocks > 1 else None
             if sequence is None:
                 sequence = np.arange(len(queries))
@@ -112,9 +113,7 @@ class Index(Generic[R]):
             def reduced(block: Ints) -> list[tuple[Ints, T]]:
                 return list(self._reduced(request, block))
 
-            return [
-                each for done in run_all(stage.counting(reduced), blocks, jobs) for each in done
-            ]
+            return [each for done in run_all(stage.counting(reduced), blocks) for each in done]
 
     def gather(self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]]) -> tuple[Floats, ...]:
         """As `map`, for a reduction that gives arrays with one row a query. Needs a query."""
@@ -124,7 +123,7 @@ class Index(Generic[R]):
         self, kept: list[tuple[Neighbors, Ints]], reduce: Reduce[tuple[Floats, ...]]
     ) -> tuple[Floats, ...]:
         """As `gather`, for the blocks that an earlier reduction kept."""
-        return _in_place(run_all(lambda pair: (pair[1], reduce(*pair)), kept, self.search.jobs))
+        return _in_place(run_all(lambda pair: (pair[1], reduce(*pair)), kept))
 
     def collect(
         self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]], radius: Floats | None = None

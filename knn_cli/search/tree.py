@@ -50,7 +50,7 @@ class Tree:
         return nodes
 
 
-def build(placed: Floats, leaf_size: int, jobs: int | None) -> Tree:
+def build(placed: Floats, leaf_size: int) -> Tree:
     """Split at the median by position, so that equal or sorted values cost nothing extra."""
     n_rows = len(placed)
     depth = min(max(0, math.ceil(math.log2(n_rows / leaf_size))), n_rows.bit_length() - 1)
@@ -74,7 +74,7 @@ def build(placed: Floats, leaf_size: int, jobs: int | None) -> Tree:
     shared = min(depth, (len(order) // _TASK_ROWS).bit_length())
     for level in range(shared + 1):
         task = partial(grow, last_level=level + 1 if level < shared else depth)
-        run_all(task, range(1 << level, 2 << level), jobs)
+        run_all(task, range(1 << level, 2 << level))
     return Tree(depth, leaf_size, source.take(order), order >= n_rows, columns, splits)
 
 

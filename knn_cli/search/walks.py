@@ -19,21 +19,21 @@ LARGE_LEAF = 384
 
 
 def walk_for(
-    metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precise: bool, jobs: int | None
+    metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precise: bool
 ) -> "Walk":
     few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
     leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
     if leaf_size <= 64 and few:
         screen = PairScreen(metric, precise)
-        return PairWalk(screen, algorithm, leaf_size, jobs)
-    return TileWalk(screen_for(metric, precise), algorithm, leaf_size, jobs)
+        return PairWalk(screen, algorithm, leaf_size)
+    return TileWalk(screen_for(metric, precise), algorithm, leaf_size)
 
 
 class Walk:
     block_size: int
 
-    def __init__(self, screen: NormScreen, kind: str, leaf_size: int, jobs: int | None) -> None:
-        self.screen, self.jobs = screen, jobs
+    def __init__(self, screen: NormScreen, kind: str, leaf_size: int) -> None:
+        self.screen = screen
         placed = screen.place(screen.metric.rows)
         self.tree = self._build(placed, leaf_size)
         placed = placed.take(self.tree.rows, axis=0)
@@ -43,7 +43,7 @@ class Walk:
         screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), placed)
 
     def _build(self, placed: Floats, leaf_size: int) -> trees.Tree:
-        return trees.build(placed, leaf_size, self.jobs)
+        return trees.build(placed, leaf_size)
 
     def _homes(self, positions: Floats) -> Ints:
         return self.tree.homes(positions)
@@ -55,7 +55,7 @@ class Walk:
             return self._homes(np.ascontiguousarray(self.screen.place(queries.take(part)).T))
 
         parts = slices(len(queries), CACHE_CELLS // 2)
-        return stable_order(np.concatenate(run_all(homes, parts, self.jobs)))
+        return stable_order(np.concatenate(run_all(homes, parts)))
 
     def scan(self, shortlist: Shortlist) -> None:
         raise NotImplementedError

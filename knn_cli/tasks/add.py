@@ -17,7 +17,7 @@ def add_rows(model: Model, path: str, reading: Reading, search: Search) -> tuple
     """The model refitted on its own rows and the file's, and how many were added."""
     settings, encodings, old = model.settings, model.encoder.encodings, model.table
     with opened_queries(model, path, (), reading, [settings.target, settings.id]) as queries:
-        whole, notes = queries.read(search.jobs), queries.notes
+        whole, notes = queries.read(), queries.notes
     others = [name for name in queries.source.names.all if name not in queries.wants]
     if others:
         notes.append(f"The model does not hold {listed(others)}, so those cells were not added.")

@@ -61,14 +61,14 @@ def main_score(settings: Settings) -> str:
 
 def evaluate_model(fitted: Fitted, path: str, reading: Reading, search: Search) -> Evaluation:
     return _evaluate(
-        fitted.model, OtherFile.of_model(fitted.model, path, reading, search), fitted.notes, search
+        fitted.model, OtherFile.of_model(fitted.model, path, reading), fitted.notes, search
     )
 
 
 def cross_validate(
     path: str, reading: Reading, settings: Settings, validation: Validation, search: Search
 ) -> Evaluation:
-    training = training_set(load(path, reading, settings, search, group=validation.group))
+    training = training_set(load(path, reading, settings, group=validation.group))
     scheme = scheme_for(training, validation)
     settings, notes = with_k(training, search, validation)
     if training.settings.k == "auto":

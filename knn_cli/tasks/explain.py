@@ -75,7 +75,7 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
 
     remarks = Remarks()
     cells_a_row = 4 * rule.k * (len(_COLUMNS) + len(encodings))
-    results = queries.stream(work, cells_a_row, search.jobs, "Explaining")
+    results = queries.stream(work, cells_a_row, "Explaining")
     return writer.rows(
         writer.own_header(_COLUMNS, list(encodings)),
         counting(results, remarks),

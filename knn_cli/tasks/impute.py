@@ -49,7 +49,7 @@ def impute(
         return Model(chosen, encoder, training.table, training.origin)
 
     # Haversine would otherwise be chosen for places, and it leaves out rows with gaps.
-    subject = read_subject(path, train, reading, replace(settings, metric="euclidean"), search, fit)
+    subject = read_subject(path, train, reading, replace(settings, metric="euclidean"), fit)
     model, source, writer = subject.model, subject.source, Writer.like(subject.source)
     features = _to_fill(subject, columns)
     donors, queries = (
@@ -69,7 +69,7 @@ def impute(
         return _Fill(own, rows[found], list(map(writer.cell, texts)), int((~found).sum()))
 
     with progress.stage("Imputing", len(features)) as stage:
-        fills = run_all(stage.counting(fill), features, search.jobs)
+        fills = run_all(stage.counting(fill), features)
     chunks = _edited(subject.batches, fills, source, writer, indicator)
     return writer.rows(header, chunks, lambda: subject.notes + _notes(subject, fills))
 

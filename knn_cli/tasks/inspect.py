@@ -69,7 +69,7 @@ def class_counts(column: Column, case_sensitive: bool) -> dict[str, int]:
 def inspect_data(source: Source, settings: Settings) -> Inspection:
     settings = with_real_names(settings, source.names)
     wants = dict.fromkeys(source.names.all, Want()) | wants_for(source, settings)
-    table, notes = source.read(wants, None), source.notes
+    table, notes = source.read(wants), source.notes
     problems = {name: c.problem for name, c in table.columns.items() if c.problem}
     problems = {name: p for name, p in problems.items() if name not in settings.ignore}
     try:

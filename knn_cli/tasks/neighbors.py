@@ -54,7 +54,7 @@ def library_of_file(
         raise UsageError("--learn-map needs a --target to learn from.")
     with opened(path, reading, hints_from(settings, *show)) as source:
         shown = source.names.find_all(show, "--show")
-        data = read(source, settings if radius is None else replace(settings, k=1), search, shown)
+        data = read(source, settings if radius is None else replace(settings, k=1), shown)
     training = training_set(data)
     fitted = train(training, search)
     table, k = rows_of(data, training, shown), fitted.model.settings.n_neighbors
@@ -132,7 +132,7 @@ def neighbors_of(library: Library, queries: Queries, search: Search) -> Rows:
 
     remarks = Remarks()
     cells_a_row = finder.k * (len(_COLUMNS) + len(library.shown.columns))
-    results = queries.stream(work, cells_a_row, search.jobs, "Searching")
+    results = queries.stream(work, cells_a_row, "Searching")
     return finder.writer.rows(finder.header, counting(results, remarks), notes)
 
 
@@ -152,7 +152,7 @@ def neighbors_within(library: Library, search: Search) -> Rows:
     def chunks() -> Iterator[bytes]:
         parts = list(slices(len(model.table), max(_LINES_A_BATCH // finder.k, 64)))
         with progress.stage("Searching", len(parts)) as stage:
-            yield from in_order(stage.counting(work), parts, search.jobs)
+            yield from in_order(stage.counting(work), parts)
 
     unusable = Remarks(unusable=whole.remarks.unusable).notes(named.source, "got no neighbours")
     return finder.writer.rows(finder.header, chunks(), lambda: unusable + finder.notes())

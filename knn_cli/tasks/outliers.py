@@ -45,7 +45,7 @@ def outliers(
         )
         return train(replace(training, table=table), search).model
 
-    subject = read_subject(path, train_path, reading, settings, search, fit)
+    subject = read_subject(path, train_path, reading, settings, fit)
     model, writer, notes = (
         subject.model,
         Writer.like(subject.source),

@@ -86,7 +86,7 @@ def regions(
     links = np.empty((0, 2, 2))
     if rows:
         with opened_queries(model, None, rows, Reading()) as queries:
-            asked = queries.read(search.jobs)
+            asked = queries.read()
         places = _places(model, asked, x, y)
         query, row = _neighbors(model, asked, search)
         links = np.stack([places[query], _places(model, model.table, x, y)[row]], axis=1)

@@ -8,7 +8,6 @@ from knn_cli.files.cells import Cells
 from knn_cli.files.records import Batch
 from knn_cli.files.writer import Rows, Writer
 from knn_cli.model.predictor import Predictor
-from knn_cli.settings import Search
 from knn_cli.table import Table
 from knn_cli.tasks.queries import Queries
 
@@ -20,9 +19,7 @@ def counting(results: Iterator[tuple[bytes, Remarks]], total: Remarks) -> Iterat
         yield text
 
 
-def predict(
-    predictor: Predictor, queries: Queries, keep: Sequence[str], name: str | None, search: Search
-) -> Rows:
+def predict(predictor: Predictor, queries: Queries, keep: Sequence[str], name: str | None) -> Rows:
     """Each input row, or its `keep` columns, followed by its prediction."""
     source, writer = queries.source, Writer.like(queries.source)
     kept = source.names.find_all(keep, "--keep") or None
@@ -40,7 +37,7 @@ def predict(
         return writer.lines(None if kept else batch.records, columns), remarks
 
     remarks = Remarks()
-    results = queries.stream(work, 8 + len(added), search.jobs, "Predicting")
+    results = queries.stream(work, 8 + len(added), "Predicting")
     return writer.rows(
         header, counting(results, remarks), lambda: queries.notes + remarks.notes(source.name)
     )

@@ -29,20 +29,19 @@ _MOST_HINTED_VALUES = 1000
 class Queries(Matching):
     source: Source
 
-    def read(self, jobs: int | None, kept: list[Batch] | None = None) -> Table:
-        table = self.source.read(self.wants, jobs, kept)
+    def read(self, kept: list[Batch] | None = None) -> Table:
+        table = self.source.read(self.wants, kept)
         table.check()
         return self.renamed(table)
 
     def stream(
-        self, work: Callable[[Batch, Table], T], cells_a_row: int, jobs: int | None, label: str
+        self, work: Callable[[Batch, Table], T], cells_a_row: int, label: str
     ) -> Iterator[T]:
         most_rows = max(_OUTPUT_CELLS // cells_a_row, 64)
         return self.source.stream(
             self.wants,
             lambda batch, table: work(batch, self.renamed(table)),
             most_rows,
-            jobs,
             label,
         )
 

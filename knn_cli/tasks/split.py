@@ -63,7 +63,7 @@ def split(
         wants |= dict.fromkeys(
             filter(None, [*settings.categorical, group, *classify]), Want("text")
         )
-        table = source.read(wants, None, batches)
+        table = source.read(wants, batches)
     if len(table) >= LEAST_ROWS_TO_JUDGE:
         table.check()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, opened
 from knn_cli.model.model import Model
-from knn_cli.settings import Reading, Search, Settings
+from knn_cli.settings import Reading, Settings
 from knn_cli.table import Table
 from knn_cli.tasks.queries import opened_queries
 from knn_cli.tasks.training import Training, hints_from, load, read, training_set
@@ -28,20 +28,19 @@ def read_subject(
     train: str | None,
     reading: Reading,
     settings: Settings,
-    search: Search,
     fit: Callable[[Training], Model],
 ) -> Subject:
     batches: list[Batch] = []
     if train is None:
         with opened(path, reading, hints_from(settings)) as source:
-            data = read(source, settings, search, kept=batches)
+            data = read(source, settings, kept=batches)
         training = training_set(data)
         same = {name: name for name in training.roles.features}
         left_out = training.roles.left_out
         return Subject(fit(training), source, batches, data.table, same, left_out, training.notes)
-    training = training_set(load(train, reading, settings, search, needs_target=False))
+    training = training_set(load(train, reading, settings, needs_target=False))
     model = fit(training)
     with opened_queries(model, path, (), reading) as queries:
-        table = queries.read(search.jobs, batches)
+        table = queries.read(batches)
     notes, left_out = training.notes + queries.notes, training.roles.left_out
     return Subject(model, queries.source, batches, table, queries.own_names, left_out, notes)

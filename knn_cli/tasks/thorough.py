@@ -156,11 +156,11 @@ def tune_thoroughly(
     validation_file: str | None,
     search: Search,
 ) -> Tuning:
-    data = load(path, reading, settings, search, group=validation.group)
+    data = load(path, reading, settings, group=validation.group)
     score, training = score_name(data, sweep), training_set(data)
     base = training.settings
     scheme = (
-        OtherFile.beside(training, validation_file, reading, search)
+        OtherFile.beside(training, validation_file, reading)
         if validation_file
         else Folds(training, validation)
     )

@@ -67,7 +67,7 @@ def about(model: Model) -> list[str]:
 
 
 def fit_file(path: str, reading: Reading, settings: Settings, search: Search) -> Fitted:
-    return train(training_set(load(path, reading, settings, search)), search)
+    return train(training_set(load(path, reading, settings)), search)
 
 
 def obtain(

@@ -18,7 +18,7 @@ from knn_cli.files.source import Source, opened
 from knn_cli.flags import spelled
 from knn_cli.model.model import Model, Origin
 from knn_cli.search.metrics import metric_named
-from knn_cli.settings import Reading, Search, Settings
+from knn_cli.settings import Reading, Settings
 from knn_cli.table import Column, Names, Table, folded
 
 
@@ -97,7 +97,6 @@ def load(
     path: str,
     reading: Reading,
     settings: Settings,
-    search: Search,
     needs_target: bool = True,
     group: str | None = None,
     checked: bool = False,
@@ -110,20 +109,19 @@ def load(
                 f"{listed(source.names.all)}."
             )
         if group is None:
-            return read(source, settings, search, checked=checked)
+            return read(source, settings, checked=checked)
         group = source.names.find(group, "--group")
         named = with_real_names(settings, source.names)
         if group == named.target:
             raise UsageError(f"{quoted(group)} is the target, so it cannot be the --group too.")
         if group not in (*named.features, *named.ignore):
             named = replace(named, ignore=(*named.ignore, group))
-        return replace(read(source, named, search, also=[group], checked=checked), group=group)
+        return replace(read(source, named, also=[group], checked=checked), group=group)
 
 
 def read(
     source: Source,
     settings: Settings,
-    search: Search,
     also: Iterable[str] = (),
     kept: list[Batch] | None = None,
     checked: bool = False,
@@ -133,7 +131,7 @@ def read(
     settings = with_real_names(settings, source.names)
     wants = wants_for(source, settings)
     wants |= {name: replace(wants.get(name, Want("text")), keep_text=True) for name in also}
-    table = source.read(wants, search.jobs, kept)
+    table = source.read(wants, kept)
     layout, reading, notes = source.layout, source.reading, source.notes
     named = layout.header is not None or bool(reading.names)
     origin = Origin({}, len(layout.names), named, len(table), reading.na, reading.no_default_na)

@@ -181,7 +181,7 @@ def tune(
     refuse(idle_settings(settings, sweep))
     # The file is read once, in a way that serves every metric.
     widest = replace(settings, metric="hamming" if "hamming" in sweep.metric else None)
-    data = load(path, reading, widest, search, group=validation.group, checked=True)
+    data = load(path, reading, widest, group=validation.group, checked=True)
     refuse(idle_settings(data.settings, sweep))
     candidates = _geometries(data.settings, sweep)
     name, every, notes = score_name(data, sweep), [], []
@@ -192,7 +192,7 @@ def tune(
             if validation_file is None:
                 scheme = scheme_for(training, validation)
             else:
-                scheme = held = OtherFile.beside(training, validation_file, reading, search, held)
+                scheme = held = OtherFile.beside(training, validation_file, reading, held)
             check_classes(scheme)
             notes += [*training.notes, *scheme.notes]
             ks = k_values(k_range(sweep), scheme, notes)

@@ -173,9 +173,7 @@ class Folds(HeldOut):
             self.n_folds, -(-(enough or len(self._fold)) * self.n_folds // len(self._fold))
         )
         with progress.stage("Cross-validating", n_used) as stage:
-            done = run_all(
-                stage.counting(one), range(self.n_folds - n_used, self.n_folds), search.jobs
-            )
+            done = run_all(stage.counting(one), range(self.n_folds - n_used, self.n_folds))
         rows, answers, guesses = zip(*done)
         folds = np.arange(n_used).repeat([len(part) for part in rows])
         truth = self.target.values.take(np.concatenate(rows))
@@ -200,8 +198,8 @@ class OtherFile(HeldOut):
         self._table, self._truth, self.notes = table.take(order), truth.take(order), notes
 
     @classmethod
-    def of_model(cls, model: Model, path: str, reading: Reading, search: Search) -> Self:
-        return cls(Training.of(model), model, *_read(model, path, reading, search))
+    def of_model(cls, model: Model, path: str, reading: Reading) -> Self:
+        return cls(Training.of(model), model, *_read(model, path, reading))
 
     @classmethod
     def beside(
@@ -209,7 +207,6 @@ class OtherFile(HeldOut):
         training: Training,
         path: str,
         reading: Reading,
-        search: Search,
         last: Self | None = None,
     ) -> Self:
         """The file is read again only if the `last` training set had other features."""
@@ -217,7 +214,7 @@ class OtherFile(HeldOut):
         model = Model(training.settings, encoder, training.table, training.origin)
         if last is not None and last.training.roles.features == training.roles.features:
             return cls(training, model, last._read[0], last._read[1].copy())
-        return cls(training, model, *_read(model, path, reading, search))
+        return cls(training, model, *_read(model, path, reading))
 
     @property
     def most_k(self) -> int:
@@ -236,9 +233,9 @@ class OtherFile(HeldOut):
         return Outcome(truth, answers, guess(self.target, len(truth)), None, truth[:0], [])
 
 
-def _read(model: Model, path: str, reading: Reading, search: Search) -> tuple[Table, list[str]]:
+def _read(model: Model, path: str, reading: Reading) -> tuple[Table, list[str]]:
     with opened_queries(model, path, (), reading, required=[model.settings.target]) as queries:
-        return queries.read(search.jobs), queries.notes
+        return queries.read(), queries.notes
 
 
 def with_training(

@@ -34,7 +34,7 @@ def read(request, folder):
     def read(content, want=Want(), **flags):  # noqa: B008
         with sources.opened(write("file", content), Reading(**flags)) as source:
             source.parser = request.param
-            table = source.read(dict.fromkeys(source.names.all, want), None)
+            table = source.read(dict.fromkeys(source.names.all, want))
         table.check()
         read.notes = " ".join(source.notes)
         return {name: cells(column) for name, column in table.columns.items()}

@@ -82,7 +82,7 @@ def test_a_wide_row_is_at_zero_from_itself(metric):
 def test_a_tree_over_equal_or_sorted_values_is_balanced(values):
     n = 200_000
     column = {"equal": np.ones(n), "sorted": np.arange(n), "two": np.arange(n) % 2}[values]
-    built = tree.build(column.astype(np.float32)[:, None], 32, None)
+    built = tree.build(column.astype(np.float32)[:, None], 32)
     assert (built.depth, built.leaf_size) == (13, 25)
     assert np.array_equal(np.sort(built.rows[~built.is_padding]), np.arange(n))
     leaves = column[built.rows].reshape(-1, built.leaf_size)

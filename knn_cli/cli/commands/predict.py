@@ -69,5 +69,5 @@ def predict(
                 from knn_cli.tasks import predict as task
 
                 predictor = Predictor(model, search, options.proba, options.interval)
-                result = task.predict(predictor, queries, options.keep, options.as_, search)
+                result = task.predict(predictor, queries, options.keep, options.as_)
                 current.rows(result, fitted.notes)
