@@ -7,8 +7,8 @@ import signal
 import sys
 from contextlib import suppress
 
-# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
-_HEAP_OPTIONS = {-1: 1 << 30, -3: 32 << 20}
+# glibc's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap for every size and thread.
+_HEAP_OPTIONS = {-1: 2**31 - 1, -4: 0, -8: 1}
 
 
 def _keep_freed_memory() -> None:
@@ -36,9 +36,8 @@ def main() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError, ValueError):
             stream.flush()
-    os._exit(
-        code
-    )  # Neither waits for a search that was interrupted nor frees memory piece by piece.
+    # Neither waits for a search that was interrupted nor frees memory piece by piece.
+    os._exit(code)
 
 
 if __name__ == "__main__":

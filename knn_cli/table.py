@@ -3,7 +3,7 @@
 import unicodedata
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, changes
 from knn_cli.errors import KnnError, listed, quoted, suggestion
+from knn_cli.frozen import frozen
 
 # The code of a missing cell.
 MISSING = -1
@@ -22,7 +23,7 @@ FRAME = "the data frame"
 DateOrder = Literal["", "day_first", "month_first"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """A column as numbers, as text, or as both."""
 
@@ -35,7 +36,7 @@ class Column:
     # Why the column cannot be read as the numbers that it mostly holds; an error if it is used.
     problem: str | None = None
     # Whatever has been worked out from `values` alone, and so holds for any subset of the rows.
-    derived: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    derived: dict[str, Any] = field(default_factory=dict)
 
     def take(self, rows: Ints | slice) -> Self:
         return replace(
@@ -104,12 +105,12 @@ class Column:
         return "" if np.isnan(self.floats[row]) else f"{self.floats[row]:.15g}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     source: str  # What messages call the file.
     columns: dict[str, Column]
-    lines: Ints = field(repr=False)  # (n_rows,) where each row starts in the file
-    taken: Ints | None = field(default=None, repr=False)  # `row_numbers`, unless they are 1, 2, ...
+    lines: Ints  # (n_rows,) where each row starts in the file
+    taken: Ints | None = None  # `row_numbers`, unless they are 1, 2, ...
 
     @property
     def row_numbers(self) -> Ints:
@@ -149,19 +150,25 @@ def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -
 
 def joined(columns: Sequence[Column]) -> Column:
     """Columns end to end, in each form that all of them have."""
-    if len(columns) == 1:
-        return columns[0]
     numbers = [column.numbers for column in columns if column.numbers is not None]
     all_numbers = np.concatenate(numbers) if len(numbers) == len(columns) else None
     whole = replace(columns[0], numbers=all_numbers, derived={})
     if any(column.codes is None for column in columns):
         return replace(whole, codes=None, values=())
+    codes, values = merged_codes([(column.text_codes, column.values) for column in columns])
+    return replace(whole, codes=codes, values=values)
+
+
+def merged_codes(parts: Sequence[tuple[Ints, Sequence[str]]]) -> tuple[Ints, Sequence[str]]:
+    """Runs of (codes, values) end to end, under one list of values."""
+    if len(parts) == 1:
+        return parts[0]
     places: dict[str, int] = {}
-    codes = []
-    for column in columns:
-        moved = [places.setdefault(value, len(places)) for value in column.values]
-        codes.append(np.array([*moved, MISSING], np.int32).take(column.text_codes))
-    return replace(whole, codes=np.concatenate(codes), values=list(places))
+    every = []
+    for codes, values in parts:
+        moved = [places.setdefault(value, len(places)) for value in values]
+        every.append(np.array([*moved, MISSING], np.int32).take(codes))
+    return np.concatenate(every), list(places)
 
 
 def folded(text: str) -> str:

@@ -6,7 +6,7 @@ A command is a function whose parameters are option groups, each annotated with 
 import importlib
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import Field, dataclass, fields, replace
+from dataclasses import Field, fields, replace
 from functools import cached_property
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
 from knn_cli.flags import Flag, key_of, spelled
+from knn_cli.frozen import frozen
 from knn_cli.workers import threads
 
 G = TypeVar("G")
@@ -40,7 +41,7 @@ class Only(Without):
         return name in self.names
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     """Which options were typed, and so are errors if they can have no effect."""
 
@@ -55,7 +56,7 @@ class Call:
         return replace(group, **defaults)  # type: ignore[type-var]
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     parameter: str  # The command's parameter whose group it is in.
     field: Field[Any]

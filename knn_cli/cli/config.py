@@ -24,7 +24,7 @@ def read_config(path: str) -> dict[str, tuple[int, str | list[str]]]:
     if len(data) > MOST_BYTES:
         raise KnnError(f"{path} is over the limit of {MOST_BYTES >> 20} MB for a config.")
     try:
-        text = data.decode("utf-8" if data.isascii() else encoding_of(data) or "utf-8")
+        text = data.decode(encoding_of(data) or "utf-8")
         return _mapping(path, yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
     except UnicodeError:
         raise KnnError(f"{path} is not a text file, so it is no config.") from None

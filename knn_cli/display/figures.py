@@ -1,13 +1,15 @@
 """Making and saving a figure. matplotlib is optional, so it is imported only when needed."""
 
 import importlib.util
-import io
 import os
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from knn_cli.errors import KnnError, UsageError
+from knn_cli.files.output import Output
+
+T = TypeVar("T")
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 # Users' text stays text ($ is not mathematics), and the same plot gives the same bytes.
@@ -35,14 +37,15 @@ def plot_format(path: str) -> str:
     return ending
 
 
-def drawn(draw: Callable[[Any], None], ending: str) -> bytes:
+def save_plot(draw: Callable[[Any, T], None], subject: T, output: Output) -> None:
+    """`draw` is given a figure and the subject."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    file = io.BytesIO()
+    ending = plot_format(str(output.path))
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.simplefilter("ignore")  # Such as for a letter that the font lacks.
         figure = Figure((7, 4.5), layout="constrained")
-        draw(figure)
-        figure.savefig(file, format=ending, dpi=130, metadata=_UNDATED.get(ending))
-    return file.getvalue()
+        draw(figure, subject)
+        with output.binary() as file:
+            figure.savefig(file, format=ending, dpi=130, metadata=_UNDATED.get(ending))

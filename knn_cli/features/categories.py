@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knn_cli.arrays import Ints
+from knn_cli.frozen import frozen
 from knn_cli.search.points import UNSEEN
 from knn_cli.table import Column, folded
 
@@ -42,7 +42,7 @@ def _folds(values: Sequence[str], case_sensitive: bool) -> bool:
     return not case_sensitive and any(len(value) > _SHORT_CODE for value in values)
 
 
-@dataclass(frozen=True)
+@frozen
 class Categories:
     """A column's values in sorted order, each in its commonest spelling."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from knn_cli.features import scaling, tfidf
 from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.remarks import Remarks
 from knn_cli.features.roles import NO, YES, Encoding
+from knn_cli.frozen import frozen
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import UNSEEN, Points
@@ -25,7 +26,7 @@ from knn_cli.table import Column, DateOrder, Table, folded
 LARGEST = 1e150
 
 
-@dataclass(frozen=True)
+@frozen
 class Feature:
     """What was learned about one column. Each encoding uses only some of the fields."""
 
@@ -44,20 +45,20 @@ class Feature:
     date_order: DateOrder = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Encoded:
     rows: Points | Words
     usable: Bools  # Whether a row has anything to be compared by.
     remarks: Remarks
 
 
-@dataclass(frozen=True)
+@frozen
 class Encoder:
     features: Sequence[Feature]
     metric_name: str
     p: float
     case_sensitive: bool
-    mixing: Floats | None = field(default=None, repr=False)
+    mixing: Floats | None = None
 
     @classmethod
     def fit(

@@ -3,13 +3,14 @@
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from knn_cli.arrays import Floats
 from knn_cli.features import scaling
+from knn_cli.frozen import frozen
 from knn_cli.search.given import FunctionMetric, Precomputed
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.metrics import haversine, metric_named
@@ -78,7 +79,7 @@ class _Radians(haversine.Distance):
     radius = 1.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Space:
     """A metric on a plain matrix."""
 

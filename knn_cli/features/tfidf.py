@@ -1,16 +1,16 @@
 """Text as TF-IDF vectors, as scikit-learn's TfidfVectorizer defines them by default."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, changes, offsets_of, stable_order
+from knn_cli.frozen import frozen
 from knn_cli.search.words import Words
 from knn_cli.table import Column
 
 
-@dataclass(frozen=True)
+@frozen
 class _Counts:
     """How often each word occurs in each of a column's distinct cells, in (cell, word) order."""
 

@@ -4,9 +4,10 @@ Importing pandas takes longer than reading a few megabytes, so small files do wi
 """
 
 import io
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, compress
+from dataclasses import field
+from itertools import chain, compress, count
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,15 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints
 from knn_cli.files.numbers import Gaps, plain_numbers
 from knn_cli.files.records import Batch, split_cells
+from knn_cli.frozen import frozen
 
 
-@dataclass(frozen=True)
+def _numbering() -> dict[str, int]:
+    """Gives each key a number when it is first looked up."""
+    return defaultdict(count().__next__)
+
+
+@frozen
 class Cells:
     """A column's text: row i holds values[codes[i]], or nothing if its code is −1."""
 
@@ -25,8 +32,8 @@ class Cells:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> "Cells":
-        places = dict(zip(dict.fromkeys(cells), range(len(cells))))
-        return cls(np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)), list(places))
+        codes = _numbering()
+        return cls(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), list(codes))
 
     def each(self, convert: Callable[[str], Any]) -> Any:
         """An array with the converted text of every row, in which a missing cell is empty."""
@@ -42,7 +49,7 @@ class Cells:
         return Cells(moved.take(self.codes), [self.values[place] for place in used.tolist()])
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     delimiter: str
     mark: str  # The decimal mark.
@@ -60,10 +67,11 @@ Parser = Callable[[Batch, Dialect, Collection[int], Collection[int]], dict[int, 
 def parse_plainly(
     batch: Batch, dialect: Dialect, numbers: Collection[int], texts: Collection[int]
 ) -> dict[int, Floats | Cells]:
-    records = batch.texts
-    if (columns := _loaded(batch, records, dialect, numbers, texts)) is not None:
+    if (columns := _loaded(batch, dialect, numbers, texts)) is not None:
         return columns
-    flat = list(chain.from_iterable(split_cells(records, dialect.delimiter)))
+    flat = list(
+        chain.from_iterable(split_cells(map(bytes.decode, batch.records), dialect.delimiter))
+    )
     columns = {place: Cells.of(flat[place :: dialect.width]) for place in texts}
     for place in numbers:
         cells = flat[place :: dialect.width]
@@ -74,7 +82,6 @@ def parse_plainly(
 
 def _loaded(
     batch: Batch,
-    records: list[str],
     dialect: Dialect,
     numbers: Collection[int],
     texts: Collection[int],
@@ -84,33 +91,33 @@ def _loaded(
     has_quotes = b'"' in batch.data
     if (
         not (numbers or texts)
-        or not records
+        or not len(batch)
         or dialect.mark != "."
         or (has_quotes and b' "' in batch.data)
     ):
         return None
+    codes = {place: _numbering() for place in texts}
     try:
-        rows = np.loadtxt(
-            records,
-            [("numbers", float, len(numbers)), ("texts", object, len(texts))],
+        matrix = np.loadtxt(
+            io.BytesIO(batch.data),
             comments=None,
             delimiter=dialect.delimiter,
+            converters={place: each.__getitem__ for place, each in codes.items()},
             usecols=[*numbers, *texts],
+            ndmin=2,
+            encoding="utf-8",
             quotechar='"',
-            ndmin=1,
         )
     except ValueError:
         return None
-    matrix = rows["numbers"].reshape(len(rows), len(numbers)).T.copy()
-    if len(rows) != len(batch) or not np.isfinite(matrix).all():
+    if len(matrix) != len(batch) or not np.isfinite(matrix).all():
         return None
-    columns: dict[int, Floats | Cells] = dict(zip(numbers, matrix))
-    for place, column in zip(texts, rows["texts"].reshape(len(rows), len(texts)).T):
-        cells = Cells.of(column.tolist())
-        values = [value.lstrip(" ") for value in cells.values]
-        if has_quotes and values != cells.values:  # Such spaces count if they are inside quotes.
+    columns: dict[int, Floats | Cells] = dict(zip(numbers, matrix[:, : len(numbers)].T.copy()))
+    for place, column in zip(texts, matrix[:, len(numbers) :].T):
+        values = [value.lstrip(" ") for value in codes[place]]
+        if has_quotes and values != list(codes[place]):  # Such spaces count inside quotes.
             return None
-        columns[place] = Cells(cells.codes, values)
+        columns[place] = Cells(column.astype(np.int32), values)
     return columns
 
 

@@ -9,6 +9,7 @@ from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.files.cells import Cells
 from knn_cli.files.dates import is_date, read_dates
 from knn_cli.files.numbers import Gaps, is_number, read_numbers
+from knn_cli.frozen import frozen
 from knn_cli.table import MISSING, Column, DateOrder, about_cell
 
 # A column is numeric when this share of its filled cells is, or all of them but one.
@@ -19,7 +20,7 @@ _MOST_GRADES = 20
 _GLANCE = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Want:
     """How a column is to be read."""
 

@@ -1,11 +1,11 @@
 """Working out whether a row names the columns."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import pairwise
 
 from knn_cli.files.dates import is_date
 from knn_cli.files.numbers import Gaps, is_number, number_in
+from knn_cli.frozen import frozen
 from knn_cli.table import folded
 
 # The evidence of this many columns, over this many rows, is plenty.
@@ -13,7 +13,7 @@ _COLUMNS = 40
 _ROWS = 30
 
 
-@dataclass(frozen=True)
+@frozen
 class Hints:
     """What the command already knows about the file."""
 

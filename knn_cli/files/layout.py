@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from knn_cli.errors import KnnError, counted, quoted
@@ -10,6 +9,7 @@ from knn_cli.files.delimiter import find_delimiter, usual_width
 from knn_cli.files.header import Hints, is_header
 from knn_cli.files.numbers import Gaps, is_number, number_in
 from knn_cli.files.records import SPACES, records_in, tidy_spaces
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading
 
 MOST_COLUMNS = 100_000
@@ -21,7 +21,7 @@ _LEAST_SAMPLE_LINES = 12
 _MOST_TITLE_ROWS = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     delimiter: str
     names: list[str]

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading
 
 _DEFAULT_GAPS = ("NA", "N/A", "NaN", "null", "?", "#N/A")
@@ -36,7 +36,7 @@ _TO_PLAIN = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Gaps:
     """The cells that mean missing."""
 
@@ -111,7 +111,7 @@ def is_number(cell: str) -> bool:
     return not math.isnan(number_in(cell))
 
 
-@dataclass(frozen=True)
+@frozen
 class Numbers:
     """The reading of a column's distinct, filled cells."""
 

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import io
 import os
 import stat
 import sys
@@ -29,9 +30,7 @@ class Output:
             self.is_stdout = True
             return
         with self._errors():
-            if status and not stat.S_ISREG(
-                status.st_mode
-            ):  # A pipe or a device is written through.
+            if status and not stat.S_ISREG(status.st_mode):  # A pipe or device is written through.
                 self._file = open(self.path, "wb")  # noqa: SIM115
                 return
             if status:
@@ -56,10 +55,17 @@ class Output:
             if not self._draft:
                 file.flush()
 
-    def write_binary(self, data: bytes | memoryview) -> None:
+    @contextmanager
+    def binary(self) -> Iterator[BinaryIO]:
+        """A seekable file, for a model or a plot."""
         if self.is_stdout and sys.stdout.isatty():
             raise UsageError("A model or a plot is not text. Send it to a file or a pipe.")
-        self.write(data)
+        if self._draft and self._file:
+            with self._errors():
+                yield self._file
+        else:
+            yield (buffer := io.BytesIO())
+            self.write(buffer.getbuffer())
 
     def finish(self, durable: bool) -> None:
         if self._file:

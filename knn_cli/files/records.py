@@ -11,6 +11,7 @@ import numpy as np
 from knn_cli.arrays import Ints, slices
 from knn_cli.errors import KnnError, counted
 from knn_cli.files.stream import MOST_RECORD_BYTES, too_long
+from knn_cli.frozen import frozen
 
 # As a delimiter: any run of spaces and tabs.
 SPACES = " "
@@ -29,7 +30,7 @@ def tidy_spaces(record: str) -> str:
     return re.sub(r'("[^"]*")|[ \t]+', lambda match: match[1] or " ", record.strip(" \t"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     """Whole records, each with the right number of cells."""
 
@@ -49,14 +50,6 @@ class Batch:
         records = self.data.split(b"\n")
         records.pop()
         return records
-
-    @property
-    def texts(self) -> list[str]:
-        if self.listed is not None:
-            return list(map(bytes.decode, self.listed))
-        texts = self.data.decode().split("\n")
-        texts.pop()
-        return texts
 
     @property
     def typed(self) -> list[bytes]:

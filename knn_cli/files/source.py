@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.arrays import Floats
+from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted
 from knn_cli.files.cells import Cells, Dialect, Parser, parse_plainly, parse_with_pandas
 from knn_cli.files.columns import Interpreter, Want
+from knn_cli.files.gather import Gathered
 from knn_cli.files.header import Hints
 from knn_cli.files.layout import SAMPLE_LINES, find_layout, sample_lines
 from knn_cli.files.numbers import Gaps, is_number, plain_numbers, proven_mark
@@ -21,7 +22,7 @@ from knn_cli.files.records import Batch, Splitter, split_cells
 from knn_cli.files.stream import Stream, count_lines, display_name, open_binary
 from knn_cli.files.totals import Totals
 from knn_cli.settings import Reading
-from knn_cli.table import Column, Names, Table, joined
+from knn_cli.table import Column, Names, Table
 from knn_cli.workers import in_order
 
 T = TypeVar("T")
@@ -128,15 +129,24 @@ class Source:
 
     def read(self, wants: Wants, kept: list[Batch] | None = None) -> Table:
         """The wanted columns of the whole file. Its batches go to `kept`, if that is given."""
-        batches, pieces = [] if kept is None else kept, []
+        batches = [] if kept is None else kept
+        gathered = {self.names.position[name]: Gathered() for name in wants}
         with progress.stage(f"Reading {self.name}", self.expected_rows) as stage:
-            for batch, piece in in_order(lambda b: (b, self._parse(b, wants)), self._batches()):
+            for batch, parsed in in_order(lambda b: (b, self._parse(b, wants)), self._batches()):
+                for place, piece in parsed.items():
+                    gathered[place].add(len(batches), piece, int(stage.total or 0))
                 batches.append(batch)
-                pieces.append(piece)
                 stage.done += len(batch)
             if not batches:
                 raise KnnError(f"{self.name} has a header but no rows.")
-            table = self._table(batches, pieces, wants)
+            # A column that is text in any batch is judged on its text in all of them.
+            texts = {place: column.texts for place, column in gathered.items() if column.texts}
+            for number, batch in enumerate(batches):
+                if stale := [place for place in texts if number not in texts[place]]:
+                    for place, piece in self._parser(batch, self.dialect, (), stale).items():
+                        gathered[place].add(number, piece, 0)
+            lines = np.concatenate([batch.lines for batch in batches])
+            table = self._table({p: column.whole() for p, column in gathered.items()}, wants, lines)
         totals = Totals()
         totals.add(table)
         totals.check(self._last_cells(batches[-1]))
@@ -153,7 +163,7 @@ class Source:
 
         def handle(numbered: tuple[Batch, int]) -> tuple[Batch, Table, T]:
             batch, first = numbered
-            table = self._table([batch], [self._parse(batch, wants)], wants)
+            table = self._table(self._parse(batch, wants), wants, batch.lines)
             table.check()
             return batch, table, work(batch, replace(table, taken=first + np.arange(len(batch))))
 
@@ -247,27 +257,13 @@ class Source:
             (numbers if plain else texts).add(place)
         return self._parser(batch, self.dialect, numbers, texts)
 
-    def _table(
-        self, batches: list[Batch], pieces: list[dict[int, Floats | Cells]], wants: Wants
-    ) -> Table:
-        # A column that is text in any batch is judged on its text in all of them.
-        texts = {place for piece in pieces for place, c in piece.items() if isinstance(c, Cells)}
-        for batch, piece in zip(batches, pieces):
-            if stale := {place for place in texts if not isinstance(piece[place], Cells)}:
-                piece |= self._parser(batch, self.dialect, (), stale)
-        lines = np.concatenate([batch.lines for batch in batches])
-        columns = {}
-        for name, want in wants.items():
-            parts = [piece.pop(self.names.position[name]) for piece in pieces]
-            if cells := [part for part in parts if isinstance(part, Cells)]:
-                whole = joined([Column(name, None, part.codes, part.values) for part in cells])
-                text = Cells(whole.text_codes, whole.values)
-                columns[name] = self._interpreter.of_cells(name, text, want, lines)
-            else:
-                arrays = [part for part in parts if not isinstance(part, Cells)]
-                numbers = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
-                columns[name] = self._interpreter.of_numbers(name, numbers)
-        return Table(self.name, columns, lines)
+    def _table(self, parsed: dict[int, Floats | Cells], wants: Wants, lines: Ints) -> Table:
+        def column(name: str, want: Want) -> Column:
+            if isinstance(cells := parsed[self.names.position[name]], Cells):
+                return self._interpreter.of_cells(name, cells, want, lines)
+            return self._interpreter.of_numbers(name, cells)
+
+        return Table(self.name, {name: column(name, want) for name, want in wants.items()}, lines)
 
     def _last_cells(self, batch: Batch) -> list[str]:
         last = batch.listed[-1] if batch.listed else batch.data[:-1].rpartition(b"\n")[2]

@@ -13,13 +13,14 @@ from knn_cli.files.cells import Cells
 from knn_cli.files.numerals import numeral_rows
 from knn_cli.files.records import SPACES
 from knn_cli.files.source import Source
+from knn_cli.frozen import frozen
 
 _FORMULA = re.compile(r"=\s*[\w(\[{'\"+\-@]|[-+@].*[(|]", re.DOTALL)
 # A set of numbered labels, such as -1|1, calls nothing.
 _NUMBERED_SET = re.compile(r"[-+\d.|]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """CSV output, produced as it is read."""
 

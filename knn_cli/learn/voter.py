@@ -1,13 +1,14 @@
 """A search and a target together: answers for any queries, under any number of rules at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, offsets_of, runs, unique_keys
+from knn_cli.frozen import frozen
 from knn_cli.learn import local
 from knn_cli.learn.votes import Ballot, Classes, Numbers, Own, Rule, Tally
 from knn_cli.search.index import Index
@@ -24,7 +25,7 @@ _FEW_QUERIES = 200
 Poll = tuple["Voter", Rule]
 
 
-@dataclass(frozen=True)
+@frozen
 class Answers:
     """Each array has one value a query, and is None unless it was asked for."""
 

@@ -1,7 +1,6 @@
 """From neighbours to an answer: who votes, with what weight, and who wins."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints, changes, offsets_of, runs, sum_by
 from knn_cli.errors import KnnError
+from knn_cli.frozen import frozen
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies
 
@@ -16,7 +16,7 @@ from knn_cli.search.points import Copies
 _KERNEL_FALL = 5.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     k: int
     weights: str | Callable[[Neighbors], Floats] = "uniform"
@@ -24,7 +24,7 @@ class Rule:
     local_linear: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Own:
     """The training row that each query is, and that is left out of its vote."""
 
@@ -35,7 +35,7 @@ class Own:
         return Own(self.row.take(queries), self.target.take(queries))
 
 
-@dataclass(frozen=True)
+@frozen
 class Ballot:
     """The voters of a block of queries. Both arrays hold one value an entry, for each copy."""
 
@@ -103,7 +103,7 @@ def weigh_by(function: Callable[[Floats], Any]) -> Callable[[Neighbors], Floats]
 _WEIGHINGS = {"distance": _by_distance, "kernel": _by_kernel}
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     """The classes that have votes, in (query, label) order."""
 

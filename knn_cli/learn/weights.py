@@ -5,11 +5,10 @@ each row picks a neighbour with probability proportional to exp(−distance²), 
 log-loss of its class or the squared error of its number.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
+from knn_cli.frozen import frozen
 from knn_cli.learn.sampling import fingerprints, permutation, shuffled
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
@@ -29,7 +28,7 @@ _WEIGHT_PRIOR, _CLASS_WEIGHT_PRIOR, _MAP_PRIOR = 1.0, 3.0, 2.0
 _MOST_VALUES = 48
 
 
-@dataclass(frozen=True)
+@frozen
 class _Problem:
     """The rows and the columns in an order that their contents decide, which makes every rounding,
     and so the result, independent of their order in the file."""

@@ -1,7 +1,7 @@
 """A fitted model: the settings, the fitted preprocessing and the training rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import Encoded, Encoder, check_size
 from knn_cli.features.roles import Encoding
+from knn_cli.frozen import frozen
 from knn_cli.learn import local, weights
 from knn_cli.learn.sampling import shuffled
 from knn_cli.learn.voter import Voter
@@ -21,7 +22,7 @@ from knn_cli.settings import Search, Settings
 from knn_cli.table import Table
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """What later files are matched against: the shape of the training file."""
 
@@ -33,7 +34,7 @@ class Origin:
     no_default_na: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     values: Floats  # Each row's number, or the number of its label.
     labels: Categories | None
@@ -54,7 +55,7 @@ class Target:
         return None if self.labels is None else len(self.labels)
 
 
-@dataclass(frozen=True)
+@frozen
 class Model:
     settings: Settings  # With real column names, and the task, the metric and k resolved.
     encoder: Encoder

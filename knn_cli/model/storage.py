@@ -4,11 +4,10 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import MISSING, asdict, fields, replace
 from itertools import pairwise
-from types import UnionType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,8 +15,10 @@ from knn_cli.arrays import Floats, offsets_of
 from knn_cli.errors import KnnError
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.files.cells import Cells
+from knn_cli.files.output import Output
 from knn_cli.files.stream import display_name, open_binary
-from knn_cli.model.model import Model, Origin, n_dimensions
+from knn_cli.model.checks import check_model, require
+from knn_cli.model.model import Model, Origin
 from knn_cli.settings import Settings
 from knn_cli.table import Column, Table
 
@@ -36,7 +37,13 @@ def is_model(start: bytes) -> bool:
     return start[_NAME_OFFSET:SIGNATURE_BYTES] == _DESCRIPTION.encode()
 
 
-def model_bytes(model: Model) -> memoryview:
+def save_model(model: Model, output: Output) -> None:
+    with output.binary() as file:
+        write_model(model, file)
+
+
+def write_model(model: Model, file: BinaryIO) -> None:
+    """The file must be seekable, or its bytes would differ."""
     settings = asdict(replace(model.settings, ignore=()))  # Not even the names of such columns.
     if settings["p"] == math.inf:
         settings["p"] = "inf"  # JSON has no infinity.
@@ -56,28 +63,28 @@ def model_bytes(model: Model) -> memoryview:
     texts = [Cells(column.text_codes, column.values).compact() for column in columns]
     values = [value.encode() for column in texts for value in column.values]
     numbers = [model.table[name].floats for name in description["numbers"]]
-    shape = (-1, len(model.table))
-    members = {
-        _DESCRIPTION: np.frombuffer(json.dumps(description, allow_nan=False).encode(), "u1"),
-        "numbers.npy": np.array(numbers, "<f8").reshape(shape),
-        "codes.npy": np.array([column.codes for column in texts], "<i4").reshape(shape),
-        "value_counts.npy": np.array([len(column.values) for column in texts], "<i8"),
-        "value_offsets.npy": offsets_of(np.array(list(map(len, values)), int)).astype("<i8"),
-        "value_bytes.npy": np.frombuffer(b"".join(values), "u1"),
-        "row_numbers.npy": model.table.row_numbers.astype("<i8"),
-    }  # fmt: skip
-    if model.encoder.mixing is not None:
-        members["mixing.npy"] = np.ascontiguousarray(model.encoder.mixing, "<f8")
-    file = io.BytesIO()
+    described = json.dumps(description, allow_nan=False).encode()
     with zipfile.ZipFile(file, "w") as archive:
-        for name, array in members.items():
-            entry = zipfile.ZipInfo(
-                name
-            )  # Dated 1980, so that the same input gives the same bytes.
+
+        def add(name: str, dtype: str, rows: Sequence[Floats], shape: tuple[int, ...] = ()) -> None:
+            """An array given row by row, so that the table is never copied whole."""
+            header = {"descr": dtype, "fortran_order": False, "shape": shape or rows[0].shape}
+            entry = zipfile.ZipInfo(name)  # Dated 1980: the same input gives the same bytes.
             entry.create_system = 3
             with archive.open(entry, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
-    return file.getbuffer()
+                np.lib.format.write_array_header_1_0(member, header)
+                for row in rows:
+                    member.write(np.ascontiguousarray(row, dtype).data)
+
+        add(_DESCRIPTION, "|u1", [np.frombuffer(described, "u1")])
+        add("numbers.npy", "<f8", numbers, (len(numbers), len(model.table)))
+        add("codes.npy", "<i4", [text.codes for text in texts], (len(texts), len(model.table)))
+        add("value_counts.npy", "<i8", [np.array([len(text.values) for text in texts])])
+        add("value_offsets.npy", "<i8", [offsets_of(np.array(list(map(len, values)), int))])
+        add("value_bytes.npy", "|u1", [np.frombuffer(b"".join(values), "u1")])
+        add("row_numbers.npy", "<i8", [model.table.row_numbers])
+        if model.encoder.mixing is not None:
+            add("mixing.npy", "<f8", [model.encoder.mixing])
 
 
 def _without_defaults(feature: Feature) -> dict[str, Any]:
@@ -131,18 +138,13 @@ def _array(archive: zipfile.ZipFile, name: str, dtype: str, n_axes: int) -> Floa
     header = io.BytesIO(data)
     np.lib.format.read_magic(header)
     shape, is_fortran, found = np.lib.format.read_array_header_1_0(header)
-    _require(found == np.dtype(dtype) and len(shape) == n_axes and not is_fortran, f"{name}'s type")
-    _require(math.prod(shape) * found.itemsize == len(data) - header.tell(), f"{name}'s size")
+    require(found == np.dtype(dtype) and len(shape) == n_axes and not is_fortran, f"{name}'s type")
+    require(math.prod(shape) * found.itemsize == len(data) - header.tell(), f"{name}'s size")
     return np.frombuffer(data, found, offset=header.tell()).reshape(shape)
 
 
-def _require(holds: Any, what: str) -> None:
-    if not holds:
-        raise ValueError(f"{what} is not as declared")
-
-
 def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
-    _require(description["format"] == _FORMAT and description["version"] == 1, "the format")
+    require(description["format"] == _FORMAT and description["version"] == 1, "the format")
     saved: dict[str, Any] = {
         k: tuple(v) if isinstance(v, list) else v for k, v in description["settings"].items()
     }
@@ -161,7 +163,7 @@ def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> 
     for feature in encoder.features:
         table.columns[feature.name] = replace(table[feature.name], date_order=feature.date_order)
     model = Model(settings, encoder, table, Origin(**description["origin"]), description["k_rule"])
-    _check(model)
+    check_model(model)
     return model
 
 
@@ -175,66 +177,15 @@ def _table(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> 
     counts = _array(archive, "value_counts.npy", "<i8", 1)
     offsets = _array(archive, "value_offsets.npy", "<i8", 1)
     text = _array(archive, "value_bytes.npy", "u1", 1).tobytes()
-    _require(numbers.shape == (len(description["numbers"]), n_rows), "the table of numbers")
-    _require(codes.shape == (len(description["texts"]), n_rows), "the table of text")
-    _require(len(rows) == n_rows > 0 and len(counts) == len(codes), "the number of rows")
-    _require(len(offsets) == counts.sum() + 1 and offsets[-1] == len(text), "the text")
-    _require((np.diff(offsets) >= 0).all() and (counts >= 0).all(), "the text")
-    _require(((codes >= -1) & (codes < counts[:, None])).all(), "the text")
+    require(numbers.shape == (len(description["numbers"]), n_rows), "the table of numbers")
+    require(codes.shape == (len(description["texts"]), n_rows), "the table of text")
+    require(len(rows) == n_rows > 0 and len(counts) == len(codes), "the number of rows")
+    require(len(offsets) == counts.sum() + 1 and offsets[-1] == len(text), "the text")
+    require((np.diff(offsets) >= 0).all() and (counts >= 0).all(), "the text")
+    require(((codes >= -1) & (codes < counts[:, None])).all(), "the text")
     values = [text[start:end].decode() for start, end in pairwise(offsets.tolist())]
     columns = {name: Column(name, cells) for name, cells in zip(description["numbers"], numbers)}
     spans = pairwise(offsets_of(counts).tolist())
     for column, cells, (start, end) in zip(description["texts"], codes, spans):
         columns[column] = Column(column, None, cells, values[start:end])
     return Table(name, columns, rows, rows)
-
-
-def _check(model: Model) -> None:
-    """A file with good checksums may still have been written wrongly. Find out before any use."""
-    settings, encoder, origin, table = model.settings, model.encoder, model.origin, model.table
-    _require(all(map(_is_well_typed, [settings, origin, *encoder.features])), "a value's type")
-    for field in fields(settings):
-        choices, value = field.metadata["flag"].choices, getattr(settings, field.name)
-        _require(not choices or value in (*choices, field.default), field.name)
-    _require(settings.task and model.k_rule in (None, "sqrt", "auto"), "a setting")
-    _require(1 <= settings.n_neighbors <= len(table) and encoder.p >= 1, "k or p")
-    _require(0 <= settings.seed < 2**63 and len(table) <= origin.n_rows < 2**62, "a count")
-    _require(all(0 <= origin.positions[name] < origin.width for name in table.columns), "a column")
-    kept = [*encoder.encodings, settings.target, *filter(None, [settings.id])]
-    _require(sorted(map(str, kept)) == sorted(table.columns), "the columns")
-    for feature in encoder.features:
-        column = table[feature.name]
-        letters = column.values if feature.encoding == "letters" else ["1"]
-        is_text = feature.encoding in ("category", "letters", "words")
-        _require(is_text == (column.codes is not None), feature.name)
-        _require(feature.length == len(letters[0]) and feature.weight >= 0, feature.name)
-        _require(all(1 <= idf < 100 for idf in feature.idf), feature.name)
-    _require(not table[str(settings.target)].missing.any() and model.target, "the target")
-    geometry = encoder.geometry
-    numbers = [geometry.center, geometry.factors, geometry.weights]
-    _require(
-        all(np.isfinite(each).all() for each in numbers)
-        and any(f.weight for f in encoder.features),
-        "a scale",
-    )
-    _require(not model.encoded.remarks.unseen.total(), "a category")
-    if encoder.mixing is not None:
-        square = encoder.mixing.shape == (n_dimensions(encoder),) * 2
-        _require(square and (np.abs(encoder.mixing) < 1e50).all(), "the map")
-
-
-def _is_well_typed(instance: Any) -> bool:
-    return all(_fits(getattr(instance, field.name), field.type) for field in fields(instance))
-
-
-def _fits(value: Any, hint: Any) -> bool:
-    kind, parts = get_origin(hint), get_args(hint)
-    if kind is Literal:
-        return value in parts
-    if kind is UnionType:
-        return any(_fits(value, part) for part in parts)
-    if kind is Mapping:
-        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
-    if kind is not None:
-        return isinstance(value, list | tuple) and {type(item) for item in value} <= {parts[0]}
-    return type(value) is hint and value == value  # NaN is not equal to itself.

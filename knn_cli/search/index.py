@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import TOLERANCE, Floats, Ints, slices, stable_order
+from knn_cli.frozen import frozen
 from knn_cli.search import exact
 from knn_cli.search.brute import Algorithm
 from knn_cli.search.choice import build_algorithm, check_algorithm, choose_algorithm
@@ -30,7 +30,7 @@ _SMALL_JOB = 1 << 22
 _TINY_JOB = 1 << 14
 
 
-@dataclass(frozen=True)
+@frozen
 class _Request(Generic[R, T]):
     queries: R
     k: int

@@ -2,18 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
+from knn_cli.frozen import frozen
 from knn_cli.search.points import Rows
 
 R = TypeVar("R", bound=Rows)
 
 
-@dataclass(frozen=True)
+@frozen
 class Geometry:
     """The fitted preprocessing that a metric applies."""
 
@@ -31,7 +31,7 @@ class Geometry:
         return cls(np.zeros(n_numbers), ones, np.empty(0, int), ones, p)
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     """A block of queries in a screen's own terms. Every array has one row a query."""
 

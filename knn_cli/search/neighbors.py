@@ -1,16 +1,17 @@
 """The result of a search, and the tie rule."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints, changes, offsets_of, runs
+from knn_cli.frozen import frozen
 from knn_cli.search.points import Copies
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbors:
     """The distinct training rows near each query, in (query, distance, row) order."""
 

@@ -1,6 +1,5 @@
 """Rows as the search sees them, and the finding of copies among them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -16,12 +15,13 @@ from knn_cli.arrays import (
     slices,
     stable_order,
 )
+from knn_cli.frozen import frozen
 
 # The code of a category value that no training row has.
 UNSEEN = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class Copies:
     """Which rows are equal. Distinct rows are numbered in order of first appearance."""
 
@@ -67,7 +67,7 @@ def take_rows(matrix: Floats, rows: Ints | slice) -> Floats:
     return matrix.take(rows, axis=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Points:
     """Rows of numbers and categories.
 

@@ -5,13 +5,13 @@ of a level holds equally many rows, so a level is a (n_nodes, size) view and is 
 """
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, Floats, Ints, slices, spaced
+from knn_cli.frozen import frozen
 from knn_cli.search.screens import powered
 from knn_cli.workers import run_all
 
@@ -19,7 +19,7 @@ from knn_cli.workers import run_all
 _TASK_ROWS = 1 << 17
 
 
-@dataclass(frozen=True)
+@frozen
 class Tree:
     depth: int
     leaf_size: int

@@ -1,12 +1,12 @@
 """Sparse rows of word weights under cosine distance. Memory follows the number of words."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, offsets_of, runs, stable_order
+from knn_cli.frozen import frozen
 from knn_cli.search.metric import Geometry, Metric, Probe, Screen
 from knn_cli.search.points import Copies
 
@@ -17,7 +17,7 @@ _MOST_COMMON = 96
 _CLOSE = 1e-4
 
 
-@dataclass(frozen=True)
+@frozen
 class Words:
     """Unit vectors. A row with no word holds the last word, which no text has."""
 
@@ -144,7 +144,7 @@ class WordScreen(Screen[Words]):
         return distance
 
 
-@dataclass(frozen=True)
+@frozen
 class _WordProbe(Probe):
     """Its extras list the queries by word, so a subset of it is made afresh."""
 

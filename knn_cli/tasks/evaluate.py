@@ -1,11 +1,10 @@
 """How good a model is, and whether that score can be believed."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints
 from knn_cli.errors import GateError, counted, quoted
+from knn_cli.frozen import frozen
 from knn_cli.learn.giveaways import giveaway_score
 from knn_cli.learn.scores import SCORES, class_counts, interval
 from knn_cli.learn.voter import Answers
@@ -23,7 +22,7 @@ MOST_CONFUSED = 2000
 _GIVEAWAY_ROWS = 5000
 
 
-@dataclass(frozen=True)
+@frozen
 class ClassScore:
     precision: float | None
     recall: float | None
@@ -31,7 +30,7 @@ class ClassScore:
     support: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluation:
     model: Model
     method: str

@@ -1,7 +1,7 @@
 """Filling missing cells from the nearest rows that have a value."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from knn_cli.files.numerals import numeral
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source
 from knn_cli.files.writer import Rows, Writer
+from knn_cli.frozen import frozen
 from knn_cli.learn.imputation import imputed
 from knn_cli.model.model import Model, check_k, rule_of
 from knn_cli.search.points import Points
@@ -25,7 +26,7 @@ from knn_cli.tasks.training import Training
 from knn_cli.workers import run_all
 
 
-@dataclass(frozen=True)
+@frozen
 class _Fill:
     name: str  # As the file being filled calls the column.
     rows: Ints

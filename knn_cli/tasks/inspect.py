@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from knn_cli.features.roles import Roles, assign_roles, with_real_names
 from knn_cli.files.columns import Want
 from knn_cli.files.source import Source
 from knn_cli.files.stream import display_name, open_binary
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
 from knn_cli.model.storage import SIGNATURE_BYTES, is_model, read_model
 from knn_cli.settings import Reading, Settings
@@ -25,7 +26,7 @@ _FIRST_ROWS = 5
 _COMMONEST = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnSummary:
     name: str
     kind: Kind
@@ -37,7 +38,7 @@ class ColumnSummary:
     commonest: dict[str, int]
 
 
-@dataclass(frozen=True)
+@frozen
 class Inspection:
     table: Table
     settings: Settings  # With real names, and the task if there is a target.

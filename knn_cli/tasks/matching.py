@@ -1,17 +1,18 @@
 """Finding a model's columns in other data: by name, or else by position."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from knn_cli.errors import KnnError, counted, listed, suggestion
 from knn_cli.features.encoder import Feature
 from knn_cli.files.columns import Want
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading
 from knn_cli.table import TYPED_ROWS, Names, Table
 
 
-@dataclass(frozen=True)
+@frozen
 class Matching:
     own_names: dict[str, str]  # What the data calls each of the model's columns.
     wants: dict[str, Want]  # By the data's names.

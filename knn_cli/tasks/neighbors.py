@@ -1,7 +1,7 @@
 """The nearest training rows of each row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from knn_cli.features.remarks import Remarks
 from knn_cli.files.records import Batch
 from knn_cli.files.source import opened
 from knn_cli.files.writer import Rows, Writer
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, check_k
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import Reading, Search, Settings
@@ -30,7 +31,7 @@ _LIKELY_WITHIN = 200
 _LINES_A_BATCH = 1 << 18
 
 
-@dataclass(frozen=True)
+@frozen
 class Library:
     """The rows to look in, and their columns to show."""
 

@@ -1,7 +1,7 @@
 """Scoring how strange each row is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
 from knn_cli.errors import counted
 from knn_cli.files.cells import Cells
 from knn_cli.files.writer import Rows, Writer
+from knn_cli.frozen import frozen
 from knn_cli.learn.strangeness import OutlierFactor, mean_distances
 from knn_cli.model.model import Model, check_k
 from knn_cli.settings import Reading, Search, Settings
@@ -20,7 +21,7 @@ _COLUMNS = ("outlier_score", "outlier_rank", "outlier_reason")
 _ROWS_A_CHUNK = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     top: int | None
     threshold: float | None

@@ -1,12 +1,13 @@
 """What inspect's plots show: a scatter matrix, or two columns over the decision regions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, spaced
 from knn_cli.errors import KnnError, UsageError, quoted
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, Origin, Target
 from knn_cli.search.metrics import metric_named
 from knn_cli.settings import Reading, Search, Settings
@@ -20,7 +21,7 @@ _MOST_DOTS = 3000
 _GRID = 240
 
 
-@dataclass(frozen=True)
+@frozen
 class Scatter:
     columns: dict[str, Floats]
     target_name: str | None
@@ -29,7 +30,7 @@ class Scatter:
     notes: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Regions:
     dots: Scatter
     k: int

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from knn_cli.arrays import Ints
@@ -13,6 +13,7 @@ from knn_cli.files.header import Hints
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, in_memory, opened
 from knn_cli.files.writer import Writer
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading
 from knn_cli.table import TYPED_ROWS, Table, folded
@@ -25,7 +26,7 @@ _OUTPUT_CELLS = 1 << 21
 _MOST_HINTED_VALUES = 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Queries(Matching):
     source: Source
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -16,6 +15,7 @@ from knn_cli.files.columns import Want
 from knn_cli.files.records import Batch
 from knn_cli.files.source import opened
 from knn_cli.files.writer import Writer
+from knn_cli.frozen import frozen
 from knn_cli.learn import folds
 from knn_cli.learn.sampling import shuffled
 from knn_cli.settings import Reading, Settings
@@ -26,7 +26,7 @@ from knn_cli.tasks.training import group_codes, hints_from
 LEAST_ROWS_TO_JUDGE = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     is_test: Bools
     method: str

@@ -1,10 +1,10 @@
 """A whole file to annotate, and the rows to compare it with: its own, or a training file's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, opened
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Table
@@ -12,7 +12,7 @@ from knn_cli.tasks.queries import opened_queries
 from knn_cli.tasks.training import Training, hints_from, load, read, training_set
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     model: Model
     source: Source

@@ -5,12 +5,13 @@ Every candidate is scored on the same folds, with all that it learns learned ins
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import Ints
+from knn_cli.frozen import frozen
 from knn_cli.learn import local, weights
 from knn_cli.learn.scores import LOWER_IS_BETTER
 from knn_cli.learn.voter import Answers
@@ -50,7 +51,7 @@ _FEW_ROWS = 3000
 _STEPS = 12
 
 
-@dataclass(frozen=True)
+@frozen
 class _Contender:
     settings: Settings
     trial: Trial

@@ -1,16 +1,17 @@
 """Fitting a model, and getting one from a model file or a training file alike."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from knn_cli import progress
 from knn_cli.errors import counted, quoted
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, check_k, fit
 from knn_cli.settings import Reading, Search, Settings, Validation
 from knn_cli.tasks.training import Training, load, training_set
 
 
-@dataclass(frozen=True)
+@frozen
 class Fitted:
     model: Model
     left_out: dict[str, str]

@@ -1,7 +1,7 @@
 """From a training file to the rows and columns that a model is fitted on."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,13 +16,14 @@ from knn_cli.files.header import Hints
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, opened
 from knn_cli.flags import spelled
+from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, Origin
 from knn_cli.search.metrics import metric_named
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Column, Names, Table, folded
 
 
-@dataclass(frozen=True)
+@frozen
 class Data:
     """A file's columns that might matter, without the rows that lack a target."""
 
@@ -35,7 +36,7 @@ class Data:
     group: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Training:
     table: Table  # The features, the target and the id, as a model stores them.
     settings: Settings  # With the metric too.

@@ -1,12 +1,13 @@
 """Sweeping k, and other settings with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 from knn_cli import progress
 from knn_cli.arrays import TOLERANCE
 from knn_cli.errors import KnnError, UsageError, quoted
+from knn_cli.frozen import frozen
 from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES, standard_error
 from knn_cli.learn.voter import Detail
 from knn_cli.model.model import Model, rule_of, scale_of
@@ -24,7 +25,7 @@ from knn_cli.tasks.training import Data, Training, conflicts, load, refuse, trai
 from knn_cli.tasks.validation import OtherFile, Outcome, Scheme, scheme_for
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     settings: Settings
     score: float | None
@@ -50,7 +51,7 @@ class Trial:
         return replace(self.settings, k=other.k) == other.settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Tuning:
     score: str
     method: str
@@ -66,7 +67,7 @@ class Tuning:
     notes: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Swept:
     """One way of measuring distance, under every k and weighting."""
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -13,6 +13,7 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import Encoder
+from knn_cli.frozen import frozen
 from knn_cli.learn import folds as folding
 from knn_cli.learn.voter import Answers, Detail
 from knn_cli.learn.votes import Rule
@@ -28,7 +29,7 @@ from knn_cli.workers import run_all
 ModelOf = Callable[[int | None], Model]
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     """The answers under each of some rules, for the scored rows and for the training rows."""
 

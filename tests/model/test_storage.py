@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from knn_cli.errors import KnnError
-from knn_cli.model.storage import FORMAT_VERSION, model_bytes, read_model
+from knn_cli.model.storage import FORMAT_VERSION, read_model, write_model
 from tests.conftest import write
 
 SAVED = Path(__file__).parent / "saved"
@@ -17,6 +17,11 @@ SAVED = Path(__file__).parent / "saved"
 
 def opened(data):
     return read_model("model", io.BufferedReader(io.BytesIO(bytes(data))))
+
+
+def model_bytes(model):
+    write_model(model, file := io.BytesIO())
+    return file.getvalue()
 
 
 def rewritten(data, change):
@@ -81,7 +86,7 @@ def test_a_model_predicts_as_its_training_file_does(knn, flags):
     )
     knn(f"fit titanic.csv -o again.knn {flags} --algorithm brute -j 1")
     saved = Path("m.knn").read_bytes()
-    assert saved == Path("again.knn").read_bytes() == bytes(model_bytes(opened(saved)))
+    assert saved == Path("again.knn").read_bytes() == model_bytes(opened(saved))
 
 
 def test_a_model_holds_plain_arrays_and_nothing_that_was_left_out(knn):
@@ -104,7 +109,7 @@ def test_no_flipped_bit_or_truncation_changes_a_model(small):
         except KnnError as error:
             assert "damaged" in str(error) or "not a knn model" in str(error)
         else:
-            assert bytes(model_bytes(model)) == small
+            assert model_bytes(model) == small
 
 
 def test_three_faults_get_three_messages(knn, small):

@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from typing import Annotated
 
 from knn_cli.cli.binding import Call, Without
@@ -6,10 +5,11 @@ from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.errors import counted
 from knn_cli.flags import flag
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     model: str = flag("", "The model to add to.", "MODEL", positional=True, required=True)
     data: str = data_argument("A CSV file of labelled rows, or - for standard input.")
@@ -37,11 +37,11 @@ def add(
     destination = options.output if "output" in call.typed else options.model
     with session(general, [options.data], destination, durable=True) as current:
         from knn_cli.display import records, summaries
-        from knn_cli.model.storage import load_model, model_bytes
+        from knn_cli.model.storage import load_model, save_model
         from knn_cli.tasks.add import add_rows
 
         fitted, n_added = add_rows(load_model(options.model), options.data, reading, search)
-        current.files[0].write_binary(model_bytes(fitted.model))
+        save_model(fitted.model, current.files[0])
         title = f"Added {counted(n_added, 'row')} and saved {destination}"
         current.report(
             records.of_fit(fitted) | {"added": n_added},

@@ -1,14 +1,13 @@
-from dataclasses import dataclass
-
 from knn_cli.cli.binding import Call
 from knn_cli.cli.common import General, ModelSource, data_argument, one_source, settled
 from knn_cli.cli.session import session
-from knn_cli.display.figures import drawn, plot_format
+from knn_cli.display.figures import plot_format, save_plot
 from knn_cli.flags import any_number, flag, non_negative
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings, Validation
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     data: str = data_argument("The labelled rows to score, or - for standard input.")
     min_score: float | None = flag(None, "Exit 3 if accuracy or R² is lower.", "X", any_number)
@@ -43,7 +42,8 @@ def evaluate(
         validation = call.dropping(
             validation, dict.fromkeys(("folds", "group", "no_shuffle"), reason)
         )
-    ending = options.plot and plot_format(options.plot)
+    if options.plot:
+        plot_format(options.plot)
     with session(general, [options.data, source.model, source.train], options.plot) as current:
         from knn_cli.display import records, scores
         from knn_cli.tasks import evaluate as task
@@ -63,9 +63,7 @@ def evaluate(
             result.warnings,
             failure=missed,
         )
-        if ending:
+        if options.plot:
             from knn_cli.display import plots
 
-            current.files[0].write_binary(
-                drawn(lambda figure: plots.evaluation(figure, result), ending)
-            )
+            save_plot(plots.evaluation, result, current.files[0])

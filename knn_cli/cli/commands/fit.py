@@ -1,14 +1,14 @@
-from dataclasses import dataclass
 from typing import Annotated
 
 from knn_cli.cli.binding import Call, Without
 from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import session
 from knn_cli.flags import flag
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     data: str = data_argument("The training file, or - for standard input.")
     output: str = flag("", "Where the model goes.", "MODEL", short="-o", required=True)
@@ -32,11 +32,11 @@ def fit(
     """
     with session(general, [options.data], options.output, durable=True) as current:
         from knn_cli.display import records, summaries
-        from knn_cli.model.storage import model_bytes
+        from knn_cli.model.storage import save_model
         from knn_cli.tasks.train import fit_file
 
         fitted = fit_file(options.data, reading, settled(call, settings), search)
-        current.files[0].write_binary(model_bytes(fitted.model))
+        save_model(fitted.model, current.files[0])
         current.report(
             records.of_fit(fitted),
             lambda _: summaries.fit_report(fitted, f"Saved {options.output}"),

@@ -1,10 +1,10 @@
-from dataclasses import dataclass
 from typing import Annotated
 
 from knn_cli.cli.binding import Call, Only, Without
 from knn_cli.cli.common import General, data_argument, without_target
 from knn_cli.cli.session import session
 from knn_cli.flags import flag
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings
 
 _SETTINGS = Only(
@@ -13,7 +13,7 @@ _SETTINGS = Only(
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     data: str = data_argument("The file with gaps, or - for standard input.")
     train: str | None = flag(None, "Take values from this file's rows, not DATA's own.", "FILE")

@@ -1,12 +1,13 @@
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from knn_cli.cli.binding import Call
 from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import Session, session
-from knn_cli.display.figures import drawn, plot_format
+from knn_cli.display.figures import plot_format, save_plot
 from knn_cli.errors import KnnError, UsageError
 from knn_cli.flags import flag
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _VOTING = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     data: str = data_argument("A CSV file, - for standard input, or a model.")
     plot: str | None = flag(None, "Draw a scatter matrix, or with --x and --y the regions.", "FILE")
@@ -56,7 +57,8 @@ def inspect(
     if options.x is None:
         idle = dict.fromkeys(("row", *_VOTING), "it is for the plot of --x and --y")
         options, settings = call.dropping(options, idle), call.dropping(settings, idle)
-    ending = options.plot and plot_format(options.plot)
+    if options.plot:
+        plot_format(options.plot)
     with session(general, [options.data], options.plot) as current:
         from knn_cli.display import records, summaries
         from knn_cli.model.model import Model
@@ -87,13 +89,12 @@ def inspect(
                     notes,
                     failure=KnnError(found.problem) if found.problem else None,
                 )
-        if ending:
-            notes += _plot(current, ending, options, table, settings, features, search)
+        if options.plot:
+            notes += _plot(current, options, table, settings, features, search)
 
 
 def _plot(
     current: Session,
-    ending: str,
     options: Options,
     table: "Table",
     settings: Settings,
@@ -105,12 +106,8 @@ def _plot(
 
     if options.x is None or options.y is None:
         dots = pictures.scatter(table, features, settings)
-        current.files[0].write_binary(
-            drawn(lambda figure: plots.scatter_matrix(figure, dots), ending)
-        )
+        save_plot(plots.scatter_matrix, dots, current.files[0])
         return dots.notes
     regions = pictures.regions(table, settings, (options.x, options.y), options.row, search)
-    current.files[0].write_binary(
-        drawn(lambda figure: plots.decision_regions(figure, regions), ending)
-    )
+    save_plot(plots.decision_regions, regions, current.files[0])
     return regions.dots.notes

@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from typing import Annotated
 
 from knn_cli.cli.binding import Call, Without
@@ -13,10 +12,11 @@ from knn_cli.cli.common import (
 from knn_cli.cli.session import session
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag, non_negative
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     radius: float | None = flag(
         None, "List every row within this distance, not k.", "R", non_negative

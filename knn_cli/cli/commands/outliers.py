@@ -1,10 +1,10 @@
-from dataclasses import dataclass
 from typing import Annotated
 
 from knn_cli.cli.binding import Call, Without
 from knn_cli.cli.common import General, data_argument, without_target
 from knn_cli.cli.session import session
 from knn_cli.flags import any_number, flag, whole
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings
 
 _SETTINGS = Without(
@@ -12,7 +12,7 @@ _SETTINGS = Without(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     data: str = data_argument()
     train: str | None = flag(None, "Compare with this file's rows, not DATA's own.", "FILE")

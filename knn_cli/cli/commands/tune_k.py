@@ -1,11 +1,12 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from knn_cli.cli.binding import Call, Without
 from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import session
-from knn_cli.display.figures import drawn, plot_format
+from knn_cli.display.figures import plot_format, save_plot
 from knn_cli.flags import flag
+from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings, Sweep, Validation
 
 _FOLDING = ("folds", "group", "no_shuffle")
@@ -15,7 +16,7 @@ _SEARCHED = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     data: str = data_argument("The training file, or - for standard input.")
     validation: str | None = flag(None, "Score on this file instead of cross-validating.", "FILE")
@@ -49,7 +50,8 @@ def tune_k(
     if sweep.thorough:
         searched = dict.fromkeys(_SEARCHED, "--thorough searches that itself")
         sweep, settings = call.dropping(sweep, searched), call.dropping(settings, searched)
-    ending = options.plot and plot_format(options.plot)
+    if options.plot:
+        plot_format(options.plot)
     files = options.plot, options.save_config, options.save_model
     with session(general, [options.data, options.validation], *files) as current:
         from knn_cli.display import records, scores
@@ -66,10 +68,10 @@ def tune_k(
         else:
             result = tune.tune(options.data, reading, settings, sweep, *held_out, search)
         plot, config, model = current.files
-        if ending:
+        if options.plot:
             from knn_cli.display import plots
 
-            plot.write_binary(drawn(lambda figure: plots.sweep(figure, result), ending))
+            save_plot(plots.sweep, result, plot)
         if options.save_config:
             from knn_cli.cli.config import config_text
 
@@ -77,9 +79,9 @@ def tune_k(
             always = ("k", "weights")
             config.write(config_text(best, result.validation, reading, always=always).encode())
         if options.save_model:
-            from knn_cli.model.storage import model_bytes
+            from knn_cli.model.storage import save_model
 
-            model.write_binary(model_bytes(result.model))
+            save_model(result.model, model)
         current.report(
             records.of_tuning(result),
             lambda _: scores.tuning_report(result),

@@ -1,0 +1,16 @@
+"""The decorator for plain data."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
+def frozen(cls: type[T]) -> type[T]:
+    """A dataclass that mypy holds frozen, and that is equal only to itself.
+
+    Every method that `dataclass` adds is compiled as the program starts. A frozen one has six, and
+    sixty such classes take a tenth of a small job's time; this adds only `__init__`.
+    """
+    return dataclass(cls, eq=False, repr=False)
