@@ -39,6 +39,12 @@ def runs(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     return run, np.arange(len(run)) + (starts - offsets_of(counts)[:-1]).take(run)
 
 
+def ranks_within(keys: Ints) -> Ints:
+    """For sorted, non-negative keys: each one's place among its equals, from 0."""
+    ranks: Ints = np.arange(len(keys)) - offsets_of(np.bincount(keys)).take(keys)
+    return ranks
+
+
 def changes(values: Ints) -> Bools:
     """True wherever a value differs from the one before it."""
     changed = np.ones(len(values), bool)

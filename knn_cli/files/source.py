@@ -30,7 +30,7 @@ Wants = Mapping[str, Want]
 
 # Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
 _BATCH_BYTES = 2 << 20
-_BATCH_BYTES_A_COLUMN = 8 << 10
+_BATCH_BYTES_A_COLUMN = 32 << 10
 _MOST_BATCH_BYTES = 48 << 20
 # From this size on, pandas' faster parser repays its import.
 _PANDAS_BYTES, _PANDAS_ROWS = 24 << 20, 400_000
@@ -156,10 +156,13 @@ class Source:
         self,
         wants: Wants,
         work: Callable[[Batch, Table], T],
-        most_rows: int,
+        rows: tuple[int, int],
         label: str,
     ) -> Iterator[T]:
-        """Apply `work` to each batch and its table, in order, with memory for only a few."""
+        """Apply `work` to each batch and its table, in order, with memory for only a few.
+
+        `rows` is how many a batch had best have at least, and how many it may have at most.
+        """
 
         def handle(numbered: tuple[Batch, int]) -> tuple[Batch, Table, T]:
             batch, first = numbered
@@ -169,8 +172,8 @@ class Source:
 
         def parts() -> Iterator[tuple[Batch, int]]:
             first = 1
-            for whole in self._batches():
-                for part in whole.parts(most_rows):
+            for whole in self._batches(min(rows)):
+                for part in whole.parts(rows[1]):
                     yield part, first
                     first += len(part)
 
@@ -211,8 +214,9 @@ class Source:
                 break
         return head, line
 
-    def _batches(self) -> Iterator[Batch]:
-        size = min(max(_BATCH_BYTES, _BATCH_BYTES_A_COLUMN * self.dialect.width), _MOST_BATCH_BYTES)
+    def _batches(self, least_rows: int = 0) -> Iterator[Batch]:
+        wanted = _BATCH_BYTES_A_COLUMN * self.dialect.width, int(least_rows * self._bytes_a_row)
+        size = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES)
         splitter, data, self._head_rows = self._splitter, self._head_rows, b""
         while data := data or self._stream.next_lines(
             size, splitter.line + count_lines(splitter.open_record)

@@ -17,6 +17,10 @@ from knn_cli.workers import run_all
 
 # Rows split by one task. Below this, threads cost more than they give.
 _TASK_ROWS = 1 << 17
+# In a dimension with this share of distinct values, too few are equal to matter.
+_VARIED = 0.9
+# Far past the edge at which screens clip their coordinates.
+_BEYOND = 2.0**60
 
 
 @frozen
@@ -25,8 +29,11 @@ class Tree:
     leaf_size: int
     rows: Ints  # (n_leaves × leaf_size,) the row at each position
     is_padding: Ints  # (n_leaves × leaf_size,) positions that repeat a row to fill the leaves
-    columns: Ints  # (n_leaves,) the dimension on which each inner node is split
-    splits: Floats  # (n_leaves,) the left child's rows are at most this, the right's at least
+    # Both (2, n_leaves). In the first row: the dimension on which each inner node is split,
+    # and a value that its left child's rows are at most, and its right child's at least. In the
+    # second: the same for the rows that have just that value.
+    columns: Ints
+    splits: Floats
 
     def size_at(self, level: int) -> int:
         return self.leaf_size << (self.depth - level)
@@ -35,18 +42,21 @@ class Tree:
         """The deepest level whose nodes hold at least this many rows, or the root's."""
         return max(0, self.depth - max(0, math.ceil(math.log2(n_rows / self.leaf_size))))
 
-    def offsets(self, nodes: Ints, positions: Floats) -> Floats:
+    def offsets(self, nodes: Ints, positions: Floats, key: int = 0) -> Floats:
         """How far each query lies to the right of its node's split. `nodes` is (..., n_queries)."""
         n_queries = positions.shape[1]
-        own = positions.take(self.columns.take(nodes) * n_queries + np.arange(n_queries))
-        offsets: Floats = own - self.splits.take(nodes)
+        own = positions.take(self.columns[key].take(nodes) * n_queries + np.arange(n_queries))
+        offsets: Floats = own - self.splits[key].take(nodes)
         return offsets
 
     def homes(self, positions: Floats) -> Ints:
         """The leaf that each query falls into. `positions` is (n_dimensions, n_queries)."""
         nodes = np.ones(positions.shape[1], np.intp)
         for _ in range(self.depth):
-            nodes += nodes + (self.offsets(nodes, positions) >= 0)
+            offsets = self.offsets(nodes, positions)
+            if len(on := (offsets == 0).nonzero()[0]):
+                offsets[on] = self.offsets(nodes.take(on), positions.take(on, axis=1), key=1)
+            nodes += nodes + (offsets >= 0)
         return nodes
 
 
@@ -61,14 +71,16 @@ def build(placed: Floats, leaf_size: int) -> Tree:
     source[n_rows:] = np.resize(spaced(n_rows, len(source) - n_rows), len(source) - n_rows)
     padded = np.concatenate([placed, placed.take(source[n_rows:], axis=0)])
     order = np.arange(len(source))
-    columns, splits = np.zeros(1 << depth, np.intp), np.zeros(1 << depth, placed.dtype)
+    variety = _variety(placed)
+    columns, splits = np.zeros((2, 1 << depth), np.intp), np.zeros((2, 1 << depth), placed.dtype)
 
     def grow(root: int, last_level: int) -> None:
         first_level = root.bit_length() - 1
         members = order.reshape(1 << first_level, -1)[root - (1 << first_level)]
         for below in range(last_level - first_level):
             nodes = slice(root << below, (root + 1) << below)
-            columns[nodes], splits[nodes] = _split(padded, members.reshape(1 << below, -1))
+            level = members.reshape(1 << below, -1)
+            columns[:, nodes], splits[:, nodes] = _split(padded, level, variety)
 
     # The top levels go a node to a task; below them a task grows a whole subtree, in cache.
     shared = min(depth, (len(order) // _TASK_ROWS).bit_length())
@@ -78,17 +90,40 @@ def build(placed: Floats, leaf_size: int) -> Tree:
     return Tree(depth, leaf_size, source.take(order), order >= n_rows, columns, splits)
 
 
-def _split(placed: Floats, members: Ints) -> tuple[Ints, Floats]:
-    """Halve each row of `members`, in place, along the dimension where a sample varies most."""
+def _variety(placed: Floats) -> Floats:
+    """Each dimension's share of distinct values, in a sample."""
+    sample = np.sort(placed.take(spaced(len(placed), 256), axis=0), axis=0)
+    variety: Floats = (1 + (sample[1:] != sample[:-1]).sum(axis=0)) / len(sample)
+    return variety
+
+
+def _split(placed: Floats, members: Ints, variety: Floats) -> tuple[Ints, Floats]:
+    """Halve each row of `members`, in place, along the dimension where a sample varies most.
+
+    Rows at the median itself, as most are in a yes/no column, are parted along a finer dimension.
+    Dealt at random, they would leave both halves all over the space and mislead every query.
+    """
     n_nodes, size = members.shape
     sample = placed.take(members[:, spaced(size, max(16, 256 // n_nodes))].T, axis=0)
     sample -= sample.mean(axis=0)
-    columns = np.square(sample, out=sample).sum(axis=0).argmax(axis=1)
-    keys = placed.take(members * placed.shape[1] + columns[:, None])
+    spread = np.square(sample, out=sample).sum(axis=0)
+
+    def along(rows: Ints, columns: Ints) -> Floats:
+        values: Floats = placed.take(rows * placed.shape[1] + columns[:, None])
+        return values
+
+    columns = np.tile(spread.argmax(axis=1), (2, 1))
+    keys = along(members, columns[0])
+    if len(tied := np.flatnonzero(variety.take(columns[0]) < _VARIED)):
+        spread[tied, columns[0, tied]] = 0
+        columns[1, tied] = (spread[tied] * variety**2).argmax(axis=1)
+        coarse = keys[tied]
+        side = np.sign(coarse - np.partition(coarse, size // 2, axis=1)[:, size // 2, None])
+        keys[tied] = along(members[tied], columns[1, tied]) + side * _BEYOND
     moves = keys.argpartition(size // 2, axis=1)
     moves += np.arange(0, members.size, size)[:, None]
     members[:] = members.take(moves)
-    return columns, keys.take(moves[:, size // 2])
+    return columns, placed[members[:, size // 2], columns]
 
 
 class Bounds(Protocol):

@@ -4,16 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, changes, runs, slices, spaced, stable_order
+from knn_cli.arrays import (
+    CACHE_CELLS,
+    Floats,
+    Ints,
+    changes,
+    ranks_within,
+    runs,
+    slices,
+    spaced,
+    stable_order,
+)
 from knn_cli.search import tree as trees
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.points import Points
 from knn_cli.search.screens import NormScreen, PairScreen, powered, screen_for
-from knn_cli.search.shortlist import BUDGET, NOBODY, CrowdedError, Shortlist
+from knn_cli.search.shortlist import BUDGET, MOST_QUERIES, NOBODY, CrowdedError, Shortlist
 from knn_cli.workers import run_all
 
 # Up to this many dimensions a query reaches only a few leaves, so small leaves pay.
-FEW_DIMENSIONS = 4
+FEW_DIMENSIONS = 3
 SMALL_LEAF = 48
 LARGE_LEAF = 384
 
@@ -35,24 +45,18 @@ class Walk:
     def __init__(self, screen: NormScreen, kind: str, leaf_size: int) -> None:
         self.screen = screen
         placed = screen.place(screen.metric.rows)
-        self.tree = self._build(placed, leaf_size)
+        self.tree = trees.build(placed, leaf_size)
         placed = placed.take(self.tree.rows, axis=0)
         self.bounds = trees.BOUNDS[kind](
             self.tree, np.ascontiguousarray(placed.T), screen.norm, float(screen.rounding)
         )
         screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), placed)
 
-    def _build(self, placed: Floats, leaf_size: int) -> trees.Tree:
-        return trees.build(placed, leaf_size)
-
-    def _homes(self, positions: Floats) -> Ints:
-        return self.tree.homes(positions)
-
     def sequence(self, queries: Points) -> Ints:
         """Queries that share a home go together, and then need the same few leaves."""
 
         def homes(part: slice) -> Ints:
-            return self._homes(np.ascontiguousarray(self.screen.place(queries.take(part)).T))
+            return self.tree.homes(np.ascontiguousarray(self.screen.place(queries.take(part)).T))
 
         parts = slices(len(queries), CACHE_CELLS // 2)
         return stable_order(np.concatenate(run_all(homes, parts)))
@@ -66,6 +70,8 @@ class PairWalk(Walk):
 
     screen: PairScreen
     block_size = 16384
+    # A query that reaches more leaves than this has a poor limit.
+    _USUAL_LEAVES = 32
 
     def scan(self, shortlist: Shortlist) -> None:
         tree, positions = self.tree, self.screen.positions(shortlist.probe)
@@ -78,7 +84,7 @@ class PairWalk(Walk):
         beyond = powered(tree.offsets(path >> 1, positions), self.screen.norm)
         crossed = (beyond <= shortlist.cutoff[:-1]).ravel().nonzero()[0]
         query, node = crossed % len(homes), path.take(crossed) ^ 1
-        reached = [(query[:0], node[:0])]
+        reached = [(query[:0], node[:0], beyond.ravel()[:0])]
         n_reached = 0
         while len(query):
             if len(query) + n_reached > 2 * BUDGET and len(homes) > 1:
@@ -87,12 +93,28 @@ class PairWalk(Walk):
             near = lowest <= shortlist.cutoff.take(query)
             is_leaf = node >= 1 << tree.depth
             leaves, inner = (near & is_leaf).nonzero()[0], (near & ~is_leaf).nonzero()[0]
-            reached.append((query.take(leaves), node.take(leaves)))
+            reached.append((query.take(leaves), node.take(leaves), lowest.take(leaves)))
             n_reached += len(leaves)
             query, left = query.take(inner), 2 * node.take(inner)
             query, node = np.concatenate([query, query]), np.concatenate([left, left + 1])
-        query, node = map(np.concatenate, zip(*reached))
-        self._score(shortlist, positions, query, node, tree.depth, seed=False)
+        self._score_leaves(shortlist, positions, *map(np.concatenate, zip(*reached)))
+
+    def _score_leaves(
+        self, shortlist: Shortlist, positions: Floats, query: Ints, leaf: Ints, lowest: Floats
+    ) -> None:
+        """A query with a poor home reaches many leaves, and its nearest few rule out the rest."""
+        most = self._USUAL_LEAVES * (1 + 3 * shortlist.k // self.tree.leaf_size)
+        while shortlist.k and len(query) and (counts := np.bincount(query)).max() > most:
+            lost = np.flatnonzero(counts.take(query) > most)
+            lost = lost.take(lowest.take(lost).argsort())
+            lost = lost.take(stable_order(query.take(lost)))
+            later = np.zeros(len(query), bool)
+            later[lost] = ranks_within(query.take(lost)) >= most // 2
+            self._score(shortlist, positions, query[~later], leaf[~later], self.tree.depth, False)
+            shortlist.tighten()
+            later &= lowest <= shortlist.cutoff.take(query)
+            query, leaf, lowest, most = query[later], leaf[later], lowest[later], 4 * most
+        self._score(shortlist, positions, query, leaf, self.tree.depth, seed=False)
 
     def _score(
         self,
@@ -114,24 +136,14 @@ class PairWalk(Walk):
 class TileWalk(Walk):
     """For large leaves: each leaf is screened, as in brute force, by the queries that reach it."""
 
-    block_size = 8192
+    block_size = MOST_QUERIES
     # Levels descended at once. More means fewer calls, but bounds for nodes that were out of reach.
     _STRIDE = 4
     # Rows around a query's home that set its first limit.
-    _HOME_ROWS = 512
+    _HOME_ROWS = 256
     # Leaves whose bound is within this share of the limit go first, and may rule the others out.
     _CLOSE = 0.3
-    # Equal values are split by a sliver of the finest column, so that neighbours stay together.
-    _TILT = 2.0**-10
     _TILE_CELLS = 1 << 20
-
-    def _build(self, placed: Floats, leaf_size: int) -> trees.Tree:
-        sample = np.sort(placed.take(spaced(len(placed), 256), axis=0), axis=0)
-        self._finest = int((sample[1:] != sample[:-1]).sum(axis=0).argmax())
-        return super()._build(placed + self._TILT * placed[:, [self._finest]], leaf_size)
-
-    def _homes(self, positions: Floats) -> Ints:
-        return super()._homes(positions + self._TILT * positions[self._finest])
 
     def scan(self, shortlist: Shortlist) -> None:
         positions = self.screen.positions(shortlist.probe)
@@ -152,7 +164,7 @@ class TileWalk(Walk):
     def _scan_homes(self, shortlist: Shortlist, positions: Floats) -> tuple[Ints, int]:
         """Scan the node around each query. Gives those nodes and their level."""
         level = self.tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k))
-        homes = self._homes(positions) >> (self.tree.depth - level)
+        homes = self.tree.homes(positions) >> (self.tree.depth - level)
         by_home = stable_order(homes)
         self._score(shortlist, by_home, homes.take(by_home), level, seed=True)
         return homes, level

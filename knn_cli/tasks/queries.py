@@ -23,12 +23,15 @@ T = TypeVar("T")
 
 # Cells of output made from one batch, which bounds memory when k or the classes are many.
 _OUTPUT_CELLS = 1 << 21
+# A batch has a query for this many training rows, so that its queries share the leaves of a tree.
+_TRAINING_ROWS_A_QUERY = 8
 _MOST_HINTED_VALUES = 1000
 
 
 @frozen
 class Queries(Matching):
     source: Source
+    n_training: int
 
     def read(self, kept: list[Batch] | None = None) -> Table:
         table = self.source.read(self.wants, kept)
@@ -38,11 +41,11 @@ class Queries(Matching):
     def stream(
         self, work: Callable[[Batch, Table], T], cells_a_row: int, label: str
     ) -> Iterator[T]:
-        most_rows = max(_OUTPUT_CELLS // cells_a_row, 64)
+        rows = self.n_training // _TRAINING_ROWS_A_QUERY, max(_OUTPUT_CELLS // cells_a_row, 64)
         return self.source.stream(
             self.wants,
             lambda batch, table: work(batch, self.renamed(table)),
-            most_rows,
+            rows,
             label,
         )
 
@@ -70,7 +73,9 @@ def opened_queries(
     def matched(source: Source) -> Queries:
         has_names = source.layout.header is not None or bool(source.reading.names)
         found = match_columns(model, source.names, has_names, needed, list(filter(None, optional)))
-        return Queries(found.own_names, found.wants, source.notes + found.notes, source)
+        return Queries(
+            found.own_names, found.wants, source.notes + found.notes, source, len(model.table)
+        )
 
     if path is None:
         plain = replace(reading, delimiter=",", header=True, names=(), skip_rows=0)

@@ -45,6 +45,9 @@ SHAPES = {
     "mixed magnitudes": lambda rng, n: (
         rng.normal(size=(n, 2)) * 10.0 ** rng.integers(-30, 30, (n, 1))
     ),
+    "a rare flag": lambda rng, n: np.column_stack(
+        [rng.normal(size=(n, 2)), 30 * (np.arange(n) % 97 == 0)]
+    ),
     "one column": lambda rng, n: rng.normal(size=(n, 1)).round(2),
     "wide": lambda rng, n: rng.integers(0, 2, (n, 40)).astype(float),
     "categories": lambda rng, n: rng.normal(size=(n, 2)).round(1),

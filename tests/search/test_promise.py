@@ -135,3 +135,23 @@ def test_rows_that_share_a_hash_stay_apart(monkeypatch):
 def test_auto_builds_a_tree_only_where_it_pays(n_columns, n_queries, expected):
     built = plain_index(np.random.default_rng(0).normal(size=(50_000, n_columns)))
     assert built._choose(n_queries, 5) == expected
+
+
+@pytest.mark.parametrize("n_numbers", [1, 2, 3])
+@pytest.mark.parametrize("share", [0.5, 0.1, 0.002])
+def test_a_yes_or_no_column_does_not_make_a_tree_scan_far(monkeypatch, n_numbers, share):
+    rng = np.random.default_rng(0)
+    rows, queries = (
+        np.column_stack([rng.normal(size=(n, n_numbers)), (rng.random(n) < share) / share**0.5])
+        for n in (50_000, 5000)
+    )
+    scored = []
+
+    def counting(add):
+        return lambda self, scores, *rest: scored.append(scores.size) or add(self, scores, *rest)
+
+    for name in "add_runs", "add_tiles":
+        monkeypatch.setattr(shortlist.Shortlist, name, counting(getattr(shortlist.Shortlist, name)))
+    found = kth_distances(plain_index(rows, algorithm="kd_tree"), queries, 5)
+    assert sum(scored) < len(queries) * (400 if n_numbers < 3 else 2000)
+    assert np.array_equal(found, kth_distances(plain_index(rows, algorithm="brute"), queries, 5))
