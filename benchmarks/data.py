@@ -1,5 +1,6 @@
 """Files to race on: generated from a seed, or cut from the real files in $KNN_DATA."""
 
+import csv
 import functools
 import gzip
 import os
@@ -18,48 +19,89 @@ class UnavailableError(Exception):
     """The race needs a real file that is not here."""
 
 
-def _columns(kind, rng, n_rows, n_columns):
-    numbers = rng.normal(size=(n_rows, n_columns))
-    if kind == "places":
-        return pd.DataFrame(
-            {"lat": (numbers[:, 0] * 20).clip(-89, 89), "lon": (numbers[:, 1] * 50).clip(-179, 179)}
-        ), numbers
-    if kind == "flags":
-        return pd.DataFrame((numbers > 0.5).astype(int)).add_prefix("x"), numbers
-    frame = pd.DataFrame(numbers).add_prefix("x")
-    n_categories = {"mixed": n_columns // 2, "quoted": n_columns // 2, "categories": n_columns}.get(
-        kind, 0
-    )
-    for place, name in enumerate(frame.columns[n_columns - n_categories :]):
-        n_values = 3 + 2 * (place % 5)
-        form = "kind {}, plain" if kind == "quoted" else "kind-{}"
-        words = np.array([form.format(letter) for letter in "abcdefghijk"])
-        frame[name] = words[((frame[name] + 2) / 4 * n_values).clip(0, n_values - 1).astype(int)]
-    if kind == "gaps":
-        frame = frame.mask(rng.random(frame.shape) < 0.05)
-    return frame, numbers
+def _category(numbers, n_values, form="kind-{}"):
+    words = np.array([form.format(value) for value in range(n_values)])
+    return words[((numbers + 2) / 4 * n_values).clip(0, n_values - 1).astype(int)]
+
+
+def _columns(kind, rng, numbers):
+    frame, (n_rows, n_columns) = pd.DataFrame(numbers).add_prefix("x"), numbers.shape
+    last = frame.columns[-1]
+    match kind:
+        case "places":
+            north, east = numbers.T
+            frame = pd.DataFrame(
+                {"lat": (north * 20).clip(-89, 89), "lon": (east * 50).clip(-179, 179)}
+            )
+        case "flags":
+            frame = (frame > 0.5).astype(int)
+        case "mixed" | "quoted" | "categories":
+            form = "kind {}, plain" if kind == "quoted" else "kind-{}"
+            for place, name in enumerate(frame.columns[n_columns // 2 * (kind != "categories") :]):
+                frame[name] = _category(frame[name], 3 + 2 * (place % 5), form)
+        case "rare flag":
+            frame[last] = (frame[last] > 1.5).astype(int)
+        case "many values":
+            frame[last] = _category(frame[last], 200)
+        case "skewed":
+            frame = np.exp(2 * frame)
+        case "gaps":  # The first column has none, so that every row has something to go by.
+            frame = frame.mask((rng.random(frame.shape) < 0.05) & (np.arange(n_columns) > 0))
+        case "records":
+            serial = pd.Series(rng.permutation(n_rows)).astype(str)
+            days = np.datetime64("2020-01-01") + rng.integers(0, 2000, n_rows)
+            frame = frame.assign(id="C" + serial, day=days, remark='said "no"\nto ' + serial)
+    return frame
+
+
+# Each way of saving a file: its ending, and what pandas needs to write and to read it.
+FORMS = {
+    "plain": (".csv", {}, {}),
+    "gzip": (".csv.gz", {}, {}),
+    "xz": (".csv.xz", {"compression": {"method": "xz", "preset": 0}}, {}),
+    "european": (".csv", {"sep": ";", "decimal": ","}, {"sep": ";", "decimal": ","}),
+    "spaces": (".txt", {"sep": " "}, {"sep": r"\s+"}),
+    "excel": (
+        ".csv",
+        {"encoding": "utf-8-sig", "lineterminator": "\r\n", "quoting": csv.QUOTE_ALL},
+        {},
+    ),
+}
 
 
 @functools.cache
-def generated(n_rows, n_columns, kind="numbers", classes=3, part="train", packed=False):
-    """Gaussian columns to six decimals, and a label that follows the first two, with noise."""
-    name = f"{kind}-{n_rows}x{n_columns}-{classes}-{part}-{SEED}.csv" + ".gz" * packed
-    path = WORK / name
+def generated(n_rows, n_columns, kind="numbers", classes=3, part="train", form="plain"):
+    """Gaussian columns to six decimals, and a label that follows the first two, with noise.
+
+    With no classes, the label is a number.
+    """
+    name = f"{kind}-{n_rows}x{n_columns}-{classes}-{part}-{SEED}".replace(" ", "-")
+    ending, saving, _ = FORMS[form]
+    path = WORK / (f"{form}-".removeprefix("plain-") + name + ending)
     if not path.exists():
-        rng = np.random.default_rng([SEED, zlib.crc32(name.encode())])
-        frame, numbers = _columns(kind, rng, n_rows, n_columns)
+        rng = np.random.default_rng([SEED, zlib.crc32(path.name.encode())])
+        numbers = rng.normal(size=(n_rows, n_columns))
         signal = numbers[:, 0] + np.sin(2 * numbers[:, 1]) + 0.3 * rng.normal(size=n_rows)
-        if kind != "gaps":
-            places = ((signal + 2) / 4 * classes).clip(0, max(classes - 1, 0)).astype(int)
-            frame["label"] = np.char.add("class", places.astype(str)) if classes else signal
-        _write(frame.round(6), path)
+        frame = _columns(kind, rng, numbers)
+        frame["label"] = _category(signal, classes, "class{}") if classes else signal
+        _write(frame.round(dict.fromkeys(frame.select_dtypes(float), 6)), path, **saving)
     return str(path)
 
 
-def _write(frame, path):
+def arrays(path):
+    """A generated file's columns and labels, saved for NumPy."""
+    saved = Path(path).with_suffix(".npz")
+    if not saved.exists():
+        frame = pd.read_csv(path)
+        labels = pd.factorize(frame.pop("label"), sort=True)[0]
+        np.savez(saved, X=np.ascontiguousarray(frame), y=labels)
+    return str(saved)
+
+
+def _write(frame, path, **saving):
     WORK.mkdir(exist_ok=True)
     draft = path.with_name("draft-" + path.name)
-    frame.to_csv(draft, index=False)
+    frame.to_csv(draft, index=False, **saving)
     draft.rename(path)
 
 

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from threadpoolctl import threadpool_limits
 
-from benchmarks import data, peer
+from benchmarks import data, peer, searchers
 from benchmarks.races import FLAT, TREES
 from benchmarks.report import line, publish, seconds
 from knn_cli import KNNClassifier, KNNRegressor
@@ -81,7 +81,9 @@ def search():
         ours, distances = timed(lambda: our_search(rows, queries, metric=metric))
         times = {}
         for rival in peers:
-            times[rival], found = timed(lambda: peer.search(rival, rows, queries, 5, metric), 0.3)
+            times[rival], found = timed(
+                lambda: searchers.search(rival, rows, queries, 5, metric), 0.3
+            )
             assert np.allclose(found[0], distances, rtol=1e-2, atol=0.02), (name, rival)
         fastest = min(times, key=times.get)
         sklearn = min(taken for rival, taken in times.items() if rival.startswith("sklearn"))

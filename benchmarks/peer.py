@@ -1,7 +1,7 @@
 """The script that a capable user would write: pandas reads, a peer searches on every core, pandas
 writes. Each job imports only what it needs.
 
-    python peer.py JOB '{"option": value, ...}'
+    python -m benchmarks.peer JOB '{"option": value, ...}'
 """
 
 import json
@@ -10,10 +10,12 @@ import sys
 import numpy as np
 import pandas as pd
 
+from benchmarks.searchers import counts, search, vote
 
-def read(path, headerless=False, sep=","):
+
+def read(path, headerless=False, **options):
     frame = pd.read_csv(
-        path, header=None if headerless else 0, sep=sep, skipinitialspace=headerless
+        path, header=None if headerless else 0, skipinitialspace=headerless, **options
     )
     return frame.rename(columns=lambda n: str(n + 1)) if headerless else frame
 
@@ -48,74 +50,9 @@ def encoder(train, scale="standard", codes=False):
     return encode
 
 
-def search(peer, rows, queries, k, metric="euclidean", p=2):
-    """(distances, rows), each (n_queries, k). Where a transform makes it Euclidean, it is made."""
-    if metric == "mahalanobis":
-        whiten = np.linalg.cholesky(np.linalg.inv(np.cov(rows.T)))
-        return search(peer, rows @ whiten, queries @ whiten, k)
-    if metric == "cosine" and peer != "sklearn brute":
-        return search(peer, *(m / np.linalg.norm(m, axis=1)[:, None] for m in (rows, queries)), k)
-    if metric == "haversine":
-        rows, queries = np.radians(rows), np.radians(queries)
-        if not peer.startswith("sklearn"):
-            return search(peer, _on_sphere(rows), _on_sphere(queries), k)
-    if peer.startswith("sklearn"):
-        from sklearn.neighbors import NearestNeighbors
-
-        if metric == "jaccard":
-            rows, queries = rows > 0, queries > 0
-        model = NearestNeighbors(
-            n_neighbors=k, algorithm=peer.split()[1], metric=metric, p=p, n_jobs=-1
-        )
-        return model.fit(rows).kneighbors(queries)
-    if peer == "scipy":
-        from scipy.spatial import KDTree
-
-        p = {"manhattan": 1, "chebyshev": np.inf}.get(metric, p)
-        found = KDTree(rows, balanced_tree=False).query(queries, k, p=p, workers=-1)
-    elif peer == "pykdtree":
-        from pykdtree.kdtree import KDTree
-
-        found = KDTree(rows).query(queries, k)
-    else:
-        import faiss
-
-        kinds = {"euclidean": "L2", "manhattan": "L1", "chebyshev": "Linf", "minkowski": "Lp"}
-        index = faiss.IndexFlat(rows.shape[1], getattr(faiss, f"METRIC_{kinds[metric]}"))
-        index.metric_arg = p
-        index.add(rows.astype(np.float32))
-        distances, neighbors = index.search(queries.astype(np.float32), k)
-        found = np.sqrt(distances) if metric == "euclidean" else distances, neighbors
-    return tuple(each.reshape(len(queries), k) for each in found)
-
-
-def _on_sphere(radians):
-    north, east = radians.T
-    return np.column_stack(
-        [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    )
-
-
-def _vote(labels, n_classes):
-    """Each row's commonest label, and its share."""
-    if n_classes > 50:
-        ordered = np.sort(labels, axis=1)
-        counts = (ordered[:, :, None] == ordered[:, None]).sum(axis=2)
-        return np.take_along_axis(ordered, counts.argmax(axis=1)[:, None], 1)[:, 0], counts.max(
-            axis=1
-        )
-    counts = _counts(labels, n_classes)
-    return counts.argmax(axis=1), counts.max(axis=1)
-
-
-def _counts(labels, n_classes):
-    cells = (np.arange(len(labels))[:, None] * n_classes + labels).ravel()
-    return np.bincount(cells, minlength=len(labels) * n_classes).reshape(-1, n_classes)
-
-
 def predict(peer, train, test, out, target="label", k=5, metric="euclidean", p=2, scale="standard",
-            regress=False, add=None, **reading):  # fmt: skip
-    train, test = read(train, **reading), read(test, **reading)
+            regress=False, add=None, drop=(), **reading):  # fmt: skip
+    train, test = read(train, **reading).drop(columns=list(drop)), read(test, **reading)
     y = train.pop(target)
     encode = encoder(train, scale, codes=metric == "hamming")
     rows = encode(train)
@@ -124,11 +61,11 @@ def predict(peer, train, test, out, target="label", k=5, metric="euclidean", p=2
         test["prediction"] = y.to_numpy()[near].mean(axis=1)
     else:
         codes, labels = pd.factorize(y, sort=True)
-        winner, votes = _vote(codes[near], len(labels))
+        winner, votes = vote(codes[near], len(labels))
         test["prediction"], test["confidence"] = labels[winner], votes / k
     if add == "proba":
         test = test.join(
-            pd.DataFrame(_counts(codes[near], len(labels)) / k, columns=labels).add_prefix("proba_")
+            pd.DataFrame(counts(codes[near], len(labels)) / k, columns=labels).add_prefix("proba_")
         )
     elif add == "interval":
         others = search(peer, rows, rows[:5000], k + 1, metric, p)[1][:, 1:]
@@ -172,12 +109,20 @@ def fit(peer, train, out, more=None, target="label"):
 
 
 def saved(peer, model, test, out):
+    frame = read(test)
+    frame.assign(prediction=predicted(peer, model, frame)).to_csv(out, index=False)
+
+
+def predicted(peer, model, frame):
+    if peer == "knn":
+        from knn_cli import load_model
+
+        return load_model(model).predict(frame)["prediction"]
     import pickle
 
     with open(model, "rb") as file:
         model = pickle.load(file)
-    frame = read(test)
-    frame.assign(prediction=model.predict(frame[model.feature_names_in_])).to_csv(out, index=False)
+    return model.predict(frame[model.feature_names_in_])
 
 
 def evaluate(peer, train, test, out, target="label"):
@@ -187,7 +132,7 @@ def evaluate(peer, train, test, out, target="label"):
     (codes, labels), truth = pd.factorize(train.pop(target), sort=True), test.pop(target)
     encode, truth = encoder(train), labels.get_indexer(truth)
     near = search(peer, encode(train), np.vstack([encode(test), encode(train)]), 5)[1]
-    shares = _counts(codes[near], len(labels)) / 5
+    shares = counts(codes[near], len(labels)) / 5
     guess, own = np.split(shares.argmax(axis=1), [len(test)])
     metrics.classification_report(truth, guess), metrics.confusion_matrix(truth, guess)
     auc = metrics.roc_auc_score(truth, shares[: len(test), 1])
@@ -212,10 +157,23 @@ def tune(peer, train, out, target="label", **reading):
     print(json.dumps({"best": {"score": found.cv_results_["mean_test_score"].max()}}))
 
 
-def neighbors(peer, train, out, ignore=()):
+def neighbors(peer, train, out, ignore=(), radius=None):
     frame = read(train).drop(columns=list(ignore))
     rows = encoder(frame)(frame)
-    _listing(*(each[:, 1:] for each in search(peer, rows, rows, 6))).to_csv(out, index=False)
+    if radius is None:
+        _listing(*(each[:, 1:] for each in search(peer, rows, rows, 6))).to_csv(out, index=False)
+        return
+    from scipy.spatial import KDTree
+
+    tree = KDTree(rows, balanced_tree=False)
+    pairs = tree.sparse_distance_matrix(tree, radius, output_type="ndarray")
+    pairs = pairs[pairs["i"] != pairs["j"]]
+    pairs = pairs[np.lexsort((pairs["v"], pairs["i"]))]
+    listing = pd.DataFrame(
+        {"query": pairs["i"] + 1, "neighbor": pairs["j"] + 1, "distance": pairs["v"]}
+    )
+    listing.insert(1, "rank", listing.groupby("query").cumcount() + 1)
+    listing.to_csv(out, index=False)
 
 
 def outliers(peer, train, out, lof=False, k=5):
@@ -238,8 +196,9 @@ def impute(peer, train, out):
     from sklearn.preprocessing import StandardScaler
 
     frame, scaler = read(train), StandardScaler()
-    filled = scaler.inverse_transform(KNNImputer().fit_transform(scaler.fit_transform(frame)))
-    frame.fillna(pd.DataFrame(filled, columns=frame.columns)).to_csv(out, index=False)
+    numbers = frame.drop(columns="label")
+    filled = scaler.inverse_transform(KNNImputer().fit_transform(scaler.fit_transform(numbers)))
+    frame.fillna(pd.DataFrame(filled, columns=numbers.columns)).to_csv(out, index=False)
 
 
 def text(peer, train, test, out):

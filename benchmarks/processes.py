@@ -1,6 +1,6 @@
-"""Race whole processes on the same files, check that the answers agree, and write the docs' tables.
+"""Race whole processes on the same files, check that the answers agree, and write the docs' table.
 
-python -m benchmarks.processes [--only TEXT] [--times 10] [--write]
+python -m benchmarks.processes [--only TEXT] [--once] [--write]
 """
 
 import argparse
@@ -10,19 +10,14 @@ import subprocess
 import sys
 
 from benchmarks.data import WORK, UnavailableError
-from benchmarks.races import GOAL, races
-from benchmarks.report import line, publish, seconds
+from benchmarks.lineup import LINEUP
+from benchmarks.races import GOAL
+from benchmarks.report import line, publish, published, seconds
 
-HEADINGS = [
-    "Work",
-    "knn",
-    "Fastest peer",
-    "Ratio",
-    "Memory, knn / peer",
-    "scikit-learn",
-    "Agree",
-    "Under target",
-]
+HEADINGS = ["Work", "knn", "Fastest peer", "Ratio", "MB", "scikit-learn", "Agree"]
+HEADINGS += ["knn, × 10", "Ratio, × 10", "MB, × 10"]
+# At ten times the size, a peer that took this many times as long as the fastest is left out.
+_HOPELESS = 2
 
 # A small process starts each run, since a child's peak memory counts its parent's.
 _TIMER = """
@@ -54,73 +49,78 @@ def median_run(command, patience):
 
 
 def run_race(name, race, patience):
+    """(knn's run, each peer's run, the lowest share of equal answers)."""
     ours = median_run(race.ours, patience)
-    results, agreement = {}, 1.0
+    theirs, agreement = {}, 1.0
     for peer, command in race.peers.items():
-        results[peer] = median_run(command, patience)
+        theirs[peer] = median_run(command, patience)
         if "copy" not in command:  # Copying a file gives no answer to compare.
-            agreement = min(agreement, race.agreement(ours[2], results[peer][2]))
+            agreement = min(agreement, race.agreement(ours[2], theirs[peer][2]))
     if not agreement >= race.least_agreement:
         sys.exit(f"{name}: only {agreement:.1%} of the answers agree")
-    ratios = {peer: result[0] / ours[0] for peer, result in results.items()}
-    fastest = min(ratios, key=ratios.get)
-    sklearn = [ratio for peer, ratio in ratios.items() if peer.startswith("sklearn")]
-    targets = {peer.split()[0]: race.targets.get(peer.split()[0], GOAL) for peer in ratios}
-    short = [
-        f"{family} {target:.2g}×"
-        for family, target in targets.items()
-        if any(ratio < target for peer, ratio in ratios.items() if peer.startswith(family))
-    ]
-    return [
-        name,
-        seconds(ours[0]),
-        f"{fastest} {seconds(results[fastest][0])}",
-        f"{ratios[fastest]:.1f}×",
-        f"{ours[1]:,.0f} / {results[fastest][1]:,.0f} MB",
-        f"{min(sklearn):.1f}×" if sklearn else "",
-        f"{agreement:.1%}",
-        ", ".join(short),
-    ]
+    return ours, theirs, agreement
+
+
+def ratio(ours, theirs, target):
+    """In bold if it is under the target. Rounding never lifts it to the target."""
+    times = theirs / ours
+    digits = 2 if times < target <= round(times, 1) else 1
+    text = f"{min(times, target - 0.01) if digits == 2 else times:.{digits}f}×"
+    return f"**{text}**" if times < target else text
+
+
+def against_fastest(race, ours, theirs):
+    """The cells for knn's time, the fastest peer, their ratio and their memory."""
+    fastest = min(theirs, key=theirs.get)
+    taken, megabytes, _ = theirs[fastest]
+    goal = min(GOAL, race.targets.get(fastest.split()[0], GOAL))
+    memory = f"{ours[1]:,.0f} / {megabytes:,.0f}"
+    return [seconds(ours[0]), f"{fastest} {seconds(taken)}", ratio(ours[0], taken, goal), memory]
+
+
+def measure(entry, patience, once):
+    race = entry.prepare(1)
+    ours, theirs, agreement = run_race(entry.name, race, patience)
+    row = [entry.name, *against_fastest(race, ours, theirs), ""]
+    if sklearn := [run[0] for peer, run in theirs.items() if peer.startswith("sklearn")]:
+        target = race.targets.get("sklearn", GOAL)
+        row[-1] = ratio(ours[0], min(sklearn), target) + f" of {target}" * (target != GOAL)
+    if once or not entry.grows:
+        return [*row, f"{agreement:.1%}", "", "", ""]
+    race, best = entry.prepare(10), min(theirs.values())[0]
+    race.peers = {p: c for p, c in race.peers.items() if theirs[p][0] < _HOPELESS * best}
+    ours, theirs, larger_agreement = run_race(f"{entry.name}, × 10", race, patience)
+    taken, _, *rest = against_fastest(race, ours, theirs)
+    return [*row, f"{min(agreement, larger_agreement):.1%}", taken, *rest]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--only", action="append", help="run the races whose section or name holds this"
-    )
-    parser.add_argument("--times", type=int, default=1, help="multiply the rows")
+    parser.add_argument("--only", action="append", help="a section, or part of a race's name")
+    parser.add_argument("--once", action="store_true", help="leave out ten times the size")
     parser.add_argument("--patience", type=float, default=2, help="seconds to spend on repeats")
-    parser.add_argument("--alone", action="store_true", help="time knn without its peers")
-    parser.add_argument("--write", action="store_true", help="write whole sections to the docs")
+    parser.add_argument("--write", action="store_true", help="write each row to the docs")
     options = parser.parse_args()
-    if options.write and options.alone:
-        parser.error("the docs need the peers")
+    if options.write and options.once:
+        parser.error("the docs need both sizes")
     WORK.mkdir(exist_ok=True)
-    every = []
-    for section, entries in races(options.times).items():
-        rows = []
-        for name, prepare in entries:
-            if options.only and not any(text == section or text in name for text in options.only):
+    rows, order = published("processes"), []
+    for section, entries in LINEUP.items():
+        title = f"***{section}***"
+        rows[title] = [title] + [""] * (len(HEADINGS) - 1)
+        order += [title, *(entry.name for entry in entries)]
+    for section, entries in LINEUP.items():
+        for entry in entries:
+            if options.only and not any(t == section or t in entry.name for t in options.only):
                 continue
             try:
-                race = prepare()
+                rows[entry.name] = measure(entry, options.patience, options.once)
             except UnavailableError as missing:
-                print(f"Skipped {name}: set KNN_DATA to a folder with {missing}.")
+                print(f"Skipped {entry.name}: set KNN_DATA to a folder with {missing}.")
                 continue
-            if options.times > 1:  # scikit-learn would take hours, so it races only if it is alone.
-                others = {p: c for p, c in race.peers.items() if not p.startswith("sklearn")}
-                race.peers = others or race.peers
-            if options.alone:
-                taken, megabytes, _ = median_run(race.ours, options.patience)
-                rows.append([name, seconds(taken), f"{megabytes:,.0f} MB"])
-            else:
-                rows.append(run_race(name, race, options.patience))
-            print(line(rows[-1]), flush=True)
-        every += rows
-        if options.write and options.times == 1 and len(rows) == len(entries):
-            publish(section, HEADINGS, rows)
-    if options.write and options.times == 10:
-        publish("ten times", HEADINGS, every)
+            print(line(rows[entry.name]), flush=True)
+            if options.write:
+                publish("processes", HEADINGS, [rows[name] for name in order if name in rows])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Writing measured tables into the docs."""
 
-import re
 from pathlib import Path
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
@@ -10,15 +9,24 @@ def line(cells):
     return "| " + " | ".join(map(str, cells)) + " |"
 
 
+def _around(section):
+    """The page before a section's table, the table, and the page after it."""
+    before, start, rest = PAGE.read_text().partition(f"<!-- {section} -->\n")
+    table, end, after = rest.partition(f"<!-- end {section} -->")
+    assert end, f"{PAGE} has no place for {section}"
+    return before + start, table, end + after
+
+
+def published(section):
+    """The rows that a section has now, by their first cell."""
+    rows = (text[2:-2].split(" | ") for text in _around(section)[1].splitlines()[2:])
+    return {row[0]: row for row in rows}
+
+
 def publish(section, headings, rows):
-    """Replace what stands between the section's two markers."""
-    table = "\n".join(map(line, [headings, ["---"] * len(headings), *rows]))
-    start, end = f"<!-- {section} -->", f"<!-- end {section} -->"
-    page, count = re.subn(
-        f"{start}.*?{end}", lambda _: f"{start}\n{table}\n{end}", PAGE.read_text(), flags=re.S
-    )
-    assert count == 1, f"{PAGE} has no place for {section}"
-    PAGE.write_text(page)
+    before, _, after = _around(section)
+    table = "".join(line(row) + "\n" for row in [headings, ["---"] * len(headings), *rows])
+    PAGE.write_text(before + table + after)
 
 
 def seconds(value):
