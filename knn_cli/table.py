@@ -155,20 +155,12 @@ def joined(columns: Sequence[Column]) -> Column:
     whole = replace(columns[0], numbers=all_numbers, derived={})
     if any(column.codes is None for column in columns):
         return replace(whole, codes=None, values=())
-    codes, values = merged_codes([(column.text_codes, column.values) for column in columns])
-    return replace(whole, codes=codes, values=values)
-
-
-def merged_codes(parts: Sequence[tuple[Ints, Sequence[str]]]) -> tuple[Ints, Sequence[str]]:
-    """Runs of (codes, values) end to end, under one list of values."""
-    if len(parts) == 1:
-        return parts[0]
     places: dict[str, int] = {}
-    every = []
-    for codes, values in parts:
-        moved = [places.setdefault(value, len(places)) for value in values]
-        every.append(np.array([*moved, MISSING], np.int32).take(codes))
-    return np.concatenate(every), list(places)
+    codes = []
+    for column in columns:
+        moved = [places.setdefault(value, len(places)) for value in column.values]
+        codes.append(np.array([*moved, MISSING], np.int32).take(column.text_codes))
+    return replace(whole, codes=np.concatenate(codes), values=list(places))
 
 
 def folded(text: str) -> str:

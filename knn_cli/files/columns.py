@@ -1,6 +1,7 @@
 """A column's cells to its meaning: numbers, dates or text, and what is missing."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -57,13 +58,13 @@ class Interpreter:
         return self._as_numbers(column, want, lines)
 
     def _as_text(self, name: str, cells: Cells) -> Column:
-        places: dict[str, int] = {}
-        words = self.gaps.words
-        moved = [
-            MISSING if value.lower() in words else places.setdefault(value, len(places))
-            for value in map(str.strip, cells.values)
-        ]
-        return Column(name, None, np.array(moved, np.int32).take(cells.codes), list(places))
+        distinct = Cells.of(list(map(str.strip, cells.values)))
+        values, moved, words = distinct.values, distinct.codes, self.gaps.words
+        if not words.isdisjoint(map(str.lower, values)):
+            filled = np.array([value.lower() not in words for value in values])
+            moved = np.where(filled, filled.cumsum(dtype=np.int32) - 1, MISSING).take(moved)
+            values = list(compress(values, filled.tolist()))
+        return Column(name, None, moved.take(cells.codes), values)
 
     def _as_numbers(self, column: Column, want: Want, lines: Ints) -> Column:
         values = column.values

@@ -4,7 +4,6 @@ import numpy as np
 
 from knn_cli.arrays import Floats
 from knn_cli.files.cells import Cells
-from knn_cli.table import merged_codes
 
 # Room is reserved for the rows that are expected, but that is a guess, so never for more than this
 # many times those that have come.
@@ -37,5 +36,4 @@ class Gathered:
         """The numbers, or else the text, of which every batch must have been added."""
         if not self.texts:
             return self._numbers[: self._count]
-        parts = [self.texts[batch] for batch in range(len(self.texts))]
-        return Cells(*merged_codes([(part.codes, part.values) for part in parts]))
+        return Cells.end_to_end([self.texts[batch] for batch in range(len(self.texts))])

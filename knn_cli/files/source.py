@@ -1,7 +1,6 @@
 """An open CSV file: its layout, and its rows as one table or as a stream of them."""
 
 import io
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
@@ -12,13 +11,15 @@ import numpy as np
 from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted
-from knn_cli.files.cells import Cells, Dialect, Parser, parse_plainly, parse_with_pandas
+from knn_cli.files.cells import Cells
 from knn_cli.files.columns import Interpreter, Want
 from knn_cli.files.gather import Gathered
 from knn_cli.files.header import Hints
 from knn_cli.files.layout import SAMPLE_LINES, find_layout, sample_lines
 from knn_cli.files.numbers import Gaps, is_number, plain_numbers, proven_mark
-from knn_cli.files.records import Batch, Splitter, split_cells
+from knn_cli.files.parsers import Dialect, Parser, parser_for
+from knn_cli.files.records import Batch, Shape, split_cells
+from knn_cli.files.splitter import Splitter
 from knn_cli.files.stream import Stream, count_lines, display_name, open_binary
 from knn_cli.files.totals import Totals
 from knn_cli.settings import Reading
@@ -32,10 +33,6 @@ Wants = Mapping[str, Want]
 _BATCH_BYTES = 2 << 20
 _BATCH_BYTES_A_COLUMN = 32 << 10
 _MOST_BATCH_BYTES = 48 << 20
-# From this size on, pandas' faster parser repays its import.
-_PANDAS_BYTES, _PANDAS_ROWS = 24 << 20, 400_000
-# Beyond this many columns, its cost for each of them outweighs its speed.
-_PANDAS_COLUMNS = 1000
 
 
 def opened(
@@ -59,10 +56,8 @@ class Source:
         self.names = Names(name, layout.names)
         self._head_rows = head[sum(map(len, lines[: layout.first_line])) :]
         self._bytes_a_row = sum(map(len, lines)) / len(lines)
-        self._splitter = Splitter(
-            name, layout.delimiter, len(layout.names), layout.spare, layout.header,
-            line + layout.first_line,
-        )  # fmt: skip
+        shape = Shape(layout.delimiter, len(layout.names), layout.spare, layout.header)
+        self._splitter = Splitter(name, shape, line + layout.first_line)
         gaps = Gaps(reading)
         self._sample = [list(cells) for cells in zip(*layout.sample)] or [[]] * len(layout.names)
         self._filled = [
@@ -248,10 +243,7 @@ class Source:
     @property
     def _parser(self) -> Parser:
         size = self._stream.expected_bytes or 2 * self._stream.bytes_read
-        large = size >= _PANDAS_BYTES or size / self._bytes_a_row >= _PANDAS_ROWS
-        large |= "pandas" in sys.modules and size >= _PANDAS_BYTES // 128
-        narrow = self.dialect.width <= _PANDAS_COLUMNS
-        return self.parser or (parse_with_pandas if large and narrow else parse_plainly)
+        return self.parser or parser_for(size, size / self._bytes_a_row, self.dialect.width)
 
     def _parse(self, batch: Batch, wants: Wants) -> dict[int, Floats | Cells]:
         numbers, texts = set[int](), set[int]()

@@ -15,8 +15,8 @@ import pytest
 from knn_cli.errors import KnnError
 from knn_cli.files import source as sources
 from knn_cli.files import stream
-from knn_cli.files.cells import parse_plainly, parse_with_pandas
 from knn_cli.files.columns import Want
+from knn_cli.files.parsers import parse_plainly, parse_with_pandas
 from knn_cli.settings import Reading
 from tests.conftest import write
 

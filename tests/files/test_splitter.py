@@ -1,0 +1,52 @@
+"""Checking a whole piece at once gives just what `csv` gives a record at a time."""
+
+import random
+
+import pytest
+
+from knn_cli.errors import KnnError
+from knn_cli.files import splitter
+from knn_cli.files.records import Shape
+from knn_cli.files.regular import regular_batch
+
+CELLS = ["1", "a b", "", '"q"', '""', '"x,y z"', '"a ""b"""', '"two\nlines,\n ,"', '"cr\r\nlf"']
+DAMAGE = ['"', ",", " ", "\t", "\n", "\r", "\r\n", "h,h\n", "\x1a"]
+
+
+def random_piece(rng, shape):
+    cells = [c for c in CELLS if shape.delimiter != " " or (c and c != "a b")]
+    cells, end = rng.sample(cells, rng.randint(1, 4)), rng.choice(["\n", "\n", "\r\n", "\r"])
+    gap = rng.choice([" ", "  ", " \t"]) if shape.delimiter == " " else shape.delimiter
+    pad = rng.choice(["", " "]) * (shape.delimiter == " ")
+    text = "".join(
+        pad + gap.join(rng.choices(cells, k=shape.width)) + gap * shape.spare + pad + end
+        for _ in range(rng.randint(1, 6))
+    )
+    for _ in range(rng.choice([0, 0, 1, 2])):
+        place = rng.randint(0, len(text))
+        text = text[:place] + rng.choice(DAMAGE) + text[place:]
+    lines = text.encode().splitlines(keepends=True)
+    return b"".join(lines[: rng.randint(1, 2 * len(lines))])
+
+
+def outcome(data, shape):
+    cutter = splitter.Splitter("file", shape, 7)
+    try:
+        batch = cutter.batch(data)
+    except KnnError as error:
+        return str(error)
+    return batch.records, batch.typed, batch.lines.tolist(), cutter.line, cutter.open_record
+
+
+@pytest.mark.parametrize("delimiter", [",", " "])
+@pytest.mark.parametrize(("width", "spare"), [(1, 0), (2, 0), (3, 0), (2, 2)])
+def test_both_ways_agree(monkeypatch, delimiter, width, spare):
+    rng = random.Random(width + spare)
+    shape = Shape(delimiter, width, spare * (delimiter != " "), b"h,h")
+    pieces = [random_piece(rng, shape) for _ in range(1500)]
+    regular = [piece for piece in pieces if regular_batch(piece, 7, shape)]
+    assert len(regular) > 300
+    quickly = [outcome(piece, shape) for piece in regular]
+    monkeypatch.setattr(splitter, "regular_batch", lambda *_: None)
+    for piece, found in zip(regular, quickly):
+        assert found == outcome(piece, shape), piece
