@@ -1,11 +1,11 @@
 """Options as plain data: a dataclass field declares a flag, a config key and a default at once."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
 from typing import Any, Literal, TypeVar
 
-from knn_cli.errors import quoted, suggestion
+from knn_cli.errors import UsageError, quoted, suggestion
 from knn_cli.frozen import frozen
 
 T = TypeVar("T")
@@ -44,6 +44,12 @@ def flag(default: T, help: str, metavar: str = "", *details: Any, **named: Any) 
 def spelled(field_name: str) -> str:
     """A field's name as it is typed."""
     return f"-{field_name}" if field_name in ("k", "p") else "--" + key_of(field_name)
+
+
+def refuse(reasons: Mapping[str, str]) -> None:
+    """Stop if any option is named, each with the reason that it can have no effect."""
+    for name, reason in reasons.items():
+        raise UsageError(f"{spelled(name)} can have no effect: {reason}.")
 
 
 def key_of(field_name: str) -> str:

@@ -157,6 +157,11 @@ class Settings(Columns):
         return self.learns_weights or self.learn_map
 
     @property
+    def main_score(self) -> str:
+        """In settings whose task has been resolved."""
+        return "accuracy" if self.task == "classify" else "rmse"
+
+    @property
     def n_neighbors(self) -> int:
         """k, in settings that have been resolved."""
         assert isinstance(self.k, int)

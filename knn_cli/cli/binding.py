@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
-from knn_cli.flags import Flag, key_of, spelled
+from knn_cli.flags import Flag, key_of, refuse, spelled
 from knn_cli.frozen import frozen
 from knn_cli.workers import threads
 
@@ -49,9 +49,7 @@ class Call:
 
     def dropping(self, group: G, reasons: Mapping[str, str]) -> G:
         """The group without options that can have no effect; typing one is an error."""
-        for name, reason in reasons.items():
-            if name in self.typed:
-                raise UsageError(f"{spelled(name)} can have no effect: {reason}.")
+        refuse({name: reason for name, reason in reasons.items() if name in self.typed})
         defaults = {f.name: f.default for f in fields(group) if f.name in reasons}  # type: ignore[arg-type]
         return replace(group, **defaults)  # type: ignore[type-var]
 

@@ -64,7 +64,7 @@ def settled(
         return call.dropping(
             settings, {f.name: reason for f in fields(Settings) if f.name not in keep}
         )
-    from knn_cli.tasks.training import conflicts
+    from knn_cli.tasks.conflicts import conflicts
 
     if "features" in call.typed and "ignore" not in call.typed:
         settings = replace(settings, ignore=())

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from knn_cli.tasks.inspect import Inspection
     from knn_cli.tasks.split import Split
     from knn_cli.tasks.train import Fitted
-    from knn_cli.tasks.tune import Trial, Tuning
+    from knn_cli.tasks.trials import Trial
+    from knn_cli.tasks.tune import Tuning
 
 Record = dict[str, Any]
 

@@ -8,11 +8,11 @@ from rich.console import RenderableType
 from knn_cli.display.summaries import Report, extras, method_of
 from knn_cli.display.tables import Cell, bar, heading, number, shortened, table, text
 from knn_cli.errors import counted
-from knn_cli.learn.scores import LOWER_IS_BETTER
+from knn_cli.tasks.trials import Trial, best_of, merit
 
 if TYPE_CHECKING:
     from knn_cli.tasks.evaluate import Evaluation
-    from knn_cli.tasks.tune import Trial, Tuning
+    from knn_cli.tasks.tune import Tuning
 
 SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -88,14 +88,14 @@ def _confusion(evaluation: "Evaluation", width: int) -> Report:
     )
 
 
-def kind_of_trial(trial: "Trial") -> str:
+def kind_of_trial(trial: Trial) -> str:
     scale = [trial.scale] * (trial.scale != "own")
     return ", ".join(
         [str(trial.settings.metric), *scale, trial.settings.weights, *extras(trial.settings)]
     )
 
 
-def families(tuning: "Tuning") -> list[list["Trial"]]:
+def families(tuning: "Tuning") -> list[list[Trial]]:
     """The trials that differ in k alone, the best one's first."""
     by_kind: dict[str, list[Trial]] = {kind_of_trial(tuning.best): []}
     for trial in tuning.trials:
@@ -105,7 +105,9 @@ def families(tuning: "Tuning") -> list[list["Trial"]]:
 
 def tuning_report(tuning: "Tuning") -> Report:
     name, best, (family, *others) = SCORE_NAMES[tuning.score], tuning.best, families(tuning)
-    rivals = tuning.contenders or [_top(each, tuning) for each in [family, *others] if others]
+    rivals = tuning.contenders or [
+        best_of(each, tuning.score) for each in [family, *others] if others
+    ]
     if rivals:
         yield heading(f"The best of each kind of model, by {name}")
         rows = [[kind_of_trial(trial), str(trial.k), _with_error(trial)] for trial in rivals]
@@ -121,23 +123,15 @@ def tuning_report(tuning: "Tuning") -> Report:
     )
 
 
-def _merit(trial: "Trial", tuning: "Tuning") -> float:
-    return (trial.score or 0) * (-1 if tuning.score in LOWER_IS_BETTER else 1)
-
-
-def _top(family: list["Trial"], tuning: "Tuning") -> "Trial":
-    return max(family, key=lambda trial: (_merit(trial, tuning), trial.k))
-
-
-def _with_error(trial: "Trial") -> str:
+def _with_error(trial: Trial) -> str:
     return number(trial.score) + ("" if trial.stderr is None else f" ± {number(trial.stderr)}")
 
 
-def _by_k(tuning: "Tuning", family: list["Trial"]) -> RenderableType:
-    merits = [_merit(trial, tuning) for trial in family]
+def _by_k(tuning: "Tuning", family: list[Trial]) -> RenderableType:
+    merits = [merit(trial.score or 0, tuning.score) for trial in family]
     spread = max(merits) - min(merits)
     rows: list[list[Cell]] = []
-    for trial, merit in zip(family, merits):
+    for trial, own in zip(family, merits):
         marks = {
             "best": trial is tuning.best,
             "1 SE": trial is tuning.within_one_stderr,
@@ -145,7 +139,7 @@ def _by_k(tuning: "Tuning", family: list["Trial"]) -> RenderableType:
             "no copies": trial is tuning.best_without_copies,
         }
         style = "bold green" if marks["best"] else ""
-        share = 0.1 + 0.9 * (merit - min(merits)) / spread if spread else 1
+        share = 0.1 + 0.9 * (own - min(merits)) / spread if spread else 1
         rows.append(
             [
                 text(str(trial.k), style),

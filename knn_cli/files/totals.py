@@ -59,6 +59,5 @@ class Totals:
     def _stands_out(self, name: str) -> bool:
         """A total of many cells is far from each; a sparse column's 1 after another 1 is not."""
         assert self._last is not None
-        numbers = self._last[name].numbers
-        assert numbers is not None
+        numbers = self._last[name].floats
         return bool((np.abs(numbers[:-1]) > abs(numbers[-1]) / 2).sum() == 0)

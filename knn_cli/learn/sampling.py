@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, scrambled
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, scrambled, slices
 
 
 def fingerprints(column: Floats) -> Ints:
@@ -13,10 +13,14 @@ def fingerprints(column: Floats) -> Ints:
 
 def content_order(columns: Sequence[Floats]) -> Ints:
     """An order of the rows that only their contents decide."""
-    total = np.zeros(len(columns[0]), np.uint64)
+    total, prints = np.zeros((2, len(columns[0])), np.uint64)
+    parts = list(slices(len(total), CACHE_CELLS))
     for column in columns:
-        prints = fingerprints(column)
-        total += scrambled(prints + prints.sum())  # A column is known by its values, not its place.
+        for part in parts:
+            prints[part] = fingerprints(column[part])
+        identity = prints.sum()  # A column is known by its values, not its place.
+        for part in parts:
+            total[part] += scrambled(prints[part] + identity)
     return total.argsort()
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints, offsets_of, stable_order
 from knn_cli.learn.voter import Answers
+from knn_cli.workers import run_all
 
 LOWER_IS_BETTER = ("rmse", "mae")
 # Standard errors on either side that make a 95% interval.
@@ -108,8 +109,13 @@ def standard_error(name: str, truth: Floats, answers: Answers, folds: Ints | Non
         )
     if folds is None:  # The rows come in an order that their contents decide.
         folds = np.arange(len(truth)) % _JACKKNIFE_PARTS
-    rests = (np.flatnonzero(folds != fold) for fold in range(folds.max() + 1))
-    scores = [SCORES[name](truth.take(rest), answers.take(rest)) for rest in rests]
+    needed = answers if name == "roc_auc" else Answers(answers.value)
+
+    def without(fold: int) -> float | None:
+        rest = np.flatnonzero(folds != fold)
+        return SCORES[name](truth.take(rest), needed.take(rest))
+
+    scores = run_all(without, range(folds.max() + 1))
     defined = [score for score in scores if score is not None]
     if len(defined) < len(scores):
         return None

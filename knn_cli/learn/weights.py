@@ -126,9 +126,8 @@ def _gradient(problem: _Problem, step: int, linear: Floats) -> Floats:
     identity = problem.identity.take(others)
     np.copyto(chance, -1e30, where=identity[:n, None] == identity)
     chance -= chance.max(axis=1, keepdims=True)
-    np.exp(
-        np.maximum(chance, -30, out=chance), out=chance
-    )  # Smaller ones would be slow subnormals.
+    np.maximum(chance, -30, out=chance)  # Smaller chances would be slow subnormals.
+    np.exp(chance, out=chance)
     chance /= chance.sum(axis=1, keepdims=True)
 
     # `pull` is the loss's derivative in each pair's squared distance.

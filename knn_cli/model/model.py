@@ -46,9 +46,8 @@ class Target:
         if settings.task == "classify":
             labels = Categories.of(column, settings.case_sensitive)
             return cls(labels.codes(column), labels)
-        assert column.numbers is not None
         check_size(table, column.name)
-        return cls(column.numbers, None)
+        return cls(column.floats, None)
 
     @property
     def n_classes(self) -> int | None:
@@ -83,7 +82,14 @@ class Model:
         return Index(self.encoder.metric, self.encoder.geometry, self.encoded.rows, search)
 
     def voter(self, search: Search) -> Voter:
-        return Voter(self.index(search), self.target.values, self.target.n_classes)
+        if search not in self._voters:
+            target = self.target
+            self._voters[search] = Voter(self.index(search), target.values, target.n_classes)
+        return self._voters[search]
+
+    @cached_property
+    def _voters(self) -> dict[Search, Voter]:
+        return {}
 
     def changed(self, **changes: Any) -> "Model":
         """A copy that keeps what was already worked out from the table and the encoder."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints, changes, offsets_of, runs
+from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints, changes, offsets_of, ranks_within, runs
 from knn_cli.frozen import frozen
 from knn_cli.search.points import Copies
 
@@ -110,9 +110,4 @@ class Neighbors:
         return Neighbors(self.n_queries, query, row.take(order), distance, None), entry
 
     def first(self, k: int) -> Self:
-        return self.where(self.ranks() < k)
-
-    def ranks(self) -> Ints:
-        """Each entry's place in its query's list, from 0."""
-        ranks: Ints = np.arange(len(self.query)) - self.offsets.take(self.query)
-        return ranks
+        return self.where(ranks_within(self.query) < k)

@@ -8,9 +8,10 @@ from knn_cli.errors import listed
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading, Search
 from knn_cli.table import Table, joined
+from knn_cli.tasks.loading import labelled
 from knn_cli.tasks.queries import opened_queries
 from knn_cli.tasks.train import Fitted, train
-from knn_cli.tasks.training import Training, labelled, stored
+from knn_cli.tasks.training import Training, stored
 
 
 def add_rows(model: Model, path: str, reading: Reading, search: Search) -> tuple[Fitted, int]:

@@ -3,23 +3,25 @@
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints
-from knn_cli.errors import GateError, counted, quoted
+from knn_cli.errors import GateError
 from knn_cli.frozen import frozen
-from knn_cli.learn.giveaways import giveaway_score
 from knn_cli.learn.scores import SCORES, class_counts, interval
-from knn_cli.learn.voter import Answers
-from knn_cli.model.model import Model, check_k, shuffled_rows
-from knn_cli.search.points import Points
+from knn_cli.model.model import Model, check_k
 from knn_cli.settings import CLASS_SCORES, NUMBER_SCORES, Reading, Search, Settings, Validation
+from knn_cli.tasks.cautions import (
+    about_classes,
+    about_copies,
+    about_giveaways,
+    find_giveaways,
+    without_copies,
+)
+from knn_cli.tasks.loading import load
 from knn_cli.tasks.train import Fitted, about, with_k
-from knn_cli.tasks.training import load, training_set
+from knn_cli.tasks.training import training_set
 from knn_cli.tasks.validation import OtherFile, Scheme, scheme_for
 
-# Past this share of scored rows with a copy in training, the score without them is given too.
-_COPIES_SHARE = 0.05
 # The confusion matrix grows as the square of the classes.
 MOST_CONFUSED = 2000
-_GIVEAWAY_ROWS = 5000
 
 
 @frozen
@@ -51,11 +53,7 @@ class Evaluation:
 
     @property
     def main_score(self) -> str:
-        return main_score(self.model.settings)
-
-
-def main_score(settings: Settings) -> str:
-    return "accuracy" if settings.task == "classify" else "rmse"
+        return self.model.settings.main_score
 
 
 def evaluate_model(fitted: Fitted, path: str, reading: Reading, search: Search) -> Evaluation:
@@ -79,34 +77,9 @@ def cross_validate(
     )
 
 
-def about_classes(model: Model) -> list[str]:
-    if (labels := model.target.labels) is None:
-        return []
-    lone = np.flatnonzero(np.bincount(model.target.values) == 1)
-    if not len(lone):
-        return []
-    return [
-        f"{counted(len(lone), 'label')}, such as {quoted(labels.values[lone[0]])}, had only one "
-        "row, which cannot be predicted rightly once it is held out."
-    ]
-
-
-def without_copies(answers: Answers) -> Ints | None:
-    """The scored rows that have no copy in training, if enough have one to matter."""
-    assert answers.has_copy is not None
-    return np.flatnonzero(~answers.has_copy) if answers.has_copy.mean() > _COPIES_SHARE else None
-
-
-def about_copies(n_fresh: int, n_rows: int) -> str:
-    return (
-        f"{n_rows - n_fresh:,} of the {n_rows:,} scored rows ({1 - n_fresh / n_rows:.0%}) have a "
-        "copy in training."
-    )
-
-
 def _evaluate(model: Model, scheme: Scheme, notes: list[str], search: Search) -> Evaluation:
-    outcome = scheme.run(model, [model.rule], "shares", search)
-    truth, (answers,), main = outcome.truth, outcome.answers, main_score(model.settings)
+    outcome = scheme.run(model, [model.rule], ("shares", "answer"), search)
+    truth, (answers,), main = outcome.truth, outcome.answers, model.settings.main_score
     names = NUMBER_SCORES if scheme.labels is None else CLASS_SCORES
     assert answers.has_copy is not None
 
@@ -157,33 +130,6 @@ def _by_class(
     if n > MOST_CONFUSED:
         return None, per_class
     return np.bincount(truth * n + predicted, minlength=n * n).reshape(n, n), per_class
-
-
-def find_giveaways(model: Model) -> dict[str, float]:
-    """The features that alone score suspiciously well on the training rows."""
-    points, encoder = model.encoded.rows, model.encoder
-    if not isinstance(points, Points) or encoder.features[0].encoding == "letters":
-        return {}
-    rows = shuffled_rows(model.table, model.target, model.settings)[:_GIVEAWAY_ROWS]
-    points, truth, classes = (
-        points.take(rows),
-        model.target.values.take(rows),
-        bool(model.target.labels),
-    )
-    columns = zip(encoder.numeric + encoder.categorical, [*points.numbers.T, *points.codes.T])
-    scores = {
-        f.name: giveaway_score(c, f.encoding == "category", truth, classes) for f, c in columns
-    }
-    return {name: score for name, score in scores.items() if score is not None}
-
-
-def about_giveaways(model: Model, giveaways: dict[str, float]) -> list[str]:
-    what = "accuracy" if model.target.labels else "R²"
-    return [
-        f"Column {quoted(name)} alone reaches {what} {score:.3f}, so it may give the answer away. "
-        "If it is unknown when you predict, leave it out with --ignore."
-        for name, score in list(giveaways.items())[:10]
-    ]
 
 
 def missed_gate(

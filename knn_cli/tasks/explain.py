@@ -1,39 +1,20 @@
 """The rows that voted for each prediction."""
 
-import numpy as np
-
-from knn_cli.arrays import Floats, Ints, offsets_of
+from knn_cli.arrays import Floats, Ints, ranks_within
 from knn_cli.features.remarks import Remarks
 from knn_cli.files.cells import Cells
-from knn_cli.files.dates import date_text
 from knn_cli.files.records import Batch
 from knn_cli.files.writer import Rows, Writer
 from knn_cli.learn.votes import Classes
 from knn_cli.model.model import Model
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import Search
-from knn_cli.table import Column, Table
-from knn_cli.tasks.predict import counting
-from knn_cli.tasks.queries import Queries, names_of_rows
+from knn_cli.table import Table
+from knn_cli.tasks.listing import cells_of, names_of_rows
+from knn_cli.tasks.queries import Queries
 
 _COLUMNS = ("query", "prediction", "rank", "neighbor", "distance", "label", "share")
 _NO_FATE = "had no neighbour to show"
-
-
-def cells_of(column: Column, rows: Ints, is_date: bool = False) -> Floats | Cells:
-    """A training column at these rows, in original units."""
-    if column.codes is not None:
-        return Cells(column.codes.take(rows), column.values)
-    numbers = column.floats.take(rows)
-    if is_date:
-        return Cells.of(["" if np.isnan(days) else date_text(days) for days in numbers.tolist()])
-    return numbers
-
-
-def ranks_within(query: Ints) -> Ints:
-    """1, 2, ... for the entries of each query."""
-    ranks: Ints = np.arange(1, len(query) + 1) - offsets_of(np.bincount(query)).take(query)
-    return ranks
 
 
 def explain(model: Model, queries: Queries, search: Search) -> Rows:
@@ -63,7 +44,7 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
         query, answer, row, distance, share = voter.index.collect(encoded.rows, rule.k, voters)
         theirs = [
             labelled(answer),
-            ranks_within(query),
+            ranks_within(query) + 1,
             names_of_rows(model.table, id_column, row),
             distance,
             labelled(model.target.values.take(row)),
@@ -75,10 +56,10 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
 
     remarks = Remarks()
     cells_a_row = 4 * rule.k * (len(_COLUMNS) + len(encodings))
-    results = queries.stream(work, cells_a_row, "Explaining")
+    results = queries.stream(work, cells_a_row, "Explaining", remarks)
     return writer.rows(
         writer.own_header(_COLUMNS, list(encodings)),
-        counting(results, remarks),
+        results,
         lambda: queries.notes + remarks.notes(source.name, _NO_FATE) + _about_distances(model),
     )
 

@@ -53,9 +53,8 @@ def impute(
     subject = read_subject(path, train, reading, replace(settings, metric="euclidean"), fit)
     model, source, writer = subject.model, subject.source, Writer.like(subject.source)
     features = _to_fill(subject, columns)
-    donors, queries = (
-        model.encoder.encode(t, keep_gaps=True).rows for t in (model.table, subject.table)
-    )
+    donors = model.encoder.encode(model.table, keep_gaps=True).rows
+    queries = model.encoder.encode(subject.table, keep_gaps=True).rows if train else donors
     assert isinstance(donors, Points) and isinstance(queries, Points)
     added = [f"{subject.own_names[feature.name]}_imputed" for feature in features if indicator]
     header = writer.header(source, None, added) if added or source.layout.header else None

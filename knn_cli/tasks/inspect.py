@@ -19,8 +19,8 @@ from knn_cli.model.model import Model
 from knn_cli.model.storage import SIGNATURE_BYTES, is_model, read_model
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Column, Table
+from knn_cli.tasks.loading import hints_from, wants_for
 from knn_cli.tasks.split import LEAST_ROWS_TO_JUDGE
-from knn_cli.tasks.training import hints_from, wants_for
 
 _FIRST_ROWS = 5
 _COMMONEST = 3

@@ -6,7 +6,7 @@ from dataclasses import field, replace
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.arrays import Floats, Ints, slices
+from knn_cli.arrays import Floats, Ints, ranks_within, slices, spaced
 from knn_cli.errors import KnnError, UsageError, counted
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.remarks import Remarks
@@ -18,16 +18,18 @@ from knn_cli.model.model import Model, check_k
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import Reading, Search, Settings
 from knn_cli.table import Names, Table
-from knn_cli.tasks.explain import cells_of, ranks_within
-from knn_cli.tasks.predict import counting
-from knn_cli.tasks.queries import Queries, names_of_rows
+from knn_cli.tasks.listing import cells_of, names_of_rows
+from knn_cli.tasks.loading import hints_from, read
+from knn_cli.tasks.queries import Queries
 from knn_cli.tasks.train import train
-from knn_cli.tasks.training import hints_from, read, rows_of, training_set
+from knn_cli.tasks.training import rows_of, training_set
 from knn_cli.workers import in_order
 
 _COLUMNS = ("query", "rank", "neighbor", "distance")
-# A radius says nothing of how many rows are within it; batches are sized as if this many were.
-_LIKELY_WITHIN = 200
+# Batches are sized as if every query had as many rows within the radius as the most crowded of this
+# many training rows has.
+_SAMPLED_ROWS = 256
+# A batch of the training rows gives about this many lines, or as many as there are training rows.
 _LINES_A_BATCH = 1 << 18
 
 
@@ -78,19 +80,28 @@ def library_of_model(
 class _Finder:
     def __init__(self, library: Library, writer: Writer, search: Search) -> None:
         self.library, self.radius, self.writer = library, library.radius, writer
-        self.k = library.k if library.radius is None else _LIKELY_WITHIN
         self.index = library.model.index(search)
+        self.k = library.k if self.radius is None else self._most_within(self.radius)
         self.header = writer.own_header(_COLUMNS, list(library.shown.columns))
         self._lonely: list[int] = []
+
+    def _most_within(self, radius: float) -> int:
+        sample = self.index.distinct.take(spaced(len(self.index.distinct), _SAMPLED_ROWS))
+        counts = self.index.map(
+            sample,
+            1,
+            lambda found, _: found.total(found.copies).max(),
+            np.full(len(sample), radius),
+        )
+        return max(int(most) for _, most in counts) + 1
 
     def lines(self, table: Table, encoded: Encoded, own: Ints | None) -> bytes:
         """`own` is the training row that each query is, if they are training rows."""
         searched = self.k + (own is not None)
 
         def listing(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-            each = found.spelled_out(self.index.copies, searched if self.radius is None else None)[
-                0
-            ]
+            most = searched if self.radius is None else None
+            each, _ = found.spelled_out(self.index.copies, most)
             keep = encoded.usable.take(block).take(each.query)
             if own is not None:
                 keep &= each.row != own.take(block).take(each.query)
@@ -99,7 +110,7 @@ class _Finder:
 
         radius = None if self.radius is None else np.full(len(table), self.radius)
         query, row, distance = self.index.collect(encoded.rows, searched, listing, radius)
-        ranks = ranks_within(query)
+        ranks = ranks_within(query) + 1
         self._lonely.append(int(encoded.usable.sum() - (ranks == 1).sum()))
         model, encodings = self.library.model, self.library.model.encoder.encodings
         shown = self.library.shown.columns.items()
@@ -133,8 +144,8 @@ def neighbors_of(library: Library, queries: Queries, search: Search) -> Rows:
 
     remarks = Remarks()
     cells_a_row = finder.k * (len(_COLUMNS) + len(library.shown.columns))
-    results = queries.stream(work, cells_a_row, "Searching")
-    return finder.writer.rows(finder.header, counting(results, remarks), notes)
+    results = queries.stream(work, cells_a_row, "Searching", remarks)
+    return finder.writer.rows(finder.header, results, notes)
 
 
 def neighbors_within(library: Library, search: Search) -> Rows:
@@ -151,7 +162,8 @@ def neighbors_within(library: Library, search: Search) -> Rows:
         return finder.lines(named.take(rows), encoded, np.arange(rows.start, rows.stop))
 
     def chunks() -> Iterator[bytes]:
-        parts = list(slices(len(model.table), max(_LINES_A_BATCH // finder.k, 64)))
+        n_lines = max(_LINES_A_BATCH, len(model.table))
+        parts = list(slices(len(model.table), max(n_lines // finder.k, 64)))
         with progress.stage("Searching", len(parts)) as stage:
             yield from in_order(stage.counting(work), parts)
 

@@ -12,9 +12,10 @@ from knn_cli.model.model import Model, Origin, Target
 from knn_cli.search.metrics import metric_named
 from knn_cli.settings import Reading, Search, Settings
 from knn_cli.table import Column, Names, Table
+from knn_cli.tasks.loading import Data, labelled
 from knn_cli.tasks.queries import opened_queries
 from knn_cli.tasks.train import train
-from knn_cli.tasks.training import Data, labelled, training_set
+from knn_cli.tasks.training import training_set
 
 _MOST_COLUMNS = 6
 _MOST_DOTS = 3000

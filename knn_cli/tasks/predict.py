@@ -1,6 +1,6 @@
 """Predictions for a stream of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from knn_cli.arrays import Floats
 from knn_cli.features.remarks import Remarks
@@ -10,13 +10,6 @@ from knn_cli.files.writer import Rows, Writer
 from knn_cli.model.predictor import Predictor
 from knn_cli.table import Table
 from knn_cli.tasks.queries import Queries
-
-
-def counting(results: Iterator[tuple[bytes, Remarks]], total: Remarks) -> Iterator[bytes]:
-    """The text of each batch, with its remarks added to the total."""
-    for text, remarks in results:
-        total.add(remarks)
-        yield text
 
 
 def predict(predictor: Predictor, queries: Queries, keep: Sequence[str], name: str | None) -> Rows:
@@ -37,7 +30,5 @@ def predict(predictor: Predictor, queries: Queries, keep: Sequence[str], name: s
         return writer.lines(None if kept else batch.records, columns), remarks
 
     remarks = Remarks()
-    results = queries.stream(work, 8 + len(added), "Predicting")
-    return writer.rows(
-        header, counting(results, remarks), lambda: queries.notes + remarks.notes(source.name)
-    )
+    results = queries.stream(work, 8 + len(added), "Predicting", remarks)
+    return writer.rows(header, results, lambda: queries.notes + remarks.notes(source.name))

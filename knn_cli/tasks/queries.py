@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
 
-from knn_cli.arrays import Ints
 from knn_cli.errors import UsageError, listed, quoted
-from knn_cli.files.cells import Cells
+from knn_cli.features.remarks import Remarks
 from knn_cli.files.header import Hints
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, in_memory, opened
@@ -18,8 +16,6 @@ from knn_cli.model.model import Model
 from knn_cli.settings import Reading
 from knn_cli.table import TYPED_ROWS, Table, folded
 from knn_cli.tasks.matching import Matching, features_in_order, match_columns, with_model_gaps
-
-T = TypeVar("T")
 
 # Cells of output made from one batch, which bounds memory when k or the classes are many.
 _OUTPUT_CELLS = 1 << 21
@@ -39,22 +35,19 @@ class Queries(Matching):
         return self.renamed(table)
 
     def stream(
-        self, work: Callable[[Batch, Table], T], cells_a_row: int, label: str
-    ) -> Iterator[T]:
+        self,
+        work: Callable[[Batch, Table], tuple[bytes, Remarks]],
+        cells_a_row: int,
+        label: str,
+        remarks: Remarks,
+    ) -> Iterator[bytes]:
+        """The text that `work` makes of each batch. Its remarks are added to those given."""
         rows = self.n_training // _TRAINING_ROWS_A_QUERY, max(_OUTPUT_CELLS // cells_a_row, 64)
-        return self.source.stream(
-            self.wants,
-            lambda batch, table: work(batch, self.renamed(table)),
-            rows,
-            label,
-        )
-
-
-def names_of_rows(table: Table, id_column: str | None, rows: Ints) -> Cells | Ints:
-    """What the output calls these rows: their id, or else their number from 1."""
-    if id_column not in table.columns:
-        return table.row_numbers.take(rows)
-    return Cells(table[str(id_column)].text_codes.take(rows), table[str(id_column)].values)
+        for text, more in self.source.stream(
+            self.wants, lambda batch, table: work(batch, self.renamed(table)), rows, label
+        ):
+            remarks.add(more)
+            yield text
 
 
 @contextmanager

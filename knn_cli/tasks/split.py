@@ -20,7 +20,8 @@ from knn_cli.learn import folds
 from knn_cli.learn.sampling import shuffled
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Table
-from knn_cli.tasks.training import group_codes, hints_from
+from knn_cli.tasks.loading import hints_from
+from knn_cli.tasks.training import group_codes
 
 # In fewer rows, one word among numbers does not show that it is a stray.
 LEAST_ROWS_TO_JUDGE = 4

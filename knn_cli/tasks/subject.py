@@ -8,8 +8,9 @@ from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Table
+from knn_cli.tasks.loading import hints_from, load, read
 from knn_cli.tasks.queries import opened_queries
-from knn_cli.tasks.training import Training, hints_from, load, read, training_set
+from knn_cli.tasks.training import Training, training_set
 
 
 @frozen

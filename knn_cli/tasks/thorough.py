@@ -17,18 +17,16 @@ from knn_cli.learn.scores import LOWER_IS_BETTER
 from knn_cli.learn.voter import Answers
 from knn_cli.model.model import Model, n_dimensions, n_slopes, rule_of, with_map, with_weights
 from knn_cli.settings import WEIGHTS, Reading, Search, Settings, Sweep, Validation
-from knn_cli.tasks.training import load, training_set
+from knn_cli.tasks.loading import load
+from knn_cli.tasks.training import training_set
+from knn_cli.tasks.trials import Trial, best_of, detail_for, trials_of
 from knn_cli.tasks.tune import (
     Swept,
-    Trial,
     Tuning,
-    best_of,
     check_classes,
     conclusion,
-    detail_for,
     score_name,
     swept,
-    trials_of,
 )
 from knn_cli.tasks.validation import Folds, HeldOut, OtherFile, Outcome, with_training
 

@@ -8,7 +8,8 @@ from knn_cli.errors import counted, quoted
 from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, check_k, fit
 from knn_cli.settings import Reading, Search, Settings, Validation
-from knn_cli.tasks.training import Training, load, training_set
+from knn_cli.tasks.loading import load
+from knn_cli.tasks.training import Training, training_set
 
 
 @frozen

@@ -2,53 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 from knn_cli import progress
-from knn_cli.arrays import TOLERANCE
 from knn_cli.errors import KnnError, UsageError, quoted
 from knn_cli.frozen import frozen
-from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES, standard_error
-from knn_cli.learn.voter import Detail
-from knn_cli.model.model import Model, rule_of, scale_of
+from knn_cli.model.model import Model, rule_of
 from knn_cli.settings import CLASS_SCORES, Reading, Search, Settings, Sweep, Validation
-from knn_cli.tasks.evaluate import (
+from knn_cli.tasks.cautions import (
     about_classes,
     about_copies,
     about_giveaways,
     find_giveaways,
-    main_score,
     without_copies,
 )
+from knn_cli.tasks.conflicts import conflicts
+from knn_cli.tasks.loading import Data, load
 from knn_cli.tasks.train import about, rule_of_thumb
-from knn_cli.tasks.training import Data, Training, conflicts, load, refuse, training_set
+from knn_cli.tasks.training import Training, training_set
+from knn_cli.tasks.trials import Trial, best_of, detail_for, merit, trials_of
 from knn_cli.tasks.validation import OtherFile, Outcome, Scheme, scheme_for
-
-
-@frozen
-class Trial:
-    settings: Settings
-    score: float | None
-    stderr: float | None
-    train_score: float | None = None
-    fresh_score: float | None = None  # On the rows with no copy in training.
-
-    @property
-    def k(self) -> int:
-        return self.settings.n_neighbors
-
-    @property
-    def scale(self) -> str:
-        return scale_of(self.settings)
-
-    @property
-    def scale_flag(self) -> str | None:
-        """What --scale would have to be."""
-        return None if self.scale == "own" else self.scale
-
-    def is_like(self, other: "Trial") -> bool:
-        """Whether the two differ in k alone."""
-        return replace(self.settings, k=other.k) == other.settings
 
 
 @frozen
@@ -76,18 +50,6 @@ class Swept:
     copies: str | None  # A warning, if many scored rows have a copy in training.
 
 
-def merit(score: float | None, name: str) -> float:
-    """A score turned so that higher is better."""
-    return -float("inf") if score is None else -score if name in LOWER_IS_BETTER else score
-
-
-def best_of(trials: Sequence[Trial], name: str, fresh: bool = False) -> Trial:
-    """Equal scores go to the larger k, and then to the first tried."""
-    merits = [merit(trial.fresh_score if fresh else trial.score, name) for trial in trials]
-    enough = max(merits) - abs(max(merits)) * TOLERANCE
-    return max((trial for trial, m in zip(trials, merits) if m >= enough), key=lambda t: t.k)
-
-
 def k_values(wanted: Sequence[int], scheme: Scheme, notes: list[str]) -> list[int]:
     ks = [k for k in wanted[: scheme.most_k] if k <= scheme.most_k]
     rows = f"{scheme.method} leaves only {scheme.most_k:,} rows to train on"
@@ -98,30 +60,6 @@ def k_values(wanted: Sequence[int], scheme: Scheme, notes: list[str]) -> list[in
     return ks
 
 
-def detail_for(score: str) -> Detail:
-    return "shares" if score == "roc_auc" else "answer"
-
-
-def trials_of(outcome: Outcome, candidates: Sequence[Settings], name: str) -> list[Trial]:
-    score, truth = SCORES[name], outcome.truth
-    fresh = without_copies(outcome.answers[0])
-    trained = [score(outcome.train_truth, answers) for answers in outcome.train_answers]
-    return [
-        Trial(
-            settings,
-            score(truth, answers),
-            standard_error(name, truth, answers, outcome.folds),
-            train_score,
-            score(truth.take(fresh), answers.take(fresh))
-            if fresh is not None and len(fresh)
-            else None,
-        )
-        for settings, answers, train_score in zip(
-            candidates, outcome.answers, trained or [None] * len(candidates)
-        )
-    ]
-
-
 def swept(model: Model, outcome: Outcome, candidates: Sequence[Settings], name: str) -> Swept:
     fresh = without_copies(outcome.answers[0])
     copies = None if fresh is None else about_copies(len(fresh), len(outcome.truth))
@@ -130,10 +68,10 @@ def swept(model: Model, outcome: Outcome, candidates: Sequence[Settings], name: 
 
 def best_k(training: Training, validation: Validation, search: Search) -> tuple[int, str]:
     """What `-k auto` stands for, and how it was found."""
-    scheme, name = scheme_for(training, validation), main_score(training.settings)
+    scheme, name = scheme_for(training, validation), training.settings.main_score
     candidates = [replace(training.settings, k=k) for k in k_values(k_range(Sweep()), scheme, [])]
     model = scheme.fitted(candidates[0])
-    outcome = scheme.run(model, list(map(rule_of, candidates)), "answer", search)
+    outcome = scheme.run(model, list(map(rule_of, candidates)), ("answer", None), search)
     return best_of(trials_of(outcome, candidates, name), name).k, scheme.method
 
 
@@ -144,7 +82,7 @@ def k_range(sweep: Sweep) -> range:
 
 
 def score_name(data: Data, sweep: Sweep) -> str:
-    name = sweep.score or main_score(data.settings)
+    name = sweep.score or data.settings.main_score
     if (name in CLASS_SCORES) != (data.settings.task == "classify"):
         kind = "class" if data.settings.task == "classify" else "number"
         raise UsageError(f"--score {name} does not fit the target, which is a {kind}; see --task.")
@@ -179,11 +117,11 @@ def tune(
     search: Search,
 ) -> Tuning:
     k_range(sweep)
-    refuse(idle_settings(settings, sweep))
     # The file is read once, in a way that serves every metric.
     widest = replace(settings, metric="hamming" if "hamming" in sweep.metric else None)
-    data = load(path, reading, widest, group=validation.group, checked=True)
-    refuse(idle_settings(data.settings, sweep))
+    data = load(
+        path, reading, widest, group=validation.group, idle=partial(idle_settings, sweep=sweep)
+    )
     candidates = _geometries(data.settings, sweep)
     name, every, notes = score_name(data, sweep), [], []
     held: OtherFile | None = None
@@ -200,7 +138,9 @@ def tune(
             weightings = dict.fromkeys(sweep.weights or [geometry.weights])
             tried = [replace(training.settings, weights=w, k=k) for w in weightings for k in ks]
             model = scheme.fitted(tried[0])
-            outcome = scheme.run(model, list(map(rule_of, tried)), detail_for(name), search)
+            outcome = scheme.run(
+                model, list(map(rule_of, tried)), (detail_for(name), detail_for(name)), search
+            )
             every.append(swept(model, outcome, tried, name))
             stage.done += 1
     validation = replace(validation, group=data.group, folds=scheme.n_folds)
@@ -243,7 +183,7 @@ def conclusion(
     enough = merit(best.score, name) - (best.stderr or 0)
     smoothest = max((t for t in family if merit(t.score, name) >= enough), key=lambda t: t.k)
 
-    notes = list(dict.fromkeys(notes + about(model) + about_classes(model)))
+    notes = notes + about(model) + about_classes(model)
     warnings, fresh_best = [winner.copies] if winner.copies else [], None
     if winner.copies and best.fresh_score is not None:
         fresh_best = best_of(family, name, fresh=True)

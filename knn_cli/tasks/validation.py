@@ -21,12 +21,15 @@ from knn_cli.model.model import Model, Target, fit, shuffled_rows
 from knn_cli.search.points import UNSEEN
 from knn_cli.settings import DEFAULT_FOLDS, Reading, Search, Settings, Validation
 from knn_cli.table import Table
+from knn_cli.tasks.loading import labelled, without
 from knn_cli.tasks.queries import opened_queries
-from knn_cli.tasks.training import Training, labelled, without
+from knn_cli.tasks.training import Training
 from knn_cli.workers import run_all
 
 # Gives the model of a fold, or of all the rows.
 ModelOf = Callable[[int | None], Model]
+# How fully the scored rows are answered, and the training rows, if they are at all.
+Details = tuple[Detail, Detail | None]
 
 
 @frozen
@@ -75,7 +78,7 @@ class Scheme(ABC):
         return model.changed(origin=self.training.origin)
 
     @abstractmethod
-    def run(self, model: Model, rules: Sequence[Rule], detail: Detail, search: Search) -> Outcome:
+    def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
         """`model` is fitted on all the training rows."""
 
 
@@ -86,8 +89,8 @@ class LeaveOneOut(Scheme):
     def most_k(self) -> int:
         return len(self.training.table) - 1
 
-    def run(self, model: Model, rules: Sequence[Rule], detail: Detail, search: Search) -> Outcome:
-        both = model.voter(search).leave_one_out(rules, detail, self.order, and_in=True)
+    def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
+        both = model.voter(search).leave_one_out(rules, details[0], self.order, bool(details[1]))
         truth = self.target.values.take(self.order)
         baseline = guess(self.target, len(truth))
         return Outcome(truth, both[: len(rules)], baseline, None, truth, both[len(rules) :])
@@ -107,12 +110,12 @@ class HeldOut(Scheme):
     ) -> Outcome:
         """The outcome, as yet without the training rows' answers. It may stop at `enough` rows."""
 
-    def run(self, model: Model, rules: Sequence[Rule], detail: Detail, search: Search) -> Outcome:
+    def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
         def model_of(fold: int | None) -> Model:
             return model if fold is None else self.fitted(model.settings, fold)
 
-        outcome = self.held_out(model_of, rules, detail, search)
-        return with_training(outcome, model, rules, detail, search)
+        outcome = self.held_out(model_of, rules, details[0], search)
+        return with_training(outcome, model, rules, details[1], search) if details[1] else outcome
 
 
 class Folds(HeldOut):

@@ -37,9 +37,7 @@ def impute(
         knn impute titanic.csv --ignore survived -o filled.csv
         knn impute test.csv --train train.csv --columns age --indicator
     """
-    if (
-        "algorithm" not in call.typed
-    ):  # A config may name a tree, which cannot search rows with gaps.
+    if "algorithm" not in call.typed:  # A config may name a tree, which cannot search with gaps.
         search = Search(jobs=search.jobs)
     with session(general, [options.data, options.train]) as current:
         from knn_cli.tasks import impute as task

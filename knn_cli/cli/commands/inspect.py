@@ -65,7 +65,8 @@ def inspect(
         from knn_cli.tasks.inspect import data_or_model, inspect_data
 
         with data_or_model(options.data, reading, settings) as source:
-            if isinstance(model := source, Model):
+            if isinstance(source, Model):
+                model = source
                 settled(call, settings, options.data)
                 call.dropping(reading, {f.name: "this is a model" for f in fields(Reading)})
                 table, settings, features = (
@@ -79,7 +80,7 @@ def inspect(
                     lambda _: summaries.model_report(model),
                     notes,
                 )
-            elif not isinstance(source, Model):
+            else:
                 found = inspect_data(source, settled(call, settings))
                 table, settings, notes = found.table, found.settings, found.notes
                 features = [column.name for column in found.columns if column.used]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, reduce_rows
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, reduce_rows, slices
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points, norms
@@ -11,20 +11,21 @@ from knn_cli.search.points import Points, norms
 ZERO = 1e-30
 
 
-def unit_vectors(numbers: Floats, points: Points) -> Points:
-    """The rows at length 1. A last dimension is 1 for zero rows, and sets them at right angles to
-    all others."""
-    whole = np.hstack([numbers, points.heights, np.zeros((len(numbers), 1))])
-    largest = norms(whole, np.inf)
-    whole[:, -1] = largest == 0
-    whole /= np.where(largest > 0, largest, 1)[:, None]  # Or the squares might overflow.
-    whole /= norms(whole, 2)[:, None]
-    n_numbers = numbers.shape[1]
-    return Points(
-        np.hstack([whole[:, :n_numbers], whole[:, -1:]]),
-        points.codes,
-        whole[:, n_numbers:-1].copy(),
-    )
+def unit_vectors(points: Points, geometry: Geometry) -> Points:
+    """The scaled rows at length 1. A last dimension is 1 for zero rows, and sets them at right
+    angles to all others."""
+    n_numbers = points.numbers.shape[1]
+    numbers, heights = np.empty((len(points), n_numbers + 1)), np.empty(points.heights.shape)
+    for part in slices(len(points), CACHE_CELLS // points.width):
+        scaled = (points.numbers[part] - geometry.center) * geometry.factors
+        whole = np.hstack([scaled, points.heights[part], np.zeros((len(scaled), 1))])
+        largest = norms(whole, np.inf)
+        whole[:, -1] = largest == 0
+        whole /= np.where(largest > 0, largest, 1)[:, None]  # Or the squares might overflow.
+        whole /= norms(whole, 2)[:, None]
+        numbers[part, :-1], numbers[part, -1] = whole[:, :n_numbers], whole[:, -1]
+        heights[part] = whole[:, n_numbers:-1]
+    return Points(numbers, points.codes, heights)
 
 
 class Distance(EmbeddedMetric):
@@ -35,7 +36,7 @@ class Distance(EmbeddedMetric):
         self.factors = np.ones(self.rows.numbers.shape[1])
 
     def prepare(self, rows: Points) -> Points:
-        return unit_vectors((rows.numbers - self.geometry.center) * self.geometry.factors, rows)
+        return unit_vectors(rows, self.geometry)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         distance = reduce_rows(np.add, np.square(self.differences(queries, query, row))) / 2

@@ -24,7 +24,7 @@ class Distance(EmbeddedMetric):
 
     def prepare(self, rows: Points) -> Points:
         # Empty rows get a member that only they have: 0 from each other, 1 from the rest.
-        return unit_vectors(rows.numbers, rows)
+        return unit_vectors(rows, self.geometry)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         mine, theirs = queries.numbers.take(query, 0) > 0, self.rows.numbers.take(row, 0) > 0

@@ -1,0 +1,146 @@
+"""Reading the columns and rows of a training file that might matter."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from knn_cli.arrays import Ints
+from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
+from knn_cli.features.kinds import could_be_classes, is_classes
+from knn_cli.features.roles import candidates, with_real_names
+from knn_cli.files.columns import Want
+from knn_cli.files.header import Hints
+from knn_cli.files.records import Batch
+from knn_cli.files.source import Source, opened
+from knn_cli.flags import refuse
+from knn_cli.frozen import frozen
+from knn_cli.model.model import Origin
+from knn_cli.settings import Reading, Settings
+from knn_cli.table import Column, Names, Table, folded
+from knn_cli.tasks.conflicts import conflicts
+
+# Finds the settings that can have no effect, which are refused.
+Idle = Callable[[Settings], Mapping[str, str]]
+
+
+@frozen
+class Data:
+    """A file's columns that might matter, without the rows that lack a target."""
+
+    table: Table
+    settings: Settings  # With real column names and the task.
+    names: Names
+    unnamed: frozenset[str]
+    origin: Origin
+    notes: list[str]
+    group: str | None = None
+
+
+def hints_from(settings: Settings, *more: str | None) -> Hints:
+    """A row that holds a name that the user typed is the header."""
+    typed = (
+        settings.target,
+        settings.id,
+        settings.text,
+        *settings.features,
+        *settings.ignore,
+        *more,
+    )
+    return Hints({folded(name) for name in typed if name and not name.isdecimal()})
+
+
+def load(
+    path: str,
+    reading: Reading,
+    settings: Settings,
+    needs_target: bool = True,
+    group: str | None = None,
+    idle: Idle = conflicts,
+) -> Data:
+    with opened(path, reading, hints_from(settings, group)) as source:
+        if needs_target and settings.target is None:
+            raise UsageError(
+                f"Name the column to predict with --target. The columns of {source.name} are "
+                f"{listed(source.names.all)}."
+            )
+        if group is None:
+            return read(source, settings, idle=idle)
+        group = source.names.find(group, "--group")
+        named = with_real_names(settings, source.names)
+        if group == named.target:
+            raise UsageError(f"{quoted(group)} is the target, so it cannot be the --group too.")
+        if group not in (*named.features, *named.ignore):
+            named = replace(named, ignore=(*named.ignore, group))
+        return replace(read(source, named, also=[group], idle=idle), group=group)
+
+
+def read(
+    source: Source,
+    settings: Settings,
+    also: Iterable[str] = (),
+    kept: list[Batch] | None = None,
+    idle: Idle = conflicts,
+) -> Data:
+    """Read the columns that the settings need, and the text of those in `also`."""
+    refuse(idle(settings))
+    settings = with_real_names(settings, source.names)
+    wants = wants_for(source, settings)
+    wants |= {name: replace(wants.get(name, Want("text")), keep_text=True) for name in also}
+    table = source.read(wants, kept)
+    layout, reading, notes = source.layout, source.reading, source.notes
+    named = layout.header is not None or bool(reading.names)
+    origin = Origin({}, len(layout.names), named, len(table), reading.na, reading.no_default_na)
+    if settings.target is not None:
+        table, task = labelled(table, settings.target, notes), settings.task
+        if task is None:
+            task = "classify" if is_classes(table[settings.target]) else "regress"
+            notes += _about_task(table[settings.target], task)
+        settings = replace(settings, task=task)
+        refuse(idle(settings))
+    return Data(table, settings, source.names, layout.unnamed, origin, notes)
+
+
+def wants_for(source: Source, settings: Settings) -> dict[str, Want]:
+    considered = candidates(settings, source.names)
+    # Under hamming, a lone column of digits may be strings.
+    plain = Want(keep_text=settings.metric == "hamming" and len(considered) <= 3)
+    wants = dict.fromkeys(considered, plain)
+    wants |= {name: replace(plain, kind="measure") for name in settings.features if name in wants}
+    wants |= {n: Want("text") for n in (*settings.categorical, settings.text) if n and n in wants}
+    if settings.id:
+        wants[settings.id] = Want("text")
+    if (target := settings.target) is not None:
+        task = settings.task or ("classify" if target in settings.categorical else None)
+        if task is None:
+            wants[target] = Want(keep_text=could_be_classes(source.sample(target)))
+        else:
+            wants[target] = Want("text" if task == "classify" else "number")
+    return wants
+
+
+def labelled(table: Table, target: str, notes: list[str]) -> Table:
+    """The rows that have a target."""
+    column = table[target]
+    if column.problem:
+        raise KnnError(f"{column.problem} If the target is a class, add --task classify.")
+    return without(table, column.missing, f"no {quoted(target)}", notes)
+
+
+def without(table: Table, unwanted: Ints, lack: str, notes: list[str]) -> Table:
+    if not unwanted.any():
+        return table
+    if unwanted.all():
+        raise KnnError(f"{table.source}: every row has {lack}.")
+    notes.append(f"{table.source}: left out {counted(int(unwanted.sum()), 'row')} with {lack}.")
+    return table.take(np.flatnonzero(~unwanted))
+
+
+def _about_task(column: Column, task: str) -> list[str]:
+    name = quoted(column.name)
+    if task == "regress":
+        return [f"Task: regress, since {name} is a number; --task classify makes it a class."]
+    note = f"Task: classify, since {name} has {counted(column.n_distinct, 'distinct value')}."
+    if column.numbers is not None and column.n_distinct >= 5:
+        note += " If they are amounts or grades, --task regress may suit them better."
+    return [note]
