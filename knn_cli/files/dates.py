@@ -4,6 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -18,6 +19,8 @@ _TIME = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
 )
+# The form that programs write, which NumPy reads twenty times faster.
+_ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?"
 
 
 @functools.cache
@@ -69,6 +72,9 @@ def read_dates(cells: Sequence[str], usual: DateOrder) -> tuple[Floats, DateOrde
 
     The cells settle the order if they can; otherwise it is the `usual` one.
     """
+    if all(map(re.compile(_ISO, re.ASCII).fullmatch, cells)):
+        with suppress(ValueError):  # No such day; which cell that is comes out below.
+            return np.array(cells, "datetime64[s]").astype(float) / 86400, usual, None
     day_first = np.array([_day_number(cell, "day_first") for cell in cells])
     if not any(re.match(r"\d\d?[-/]\d", cell) for cell in cells):
         return day_first, usual, None

@@ -17,17 +17,27 @@ def regular_batch(data: bytes, line: int, shape: Shape) -> tuple[Batch, int, byt
     if (piece := _whole_records(data, shape.delimiter)) is None:
         return None
     data, unfinished = piece
-    n_blank_lines = 0
-    if data.endswith(b"\n\n") or not data.endswith(b"\n"):
-        n_blank_lines = max(len(data) - len(data := data.rstrip(b"\n")) - 1, 0)
-        data += b"\n"
+    data += b"" if data.endswith(b"\n") else b"\n"
     if shape.header and (data.startswith(top := shape.header + b"\n") or b"\n" + top in data):
         return None
-    typed, data = data, _tidied(data, shape)
+    text = np.frombuffer(data, np.uint8)
+    line_ends = (text == _LF).nonzero()[0]
+    lines, next_line = line + np.arange(len(line_ends)), line + len(line_ends)
+    empty = np.diff(line_ends, prepend=-1) == 1
+    if empty.any() and b'"' in data:
+        empty &= ~_quoted(text).take(line_ends)
+    if empty.any():
+        data, lines = np.delete(text, line_ends[empty]).tobytes(), lines[~empty]
+    batch = _counted(data, lines, shape) if data else None
+    return None if batch is None else (batch, next_line, unfinished)
+
+
+def _counted(typed: bytes, lines: Ints, shape: Shape) -> Batch | None:
+    """The records on these lines, if each has the right number of cells."""
+    data = _tidied(typed, shape)
     text = np.frombuffer(data, np.uint8)
     is_end = text == _LF
-    is_break, n_lines = is_end | (text == ord(shape.delimiter)), int(np.count_nonzero(is_end))
-    n_records = n_lines
+    is_break, n_records = is_end | (text == ord(shape.delimiter)), len(lines)
     if b'"' in data:
         is_break &= ~_quoted(text)
         n_records = int(np.count_nonzero(is_break & is_end))
@@ -39,16 +49,14 @@ def regular_batch(data: bytes, line: int, shape: Shape) -> tuple[Batch, int, byt
     longest = int((ends - starts).max()) + len(typed) - len(data)
     if longest > MOST_RECORD_BYTES or _has_blank_row(data, starts, ends, shape.blank):
         return None
-    if n_records == n_lines:
+    if n_records == len(lines):
         untidied = None if typed == data else typed.split(b"\n")[:-1]
-        batch = Batch(data, line + np.arange(n_lines), None, untidied, quotes_open_cells=True)
-    elif typed == data:
-        listed = [data[start:end] for start, end in zip(starts.tolist(), ends.tolist())]
-        lines = line + is_end.nonzero()[0].searchsorted(starts)
-        batch = Batch(data, lines, listed, quotes_open_cells=True)
-    else:  # Tidying may have reached into a cell.
+        return Batch(data, lines, None, untidied, quotes_open_cells=True)
+    if typed != data:  # Tidying may have reached into a cell of several lines.
         return None
-    return batch, line + n_lines + n_blank_lines, unfinished
+    listed = [data[start:end] for start, end in zip(starts.tolist(), ends.tolist())]
+    lines = lines.take(is_end.nonzero()[0].searchsorted(starts))
+    return Batch(data, lines, listed, quotes_open_cells=True)
 
 
 def _quoted(text: Ints) -> Bools:

@@ -140,7 +140,7 @@ class TileWalk(Walk):
     # Levels descended at once. More means fewer calls, but bounds for nodes that were out of reach.
     _STRIDE = 4
     # Rows around a query's home that set its first limit.
-    _HOME_ROWS = 256
+    _HOME_ROWS, _LEAST_HOMES = 256, 16
     # Leaves whose bound is within this share of the limit go first, and may rule the others out.
     _CLOSE = 0.3
     _TILE_CELLS = 1 << 20
@@ -163,7 +163,12 @@ class TileWalk(Walk):
 
     def _scan_homes(self, shortlist: Shortlist, positions: Floats) -> tuple[Ints, int]:
         """Scan the node around each query. Gives those nodes and their level."""
-        level = self.tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k))
+        # The tree cannot see a category of many values. A home with a few rows of each value still
+        # gives a tight limit, and is worth scanning if it is a small part of the whole.
+        metric = self.screen.metric
+        mixed = 2 * shortlist.k * int(metric.sizes[metric.coded].max(initial=0))
+        mixed *= mixed * self._LEAST_HOMES <= len(self.tree.rows)
+        level = self.tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k, mixed))
         homes = self.tree.homes(positions) >> (self.tree.depth - level)
         by_home = stable_order(homes)
         self._score(shortlist, by_home, homes.take(by_home), level, seed=True)

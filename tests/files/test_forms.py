@@ -255,6 +255,7 @@ def test_reading_flags(read, content, flags, expected):
     "dates",
     [
         ("2024-01-31", "2024-02-01T12:00:00Z"),
+        ("2024-01-31", "2024-02-01 12:00"),
         ("31/01/2024", "1/2/2024 12:00"),
         ("1/31/24", "2/1/24 12:00 PM"),
         ("31.01.2024", "1 Feb 2024 13:00+01:00"),
@@ -262,6 +263,12 @@ def test_reading_flags(read, content, flags, expected):
 )
 def test_dates_count_in_days(read, dates):
     assert read("day,n\n{},1\n{},2\n".format(*dates), Want("measure"))["day"] == [19753, 19754.5]
+
+
+@pytest.mark.parametrize("date", ["2023-02-29", "2024-13-01", "2024-01-01T24:00"])
+def test_a_date_that_never_was_is_refused(read, date):
+    with pytest.raises(KnnError, match=f"line 3, column 'day': '{date}' is not a date"):
+        read(f"day\n2024-01-31\n{date}\n", Want("date"))
 
 
 def test_an_ambiguous_date_is_refused(read):

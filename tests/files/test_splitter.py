@@ -9,13 +9,16 @@ from knn_cli.files import splitter
 from knn_cli.files.records import Shape
 from knn_cli.files.regular import regular_batch
 
-CELLS = ["1", "a b", "", '"q"', '""', '"x,y z"', '"a ""b"""', '"two\nlines,\n ,"', '"cr\r\nlf"']
+CELLS = ["1", "a b", "", '"q"', '""', '"x,y z"', '"a ""b"""', '"two\nlines,\n ,"', '"cr\r\n\nlf"']
 DAMAGE = ['"', ",", " ", "\t", "\n", "\r", "\r\n", "h,h\n", "\x1a"]
 
 
 def random_piece(rng, shape):
     cells = [c for c in CELLS if shape.delimiter != " " or (c and c != "a b")]
-    cells, end = rng.sample(cells, rng.randint(1, 4)), rng.choice(["\n", "\n", "\r\n", "\r"])
+    cells, end = (
+        rng.sample(cells, rng.randint(1, 4)),
+        rng.choice(["\n", "\n", "\r\n", "\r", "\n\n"]),
+    )
     gap = rng.choice([" ", "  ", " \t"]) if shape.delimiter == " " else shape.delimiter
     pad = rng.choice(["", " "]) * (shape.delimiter == " ")
     text = "".join(
