@@ -11,8 +11,12 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from knn_cli.arrays import CACHE_CELLS, slices
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+_LEAST_SHARED_CELLS = 1 << 21
 
 
 def usable_cores() -> int:
@@ -106,6 +110,18 @@ def run_all(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     if errors:
         raise errors[min(errors)]  # The one that a single thread would have met.
     return results
+
+
+def each_strip(work: Callable[[slice], None], n_rows: int, width: int) -> None:
+    """Work through a matrix in strips of rows that stay in cache, on every core if it is large.
+
+    Fresh memory costs more than arithmetic does, and a strip's is used again by the next.
+    """
+    if n_rows * width < _LEAST_SHARED_CELLS:
+        for part in slices(n_rows, CACHE_CELLS // max(width, 1)):
+            work(part)
+    else:  # Longer calls, or the threads would mostly wait for the interpreter's lock.
+        run_all(work, slices(n_rows, 4 * CACHE_CELLS // width))
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -16,7 +16,6 @@ from typer.core import TyperCommand, TyperGroup
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
 from knn_cli.flags import Flag, key_of, refuse, spelled
 from knn_cli.frozen import frozen
-from knn_cli.workers import threads
 
 G = TypeVar("G")
 
@@ -193,6 +192,8 @@ class Bound:
             )
             for parameter, (group, _) in self.groups.items()
         }
+        from knn_cli.workers import threads
+
         with threads(values.get("jobs")):
             self.function(Call(typed.keys()), **groups)
 

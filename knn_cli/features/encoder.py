@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Bools, Floats, Ints, slices
+from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.errors import KnnError, quoted
 from knn_cli.features import scaling, tfidf
 from knn_cli.features.categories import ABSENT, Categories
@@ -21,9 +21,12 @@ from knn_cli.search.points import UNSEEN, Points
 from knn_cli.search.words import WordCosine, Words
 from knn_cli.settings import Settings
 from knn_cli.table import Column, DateOrder, Table, folded
+from knn_cli.workers import each_strip, run_all, threads
 
 # Squares of larger numbers overflow.
 LARGEST = 1e150
+# Shorter columns are sorted in less time than threads take to hand over.
+_LEAST_SHARED_ROWS = 50_000
 
 
 @frozen
@@ -71,12 +74,14 @@ class Encoder:
         """Scales are those of the columns with their gaps filled, unless `keep_gaps`."""
         assert settings.metric is not None
         scale = settings.scale or metric_named(settings.metric).default_scale
-        features = [
-            _fit_number(table, name, how, scale, keep_gaps)
-            if how in ("number", "date")
-            else _fit(table, name, how, settings)
-            for name, how in encodings.items()
-        ]
+
+        def fitted(name: str) -> Feature:
+            if encodings[name] in ("number", "date"):
+                return _fit_number(table, name, encodings[name], scale, keep_gaps)
+            return _fit(table, name, encodings[name], settings)
+
+        with threads(1 if len(table) < _LEAST_SHARED_ROWS else None):
+            features = run_all(fitted, encodings)
         return cls(features, settings.metric, settings.p or 2.0, settings.case_sensitive)
 
     def weighted(self, weights: Mapping[str, float]) -> "Encoder":
@@ -280,8 +285,10 @@ def _check_coordinates(table: Table, names: list[str]) -> None:
 def _side_by_side(columns: list[Floats], n_rows: int, dtype: type) -> Floats:
     """Columns to a C-ordered matrix, a strip at a time so that the transposing stays in cache."""
     matrix: Floats = np.empty((n_rows, len(columns)), dtype)
-    for rows in slices(
-        n_rows if columns else 0, max(2 * CACHE_CELLS // max(len(columns), 1), 1024)
-    ):
+
+    def fill(rows: slice) -> None:
         matrix[rows] = np.array([column[rows] for column in columns], dtype).T
+
+    if columns:  # However many they are, a strip must be long enough to repay slicing each.
+        each_strip(fill, n_rows, min(len(columns), 64))
     return matrix

@@ -58,8 +58,8 @@ class Index(Generic[R]):
         check_algorithm(metric, search.algorithm)
         with threads(search.jobs):
             self.copies = rows.copies()
-        self.distinct = rows.take(self.copies.first) if self.copies.any else rows
-        self.metric = metric(geometry, self.distinct)
+            self.distinct = rows.take(self.copies.first) if self.copies.any else rows
+            self.metric = metric(geometry, self.distinct)
         self.search = search
         self._built: dict[tuple[str, bool], Algorithm] = {}
         self._chosen = search.algorithm

@@ -16,6 +16,7 @@ from knn_cli.arrays import (
     stable_order,
 )
 from knn_cli.frozen import frozen
+from knn_cli.workers import each_strip
 
 # The code of a category value that no training row has.
 UNSEEN = -1
@@ -129,10 +130,13 @@ class Points:
         hashes = np.empty(len(self), np.uint64)
         width = self._bits(slice(0), columns).shape[1]
         factors = np.full(width, 0x9E3779B97F4A7C15, np.uint64).cumprod()
-        for part in slices(len(self), CACHE_CELLS // max(width, 1)):
+
+        def fill(part: slice) -> None:
             bits = self._bits(part, columns)
             bits ^= bits >> np.uint64(31)  # Whole numbers differ only in their top bits.
             hashes[part] = bits @ factors
+
+        each_strip(fill, len(self), width)
         return hashes
 
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, middle_of, slices
+from knn_cli.arrays import Floats, Ints, middle_of, slices
 from knn_cli.search.metric import Probe, Screen
 from knn_cli.search.points import Points, norms
+from knn_cli.workers import each_strip
 
 if TYPE_CHECKING:
     from knn_cli.search.embedded import EmbeddedMetric
@@ -73,13 +74,16 @@ class NormScreen(Screen[Points]):
     def place(self, points: Points, lengths: Floats | None = None) -> Floats:
         """The points' coordinates, (n, n_dimensions). Their norms go to `lengths`."""
         placed = np.zeros((len(points), self.n_dimensions), self.dtype)
+
+        def fill(part: slice) -> None:
+            exact = self.metric.embed(points.take(part))
+            exact *= self.per_unit
+            if lengths is not None:
+                lengths[part] = norms(exact, self.norm)
+            placed[part, : exact.shape[1]] = self._rounded(exact)
+
         with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            for part in slices(len(points), CACHE_CELLS // self.n_dimensions):
-                exact = self.metric.embed(points.take(part))
-                exact *= self.per_unit
-                if lengths is not None:
-                    lengths[part] = norms(exact, self.norm)
-                placed[part, : exact.shape[1]] = self._rounded(exact)
+            each_strip(fill, *placed.shape)
         return placed
 
     def _rounded(self, exact: Floats) -> Floats:
@@ -89,11 +93,13 @@ class NormScreen(Screen[Points]):
         super().arrange(order)
         shape = self._as_rows(np.empty((0, self.n_dimensions), self.dtype))
         self._rows = np.empty((len(order), shape.shape[1]), shape.dtype)
-        # A strip at a time, since fresh memory costs more than the arithmetic does.
-        for part in slices(len(order), CACHE_CELLS // self.n_dimensions):
+
+        def fill(part: slice) -> None:
             own = self.place(self.metric.rows.take(order[part])) if placed is None else placed[part]
             own[order[part] < 0] = self.edge
             self._rows[part] = self._as_rows(own)
+
+        each_strip(fill, len(order), self.n_dimensions)
         self._codes = self.metric.rows.codes[:, self.metric.coded][order].astype(self._code_type)
 
     def _as_rows(self, placed: Floats) -> Floats:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, reduce_rows, slices
+from knn_cli.arrays import Floats, Ints, reduce_rows
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points, norms
+from knn_cli.workers import each_strip
 
 # Distances below this are rounding: the rows point the same way.
 ZERO = 1e-30
@@ -16,7 +17,8 @@ def unit_vectors(points: Points, geometry: Geometry) -> Points:
     angles to all others."""
     n_numbers = points.numbers.shape[1]
     numbers, heights = np.empty((len(points), n_numbers + 1)), np.empty(points.heights.shape)
-    for part in slices(len(points), CACHE_CELLS // points.width):
+
+    def fill(part: slice) -> None:
         scaled = (points.numbers[part] - geometry.center) * geometry.factors
         whole = np.hstack([scaled, points.heights[part], np.zeros((len(scaled), 1))])
         largest = norms(whole, np.inf)
@@ -25,6 +27,8 @@ def unit_vectors(points: Points, geometry: Geometry) -> Points:
         whole /= norms(whole, 2)[:, None]
         numbers[part, :-1], numbers[part, -1] = whole[:, :n_numbers], whole[:, -1]
         heights[part] = whole[:, n_numbers:-1]
+
+    each_strip(fill, len(points), points.width)
     return Points(numbers, points.codes, heights)
 
 
