@@ -4,18 +4,20 @@ python -m benchmarks.in_process [--only SECTION] [--write]
 """
 
 import argparse
+import pickle
 import statistics
 import time
+from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from threadpoolctl import threadpool_limits
 
-from benchmarks import data, peer, searchers
+from benchmarks import data, peer, races, searchers
 from benchmarks.races import FLAT, TREES
 from benchmarks.report import line, publish, seconds
-from knn_cli import KNNClassifier, KNNRegressor
+from knn_cli import KNNClassifier, KNNRegressor, load_model
 from knn_cli.arrays import slices
 
 
@@ -33,6 +35,19 @@ def gaussian(n_rows, n_queries, n_columns):
     rng = np.random.default_rng(data.SEED)
     name = f"{n_rows:,} × {n_queries:,} × {n_columns}"
     return name, rng.normal(size=(n_rows, n_columns)), rng.normal(size=(n_queries, n_columns))
+
+
+def awkward():
+    """Shapes on which a tree that splits at the median can go wrong."""
+    _, rows, queries = gaussian(200_000, 50_000, 6)
+    forms = {
+        "a rare flag": lambda x: np.column_stack([x[:, :2], 4.0 * (x[:, 2] > 1.5)]),
+        "whole numbers": lambda x: (8 * x[:, :3]).round(),
+        "heavy tails": lambda x: np.exp(2 * x),
+        "near a line": lambda x: x[:, :1] + x / 100,
+    }
+    for name, form in forms.items():
+        yield f"{name}, 200,000 × 50,000 × {form(rows[:1]).shape[1]}", form(rows), form(queries)
 
 
 def real_tables():
@@ -72,6 +87,7 @@ def search():
         (gaussian(100_000, 5_000, 128), FLAT, "euclidean"),
         (gaussian(60_000, 2_000, 784), FLAT, "euclidean"),
         (gaussian(60_000, 10_000, 24), FLAT, "manhattan"),
+        *((table, TREES, "euclidean") for table in awkward()),
         *(
             (table, either if table[1].shape[1] < 50 else FLAT, "euclidean")
             for table in real_tables()
@@ -152,10 +168,38 @@ def api():
             rival, expected = min(
                 (run(theirs(algorithm=kind, n_jobs=jobs)) for kind in kinds), key=lambda r: r[0]
             )
-            assert np.isclose(answers, expected).mean() > (0.7 if rows is iris else 0.999), (
-                name
-            )  # Iris has ties.
+            least = 0.7 if rows is iris else 0.999  # Iris has ties.
+            assert np.isclose(answers, expected).mean() > least, name
             yield [f"{name}, {method}", seconds(taken), seconds(rival), f"{rival / taken:.1f}×"]
+    yield from _model_files()
+
+
+def _model_files():
+    """`load_model` against a pickled pipeline that holds its tree."""
+    for n_rows, n_queries in (600, 1), (600, 200), (200_000, 1), (200_000, 200_000):
+        train, test = races.pair(n_rows, n_queries, 3, classes=2)
+        (ours, theirs), frame = races.fitted(train), peer.read(test).drop(columns="label")
+        model, pipeline = load_model(ours), pickle.loads(Path(theirs).read_bytes())
+        pipeline[-1].n_jobs = -1 if n_queries > 1000 else None
+        calls = {
+            "load_model, then predict": (
+                lambda: load_model(ours).predict(frame),
+                lambda: (
+                    pickle.loads(Path(theirs).read_bytes())
+                    .set_params(kneighborsclassifier__n_jobs=pipeline[-1].n_jobs)
+                    .predict(frame)
+                ),
+            ),
+            "loaded model, predict": (
+                lambda: model.predict(frame),
+                lambda: pipeline.predict(frame),
+            ),
+        }
+        for name, both in calls.items():
+            (taken, answers), (rival, expected) = (timed(call, 0.4) for call in both)
+            assert (answers["prediction"] == expected).mean() > 0.999, name
+            work = f"{n_rows:,} × {n_queries:,} × 3, {name}"
+            yield [work, seconds(taken), seconds(rival), f"{rival / taken:.1f}×"]
 
 
 def screen():

@@ -112,7 +112,7 @@ class Table:
     lines: Ints  # (n_rows,) where each row starts in the file
     taken: Ints | None = None  # `row_numbers`, unless they are 1, 2, ...
 
-    @property
+    @cached_property
     def row_numbers(self) -> Ints:
         """Each row's place among the file's rows of data, from 1."""
         return np.arange(1, len(self) + 1) if self.taken is None else self.taken

@@ -67,14 +67,9 @@ def run(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         if arguments:
             command = f"knn {first}" if first in COMMANDS else "knn"
-            say(
-                "Error",
-                [
-                    f"{error.format_message().rstrip('.')}. See `{command} --help`.".replace(
-                        "?.", "?"
-                    )
-                ],
-            )
+            message = error.format_message().rstrip(".")
+            stop_mark = "" if message.endswith("?") else "."
+            say("Error", [f"{message}{stop_mark} See `{command} --help`."])
         return error.exit_code
     except Exception as error:
         if os.environ.get("KNN_DEBUG") == "1":

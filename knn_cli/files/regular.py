@@ -79,8 +79,10 @@ def _whole_records(data: bytes, delimiter: str) -> tuple[bytes, bytes] | None:
     # Quotes pair off only if each pair has the edge of a cell, or another quote, on both sides.
     # At either end of the data, a clipped look-up finds the quote itself.
     edges = b'\r\n"' + delimiter.encode() + b"\t" * (delimiter == SPACES)
-    beside = text.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
-    if not _among(beside, edges).all() or (text.take(returns + 1, mode="clip") != _LF).any():
+    beside = (text.take(quotes[start::2] + step, mode="clip") for start, step in ((0, -1), (1, 1)))
+    if not all(_among(side, edges).all() for side in beside):
+        return None
+    if (text.take(returns + 1, mode="clip") != _LF).any():
         return None
     end = len(data)
     if len(quotes) % 2:

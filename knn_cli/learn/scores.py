@@ -60,9 +60,8 @@ def _roc_auc(truth: Ints, answers: Answers) -> float | None:
         negatives = np.sort(shares[own][~is_true[own] & voted])
         n_negatives = len(truth) - n_true[label]
         n_zeros = n_negatives - len(negatives)
-        below = negatives.searchsorted(positives, "left") + negatives.searchsorted(
-            positives, "right"
-        )
+        below = negatives.searchsorted(positives, "left")
+        below += negatives.searchsorted(positives, "right")
         wins = below.sum() / 2 + n_zeros * (len(positives) + n_true[label]) / 2
         areas.append(wins / (n_true[label] * n_negatives))
     return float(np.mean(areas))
@@ -104,9 +103,9 @@ def standard_error(name: str, truth: Floats, answers: Answers, folds: Ints | Non
         losses = (errors / unit) ** (2 if name == "rmse" else 1)
         means = losses if folds is None else np.bincount(folds, losses) / np.bincount(folds)
         error = float(means.std(ddof=1)) / math.sqrt(len(means))
-        return unit * (
-            error / (2 * math.sqrt(losses.mean())) if name == "rmse" and error else error
-        )
+        if name == "rmse" and error:
+            error /= 2 * math.sqrt(losses.mean())
+        return unit * error
     if folds is None:  # The rows come in an order that their contents decide.
         folds = np.arange(len(truth)) % _JACKKNIFE_PARTS
     needed = answers if name == "roc_auc" else Answers(answers.value)
@@ -136,6 +135,5 @@ def interval(name: str, truth: Floats, answers: Answers) -> tuple[float, float] 
     else:
         return None
     lowest = -math.inf if name == "r2" else 0.0
-    return max(middle - half, lowest), min(
-        middle + half, math.inf if name in LOWER_IS_BETTER else 1
-    )
+    highest = math.inf if name in LOWER_IS_BETTER else 1
+    return max(middle - half, lowest), min(middle + half, highest)

@@ -24,9 +24,8 @@ def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Flo
     def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
         found = found.without(block) if queries is None else found
         votes = found.each_copy(found.shares(k))
-        return found.total(votes * found.distance) / k, _blame(
-            index, asked.take(block), found, votes
-        )
+        blame = _blame(index, asked.take(block), found, votes)
+        return found.total(votes * found.distance) / k, blame
 
     scores, reasons = index.gather(asked, k + (queries is None), reduce)
     rows = index.copies.of_row if queries is None else np.arange(len(asked))

@@ -169,10 +169,8 @@ def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> 
 
 def _table(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> Table:
     n_rows = description["rows"]
-    numbers, codes = (
-        _array(archive, "numbers.npy", "<f8", 2),
-        _array(archive, "codes.npy", "<i4", 2),
-    )
+    numbers = _array(archive, "numbers.npy", "<f8", 2)
+    codes = _array(archive, "codes.npy", "<i4", 2)
     rows = _array(archive, "row_numbers.npy", "<i8", 1)
     counts = _array(archive, "value_counts.npy", "<i8", 1)
     offsets = _array(archive, "value_offsets.npy", "<i8", 1)

@@ -23,6 +23,10 @@ class GivenMetric(Metric[Points]):
 
 
 class FunctionMetric(GivenMetric):
+    def __init__(self, geometry: Geometry, rows: Points) -> None:
+        super().__init__(geometry, rows)
+        self._each_row = list(rows.numbers)
+
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         function, mine, theirs = self.geometry.function, list(queries.numbers), self._each_row
         assert function is not None
@@ -33,10 +37,6 @@ class FunctionMetric(GivenMetric):
         if not ((distance > -1e-9) & (distance < np.inf)).all():
             raise KnnError("The metric function must give finite distances of 0 or more.")
         return distance.clip(0, out=distance)
-
-    def __init__(self, geometry: Geometry, rows: Points) -> None:
-        super().__init__(geometry, rows)
-        self._each_row = list(rows.numbers)
 
 
 class Precomputed(GivenMetric):

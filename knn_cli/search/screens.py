@@ -45,11 +45,8 @@ class NormScreen(Screen[Points]):
     edge: float | Floats = 2.0**50
 
     def __init__(self, metric: "EmbeddedMetric", precise: bool) -> None:
-        self.metric, self.norm, self.dtype = (
-            metric,
-            metric.norm,
-            np.float64 if precise else np.float32,
-        )
+        self.metric, self.norm = metric, metric.norm
+        self.dtype = np.float64 if precise else np.float32
         self.combine = np.maximum if self.norm == np.inf else np.add
         self.power = 2 if self.norm == 2 else 1
         self.is_coarse = not precise

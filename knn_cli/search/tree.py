@@ -79,8 +79,8 @@ def build(placed: Floats, leaf_size: int) -> Tree:
         members = order.reshape(1 << first_level, -1)[root - (1 << first_level)]
         for below in range(last_level - first_level):
             nodes = slice(root << below, (root + 1) << below)
-            level = members.reshape(1 << below, -1)
-            columns[:, nodes], splits[:, nodes] = _split(padded, level, variety)
+            by_node = members.reshape(1 << below, -1)
+            columns[:, nodes], splits[:, nodes] = _split(padded, by_node, variety)
 
     # The top levels go a node to a task; below them a task grows a whole subtree, in cache.
     shared = min(depth, (len(order) // _TASK_ROWS).bit_length())

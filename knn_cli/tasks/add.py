@@ -34,6 +34,5 @@ def add_rows(model: Model, path: str, reading: Reading, search: Search) -> tuple
         origin=replace(model.origin, n_rows=model.origin.n_rows + len(whole)),
         notes=notes,
     )
-    return replace(
-        train(training, search), left_out=dict.fromkeys(others, "not in the model")
-    ), len(new)
+    left_out = dict.fromkeys(others, "not in the model")
+    return replace(train(training, search), left_out=left_out), len(new)

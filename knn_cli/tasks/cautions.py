@@ -45,11 +45,8 @@ def find_giveaways(model: Model) -> dict[str, float]:
     if not isinstance(points, Points) or encoder.features[0].encoding == "letters":
         return {}
     rows = shuffled_rows(model.table, model.target, model.settings)[:_GIVEAWAY_ROWS]
-    points, truth, classes = (
-        points.take(rows),
-        model.target.values.take(rows),
-        bool(model.target.labels),
-    )
+    points, truth = points.take(rows), model.target.values.take(rows)
+    classes = bool(model.target.labels)
     columns = zip(encoder.numeric + encoder.categorical, [*points.numbers.T, *points.codes.T])
     scores = {
         f.name: giveaway_score(c, f.encoding == "category", truth, classes) for f, c in columns

@@ -156,9 +156,8 @@ def _edited(
 
 def _notes(subject: Subject, fills: list[_Fill]) -> list[str]:
     done = [fill for fill in fills if len(fill.rows)]
-    where = ", ".join(f"{fill.name} {len(fill.rows):,}" for fill in done[:8]) + ", …" * (
-        len(done) > 8
-    )
+    where = ", ".join(f"{fill.name} {len(fill.rows):,}" for fill in done[:8])
+    where += ", …" * (len(done) > 8)
     total = counted(sum(len(fill.rows) for fill in done), "cell")
     notes = [f"Filled {total} ({where})." if done else "Nothing was filled."]
     if n_left := sum(fill.n_left for fill in fills):

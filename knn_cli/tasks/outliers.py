@@ -47,11 +47,8 @@ def outliers(
         return train(replace(training, table=table), search).model
 
     subject = read_subject(path, train_path, reading, settings, fit)
-    model, writer, notes = (
-        subject.model,
-        Writer.like(subject.source),
-        subject.notes + about(subject.model),
-    )
+    model, writer = subject.model, Writer.like(subject.source)
+    notes = subject.notes + about(model)
     header = writer.header(subject.source, None, _COLUMNS)
     scores, reasons = _scores(subject, train_path is None, method, search, notes)
 

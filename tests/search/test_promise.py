@@ -94,9 +94,8 @@ def test_a_tree_over_equal_or_sorted_values_is_balanced(values):
 )
 def test_memory_does_not_grow_as_queries_times_rows(metric, k, n_queries):
     rng = np.random.default_rng(0)
-    built = plain_index(
-        rng.normal(size=(30_000, 6)), metric, jobs=1
-    )  # Under hamming, all rows tie.
+    rows = rng.normal(size=(30_000, 6))  # Under hamming, they all tie.
+    built = plain_index(rows, metric, jobs=1)
     tracemalloc.start()
     kth = kth_distances(built, rng.normal(size=(n_queries, 6)), k)
     peak = tracemalloc.get_traced_memory()[1]

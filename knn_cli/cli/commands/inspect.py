@@ -69,11 +69,8 @@ def inspect(
                 model = source
                 settled(call, settings, options.data)
                 call.dropping(reading, {f.name: "this is a model" for f in fields(Reading)})
-                table, settings, features = (
-                    model.table,
-                    model.settings,
-                    list(model.encoder.encodings),
-                )
+                table, settings = model.table, model.settings
+                features = list(model.encoder.encodings)
                 notes: list[str] = []
                 current.report(
                     records.of_model(model),
