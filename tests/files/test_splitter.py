@@ -6,8 +6,11 @@ import pytest
 
 from knn_cli.errors import KnnError
 from knn_cli.files import splitter
-from knn_cli.files.records import Shape
+from knn_cli.files.numbers import Gaps
+from knn_cli.files.parsers import Dialect, parse_plainly, parse_with_pandas
+from knn_cli.files.records import Shape, split_cells
 from knn_cli.files.regular import regular_batch
+from knn_cli.settings import Reading
 
 CELLS = ["1", "a b", "", '"q"', '""', '"x,y z"', '"a ""b"""', '"two\nlines,\n ,"', '"cr\r\n\nlf"']
 DAMAGE = ['"', ",", " ", "\t", "\n", "\r", "\r\n", "h,h\n", "\x1a"]
@@ -53,3 +56,17 @@ def test_both_ways_agree(monkeypatch, delimiter, width, spare):
     monkeypatch.setattr(splitter, "regular_batch", lambda *_: None)
     for piece, found in zip(regular, quickly):
         assert found == outcome(piece, shape), piece
+
+
+@pytest.mark.parametrize("parse", [parse_plainly, parse_with_pandas])
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_each_parser_finds_the_cells_that_csv_does(parse, delimiter):
+    rng, shape = random.Random(0), Shape(delimiter, 3, 0, None)
+    dialect = Dialect(delimiter, ".", 3, Gaps(Reading()))
+    found = (regular_batch(random_piece(rng, shape), 1, shape) for _ in range(600))
+    batches = [each[0] for each in found if each]
+    assert len(batches) > 150
+    for batch in batches:
+        expected = list(split_cells(map(bytes.decode, batch.records), delimiter))
+        for place, cells in parse(batch, dialect, (), (0, 2)).items():
+            assert cells.each(str).tolist() == [row[place] for row in expected], batch.data
