@@ -24,7 +24,7 @@ def on_pair(what, shape, race, *details, kind="numbers", classes=3, **options):
     how = {"kind": kind, "classes": classes, "form": options.get("form", "plain")}
 
     def prepare(times):
-        more = times if n_columns <= 10 and n_queries > 1 else 1
+        more = times if n_columns <= 8 and n_queries > 1 else 1
         files = pair(n_rows * times, n_queries * more, n_columns, **how)
         return race(files, *details, **options)
 

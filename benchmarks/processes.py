@@ -17,7 +17,7 @@ from benchmarks.report import line, publish, published, seconds
 HEADINGS = ["Work", "knn", "Fastest peer", "Ratio", "MB", "scikit-learn", "Agree"]
 HEADINGS += ["knn, × 10", "Ratio, × 10", "MB, × 10"]
 # At ten times the size, a peer that took this many times as long as the fastest is left out.
-_HOPELESS = 2
+_HOPELESS = 1.3
 
 # A small process starts each run, since a child's peak memory counts its parent's.
 _TIMER = """
@@ -98,7 +98,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", help="a section, or part of a race's name")
     parser.add_argument("--once", action="store_true", help="leave out ten times the size")
-    parser.add_argument("--patience", type=float, default=2, help="seconds to spend on repeats")
+    parser.add_argument("--patience", type=float, default=1.5, help="seconds to spend on repeats")
     parser.add_argument("--write", action="store_true", help="write each row to the docs")
     options = parser.parse_args()
     if options.write and options.once:

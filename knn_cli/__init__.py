@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from knn_cli.estimators import KNNClassifier, KNNRegressor, NotFittedError
     from knn_cli.saved import SavedModel, load_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "KNNClassifier",
     "KNNRegressor",
