@@ -29,7 +29,6 @@ _COLUMNS = ("query", "rank", "neighbor", "distance")
 # Batches are sized as if every query had as many rows within the radius as the most crowded of this
 # many training rows has.
 _SAMPLED_ROWS = 256
-# A batch of the training rows gives about this many lines, or as many as there are training rows.
 _LINES_A_BATCH = 1 << 18
 
 
@@ -162,8 +161,7 @@ def neighbors_within(library: Library, search: Search) -> Rows:
         return finder.lines(named.take(rows), encoded, np.arange(rows.start, rows.stop))
 
     def chunks() -> Iterator[bytes]:
-        n_lines = max(_LINES_A_BATCH, len(model.table))
-        parts = list(slices(len(model.table), max(n_lines // finder.k, 64)))
+        parts = list(slices(len(model.table), max(_LINES_A_BATCH // finder.k, 64)))
         with progress.stage("Searching", len(parts)) as stage:
             yield from in_order(stage.counting(work), parts)
 
