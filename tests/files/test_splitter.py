@@ -63,7 +63,7 @@ def test_both_ways_agree(monkeypatch, delimiter, width, spare):
 def test_each_parser_finds_the_cells_that_csv_does(parse, delimiter):
     rng, shape = random.Random(0), Shape(delimiter, 3, 0, None)
     dialect = Dialect(delimiter, ".", 3, Gaps(Reading()))
-    found = (regular_batch(random_piece(rng, shape), 1, shape) for _ in range(600))
+    found = (regular_batch(random_piece(rng, shape), 1, shape) for _ in range(1000))
     batches = [each[0] for each in found if each]
     assert len(batches) > 150
     for batch in batches:
