@@ -126,10 +126,11 @@ class Source:
         """The wanted columns of the whole file. Its batches go to `kept`, if that is given."""
         batches = [] if kept is None else kept
         gathered = {self.names.position[name]: Gathered() for name in wants}
-        with progress.stage(f"Reading {self.name}", self.expected_rows) as stage:
+        expected = self.expected_rows
+        with progress.stage(f"Reading {self.name}", expected) as stage:
             for batch, parsed in in_order(lambda b: (b, self._parse(b, wants)), self._batches()):
                 for place, piece in parsed.items():
-                    gathered[place].add(len(batches), piece, int(stage.total or 0))
+                    gathered[place].add(len(batches), piece, expected or 0)
                 batches.append(batch)
                 stage.done += len(batch)
             if not batches:

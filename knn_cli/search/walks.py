@@ -140,7 +140,9 @@ class TileWalk(Walk):
     # Levels descended at once. More means fewer calls, but bounds for nodes that were out of reach.
     _STRIDE = 4
     # Rows around a query's home that set its first limit.
-    _HOME_ROWS, _LEAST_HOMES = 256, 16
+    _HOME_ROWS = 256
+    # A home is widened only while the tree would still hold this many.
+    _LEAST_HOMES = 16
     # Leaves whose bound is within this share of the limit go first, and may rule the others out.
     _CLOSE = 0.3
     _TILE_CELLS = 1 << 20
@@ -167,7 +169,8 @@ class TileWalk(Walk):
         # gives a tight limit, and is worth scanning if it is a small part of the whole.
         metric = self.screen.metric
         mixed = 2 * shortlist.k * int(metric.sizes[metric.coded].max(initial=0))
-        mixed *= mixed * self._LEAST_HOMES <= len(self.tree.rows)
+        if mixed * self._LEAST_HOMES > len(self.tree.rows):
+            mixed = 0
         level = self.tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k, mixed))
         homes = self.tree.homes(positions) >> (self.tree.depth - level)
         by_home = stable_order(homes)
