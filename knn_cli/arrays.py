@@ -1,6 +1,7 @@
 """Array types, and the few operations on ragged arrays that every level needs."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,12 @@ _NARROW = 8
 def slices(count: int, size: int) -> Iterator[slice]:
     size = max(1, size)
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def by_load(loads: Ints, most: int) -> list[slice]:
+    """Runs of items whose loads add up to about `most`, or to one item's if that is more."""
+    starts = np.flatnonzero(changes(loads.cumsum() // most)).tolist()
+    return [slice(start, end) for start, end in pairwise([*starts, len(loads)])]
 
 
 def offsets_of(counts: Ints) -> Ints:

@@ -1,15 +1,29 @@
 """The failures that users can mend, and the wording that messages share."""
 
+import errno
 from collections.abc import Iterable
 
 _MOST_LISTED = 20
 _LONGEST_QUOTED = 60
+# How threads, the loader of libraries, pandas and zlib say that memory ran out.
+_NO_MEMORY = (
+    "can't start new thread", "can't allocate", "Cannot allocate memory", "failed to map segment",
+    "cannot map zero-fill pages", "out of memory", "Error -4 while decompressing",
+)  # fmt: skip
 
 
 class KnnError(ValueError):
     """A problem in the data or the files."""
 
     exit_code = 1
+
+
+class LineError(KnnError):
+    """A line of a file that cannot be read."""
+
+    def __init__(self, source: str, line: int, complaint: str) -> None:
+        super().__init__(f"{source}, line {line}: {complaint}")
+        self.line = line
 
 
 class UsageError(KnnError):
@@ -22,6 +36,17 @@ class GateError(KnnError):
     """A score that misses --min-score or --max-error."""
 
     exit_code = 3
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether an error, or one that led to it, means that memory ran out."""
+    while error is not None:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            return True
+        if not isinstance(error, KnnError) and any(sign in str(error) for sign in _NO_MEMORY):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def quoted(text: str) -> str:

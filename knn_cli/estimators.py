@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from knn_cli.arrays import Floats, Ints
+from knn_cli.cores import usable_cores
 from knn_cli.features.matrices import as_matrix, as_targets, column_names, metric_for
 from knn_cli.learn.voter import Answers, Detail, Voter
 from knn_cli.learn.votes import Rule, weigh_by
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import ALGORITHMS, WEIGHTS, Search, Settings
-from knn_cli.workers import usable_cores
 
 _DEFAULTS = Settings()
 

@@ -9,6 +9,7 @@ from knn_cli.files.cells import Cells
 from knn_cli.model import storage
 from knn_cli.model.predictor import Predictor
 from knn_cli.settings import Reading, Search
+from knn_cli.tasks.calibration import calibration_of
 from knn_cli.tasks.matching import match_columns, with_model_gaps
 from knn_cli.workers import threads
 
@@ -40,14 +41,14 @@ class SavedModel:
             raise ValueError(f"interval must be between 0 and 1, not {interval!r}.")
         names, has_names = frames.names_of(frame)
         matching = match_columns(self._model, names, has_names, self.features, [])
-        table = frames.table_of(
+        table, read_notes = frames.table_of(
             frame, names, matching.wants, with_model_gaps(Reading(), self._model)
         )
         table.check()
         with threads(self._search.jobs):
             if (proba, interval) not in self._predictors:
                 self._predictors[proba, interval] = Predictor(
-                    self._model, self._search, proba, interval
+                    self._model, self._search, proba, interval, calibration_of
                 )
             predictor = self._predictors[proba, interval]
             if not len(table):
@@ -55,7 +56,7 @@ class SavedModel:
                 return frames.frame_of(dict.fromkeys(predictor.columns, nothing), frame.index)
             columns, remarks = predictor.predict(matching.renamed(table))
         predictions = frames.frame_of(columns, frame.index)
-        predictions.attrs["notes"] = matching.notes + remarks.notes(table.source)
+        predictions.attrs["notes"] = matching.notes + read_notes + remarks.notes(table.source)
         return predictions
 
 

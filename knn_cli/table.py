@@ -1,5 +1,6 @@
 """Columns in original units, and the finding of a column by what a user calls it."""
 
+import copy
 import unicodedata
 import zlib
 from collections.abc import Iterable, Sequence
@@ -24,6 +25,17 @@ DateOrder = Literal["", "day_first", "month_first"]
 
 
 @frozen
+class Style:
+    """How a column's cells are written. It is settled once a file, and a model remembers it."""
+
+    mark: str | None = None  # The decimal mark, if anything has shown it.
+    unit: str | None = None  # %, a currency sign, or empty for none; None if it is not known.
+    date_order: DateOrder = ""
+    missing_codes: Sequence[float] = ()  # Numbers such as −999 that mean missing in this column.
+    na_is_value: bool = False  # As it is among other two-letter codes.
+
+
+@frozen
 class Column:
     """A column as numbers, as text, or as both."""
 
@@ -32,9 +44,10 @@ class Column:
     codes: Ints | None = None  # (n_rows,) places in `values`, or MISSING
     values: Sequence[str] = ()  # Distinct cells, without outer spaces. Some may be unused.
     is_date: bool = False
-    date_order: DateOrder = ""
+    style: Style = Style()
     # Why the column cannot be read as the numbers that it mostly holds; an error if it is used.
     problem: str | None = None
+    problem_line: int = 0
     # Whatever has been worked out from `values` alone, and so holds for any subset of the rows.
     derived: dict[str, Any] = field(default_factory=dict)
 
@@ -44,6 +57,18 @@ class Column:
             numbers=None if self.numbers is None else self.numbers[rows],
             codes=None if self.codes is None else self.codes[rows],
         )
+
+    def styled(self, **changes: Any) -> Self:
+        """The same cells, with more known of their style. What was worked out from them is kept."""
+        column = copy.copy(self)
+        vars(column)["style"] = replace(self.style, **changes)
+        return column
+
+    def without(self, numbers: Sequence[float]) -> Self:
+        """With these numbers missing."""
+        if not numbers:
+            return self
+        return replace(self, numbers=np.where(np.isin(self.floats, numbers), np.nan, self.floats))
 
     @cached_property
     def missing(self) -> Bools:
@@ -94,7 +119,9 @@ class Column:
     def content(self) -> Floats:
         """A number for each cell, the same however its value is spelled and wherever it stands."""
         if self.numbers is not None:
-            return np.where(self.missing, np.inf, self.numbers)
+            return (
+                np.where(self.missing, np.inf, self.numbers) if self.missing.any() else self.numbers
+            )
         checksums = [zlib.crc32(folded(value).encode(errors="replace")) for value in self.values]
         return np.array([*checksums, -1], float).take(self.text_codes)
 
@@ -132,8 +159,8 @@ class Table:
 
     def check(self) -> None:
         """Refuse the table if a cell could not be read."""
-        if problem := next((c.problem for c in self.columns.values() if c.problem), None):
-            raise KnnError(problem)
+        if bad := [column for column in self.columns.values() if column.problem]:
+            raise KnnError(min(bad, key=lambda column: column.problem_line).problem)
 
     def error_at(self, row: int, name: str, complaint: str) -> KnnError:
         column = self[name]

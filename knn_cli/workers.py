@@ -1,7 +1,6 @@
 """Threads: NumPy releases the interpreter's lock, so they use every core and share all data."""
 
 import functools
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,15 +11,12 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from knn_cli.arrays import CACHE_CELLS, slices
+from knn_cli.cores import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _LEAST_SHARED_CELLS = 1 << 21
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)

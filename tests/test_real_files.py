@@ -151,3 +151,17 @@ def test_intervals_cover_nine_rows_in_ten(knn, real, name, flags):
         for row in rows
     ]
     assert 0.88 <= sum(covered) / len(covered) <= 0.92
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("korean.csv", "서울"), ("russian.csv", "Москва"), ("japanese.csv", "東京")]
+)
+def test_legacy_encodings(knn, real, name, cell):
+    assert cell in knn("inspect --json", real / "cases" / name).json["columns"][1]["commonest"]
+
+
+def test_years_as_names(knn, real):
+    assert knn("evaluate -t last --json", real / "cases/years.tsv").json["scores"]["r2"] > 0.95
+    assert (
+        knn.attempt("inspect --json", real / "eurostat.tsv").json["columns"][-1]["name"] == "2012"
+    )

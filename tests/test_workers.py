@@ -1,11 +1,13 @@
 """Threads keep to their limit, and never decide which error is reported."""
 
+import math
+import os
 import threading
 
 import numpy as np
 import pytest
 
-from knn_cli import workers
+from knn_cli import cores, workers
 from knn_cli.files import source, stream
 from tests.conftest import write_table
 
@@ -43,3 +45,26 @@ def test_one_job_reads_on_one_thread(knn, monkeypatch, command):
     monkeypatch.setattr(workers, "_thread", lambda target: made.append(target) or make(target))
     knn(command, "--jobs", 1)
     assert len(made) == 1
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "quota"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 1.5),
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "100000 100000"}, 1),
+        ("0::/", {"cpu.max": "max 100000"}, math.inf),
+        ("4:cpu,cpuacct:/docker/x", {"cpu,cpuacct/cpu.cfs_quota_us": "300000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 3),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, math.inf),
+    ],
+)  # fmt: skip
+def test_threads_keep_to_a_containers_quota(tmp_path, monkeypatch, groups, files, quota):
+    files = {"proc/self/cgroup": groups} | {
+        f"sys/fs/cgroup/{name}": text for name, text in files.items()
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cores.cpu_quota(tmp_path) == quota
+    monkeypatch.setattr(cores, "cpu_quota", lambda: quota)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert workers.n_threads() == math.ceil(min(quota, 64))

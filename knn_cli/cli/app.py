@@ -10,7 +10,7 @@ import typer
 from knn_cli import __version__
 from knn_cli.cli.binding import COMMANDS, Command, Group, command_named
 from knn_cli.display.messages import say
-from knn_cli.errors import KnnError
+from knn_cli.errors import KnnError, is_out_of_memory
 
 _HELP = """k-nearest neighbours for a CSV file: exact, fast, and with no code to write.
 
@@ -81,7 +81,7 @@ def run(arguments: Sequence[str]) -> int:
 def _explained(error: Exception) -> str:
     if isinstance(error, KnnError):
         return str(error)
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "Out of memory. Use fewer rows or columns, a smaller k, or --jobs 1."
     return (
         f"knn failed unexpectedly ({type(error).__name__}: {error}). This is a bug; "

@@ -82,8 +82,10 @@ class Option:
 
     def declared(self) -> inspect.Parameter:
         flag = self.flag
-        kind = list[str] if flag.many else str if flag.metavar else bool
+        # Options are declared as lists, or typer would keep only the last of two values.
+        kind: Any = list[str] if flag.metavar else list[bool] if flag.negatable else bool
         if flag.positional:
+            kind = str
             info = typer.Argument(metavar=flag.metavar, help=self.help, show_default=False)
         else:
             info = typer.Option(
@@ -94,11 +96,19 @@ class Option:
                 rich_help_panel=self.panel,
                 autocompletion=(lambda: list(flag.choices)) if flag.choices else None,
             )
-        annotation = Annotated[kind | None, info]  # type: ignore[valid-type]
+        annotation = Annotated[kind | None, info]
         default = inspect.Parameter.empty if flag.positional and flag.required else None
         return inspect.Parameter(
             self.field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
         )
+
+    def typed_value(self, given: Any) -> Any:
+        """The value of what typer found on the command line."""
+        if isinstance(given, list | tuple) and not self.flag.many:
+            if len(given) > 1:
+                raise ValueError(f"is given {len(given)} times, but takes one value.")
+            given = given[0]
+        return self.value_of(list(given) if isinstance(given, tuple) else given, True)
 
     def value_of(self, given: str | bool | list[str], split_commas: bool) -> Any:
         """Raises ValueError, saying what the value must be."""
@@ -175,13 +185,11 @@ class Bound:
         values = {}
         for name, given in typed.items():
             try:
-                values[name] = self.options[name].value_of(
-                    list(given) if isinstance(given, tuple) else given, True
-                )
+                values[name] = self.options[name].typed_value(given)
             except ValueError as error:
                 raise UsageError(f"{spelled(name)} {error}") from None
         if "config" in typed:  # Flag beats config beats default.
-            values |= self._configured(typed["config"], typed)
+            values |= self._configured(values["config"], typed)
         for name, option in self.options.items():
             if option.flag.required and name not in values:
                 missing = option.flag.metavar if option.flag.positional else spelled(name)

@@ -1,25 +1,28 @@
-"""One command's outputs: files are published if the work succeeds, and then the rest is shown."""
+"""One command's outputs: files are published last, so they change only if the exit is 0."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from knn_cli.cli.common import General
 from knn_cli.display.bars import progress_bar
-from knn_cli.display.messages import say, visible
+from knn_cli.display.figures import save_plot
+from knn_cli.display.messages import is_terminal, say, visible
 from knn_cli.errors import KnnError
 from knn_cli.files.output import Output, outputs
 
 if TYPE_CHECKING:
     from knn_cli.files.writer import Rows
 
+T = TypeVar("T")
+
 
 class Session:
     def __init__(self, general: General, main: Output, files: list[Output]) -> None:
         self.general, self._main, self.files = general, main, files
         self._text = ""
-        self._notes: Sequence[str] = ()
+        self.notes: list[str] = []
         self._warnings: Sequence[str] = ()
         self.failure: KnnError | None = None
         # A model or rows on standard output must not have a report among them.
@@ -27,7 +30,7 @@ class Session:
 
     @property
     def is_on_terminal(self) -> bool:
-        return self.general.output is None and sys.stdout.isatty()
+        return self.general.output is None and is_terminal(sys.stdout)
 
     def report(
         self,
@@ -42,7 +45,7 @@ class Session:
         With a `failure`, the report is shown and no file is written.
         """
         to_file = self.general.output is not None and not self._main.is_stdout and not failure
-        terminal = not to_file and self._stream.isatty()
+        terminal = not to_file and is_terminal(self._stream)
         if self.general.json:
             from knn_cli.display.records import as_json
 
@@ -53,7 +56,7 @@ class Session:
             text = rendered(tables(width_of(terminal)), terminal)
             if self.general.quiet or to_file:  # A score is not passed on without its warnings.
                 text += "".join(f"Warning: {visible(warning)}\n" for warning in warnings)
-        self._notes, self._warnings = notes, warnings
+        self.notes[:0], self._warnings = notes, warnings
         if to_file:
             self._main.write(text.encode(errors="replace"))
         else:
@@ -61,6 +64,10 @@ class Session:
         if failure:
             self.failure = failure
             raise failure
+
+    def plot(self, draw: Callable[[Any, T], None], subject: T) -> None:
+        """Draw to the first of `files`."""
+        self.notes += save_plot(draw, subject, self.files[0])
 
     def rows(self, rows: "Rows", notes: Sequence[str]) -> None:
         if self.is_on_terminal:
@@ -71,16 +78,17 @@ class Session:
         else:
             for chunk in rows.as_file():
                 self._main.write(chunk)
-        self._notes = [*notes, *rows.notes()]
+        self.notes = [*notes, *rows.notes()]
 
     def show(self) -> None:
         quiet = self.general.quiet
-        say("Note", () if quiet else self._notes)
-        if self._stream is sys.stderr:
-            sys.stderr.write("" if quiet else self._text)
-        else:
-            encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-            Output("-").write(self._text.encode(encoding, "replace"))
+        say("Note", () if quiet else self.notes)
+        with suppress(BrokenPipeError):  # Whether anyone reads the report changes nothing else.
+            if self._stream is sys.stderr:
+                sys.stderr.write("" if quiet else self._text)
+            elif self._text:
+                encoding = sys.stdout.encoding if is_terminal(sys.stdout) else "utf-8"
+                Output("-").write(self._text.encode(encoding, "replace"))
         say("Warning", () if quiet else self._warnings)
 
 
@@ -89,17 +97,15 @@ def session(
     general: General, inputs: Iterable[str | None], *files: str | None, durable: bool = False
 ) -> Iterator[Session]:
     """Open -o and the other `files`, of which any may be None for not wanted."""
-    current = None
-    try:
-        with outputs(
-            general.output, *files, inputs=[*inputs, general.config], durable=durable
-        ) as opened:
-            current = Session(general, opened[0], opened[1:])
+    with outputs(general.output, *files, inputs=[*inputs, general.config]) as opened:
+        current = Session(general, opened[0], opened[1:])
+        try:
             with progress_bar(general.quiet):
                 yield current
-    except KnnError as error:
-        if current is not None and error is current.failure:
-            with suppress(BrokenPipeError):  # A missed gate must fail even if nobody reads why.
+        except KnnError as error:
+            if error is current.failure:
                 current.show()
-        raise
-    current.show()
+            raise
+        for output in opened:
+            output.finish(durable)
+        current.show()

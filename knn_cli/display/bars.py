@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from knn_cli import progress
-from knn_cli.display.messages import visible
+from knn_cli.display.messages import is_terminal, visible
 
 _DELAY_SECONDS = 0.7
 _REFRESH_SECONDS = 0.1
@@ -14,7 +14,7 @@ _REFRESH_SECONDS = 0.1
 
 @contextmanager
 def progress_bar(quiet: bool) -> Iterator[None]:
-    if quiet or sys.stderr is None or not sys.stderr.isatty():
+    if quiet or not is_terminal(sys.stderr):
         yield
         return
     finished = threading.Event()

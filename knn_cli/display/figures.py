@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from knn_cli.errors import KnnError, UsageError
+from knn_cli.errors import KnnError, UsageError, listed
 from knn_cli.files.output import Output
 
 T = TypeVar("T")
@@ -37,15 +37,32 @@ def plot_format(path: str) -> str:
     return ending
 
 
-def save_plot(draw: Callable[[Any, T], None], subject: T, output: Output) -> None:
-    """`draw` is given a figure and the subject."""
+def save_plot(draw: Callable[[Any, T], None], subject: T, output: Output) -> list[str]:
+    """`draw` is given a figure and the subject. Gives any notes."""
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.text import Text
+
+    from knn_cli.display.fonts import fallback_fonts
+
+    def drawn() -> Figure:
+        figure = Figure((7, 4.5), layout="constrained")
+        draw(figure, subject)
+        return figure
 
     ending = plot_format(str(output.path))
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.simplefilter("ignore")  # Such as for a letter that the font lacks.
-        figure = Figure((7, 4.5), layout="constrained")
-        draw(figure, subject)
+        warnings.simplefilter("ignore")  # A missing letter gets one note, below.
+        figure = drawn()
+        families, lacking = fallback_fonts(text.get_text() for text in figure.findobj(Text))
+        if families:
+            matplotlib.rcParams["font.family"] = [*matplotlib.rcParams["font.family"], *families]
+            figure = drawn()
         with output.binary() as file:
             figure.savefig(file, format=ending, dpi=130, metadata=_UNDATED.get(ending))
+    if not lacking:
+        return []
+    return [
+        f"No installed font has {listed(sorted(lacking), 5)}, so the plot shows boxes in their "
+        "place. Install a font that has them, such as one of the Noto family."
+    ]

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TextIO
 
 _COLORS = {"Note": "2", "Warning": "1;33", "Error": "1;31"}
 # Control characters, and those that reorder text, would let a cell rewrite the screen.
@@ -18,8 +19,28 @@ _HIDDEN = [
 _VISIBLE = {code: chr(code).encode("unicode_escape").decode() for code in _HIDDEN}
 
 
+# What stands for knn's own symbols on a terminal that cannot show them.
+_IN_ASCII = str.maketrans(
+    {"±": "+/-", "√": "sqrt ", "²": "2", "–": "-", "−": "-", "…": "~", "█": "#"}
+    | dict.fromkeys("▏▎▍▌▋▊▉", "")
+)
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def is_limited_terminal(stream: TextIO | None) -> bool:
+    """Whether this is a terminal that does not take Unicode."""
+    return stream is not None and stream.isatty() and not stream.encoding.lower().startswith("utf")
+
+
 def visible(text: str) -> str:
     return text.translate(_VISIBLE)
+
+
+def in_ascii(text: str) -> str:
+    return text.translate(_IN_ASCII)
 
 
 def wants_color() -> bool:
@@ -33,4 +54,5 @@ def say(kind: str, messages: Iterable[str]) -> None:
     label = f"\x1b[{_COLORS[kind]}m{kind}:\x1b[0m" if colored else f"{kind}:"
     with suppress(OSError):  # Nobody is listening, which is no reason to fail.
         for message in dict.fromkeys(messages):
-            print(label, visible(message), file=sys.stderr, flush=True)
+            shown = in_ascii(message) if is_limited_terminal(sys.stderr) else message
+            print(label, visible(shown), file=sys.stderr, flush=True)

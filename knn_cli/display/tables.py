@@ -3,6 +3,7 @@
 import io
 import math
 import shutil
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -11,7 +12,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from knn_cli.display.messages import visible, wants_color
+from knn_cli.display.messages import in_ascii, is_limited_terminal, visible, wants_color
 
 # A table lists at most this many rows of something that JSON gives in full.
 MOST_ROWS = 60
@@ -26,7 +27,8 @@ def width_of(terminal: bool) -> int:
 
 
 def rendered(parts: Iterable[RenderableType], terminal: bool) -> str:
-    file = io.StringIO()
+    is_limited = terminal and is_limited_terminal(sys.stdout)
+    file = _AsciiText() if is_limited else io.StringIO()
     console = Console(
         file=file,
         width=width_of(terminal),
@@ -37,8 +39,26 @@ def rendered(parts: Iterable[RenderableType], terminal: bool) -> str:
         highlight=False,
     )
     for part in parts:
+        if is_limited:
+            _replace_symbols(part)
         console.print(part)
     return "".join(line.rstrip(" ") + "\n" for line in file.getvalue().split("\n")[:-1])
+
+
+class _AsciiText(io.StringIO):
+    """rich draws ASCII boxes for a file with this encoding."""
+
+    encoding = "ascii"
+
+
+def _replace_symbols(part: RenderableType) -> None:
+    """Done before the layout, since a symbol's stand-in may be wider than it is."""
+    if isinstance(part, Text):
+        part.plain = in_ascii(part.plain)
+    elif isinstance(part, Table):
+        for column in part.columns:
+            for cell in column.header, *column.cells:
+                _replace_symbols(cell)
 
 
 def text(content: Cell, style: str = "") -> Text:

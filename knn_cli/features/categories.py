@@ -18,6 +18,7 @@ ABSENT = -2
 # In a column of codes no longer than this, such as Aa and AA, letter case is meaning.
 _SHORT_CODE = 2
 _NUMBER = re.compile(r"[-+]?(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?", re.ASCII)
+_WHOLE = re.compile(r"[-+]?\d+(\.0*)?")
 _PADDED = re.compile(r"[-+]?0\d")
 
 
@@ -55,7 +56,9 @@ class Categories:
         folds = _folds([value for _, value in spellings], case_sensitive)
         chosen: dict[str | float, str] = {}
         for _, value in spellings:
-            chosen.setdefault(_key(value, folds), value)
+            # 3.1 and 3.10 may be versions or sections, but 1 and 1.0 are one number.
+            is_decimal = _number(value) is not None and not _WHOLE.fullmatch(value)
+            chosen.setdefault(value if is_decimal else _key(value, folds), value)
         values = sorted(chosen.values(), key=lambda value: unicodedata.normalize("NFC", value))
         if all(_number(value) is not None for value in values):
             values.sort(key=float)

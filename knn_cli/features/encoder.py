@@ -1,6 +1,7 @@
 """Fitted preprocessing, and its use on any table with the same columns."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +21,7 @@ from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import UNSEEN, Points
 from knn_cli.search.words import WordCosine, Words
 from knn_cli.settings import Settings
-from knn_cli.table import Column, DateOrder, Table, folded
+from knn_cli.table import Column, Table, folded
 from knn_cli.workers import each_strip, run_all, threads
 
 # Squares of larger numbers overflow.
@@ -45,7 +46,6 @@ class Feature:
     has_gaps: bool = False  # Whether a category was missing in training.
     idf: Sequence[float] = ()
     length: int = 1  # How many letters are compared.
-    date_order: DateOrder = ""
 
 
 @frozen
@@ -212,10 +212,7 @@ def _fit_number(
     if 0 < spread < 1 / LARGEST**2:
         raise KnnError(f"{table.source}: the numbers in {quoted(name)} are too small to scale.")
     knots, ranks = scaling.rank_curve(ordered) if scale == "rank" else np.empty((2, 0))
-    return Feature(
-        name, encoding, 1.0, fill, center, spread, knots.tolist(), ranks.tolist(),
-        date_order=column.date_order,
-    )  # fmt: skip
+    return Feature(name, encoding, 1.0, fill, center, spread, knots.tolist(), ranks.tolist())
 
 
 def check_size(table: Table, name: str) -> None:
@@ -248,7 +245,7 @@ def flags_in(table: Table, name: str) -> Floats:
     column = table[name]
     flags = column.numbers
     if flags is None:
-        meanings = [1 if v in YES else 0 if v in NO else 2 for v in map(folded, column.values)]
+        meanings = [_flag_in(folded(value)) for value in column.values]
         flags = np.array([*meanings, math.nan]).take(column.text_codes)
     if (other := (flags != 0) & (flags != 1) & ~column.missing).any():
         raise table.error_at(
@@ -258,6 +255,12 @@ def flags_in(table: Table, name: str) -> Floats:
             "categories. Use --categorical or --ignore for it, or --metric hamming or gower.",
         )
     return flags
+
+
+def _flag_in(cell: str) -> float:
+    """1 or 0, or 2 for any other cell."""
+    cell = re.sub(r"(?<=\d)[.,]0*$", "", cell)
+    return 1 if cell in YES else 0 if cell in NO else 2
 
 
 def _letters(table: Table, feature: Feature) -> Ints:

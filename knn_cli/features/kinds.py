@@ -1,6 +1,7 @@
 """What a column is: a number, a category, a date, free text, an identifier, or empty."""
 
 import re
+import unicodedata
 from typing import Literal
 
 import numpy as np
@@ -25,10 +26,23 @@ _ID_NAME = re.compile(
     r"order|item|product|movie|sample|subject|case|loan|transaction|session|object)id"
 )
 
+# Quantities that may well count 1, 2, 3 down a file.
+_QUANTITY_NAME = re.compile(
+    r"(day|week|month|quarter|year|yr|hour|hr|minute|second|sec|ms|time|date|period|season|"
+    r"age|step|epoch|iteration|generation|cycle|lag|duration|tenure|size|length|height|weight|"
+    r"width|depth|distance|dose|count|amount|price|score|temp|temperature|speed|experience|"
+    r"tag|woche|monat|jahr|zeit|alter|jour|semaine|mois|annee|dia|semana|mes|ano|edad)"
+    r"(s|no|num|number|of\w+|step|stamp)?|t"
+)
+
+
+def _words_in(name: str) -> list[str]:
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", plain)]
+
 
 def is_named_like_id(name: str) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
-    if not words:
+    if not (words := _words_in(name)):
         return name == "#"
     return bool({words[0], words[-1]} & _ID_WORDS or _ID_NAME.fullmatch("".join(words)))
 
@@ -65,6 +79,7 @@ def counts_rows(column: Column) -> bool:
         and column.is_whole
         and column.extremes[0] >= 0
         and n_rows - 1 <= column.extremes[1] <= 2 * n_rows
+        and not any(map(_QUANTITY_NAME.fullmatch, _words_in(column.name)))
         and column.n_distinct == n_rows
     )
 

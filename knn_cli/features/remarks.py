@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from knn_cli.errors import counted, quoted
 
 _MOST_COLUMNS = 6
+# A column is named if this share of the rows is far outside its training range, or if most of the
+# rows, and more than a few, are outside it at all.
+_FAR_SHARE, _FEW_OUTSIDE = 0.01, 3
 
 
 @dataclass
@@ -13,6 +16,11 @@ class Remarks:
     filled: Counter[str] = field(default_factory=Counter)  # Missing numbers, by column.
     unseen: Counter[str] = field(default_factory=Counter)  # Unknown category values, by column.
     respelled: dict[str, tuple[str, str]] = field(default_factory=dict)  # One example a column.
+    # Numbers outside the training range, and those more than its width outside, by column.
+    outside: Counter[str] = field(default_factory=Counter)
+    far_outside: Counter[str] = field(default_factory=Counter)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    n_rows: int = 0  # Those that were compared with the ranges.
     unusable: int = 0
     wordless: int = 0
 
@@ -20,11 +28,15 @@ class Remarks:
         self.filled += other.filled
         self.unseen += other.unseen
         self.respelled = other.respelled | self.respelled
+        self.outside += other.outside
+        self.far_outside += other.far_outside
+        self.ranges |= other.ranges
+        self.n_rows += other.n_rows
         self.unusable += other.unusable
         self.wordless += other.wordless
 
     def notes(self, source: str, fate_of_unusable: str = "got an empty prediction") -> list[str]:
-        notes = []
+        notes = self._about_ranges(source)
         if +self.filled:
             notes.append(
                 f"{source}: filled {counted(self.filled.total(), 'missing number')} with the "
@@ -51,6 +63,22 @@ class Remarks:
                 f"{fate_of_unusable}."
             )
         return notes
+
+    def _about_ranges(self, source: str) -> list[str]:
+        notes = []
+        for name, (low, high) in sorted(self.ranges.items()):
+            n_far, n_outside = self.far_outside[name], self.outside[name]
+            if n_far and n_far >= _FAR_SHARE * self.n_rows:
+                count, place = n_far, "far outside"
+            elif n_outside > max(self.n_rows / 2, _FEW_OUTSIDE):
+                count, place = n_outside, "outside"
+            else:
+                continue
+            notes.append(
+                f"{source}: in {count:,} of {counted(self.n_rows, 'row')}, {quoted(name)} is "
+                f"{place} its training range, {low:.6g} to {high:.6g}. Is it in another unit?"
+            )
+        return notes[:_MOST_COLUMNS]
 
 
 def _by_column(counts: Counter[str]) -> str:

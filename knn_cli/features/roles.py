@@ -1,7 +1,8 @@
 """Which columns are features, and why the others are left out."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -49,6 +50,9 @@ def with_real_names(settings: Settings, names: Names) -> Settings:
     if pairs and settings.learns_weights:
         raise UsageError("--feature-weights takes either learn or COLUMN=WEIGHT pairs, not both.")
     weights = [f"{names.find(name, '--feature-weights')}={weight}" for name, _, weight in pairs]
+    weighted = Counter(pair.rpartition("=")[0] for pair in weights)
+    if twice := [name for name, count in weighted.items() if count > 1]:
+        raise UsageError(f"--feature-weights gives {quoted(twice[0])} two weights.")
     named = replace(
         settings,
         target=one("target"),
@@ -105,6 +109,11 @@ def assign_roles(table: Table, settings: Settings, names: Names, unnamed: Collec
         features = {name: "flag" if _is_flag(table[name], e) else e for name, e in features.items()}
     elif metric_named(metric).reads == "coordinates":
         coordinates = _coordinates(table, considered, settings)
+        if others := [name for name in settings.features if name in features.keys() - coordinates]:
+            raise UsageError(
+                f"haversine compares coordinates alone, so it cannot use {listed(others)}. "
+                "Leave that out of --features, or use another --metric without --lat and --lon."
+            )
         reasons |= {name: "not a coordinate" for name in features if name not in coordinates}
         features = dict.fromkeys(coordinates, "number")
 
@@ -146,11 +155,18 @@ def _named(names: Collection[str], words: set[str]) -> list[str]:
     return exact or [name for name in names if words & set(re.split(r"[\W_]+", folded(name)))]
 
 
+def coordinates_among(features: Mapping[str, Encoding]) -> list[str]:
+    """The latitude and the longitude, if exactly one number is named like each."""
+    numeric = [name for name, encoding in features.items() if encoding == "number"]
+    found = _named(numeric, _LATITUDE), _named(numeric, _LONGITUDE)
+    return [*found[0], *found[1]] if len(found[0]) == len(found[1]) == 1 else []
+
+
 def _default_metric(features: dict[str, Encoding], settings: Settings) -> str:
-    numeric = [name for name, encoding in features.items() if encoding != "category"]
+    named = {*settings.features, *settings.categorical}
+    needed = [name for name, how in features.items() if how != "category" or name in named]
     on_a_map = (
-        len(numeric) == 2
-        and len(_named(numeric, _LATITUDE)) == len(_named(numeric, _LONGITUDE)) == 1
+        len(needed) == len(coordinates_among(features)) == 2
         and settings.scale in (None, "none")
         and not (settings.feature_weights or settings.learn_map)
     )

@@ -1,13 +1,18 @@
 """Text as TF-IDF vectors, as scikit-learn's TfidfVectorizer defines them by default."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, changes, offsets_of, stable_order
+from knn_cli.arrays import Floats, Ints, by_load, changes, offsets_of
 from knn_cli.frozen import frozen
 from knn_cli.search.words import Words
 from knn_cli.table import Column
+
+_LETTERS_AT_ONCE = 1 << 20
 
 
 @frozen
@@ -22,16 +27,30 @@ class _Counts:
 
 def _counts(column: Column) -> _Counts:
     if "words" not in column.derived:
-        tokens = re.findall(r"\w\w+|\0", "\0".join(column.values).lower())
-        words = sorted({*tokens, "\0"})  # The separator sorts first.
-        places = dict(zip(words, range(len(words))))
-        word = np.fromiter(map(places.__getitem__, tokens), np.intp, len(tokens))
-        keys = np.sort(((word == 0).cumsum() * len(words) + word)[word > 0])
-        starts = np.flatnonzero(changes(keys))
-        cell, word = np.divmod(keys.take(starts), len(words))
-        column.derived["words"] = _Counts(words, cell, word, np.diff(starts, append=len(keys)))
+        column.derived["words"] = _counted(column.values)
     counts: _Counts = column.derived["words"]
     return counts
+
+
+def _counted(texts: Sequence[str]) -> _Counts:
+    """A few texts at a time, since a word takes sixty bytes while it is a Python string."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    separator = numbers["\0"]
+    tokens = []
+    for part in by_load(np.fromiter(map(len, texts), np.intp, len(texts)), _LETTERS_AT_ONCE):
+        found = re.findall(r"\w\w+|\0", "\0".join(texts[part]).lower())
+        tokens.append((part, np.fromiter(map(numbers.__getitem__, found), np.int32, len(found))))
+    words = sorted(numbers)
+    place = np.empty(len(words), np.intp)
+    place[[numbers[word] for word in words]] = np.arange(len(words))
+    parts = [np.empty((3, 0), np.int32)]
+    for part, number in tokens:
+        cell = part.start + (number == separator).cumsum()
+        keys = np.sort((cell * len(words) + place.take(number))[number != separator])
+        starts = np.flatnonzero(changes(keys))
+        cell, word = np.divmod(keys.take(starts), len(words))
+        parts.append(np.array([cell, word, np.diff(starts, append=len(keys))], np.int32))
+    return _Counts(words, *np.concatenate(parts, axis=1))
 
 
 def fit_words(column: Column) -> tuple[list[str], Floats]:
@@ -45,17 +64,15 @@ def fit_words(column: Column) -> tuple[list[str], Floats]:
 
 def encode_words(column: Column, vocabulary: dict[str, int], idf: Floats) -> Words:
     counts, blank = _counts(column), len(vocabulary)
-    word = np.array([vocabulary.get(word, -1) for word in counts.words]).take(counts.word)
+    word = np.array([vocabulary.get(word, -1) for word in counts.words], np.int32).take(counts.word)
     known = word >= 0
     cell, word = counts.cell[known], word[known]
     weight = counts.count[known] * idf.take(word)
     n_cells = len(column.values) + 1  # The last stands for a missing cell.
     weight = weight / np.sqrt(np.bincount(cell, weight**2, n_cells)).take(cell)
 
-    wordless = np.flatnonzero(np.bincount(cell, minlength=n_cells) == 0)
-    cell = np.append(cell, wordless)
-    order = stable_order(cell)
-    word = np.append(word, np.full(len(wordless), blank)).take(order)
-    weight = np.append(weight, np.ones(len(wordless))).take(order)
-    cells = Words(offsets_of(np.bincount(cell)), word, weight, blank + 1)
+    lengths = np.bincount(cell, minlength=n_cells)
+    places = offsets_of(lengths)[:-1][lengths == 0]
+    word, weight = np.insert(word, places, blank), np.insert(weight, places, 1.0)
+    cells = Words(offsets_of(np.maximum(lengths, 1)), word, weight, blank + 1)
     return cells.take(column.text_codes.astype(np.intp) % n_cells)

@@ -3,13 +3,13 @@
 import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
 
-from knn_cli.arrays import Floats
+from knn_cli.arrays import Bools, Floats
 from knn_cli.table import DateOrder
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
@@ -67,23 +67,31 @@ def is_date(cell: str) -> bool:
     return any(not math.isnan(_day_number(cell, order)) for order in ("day_first", "month_first"))
 
 
-def read_dates(cells: Sequence[str], usual: DateOrder) -> tuple[Floats, DateOrder, int | None]:
-    """(days or NaN, the order of day and month, a cell that is ambiguous if there is one).
+def with_open_order(cells: Iterable[str]) -> list[str]:
+    """The cells that are written so that either the day or the month might come first."""
+    return list(filter(re.compile(r"\d\d?[-/]\d").match, cells))
 
-    The cells settle the order if they can; otherwise it is the `usual` one.
-    """
+
+def proven_order(cells: Iterable[str]) -> DateOrder:
+    """The order of day and month in which more of the cells are dates, if there is one."""
+    lead = sum(
+        math.isnan(_day_number(cell, "month_first")) - math.isnan(_day_number(cell, "day_first"))
+        for cell in with_open_order(cells)
+    )
+    return "" if lead == 0 else "day_first" if lead > 0 else "month_first"
+
+
+def read_dates(cells: Sequence[str], order: DateOrder) -> tuple[Floats, Bools]:
+    """Each cell's days or NaN, and whether they depend on an `order` that was not given."""
+    ambiguous = np.zeros(len(cells), bool)
     if all(map(re.compile(_ISO, re.ASCII).fullmatch, cells)):
         with suppress(ValueError):  # No such day; which cell that is comes out below.
-            return np.array(cells, "datetime64[s]").astype(float) / 86400, usual, None
-    day_first = np.array([_day_number(cell, "day_first") for cell in cells])
-    if not any(re.match(r"\d\d?[-/]\d", cell) for cell in cells):
-        return day_first, usual, None
+            return np.array(cells, "datetime64[s]").astype(float) / 86400, ambiguous
+    days = np.array([_day_number(cell, order or "day_first") for cell in cells])
+    if order or not with_open_order(cells):
+        return days, ambiguous
     month_first = np.array([_day_number(cell, "month_first") for cell in cells])
-    lead = int(np.isnan(month_first).sum() - np.isnan(day_first).sum())
-    order: DateOrder = usual if lead == 0 else "day_first" if lead > 0 else "month_first"
-    differ = np.flatnonzero(np.abs(day_first - month_first) > 0)
-    ambiguous = int(differ[0]) if len(differ) and not order else None
-    return day_first if order == "day_first" else month_first, order, ambiguous
+    return np.where(np.isnan(days), month_first, days), np.abs(days - month_first) > 0
 
 
 def date_text(days: float) -> str:

@@ -11,8 +11,9 @@ from knn_cli.errors import KnnError
 from knn_cli.files.cells import Cells
 from knn_cli.files.columns import Interpreter, Want
 from knn_cli.files.numbers import Gaps
+from knn_cli.files.styles import FileMarks, marks_proven_by, only_mark
 from knn_cli.settings import Reading
-from knn_cli.table import FRAME, Column, Names, Table
+from knn_cli.table import FRAME, Column, Names, Style, Table
 
 
 def names_of(frame: Any) -> tuple[Names, bool]:
@@ -27,19 +28,37 @@ def names_of(frame: Any) -> tuple[Names, bool]:
     return Names(FRAME, names), True
 
 
-def table_of(frame: Any, names: Names, wants: Mapping[str, Want], reading: Reading) -> Table:
-    interpreter, lines = Interpreter(FRAME, Gaps(reading), "."), np.arange(1, len(frame) + 1)
-
-    def column(name: str, want: Want) -> Column:
+def table_of(
+    frame: Any, names: Names, wants: Mapping[str, Want], reading: Reading
+) -> tuple[Table, list[str]]:
+    """The wanted columns, read against a model, and any notes."""
+    gaps, lines = Gaps(reading), np.arange(1, len(frame) + 1)
+    numbers: dict[str, Floats] = {}
+    texts: dict[str, Cells] = {}
+    marks: set[str] = set()
+    for name, want in wants.items():
         series = frame.iloc[:, names.position[name]]
-        if series.dtype.kind in "iuf" and want.kind in ("number", "any"):
-            numbers = series.to_numpy(np.float64, na_value=np.nan)
-            if not np.isinf(numbers).any():
-                return interpreter.of_numbers(name, numbers)
+        takes_numbers = want.kind in ("number", "flag") and (want.training or Style()).unit != "%"
+        if takes_numbers and series.dtype.kind in "iuf":
+            floats = series.to_numpy(np.float64, na_value=np.nan)
+            if not np.isinf(floats).any():
+                numbers[name] = floats
+                continue
         codes, values = pd.factorize(series)
-        return interpreter.of_cells(name, Cells(codes, [*map(str, values), ""]), want, lines)
-
-    return Table(FRAME, {name: column(name, want) for name, want in wants.items()}, lines)
+        texts[name] = Cells(codes, [*map(str, values), ""])
+        if want.kind == "number" and not all(isinstance(value, str) for value in values):
+            marks.add(".")  # As `str` writes a number.
+    filled = {name: gaps.filled(texts[name].values) if name in texts else [] for name in wants}
+    marks |= marks_proven_by(filled.values())
+    interpreter = Interpreter(FRAME, gaps, FileMarks(None, only_mark(marks), True), filled)
+    columns: dict[str, Column] = {}
+    for name, want in wants.items():
+        interpreter.settle(name, want)
+        if name in numbers:
+            columns[name] = interpreter.of_numbers(name, numbers[name])
+        else:
+            columns[name] = interpreter.of_cells(name, texts[name], want, lines)
+    return Table(FRAME, columns, lines), interpreter.notes
 
 
 def frame_of(columns: Mapping[str, Floats | Cells], index: Any) -> pd.DataFrame:

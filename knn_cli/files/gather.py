@@ -37,3 +37,6 @@ class Gathered:
         if not self.texts:
             return self._numbers[: self._count]
         return Cells.end_to_end([self.texts[batch] for batch in range(len(self.texts))])
+
+    def lowest(self) -> float:
+        return float(np.fmin.reduce(self._numbers[: self._count], initial=np.inf))

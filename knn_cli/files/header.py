@@ -1,7 +1,7 @@
 """Working out whether a row names the columns."""
 
-from collections.abc import Collection
-from itertools import pairwise
+from collections.abc import Callable, Collection, Sequence
+from itertools import islice, pairwise
 
 from knn_cli.files.dates import is_date
 from knn_cli.files.numbers import Gaps, is_number, number_in
@@ -20,6 +20,8 @@ class Hints:
     names: Collection[str] = ()  # Folded names that its header would have.
     values: Collection[str] = ()  # Folded category values that its rows would have.
     widths: Collection[int] = ()  # How many columns it should have if it has no header.
+    # Numbers that were typed for columns. One that is past the last column must be a name.
+    numbers: Collection[str] = ()
     droppable: str | None = None  # A column of --names that the file need not have.
 
 
@@ -29,6 +31,8 @@ def is_header(top: list[str], below: list[list[str]], gaps: Gaps, hints: Hints) 
     named = set(map(folded, top)).intersection(hints.names).difference(hints.values)
     if named:  # A header that is repeated further down is no evidence against itself.
         below = [row for row in below if [cell.strip() for cell in row] != top]
+    if any(number in top and int(number) > len(top) for number in hints.numbers):
+        return True
     if len(top) > _COLUMNS:
         top, *below = (row[: _COLUMNS // 2] + row[-_COLUMNS // 2 :] for row in [top, *below])
     columns = [[row[place].strip() for row in below] for place in range(len(top))]
@@ -45,6 +49,8 @@ def is_header(top: list[str], below: list[list[str]], gaps: Gaps, hints: Hints) 
     over_text = [(c, column) for c, column, n in zip(top, columns, numeric) if not n and c]
     recurring = sum(c in column or folded(c) in hints.values for c, column in over_text)
     words = [cell for cell in over_numbers if not is_value(cell)]
+    # Dates over numbers name periods, as words would.
+    words += [c for c, column in zip(top, columns) if is_date(c) and _mostly(is_number, column)]
 
     if words:  # Unless it is one stray word, in a row that is otherwise like those below.
         alike = len(over_numbers) > 2 and (recurring or any("." in c for c in over_numbers))
@@ -60,6 +66,28 @@ def is_header(top: list[str], below: list[list[str]], gaps: Gaps, hints: Hints) 
     return not recurring and _numbers_name_columns(top, columns, over_text)
 
 
+def _mostly(holds: Callable[[str], bool], column: list[str]) -> bool:
+    cells = column[:_ROWS]
+    return sum(map(holds, cells)) > len(cells) / 2
+
+
+def _is_year(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) == 4 and 1800 <= int(cell) <= 2100
+
+
+def _are_years_over_other_numbers(top: list[str], columns: list[list[str]]) -> bool:
+    """Whether the row's numbers are all years, in order, and the rows below are not like that."""
+
+    def run_of_years(row: Sequence[str]) -> bool:
+        cells = [cell for cell, name in zip(row, top) if is_number(name)]
+        if len(cells) < 2 or not all(map(_is_year, cells)):
+            return False
+        steps = [int(b) - int(a) for a, b in pairwise(cells)]
+        return all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps)
+
+    return run_of_years(top) and not any(map(run_of_years, islice(zip(*columns), _ROWS)))
+
+
 def _numbers_name_columns(
     top: list[str], columns: list[list[str]], over_text: list[tuple[str, list[str]]]
 ) -> bool:
@@ -68,6 +96,8 @@ def _numbers_name_columns(
     counts_up = numbers[: _COLUMNS // 2] == [str(n) for n in range(len(numbers))][: _COLUMNS // 2]
     if counts_up and len(numbers) == len(top) == 2:
         return not all(cell in column for cell, column in zip(top, columns))
+    if _are_years_over_other_numbers(top, columns):
+        return True
     if len(numbers) < 3:
         return False
     rising = all(a < b for a, b in pairwise(map(number_in, numbers)))

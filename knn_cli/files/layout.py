@@ -9,15 +9,15 @@ from knn_cli.files.delimiter import find_delimiter, usual_width
 from knn_cli.files.header import Hints, is_header
 from knn_cli.files.numbers import Gaps, is_number, number_in
 from knn_cli.files.records import SPACES, records_in, tidy_spaces
+from knn_cli.files.stream import FIRST_LINES, count_lines
 from knn_cli.frozen import frozen
 from knn_cli.settings import Reading
 
 MOST_COLUMNS = 100_000
 
-# The layout is judged on the first lines: this many, or fewer if they are long.
-SAMPLE_LINES = 200
+# The layout is judged on the first lines, or on fewer if they are long.
 _SAMPLE_BYTES = 1 << 17
-_LEAST_SAMPLE_LINES = 12
+_LEAST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 12, 2 << 20
 _MOST_TITLE_ROWS = 100
 
 
@@ -32,6 +32,7 @@ class Layout:
     first_line: int  # How many of the given lines come before the first row of data.
     n_titles: int
     has_sep_line: bool
+    has_underline: bool  # Whether a row of dashes follows the header, as database clients print.
     sample: list[list[str]]  # The cells of the first well-formed rows.
 
 
@@ -45,13 +46,20 @@ class _Row(NamedTuple):
         return [cell for cell in self.cells if cell.strip()]
 
 
+def holds_sample(data: bytes) -> bool:
+    """Whether `sample_lines` would give the same for any longer text."""
+    if len(data) <= _SAMPLE_BYTES:
+        return count_lines(data) >= FIRST_LINES
+    return len(data) > _MOST_SAMPLE_BYTES or count_lines(data) >= _LEAST_SAMPLE_LINES
+
+
 def sample_lines(data: bytes) -> list[bytes]:
     lines = data[:_SAMPLE_BYTES].splitlines(keepends=True)
     if len(data) > _SAMPLE_BYTES:
         lines.pop()
         if len(lines) < _LEAST_SAMPLE_LINES or not any(map(bytes.strip, lines)):
             return data.splitlines(keepends=True)[:_LEAST_SAMPLE_LINES]
-    return lines[:SAMPLE_LINES]
+    return lines[:FIRST_LINES]
 
 
 def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints) -> Layout:
@@ -72,6 +80,9 @@ def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints)
     gaps = Gaps(reading)
     start = 0 if reading.skip_rows is not None else _first_row(rows, gaps, hints, reading.header)
     top, rest = rows[start], rows[start + 1 :]
+    underline = None
+    if rest and reading.header is not False and _is_underline(rest[0], top):
+        underline = rest.pop(0)
 
     body_width = usual_width([row.cells for row in rest])[0] or len(top.cells)
     body = [row.cells for row in rest if len(row.cells) == body_width]
@@ -80,7 +91,7 @@ def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints)
     below = [(row + [""] * len(cells))[: len(cells)] for row in body]
     has_header = reading.header
     if has_header is None:
-        has_header = has_row_names or is_header(cells, below, gaps, hints)
+        has_header = has_row_names or bool(underline) or is_header(cells, below, gaps, hints)
 
     width = len(cells)
     if has_header or width not in hints.widths:
@@ -106,11 +117,19 @@ def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints)
         header,
         None if reading.names else full_header,
         spare,
-        top.end if has_header else top.start,
+        (underline or top).end if has_header else top.start,
         start,
         bool(sep_line),
+        bool(underline),
         sample,
     )
+
+
+def _is_underline(row: _Row, top: _Row) -> bool:
+    """Dashes in every cell, under a row with no number. A lone one is a missing value."""
+    dashes = all(re.fullmatch(r"\s*:?[-=][-=+]*:?\s*", cell) for cell in row.filled)
+    is_long = len(row.filled) == len(top.filled) > 1 or len(row.filled[0].strip()) > 2
+    return dashes and is_long and not is_number(top.filled[0])
 
 
 def _check_width(source: str, line: bytes, delimiter: str | None) -> None:

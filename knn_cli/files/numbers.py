@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +13,19 @@ from knn_cli.frozen import frozen
 from knn_cli.settings import Reading
 
 _DEFAULT_GAPS = ("NA", "N/A", "NaN", "null", "?", "#N/A")
-_NUMBER_GAP = re.compile(r"[-.–—]|\*+")
+# What databases, spreadsheets and statistics programs write for a missing number.
+_NUMBER_GAP = re.compile(
+    r"[-–—]+|[.…]+|\*+|:|\\n|none|nil|nat|[-+]?nan|<na>|n\.[ad]\.?|\.[a-z]|"
+    r"#(null!|value!|num!|ref!|name\?)",
+    re.IGNORECASE,
+)
 
 _CURRENCY = r"(?:[A-Z]{0,3}[$¢£¤¥₠-₿฿])"
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?\s?(?P<before>{_CURRENCY})?\s?(?P<late>[-+−(])?"
     rf"(?P<body>[0-9.,][0-9.,'’\s]*?(?:[eE][-+]?[0-9]+)?)\s?(?P<after>{_CURRENCY}|%)?(?P<close>\))?"
 )
+_UNIT = re.compile("[%％$＄¢£¤¥₠-₿฿]")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # From full-width digits.
 _PLAIN = {mark: re.compile(rf"[-+0-9eE{mark} \t\n]*") for mark in ".,"}
 # Groups of three after a first digit that is not 0, or India's groups of two before the last.
@@ -61,6 +68,10 @@ class Gaps:
         return cell.lower() in self.words or (
             not self.reading.no_default_na and _NUMBER_GAP.fullmatch(cell) is not None
         )
+
+    def filled(self, cells: Iterable[str]) -> list[str]:
+        """The cells that would not mean missing among numbers, without their outer spaces."""
+        return [c.strip() for c in cells if c[-1:].isdigit() or not self.among_numbers(c)]
 
 
 def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
@@ -112,60 +123,55 @@ def is_number(cell: str) -> bool:
 
 
 @frozen
-class Numbers:
-    """The reading of a column's distinct, filled cells."""
+class ReadNumbers:
+    """Some filled cells as numbers."""
 
-    values: Floats  # NaN where a cell cannot be read
-    numeric: Bools  # Whether a cell is a number, even if in another style than the rest.
-    mark: str | None = None  # The decimal mark, if these cells show it.
-    ambiguous: int | None = None  # A cell that either mark could read, where nothing settles it.
+    values: Floats  # NaN where a cell cannot be read with the given mark
+    numeric: Bools  # Whether a cell is a number with either mark.
+    ambiguous: Bools  # Whether its value depends on a mark that was not given.
+    units: Sequence[str]  # Each cell's currency or per cent sign; empty if none has one.
 
 
-def read_numbers(cells: Sequence[str], mark: str | None, usual: str | None) -> Numbers:
-    """Read cells with the decimal `mark`, or else with the one that fits them.
-
-    Where both fit, the file's `usual` mark decides. With none, a point is what programs write.
-    """
-    if (mark or usual) == "." and (values := plain_numbers(cells, ".")) is not None:
-        return Numbers(values, np.ones(len(cells), bool), "." if (values % 1).any() else None)
+def read_numbers(cells: Sequence[str], mark: str | None) -> ReadNumbers:
+    """Read cells with the decimal `mark`; if that is None, each with the mark that fits it."""
+    ambiguous = np.zeros(len(cells), bool)
+    has_choice = mark is None and "." in "".join(cells)
+    if not has_choice and (values := plain_numbers(cells, mark or ".")) is not None:
+        return ReadNumbers(values, ~ambiguous, ambiguous, ())
     bodies, signs, units = zip(*map(_undressed, cells)) if cells else ((), (), ())
-    by = {m: np.array([_value(b, m) if b else math.nan for b in bodies]) * signs for m in ".,"}
-    failures = {m: np.isnan(values).sum() for m, values in by.items()}
-    numeric = ~(np.isnan(by["."]) & np.isnan(by[","]))
-    differ = np.flatnonzero(numeric & (by["."] != by[","]))
-    ambiguous = None
-    if mark is None and failures["."] != failures[","]:
-        mark = min(failures, key=lambda m: failures[m])
-    elif mark is None and len(differ):
-        mark = "," if usual == "," else "."
-        either = differ[~np.isnan(by["."][differ] + by[","][differ])]
-        commas = [place for place in either if "," in bodies[place]]
-        # 950 beside 1.200: one would have decimals and the other none.
-        hundreds = usual is None and any(len(b) == 3 and b.isdigit() for b in bodies)
-        if usual != "," and (commas or (hundreds and len(either))):
-            ambiguous = int(commas[0] if commas else either[0])
-    values = by[mark or "."]
-    values[_odd_units(units, values)] = np.nan
-    return Numbers(values, numeric, mark if len(differ) else None, ambiguous)
+    values = np.array([_value(body, mark or ".") for body in bodies], float)
+    unread = np.isnan(values)
+    others = np.full(len(cells), np.nan)
+    for place in np.flatnonzero(unread | (mark is None)).tolist():
+        others[place] = _value(bodies[place], "." if mark == "," else ",")
+    if mark is None:
+        ambiguous = np.abs(values - others) > 0
+        values[unread] = others[unread]
+    numeric = ~(unread & np.isnan(others))
+    return ReadNumbers(values * signs, numeric, ambiguous, units if any(units) else ())
 
 
-def proven_mark(cells: Sequence[str]) -> str | None:
-    """The decimal mark, if the cells are numbers with one mark and not with the other."""
-    if not cells or not is_number(cells[0]):
-        return None
-    bodies = [_undressed(cell)[0] for cell in set(cells)]
-    fits = [m for m in ".," if all(body and not math.isnan(_value(body, m)) for body in bodies)]
-    return fits[0] if len(fits) == 1 else None
+def marked(cells: Iterable[str]) -> list[str]:
+    """The cells that hold a point or a comma."""
+    return [cell for cell in cells if "." in cell or "," in cell]
 
 
-def _odd_units(units: Sequence[str], values: Floats) -> Bools:
-    """Cells whose unit is not the column's. A currency sign may be left off, but not a %."""
-    if not any(units):
-        return np.zeros(len(units), bool)
-    each = np.array(units)
-    unit = max(sorted(set(units) - {""}), key=units.count)
-    odd: Bools = (each != unit) & (each != "")
-    if unit == "%":
-        bare = (each == "") & (np.abs(values) > 0)
-        odd |= bare if bare.sum() <= (each == unit).sum() else each == unit
-    return odd
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark with which more of the cells are numbers, if there is one."""
+    cells = marked(cells)
+    for mark, other in ".,", ",.":
+        if plain_numbers(cells, mark) is not None:  # Then one cell that the other fails is enough.
+            return mark if any(math.isnan(_value(c.lstrip("+-"), other)) for c in cells) else None
+    bodies = [_undressed(cell)[0] for cell in cells]
+    lead = sum(math.isnan(_value(body, ",")) - math.isnan(_value(body, ".")) for body in bodies)
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def usual_unit(cells: Sequence[str]) -> str:
+    """The commonest unit. A currency sign may be left off most cells, but a % may not."""
+    if not _UNIT.search("".join(cells)):
+        return ""
+    units = Counter(unit for body, _, unit in map(_undressed, cells) if body.strip("0.,") or unit)
+    n_bare = units.pop("", 0)
+    unit = max(sorted(units), key=units.__getitem__, default="")
+    return "" if unit == "%" and n_bare > units[unit] else unit

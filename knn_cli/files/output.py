@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import errno
 import io
 import os
 import stat
@@ -19,6 +20,8 @@ class Output:
         self.path = path
         self.name = "standard output" if path in ("-", None) else path
         self.is_stdout = False
+        # Whether to go on when this pipe's reader has gone, since other outputs are still wanted.
+        self.outlives_reader = False
         self._draft: str | None = None
         self._file: BinaryIO | None = None
 
@@ -41,13 +44,15 @@ class Output:
             self._draft = os.path.join(
                 os.path.dirname(self._place), f".knn-{os.urandom(6).hex()}.tmp"
             )
-            mode = stat.S_IMODE(status.st_mode) if status else 0o666
+            mode = 0o600 if status else 0o666
             self._file = open(self._draft, "xb", opener=lambda p, f: os.open(p, f, mode))  # noqa: SIM115
             if status:
-                os.chmod(self._draft, mode)
+                _copy_permissions(status, self._draft)
 
     def write(self, data: bytes | memoryview) -> None:
         with self._errors():
+            if self._file is None and sys.stdout is None:
+                raise OSError(errno.EBADF, os.strerror(errno.EBADF))
             file = self._file or sys.stdout.buffer
             rest = memoryview(data).cast("B") if len(data) else b""
             while rest:  # An unbuffered stdout may take only a part.
@@ -68,6 +73,7 @@ class Output:
             self.write(buffer.getbuffer())
 
     def finish(self, durable: bool) -> None:
+        """Close the file. With `durable`, its data reaches the disk first."""
         if self._file:
             with self._errors():
                 self._file.flush()
@@ -82,30 +88,42 @@ class Output:
             self._draft = None
 
     def discard(self) -> None:
+        if self._file:  # Windows cannot remove a file that is open.
+            with suppress(OSError):
+                self._file.close()
         if self._draft:
             with suppress(OSError):
                 os.unlink(self._draft)
-        if self._file:
-            with suppress(OSError):
-                self._file.close()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
             yield
         except BrokenPipeError:
-            raise
+            if not self.outlives_reader:
+                raise
         except OSError as error:
             raise KnnError(f"Cannot write {self.name}: {error.strerror}.") from None
 
 
+def _copy_permissions(old: os.stat_result, path: str) -> None:
+    """Give the new file the old one's mode, and its group and owner where that is allowed."""
+    mode = stat.S_IMODE(old.st_mode)
+    if hasattr(os, "chown"):
+        try:
+            os.chown(path, -1, old.st_gid)
+        except OSError:  # The new file's own group gets no more than everyone had.
+            mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+        with suppress(OSError):
+            os.chown(path, old.st_uid, -1)
+    os.chmod(path, mode)
+
+
 @contextmanager
-def outputs(
-    *paths: str | None, inputs: Iterable[str | None], durable: bool = False
-) -> Iterator[list[Output]]:
+def outputs(*paths: str | None, inputs: Iterable[str | None]) -> Iterator[list[Output]]:
     """Open every destination before the work begins, and publish them all only if it succeeds.
 
-    With `durable`, the data reaches the disk first.
+    The caller must `finish` each.
     """
     named = [path for path in paths if path is not None]
     # `knn predict data.csv >> data.csv` would never end.
@@ -115,9 +133,8 @@ def outputs(
     try:
         for output in every:
             output.open()
+            output.outlives_reader = sum(path is not None for path in paths) > 1
         yield every
-        for output in every:
-            output.finish(durable)
         for output in every:
             output.publish()
     finally:

@@ -1,7 +1,9 @@
 """An open CSV file: its layout, and its rows as one table or as a stream of them."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -10,20 +12,27 @@ import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
-from knn_cli.errors import KnnError, counted
+from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.files.cells import Cells
 from knn_cli.files.columns import Interpreter, Want
 from knn_cli.files.gather import Gathered
 from knn_cli.files.header import Hints
-from knn_cli.files.layout import SAMPLE_LINES, find_layout, sample_lines
-from knn_cli.files.numbers import Gaps, is_number, plain_numbers, proven_mark
+from knn_cli.files.layout import find_layout, holds_sample, sample_lines
+from knn_cli.files.numbers import Gaps, is_number, plain_numbers
 from knn_cli.files.parsers import Dialect, Parser, parser_for
-from knn_cli.files.records import Batch, Shape, split_cells
+from knn_cli.files.records import Batch, Shape
 from knn_cli.files.splitter import Splitter
 from knn_cli.files.stream import Stream, count_lines, display_name, open_binary
+from knn_cli.files.styles import (
+    FileMarks,
+    code_length,
+    marks_proven_by,
+    needs_later_rows,
+    only_mark,
+)
 from knn_cli.files.totals import Totals
 from knn_cli.settings import Reading
-from knn_cli.table import Column, Names, Table
+from knn_cli.table import Column, Names, Style, Table
 from knn_cli.workers import in_order
 
 T = TypeVar("T")
@@ -33,6 +42,9 @@ Wants = Mapping[str, Want]
 _BATCH_BYTES = 2 << 20
 _BATCH_BYTES_A_COLUMN = 32 << 10
 _MOST_BATCH_BYTES = 48 << 20
+# Rows that are searched for a cell that settles an ambiguous one in the first rows.
+_MOST_ROWS_AHEAD = 100_000
+_MAYBE_THOUSANDS = re.compile(rb"\.\d{3}(?!\d)")
 
 
 def opened(
@@ -60,15 +72,18 @@ class Source:
         self._splitter = Splitter(name, shape, line + layout.first_line)
         gaps = Gaps(reading)
         self._sample = [list(cells) for cells in zip(*layout.sample)] or [[]] * len(layout.names)
-        self._filled = [
-            [cell for cell in cells if cell[-1:].isdigit() or not gaps.among_numbers(cell)]
-            for cells in self._sample
-        ]
-        usual_mark = reading.decimal or self._usual_mark()
-        self.dialect = Dialect(layout.delimiter, usual_mark or ".", len(layout.names), gaps)
-        self._interpreter = Interpreter(name, gaps, usual_mark)
-        self._plain = [self._is_plain(cells, usual_mark) for cells in self._filled]
-        self._last_line: int | None = None
+        first_cells = {name: gaps.filled(cells) for name, cells in zip(layout.names, self._sample)}
+        self._proven_marks = marks_proven_by(first_cells.values())
+        marks = FileMarks(
+            reading.decimal, only_mark(self._proven_marks), layout.delimiter not in ";\t"
+        )
+        self._interpreter = Interpreter(name, gaps, marks, first_cells)
+        # The mark that the parsers read plain numbers with, and that output is written with.
+        self.dialect = Dialect(
+            layout.delimiter, marks.given or marks.proven or ".", len(layout.names), gaps
+        )
+        self._read_ahead: deque[Batch] = deque()
+        self._fault: KnnError | None = None
         self.parser: Parser | None = None  # Chosen by the file's size unless set.
 
     @classmethod
@@ -92,8 +107,10 @@ class Source:
 
     @property
     def is_from_excel(self) -> bool:
+        """Excel takes a file with no BOM to be in its own legacy encoding."""
+        guessed_legacy = self.encoding != "utf-8" and not self.reading.encoding
         excel = self.encoding in ("utf-8-sig", "cp1252") or self.encoding.startswith("utf-16")
-        return excel or self.layout.has_sep_line
+        return excel or guessed_legacy or self.layout.has_sep_line
 
     @property
     def expected_rows(self) -> int | None:
@@ -104,7 +121,9 @@ class Source:
     def notes(self) -> list[str]:
         notes = []
         if not self.reading.encoding and not self.encoding.startswith("utf-8"):
-            name = {"cp1252": "Windows-1252"}.get(self.encoding, self.encoding.upper())
+            name = self.encoding.upper().replace("CP125", "Windows-125")
+            if example := self._stream.example.strip():
+                name += f", which gives cells such as {quoted(example)}"
             notes.append(f"Read {self.name} as {name}; --encoding names another encoding.")
         if self.layout.n_titles:
             skipped = counted(self.layout.n_titles, "title line")
@@ -114,38 +133,62 @@ class Source:
             notes.append(
                 f"Took the first row of {self.name} as its header; if it is data, add --no-header."
             )
-        return notes
+        if self.layout.has_underline:
+            notes.append(f"Skipped the row of dashes under the header of {self.name}.")
+        return notes + self._interpreter.notes
 
     def sample(self, name: str) -> Column:
         """A column's first cells."""
         cells = Cells.of(self._sample[self.names.position[name]])
-        scratch = replace(self._interpreter, marks={})
-        return scratch.of_cells(name, cells, Want(), np.arange(len(cells.codes)))
+        scratch = Interpreter(
+            self.name, self.dialect.gaps, self._interpreter.marks, self._interpreter.first_cells
+        )
+        return scratch.of_cells(name, cells, Want("target"), np.arange(len(cells.codes)))
+
+    def settle(self, wants: Wants) -> None:
+        """Fix how these columns are written, for a file that is read against a model."""
+        interpreter, marks = self._interpreter, self._interpreter.marks
+        undecided = [
+            name
+            for name, want in wants.items()
+            if want.kind in ("number", "date")
+            and needs_later_rows(interpreter.evidence(name, want), marks, want.kind == "date")
+        ]
+        later = self._later_cells(undecided)
+        self._prove_mark(later.values())
+        for name, want in wants.items():
+            interpreter.settle(name, want, later.get(name, ()))
+        settled = {style.mark for style in interpreter.settled.values()} - {None}
+        if settled == {","} and not self._proven_marks and not marks.assumes_point:
+            self.dialect = replace(self.dialect, mark=",")
 
     def read(self, wants: Wants, kept: list[Batch] | None = None) -> Table:
         """The wanted columns of the whole file. Its batches go to `kept`, if that is given."""
         batches = [] if kept is None else kept
         gathered = {self.names.position[name]: Gathered() for name in wants}
-        expected = self.expected_rows
+        expected, parse = self.expected_rows, self._parsing(wants)
         with progress.stage(f"Reading {self.name}", expected) as stage:
-            for batch, parsed in in_order(lambda b: (b, self._parse(b, wants)), self._batches()):
+            for batch, parsed in in_order(lambda b: (b, parse(b)), self._batches()):
                 for place, piece in parsed.items():
                     gathered[place].add(len(batches), piece, expected or 0)
                 batches.append(batch)
                 stage.done += len(batch)
             if not batches:
-                raise KnnError(f"{self.name} has a header but no rows.")
-            # A column that is text in any batch is judged on its text in all of them.
-            texts = {place: column.texts for place, column in gathered.items() if column.texts}
-            for number, batch in enumerate(batches):
-                if stale := [place for place in texts if number not in texts[place]]:
-                    for place, piece in self._parser(batch, self.dialect, (), stale).items():
-                        gathered[place].add(number, piece, 0)
-            lines = np.concatenate([batch.lines for batch in batches])
-            table = self._table({p: column.whole() for p, column in gathered.items()}, wants, lines)
+                raise self._fault or KnnError(f"{self.name} has a header but no rows.")
+            self._gather_text(gathered, batches, wants)
+            whole = {place: column.whole() for place, column in gathered.items()}
+            if not self._interpreter.settled:
+                gaps = self.dialect.gaps
+                texts = (cells for cells in whole.values() if isinstance(cells, Cells))
+                self._prove_mark(gaps.filled(cells.values) for cells in texts)
+            table = self._table(whole, wants, np.concatenate([batch.lines for batch in batches]))
+        if self._interpreter.settled:
+            table.check()
+        if self._fault:
+            raise self._fault
         totals = Totals()
-        totals.add(table)
-        totals.check(self._last_cells(batches[-1]))
+        totals.add(table, batches, self.dialect.delimiter)
+        totals.check()
         return table
 
     def stream(
@@ -157,37 +200,39 @@ class Source:
     ) -> Iterator[T]:
         """Apply `work` to each batch and its table, in order, with memory for only a few.
 
-        `rows` is how many a batch had best have at least, and how many it may have at most.
+        The columns must be settled. `rows` is how many a batch had best have at least, and how many
+        it may have at most.
         """
+        parse = self._parsing(wants)
 
-        def handle(numbered: tuple[Batch, int]) -> tuple[Batch, Table, T]:
-            batch, first = numbered
-            table = self._table(self._parse(batch, wants), wants, batch.lines)
+        def handle(part: tuple[Batch, int, bool]) -> tuple[Batch, Table, T, bool]:
+            batch, first, is_last = part
+            table = self._table(parse(batch), wants, batch.lines)
             table.check()
-            return batch, table, work(batch, replace(table, taken=first + np.arange(len(batch))))
+            numbered = replace(table, taken=first + np.arange(len(batch)))
+            return batch, table, work(batch, numbered), is_last
 
-        def parts() -> Iterator[tuple[Batch, int]]:
+        def parts() -> Iterator[tuple[Batch, int, bool]]:
             first = 1
             for whole in self._batches(min(rows)):
+                has_ended = not self._read_ahead and (self._stream.is_spent or bool(self._fault))
                 for part in whole.parts(rows[1]):
-                    yield part, first
+                    yield part, first, has_ended and part.lines[-1] == whole.lines[-1]
                     first += len(part)
 
-        # Batches are read out of order, so they all start from what the first rows show.
-        for name in wants:
-            place = self.names.position[name]
-            if not self._plain[place] and (mark := proven_mark(self._filled[place])):
-                self._interpreter.marks[name] = mark
-        totals, batch = Totals(), None
+        totals, held = Totals(), []
         with progress.stage(label, self.expected_rows) as stage:
-            for batch, table, result in in_order(handle, parts()):
-                totals.add(table)
+            for batch, table, result, is_last in in_order(handle, parts()):
+                totals.add(table, [batch], self.dialect.delimiter)
                 stage.done += len(batch)
-                if batch.lines[-1] == self._last_line:  # Before the rows go out, where it is known.
-                    totals.check(self._last_cells(batch))
-                yield result
-        if batch is not None:
-            totals.check(self._last_cells(batch))
+                if is_last:  # It waits for the checks below, so a short, bad file gives no rows.
+                    held.append(result)
+                else:
+                    yield result
+        if self._fault:
+            raise self._fault
+        totals.check()
+        yield from held
 
     def cells(self, batch: Batch, names: Iterable[str]) -> list[Cells]:
         """Some columns of a batch, as typed."""
@@ -196,7 +241,7 @@ class Source:
         return [cells for place in places if isinstance(cells := parsed[place], Cells)]
 
     def _head(self, skip: int) -> tuple[bytes, int]:
-        """Enough text to judge the layout, after `skip` lines, and the number of its first line."""
+        """The first lines after `skip`, whatever a pipe's pace, and the number of the first."""
         head, line = b"", 1
         while data := self._stream.next_lines(_BATCH_BYTES, line + count_lines(head)):
             head += data
@@ -206,53 +251,100 @@ class Source:
                 while dropped < len(lines) and not lines[dropped].strip():
                     dropped += 1
                 head, line = b"".join(lines[dropped:]), line + dropped
-            if len(head) > _BATCH_BYTES or count_lines(head[: 1 << 16]) > SAMPLE_LINES // 8:
+            if holds_sample(head):
                 break
         return head, line
 
     def _batches(self, least_rows: int = 0) -> Iterator[Batch]:
+        """The batches before the file's end, or before a fault, which is left in `_fault`."""
         wanted = _BATCH_BYTES_A_COLUMN * self.dialect.width, int(least_rows * self._bytes_a_row)
         size = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES)
-        splitter, data, self._head_rows = self._splitter, self._head_rows, b""
-        while data := data or self._stream.next_lines(
-            size, splitter.line + count_lines(splitter.open_record)
-        ):
-            if len(batch := splitter.batch(data)):
-                self._last_line = batch.lines[-1] if self._stream.is_spent else None
-                yield batch
-            data = b""
-        splitter.finish()
+        while self._read_ahead:
+            yield self._read_ahead.popleft()
+        while (batch := self._next_batch(size)) is not None:
+            yield batch
 
-    def _usual_mark(self) -> str | None:
-        """The decimal mark that the first rows prove; None if a locale's is likely but unknown."""
-        marks: set[str | None] = set()
-        for cells in self._filled:
-            text = "".join(cells)
-            if "," in text or ("." in text and "." not in marks):
-                marks.add(proven_mark(cells))
-        if "," in marks:
-            return "," if "." not in marks else "."
-        return "." if "." in marks or self.layout.delimiter not in ";\t" else None
+    def _next_batch(self, size: int) -> Batch | None:
+        splitter = self._splitter
+        try:
+            while not self._fault:
+                line = splitter.line + count_lines(splitter.open_record)
+                data, self._head_rows = self._head_rows or self._stream.next_lines(size, line), b""
+                if not data:
+                    splitter.finish()
+                    break
+                batch, self._fault = splitter.batch(data), splitter.fault
+                if len(batch):
+                    return batch
+        except KnnError as error:
+            self._fault = error
+        return None
 
-    def _is_plain(self, cells: list[str], usual_mark: str | None) -> bool:
-        """Whether a column starts with numbers that need no interpreting and lose no digits."""
-        numbers = plain_numbers(cells, usual_mark or ".") if cells else None
-        if numbers is None or np.abs(numbers).max() >= 2**53:
-            return False
-        return usual_mark is not None or "." not in "".join(cells)
+    def _later_cells(self, names: list[str]) -> dict[str, list[str]]:
+        """Read ahead for more of these columns' filled cells."""
+        cells: dict[str, dict[str, None]] = {name: {} for name in names}
+        n_wanted = _MOST_ROWS_AHEAD if names else 0
+        while n_wanted > 0 and (batch := self._next_batch(_BATCH_BYTES)) is not None:
+            self._read_ahead.append(batch)
+            for name, column in zip(names, self.cells(next(batch.parts(n_wanted)), names)):
+                cells[name] |= dict.fromkeys(column.values)
+            n_wanted -= len(batch)
+        return {name: self.dialect.gaps.filled(cells[name]) for name in names}
+
+    def _prove_mark(self, later: Iterable[Sequence[str]]) -> None:
+        """Where the first rows prove no decimal mark for the file, later cells may."""
+        marks = self._interpreter.marks
+        if not self._proven_marks and not marks.given:
+            self._proven_marks = marks_proven_by(later)
+            self._interpreter.marks = replace(marks, proven=only_mark(self._proven_marks))
+            self.dialect = replace(self.dialect, mark=only_mark(self._proven_marks) or ".")
+
+    def _gather_text(
+        self, gathered: dict[int, Gathered], batches: list[Batch], wants: Wants
+    ) -> None:
+        """A column that is text in any batch is judged on its text in all of them."""
+        as_text = {place for place, column in gathered.items() if column.texts}
+        for name, want in wants.items():
+            place = self.names.position[name]
+            if place not in as_text and want.kind in ("any", "measure", "target"):
+                # A number shorter than the first rows' may have been written with leading zeros.
+                length = code_length(self._interpreter.first_cells[name])
+                if length and gathered[place].lowest() < 10 ** (length - 1):
+                    as_text.add(place)
+        for number, batch in enumerate(batches):
+            if stale := [place for place in as_text if number not in gathered[place].texts]:
+                for place, piece in self._parser(batch, self.dialect, (), stale).items():
+                    gathered[place].add(number, piece, 0)
 
     @property
     def _parser(self) -> Parser:
         size = self._stream.expected_bytes or 2 * self._stream.bytes_read
         return self.parser or parser_for(size, size / self._bytes_a_row, self.dialect.width)
 
-    def _parse(self, batch: Batch, wants: Wants) -> dict[int, Floats | Cells]:
-        numbers, texts = set[int](), set[int]()
+    def _parsing(self, wants: Wants) -> Callable[[Batch], dict[int, Floats | Cells]]:
+        """Parses a batch: as numbers where that needs no interpreting, and otherwise as text."""
+        dialect, file = self.dialect, self._interpreter.marks
+        numbers, texts, unproven = set[int](), set[int](), set[int]()
         for name, want in wants.items():
-            place = self.names.position[name]
-            plain = self._plain[place] and not want.keep_text and want.kind not in ("text", "date")
-            (numbers if plain else texts).add(place)
-        return self._parser(batch, self.dialect, numbers, texts)
+            place, cells = self.names.position[name], self._interpreter.first_cells[name]
+            style = self._interpreter.settled.get(name, Style(file.given or file.proven))
+            is_plain = (
+                not want.keep_text
+                and want.kind not in ("text", "date")
+                and style.unit != "%"
+                and (style.mark or ".") == dialect.mark
+                and _are_plain(cells, dialect.mark)
+            )
+            (numbers if is_plain else texts).add(place)
+            if is_plain and style.mark is None and not file.assumes_point:
+                unproven.add(place)
+
+        def parse(batch: Batch) -> dict[int, Floats | Cells]:
+            if unproven and _MAYBE_THOUSANDS.search(batch.data):
+                return self._parser(batch, dialect, numbers - unproven, texts | unproven)
+            return self._parser(batch, dialect, numbers, texts)
+
+        return parse
 
     def _table(self, parsed: dict[int, Floats | Cells], wants: Wants, lines: Ints) -> Table:
         def column(name: str, want: Want) -> Column:
@@ -262,6 +354,8 @@ class Source:
 
         return Table(self.name, {name: column(name, want) for name, want in wants.items()}, lines)
 
-    def _last_cells(self, batch: Batch) -> list[str]:
-        last = batch.listed[-1] if batch.listed else batch.data[:-1].rpartition(b"\n")[2]
-        return next(split_cells([last.decode()], self.dialect.delimiter))
+
+def _are_plain(cells: Sequence[str], mark: str) -> bool:
+    """Whether there are cells, and each is a bare number that loses no digits as a float."""
+    numbers = plain_numbers(cells, mark) if cells else None
+    return numbers is not None and np.abs(numbers).max() < 2**53

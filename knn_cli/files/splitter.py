@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knn_cli.errors import KnnError, counted
+from knn_cli.errors import LineError, counted
 from knn_cli.files.records import SPACES, Batch, Shape, records_in, tidy_spaces
 from knn_cli.files.regular import regular_batch
 from knn_cli.files.stream import MOST_RECORD_BYTES, too_long
@@ -20,6 +20,9 @@ class Splitter:
     shape: Shape
     line: int  # The number of the next line.
     open_record: bytes = b""  # The start of a record that goes on in the next piece.
+    # A bad record ends its batch. It is reported only after the rows above it have been read, so
+    # that the first fault in a file is the one named, wherever the batches end.
+    fault: LineError | None = None
 
     def batch(self, data: bytes) -> Batch:
         if self.open_record and b'"' not in data.replace(b'""', b""):  # Nothing here closes it.
@@ -31,7 +34,12 @@ class Splitter:
         if regular := regular_batch(data, self.line, self.shape):
             batch, self.line, self.open_record = regular
             return batch
-        return self._by_record(data)
+        while True:
+            try:
+                return self._by_record(data)
+            except LineError as error:
+                self.fault = error
+                data = b"".join(data.splitlines(keepends=True)[: error.line - self.line])
 
     def finish(self) -> None:
         if self.open_record:
@@ -56,12 +64,14 @@ class Splitter:
                 typed.append(record.rstrip(b"\r\n"))
                 starts.append(start)
         numbers = np.array(starts, np.intp) + self.line
-        self.line, self.open_record = self.line + done, b"".join(lines[done:])
         if shape.header and shape.header in typed:
-            raise KnnError(
-                f"{self.source}, line {numbers[typed.index(shape.header)]}: the header is repeated "
-                f"here, starting {shape.header.decode()[:60]!r}. Remove that line."
+            raise LineError(
+                self.source,
+                numbers[typed.index(shape.header)],
+                f"the header is repeated here, starting {shape.header.decode()[:60]!r}. "
+                "Remove that line.",
             )
+        self.line, self.open_record = self.line + done, b"".join(lines[done:])
         records = typed.copy() if uneven else typed
         if shape.delimiter == SPACES:
             records = [tidy_spaces(record.decode()).encode() for record in typed]
@@ -90,10 +100,12 @@ class Splitter:
             raise self._unclosed(self.line + start) from None
         return record
 
-    def _unclosed(self, line: int) -> KnnError:
-        return KnnError(
-            f"{self.source}, line {line}: a quote opens in this row and is never closed. "
-            'Close it, or write a quote inside a quoted cell as "".'
+    def _unclosed(self, line: int) -> LineError:
+        return LineError(
+            self.source,
+            line,
+            "a quote opens in this row and is never closed. "
+            'Close it, or write a quote inside a quoted cell as "".',
         )
 
     def _check_width(self, cells: list[str], line: int) -> None:
@@ -106,7 +118,5 @@ class Splitter:
             if len(cells) > width
             else "Mend or remove the row; a missing value still needs its separator."
         )
-        raise KnnError(
-            f"{self.source}, line {line}: {counted(len(cells), 'cell')} where the table has "
-            f"{counted(width, 'column')}. {advice}"
-        )
+        found, wanted = counted(len(cells), "cell"), counted(width, "column")
+        raise LineError(self.source, line, f"{found} where the table has {wanted}. {advice}")

@@ -1,17 +1,17 @@
 """A file, pipe or archive as pieces of UTF-8 that end at the end of a line."""
 
 import codecs
-import importlib
 import io
 import os
-import re
 import select
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
-from knn_cli.errors import KnnError, listed
+from knn_cli.errors import KnnError, LineError, is_out_of_memory
+from knn_cli.files.compression import unpacked
+from knn_cli.files.encoding import encoding_of, non_ascii_cells
 
 MOST_RECORD_BYTES = 16 << 20
 
@@ -19,19 +19,23 @@ MOST_RECORD_BYTES = 16 << 20
 _HEAD_BYTES = 4 << 20
 # A pipe that stays silent for this long has its rows passed on, so that results follow its pace.
 _PATIENCE_SECONDS = 0.3
-# Even from a slow pipe, the layout is judged on at least this many lines.
-_LEAST_HEAD_LINES = 50
+# A file's first bytes say what it is, so even a slow pipe is waited on for this many.
+_SIGNATURE_BYTES = 64
+# The first lines, from which a file's layout and style are worked out.
+FIRST_LINES = 200
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY|\x17rE)": "bz2", rb"\xfd7zXZ": "lzma"}
 
+class _File(io.FileIO):
+    """A file whose first read gives its whole signature."""
 
-def encoding_of(head: bytes) -> str | None:
-    """The encoding of a file that starts like this, or None if it is not text."""
-    import chardet
+    _n_read, _has_ended = 0, False
 
-    found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_HEAD_BYTES)["encoding"]
-    return found and codecs.lookup("utf-8" if found == "ascii" else found).name
+    def readinto(self, buffer: Any, /) -> int:
+        view, filled = memoryview(buffer).cast("B"), 0
+        while not self._has_ended and (not filled or self._n_read < _SIGNATURE_BYTES):
+            count = super().readinto(view[filled:]) or 0
+            filled, self._n_read, self._has_ended = filled + count, self._n_read + count, not count
+        return filled
 
 
 def display_name(path: str) -> str:
@@ -40,15 +44,17 @@ def display_name(path: str) -> str:
 
 def open_binary(path: str) -> io.BufferedReader:
     try:
-        return open(0 if path == "-" else path, "rb", closefd=path != "-")
+        return io.BufferedReader(_File(0 if path == "-" else path, closefd=path != "-"))
     except OSError as error:
         raise KnnError(f"Cannot read {display_name(path)}: {error.strerror}.") from None
 
 
-def too_long(name: str, line: int) -> KnnError:
-    return KnnError(
-        f"{name}, line {line}: this row is over the limit of {MOST_RECORD_BYTES >> 20} MB. "
-        "Is a quote left open, or is this not a CSV file?"
+def too_long(name: str, line: int) -> LineError:
+    return LineError(
+        name,
+        line,
+        f"this row is over the limit of {MOST_RECORD_BYTES >> 20} MB. "
+        "Is a quote left open, or is this not a CSV file?",
     )
 
 
@@ -70,15 +76,21 @@ class Stream:
         self.bytes_read = 0
         self.ended = False
         with self._read_errors():
-            self._unpacked = self._unpack()
+            self._unpacked = unpacked(name, file, self._is_pipe)
         head = self._read(_HEAD_BYTES)
-        while not self.ended and len(head) < _HEAD_BYTES and count_lines(head) < _LEAST_HEAD_LINES:
+        while not self.ended and len(head) < _HEAD_BYTES and count_lines(head) < FIRST_LINES:
             head += self._read(_HEAD_BYTES - len(head))
-        self.encoding = encoding or encoding_of(head) or self._refuse_binary()
+        whole_lines = head if self.ended else head[: head.rfind(b"\n") + 1] or head
+        self.encoding = encoding or encoding_of(whole_lines) or self._refuse_binary()
         if self.encoding == "utf-8" and head.startswith(codecs.BOM_UTF8):
             self.encoding = "utf-8-sig"
         self._decoder = codecs.getincrementaldecoder(self.encoding)()
         self._unread, self._partial = head, b""
+        # Raised once the lines before it are read, so that the first fault in a file is reported.
+        self._fault: KnnError | None = None
+        self.example = ""  # A cell that shows whether a legacy encoding was guessed rightly.
+        if not encoding and not self.encoding.startswith("utf"):
+            self.example = b"".join(non_ascii_cells(head)[:1]).decode(self.encoding, "replace")
 
     def close(self) -> None:
         if not self._is_pipe or self.ended:  # Closing would wait for a thread that waits to read.
@@ -93,10 +105,10 @@ class Stream:
 
     def next_lines(self, size: int, line: int) -> bytes:
         """About `size` more bytes of whole lines, or nothing at the end. `line` is the first's."""
-        while True:
+        while self._fault is None:
             raw, self._unread = self._unread[:size] or self._read(size), self._unread[size:]
             data = self._partial + self._as_utf8(raw, line)
-            if self.is_spent:
+            if self.is_spent and self._fault is None:
                 self._partial = b""
                 return data
             end = data.rfind(b"\n") + 1
@@ -106,29 +118,39 @@ class Stream:
                 raise too_long(self.name, line + count_lines(data[:end]))
             if end:
                 return data[:end]
+        raise self._fault
 
     @property
     def is_spent(self) -> bool:
         return self.ended and not self._unread
 
     def _as_utf8(self, raw: bytes, line: int) -> bytes:
+        """The text up to its first fault, if it has one."""
+        complaint, state = None, self._decoder.getstate()
         try:
             text = self._decoder.decode(raw, self.is_spent)
             unchanged = self.encoding == "utf-8" and len(text) == len(raw) and text.isascii()
             data = raw if unchanged else text.encode()
         except UnicodeError as error:
+            data = b""
             if isinstance(error, UnicodeDecodeError):
-                before = error.object[: error.start].decode(error.encoding.replace("charmap", "l1"))
-                line += count_lines(self._partial + before.encode())
-            raise KnnError(
-                f"{self.name}, line {line}: the text is not valid {self.encoding}. "
-                "Name the file's encoding with --encoding, such as --encoding cp1252."
-            ) from None
-        if (zero := data.find(b"\0")) >= 0:
-            raise KnnError(
-                f"{self.name}, line {line + count_lines(self._partial + data[:zero])}: a zero "
-                "byte, so the file is binary or damaged. For UTF-16, add --encoding utf-16-le."
+                self._decoder.setstate(state)
+                n_good = max(len(raw) - (len(error.object) - error.start), 0)
+                data = self._decoder.decode(raw[:n_good]).encode()
+            other = "cp1250" if self.encoding == "cp1252" else "cp1252"
+            complaint = (
+                f"the text is not valid {self.encoding.removesuffix('-sig')}. Mend that line, or "
+                f"name the file's encoding with --encoding, such as --encoding {other}."
             )
+        if (zero := data.find(b"\0")) >= 0:
+            data = data[:zero]
+            complaint = (
+                "a zero byte, so the file is binary or damaged. "
+                "For UTF-16, add --encoding utf-16-le."
+            )
+        if complaint:
+            line += count_lines(self._partial + data)
+            self._fault = LineError(self.name, line, complaint)
         return data
 
     def _read(self, size: int) -> bytes:
@@ -146,28 +168,6 @@ class Stream:
             return False
         return not select.select([self._file], [], [], _PATIENCE_SECONDS)[0]
 
-    def _unpack(self) -> io.BufferedIOBase:
-        magic = self._file.peek(8)
-        for pattern, module in _COMPRESSIONS.items():
-            if re.match(pattern, magic):
-                return cast(io.BufferedIOBase, importlib.import_module(module).open(self._file))
-        return self._unzip() if magic.startswith(b"PK\x03\x04") else self._file
-
-    def _unzip(self) -> Any:
-        import zipfile
-
-        archive = zipfile.ZipFile(io.BytesIO(self._file.read()) if self._is_pipe else self._file)
-        names = [
-            name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", name)
-        ]
-        if {"[Content_Types].xml", "mimetype"} & set(names):
-            raise KnnError(
-                f"{self.name} is a spreadsheet (.xlsx or .ods), not text. Save it as CSV first."
-            )
-        if len(names) != 1:
-            raise KnnError(f"{self.name} must hold one file, but holds {listed(names) or 'none'}.")
-        return archive.open(names[0])
-
     def _refuse_binary(self) -> str:
         raise KnnError(
             f"{self.name} is a binary file, not CSV text. Save or export it as CSV; if it is text "
@@ -178,9 +178,9 @@ class Stream:
     def _read_errors(self) -> Iterator[None]:
         try:
             yield
-        except KnnError:
-            raise
         except Exception as error:  # Each decompressor has error classes of its own.
+            if isinstance(error, KnnError) or is_out_of_memory(error):
+                raise
             if isinstance(error, OSError) and error.errno:
                 raise KnnError(f"Cannot read {self.name}: {error.strerror}.") from None
             raise KnnError(

@@ -1,63 +1,146 @@
-"""Catching a last row that only adds up the others."""
+"""Catching rows that only add up other rows.
+
+A row with a label such as "Total" is refused wherever it stands, if a column bears the label out.
+The first and the last row are also refused without one, if all their numbers are sums.
+"""
 
 import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import KnnError
+from knn_cli.files.records import Batch, split_cells
+from knn_cli.frozen import frozen
 from knn_cli.table import Table, about_cell
 
 _LABEL = re.compile(r"((grand|sub)[ -]?)?(totals?|totaa?le?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
+# Every label holds one of these.
+_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
 # Without such a label, this many columns must add up, over this many rows, to rule out chance.
 _LEAST_COLUMNS = 2
 _LEAST_ROWS = 10
+# Where "Total" is an ordinary value of a column, this many of its rows are enough to show that.
+_MOST_LABELLED = 200
+
+
+@frozen
+class _Row:
+    source: str
+    line: int
+    numbers: Floats  # (n_columns,) 0 where missing
+    above: Floats  # (n_columns,) the sums of all the rows above it
+    n_above: int
 
 
 class Totals:
     """Running sums over the tables of one file, in order."""
 
     def __init__(self) -> None:
-        self._sums: dict[str, float] = {}
+        self._names: list[str] = []
+        self._sums = self._squares = np.zeros(0)
         self._n_rows = 0
-        self._last: Table | None = None
+        self._labelled: list[_Row] = []
+        self._ends: list[_Row] = []
 
-    def add(self, table: Table) -> None:
-        if not len(table):
+    def add(self, table: Table, batches: Sequence[Batch], delimiter: str) -> None:
+        """`batches` hold the table's records."""
+        if not self._n_rows:
+            self._names = [name for name, c in table.columns.items() if c.numbers is not None]
+            self._sums = self._squares = np.zeros(len(self._names))
+        if not self._names:
+            return
+        room = _MOST_LABELLED - len(self._labelled)
+        labelled = [row for _, row in zip(range(room), _labelled_rows(batches, delimiter))]
+        places = np.array(sorted({0, *labelled, len(table) - 1}))
+        numbers, runs = np.zeros((2, len(places), len(self._names)))
+        squares = np.zeros(len(self._names))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for place, name in enumerate(self._names):
+                if (column := table[name]).numbers is None:  # Yes or no, after 0 or 1.
+                    continue
+                filled = column.floats
+                squares[place] = np.einsum("i,i", filled, filled)
+                if np.isnan(squares[place]):
+                    filled = np.where(column.missing, 0, filled)
+                    squares[place] = np.einsum("i,i", filled, filled)
+                numbers[:, place] = filled.take(places)
+                runs[:, place] = np.add.reduceat(filled, places)
+            above = self._sums + runs.cumsum(axis=0) - runs
+            self._sums, self._squares = self._sums + runs.sum(axis=0), self._squares + squares
+        rows = {
+            row: _Row(table.source, table.lines[row], numbers[n], above[n], self._n_rows + row)
+            for n, row in enumerate(places.tolist())
+        }
+        self._labelled += [rows[row] for row in labelled]
+        self._ends = [self._ends[0] if self._ends else rows[0], rows[len(table) - 1]]
+        self._n_rows += len(table)
+
+    def check(self) -> None:
+        if self._n_rows < 3:
             return
         with np.errstate(over="ignore", invalid="ignore"):
-            for name, column in table.columns.items():
-                if column.numbers is not None:
-                    total = column.numbers.sum()
-                    total = np.nansum(column.numbers) if np.isnan(total) else total
-                    self._sums[name] = self._sums.get(name, 0.0) + float(total)
-        self._n_rows += len(table)
-        self._last = table
+            for row, adds_up in self._suspects():
+                if adds_up.any():
+                    raise self._error(row, adds_up)
 
-    def check(self, last_cells: list[str]) -> None:
-        """Refuse the file if its last row, whose cells are given, is a row of totals."""
-        if self._last is None or self._n_rows < 3:
+    def _suspects(self) -> Iterator[tuple[_Row, Bools]]:
+        """Rows, each with the columns that show it to be a total."""
+        yield from self._subtotals()
+        for row in self._labelled:
+            yield row, _is_sum(row.numbers, self._sums - row.numbers)
+        for row in self._ends if self._n_rows >= _LEAST_ROWS else []:
+            # A total is far larger than its parts; a sparse column's 1 after another 1 is not.
+            stands_out = self._squares - row.numbers**2 < row.numbers**2 / 2
+            adds_up = _is_sum(row.numbers, self._sums - row.numbers) & stands_out
+            if adds_up.sum() == np.count_nonzero(row.numbers) >= _LEAST_COLUMNS:
+                yield row, adds_up
+
+    def _subtotals(self) -> Iterator[tuple[_Row, Bools]]:
+        """Labelled rows that add up the rows since the one before, or until the next."""
+        if not (rows := self._labelled):
             return
-        last = {
-            name: float(column.numbers[-1])
-            for name, column in self._last.columns.items()
-            if column.numbers is not None and abs(column.numbers[-1]) > 0
-        }
-        # A sum of rounded cells may differ a little from the rounded sum.
-        adding = [n for n, v in last.items() if abs(self._sums[n] - 2 * v) <= 1e-3 * abs(v)]
-        labelled = any(_LABEL.fullmatch(cell.strip()) for cell in last_cells)
-        unlikely = (
-            len(last) == len(adding) >= _LEAST_COLUMNS
-            and self._n_rows >= _LEAST_ROWS
-            and all(self._stands_out(name) for name in adding)
-        )
-        if adding and (labelled or unlikely):
-            table, name = self._last, adding[0]
-            complaint = "is the total of the rows above it. Remove this row of totals."
-            cell = table[name].text_of(len(table) - 1)
-            raise KnnError(about_cell(table.source, table.lines[-1], name, cell, complaint))
+        numbers, above = np.array([r.numbers for r in rows]), np.array([r.above for r in rows])
+        # The sums and sizes of the runs of other rows between the labelled ones.
+        sums = np.vstack([above, self._sums]) - np.vstack([0 * self._sums, above + numbers])
+        sizes = np.diff([-1, *(row.n_above for row in rows), self._n_rows]) - 1
+        for side in slice(None, -1), slice(1, None):
+            possible = sizes[side] >= 2
+            adds_up = _is_sum(numbers, sums[side]) & possible[:, None]
+            # Where "Total" is an ordinary value, a few rows add up by chance.
+            adds_up &= adds_up.sum(axis=0) > possible.sum() / 2
+            yield from zip(rows, adds_up)
 
-    def _stands_out(self, name: str) -> bool:
-        """A total of many cells is far from each; a sparse column's 1 after another 1 is not."""
-        assert self._last is not None
-        numbers = self._last[name].floats
-        return bool((np.abs(numbers[:-1]) > abs(numbers[-1]) / 2).sum() == 0)
+    def _error(self, row: _Row, adds_up: Bools) -> KnnError:
+        complaint = "is the total of other rows. Remove this row of totals."
+        name, number = self._names[adds_up.argmax()], row.numbers[adds_up.argmax()]
+        return KnnError(about_cell(row.source, row.line, name, f"{number:.15g}", complaint))
+
+
+def _is_sum(numbers: Floats, sums: Floats) -> Bools:
+    """A sum of rounded cells may differ a little from the rounded sum."""
+    is_sum: Bools = (np.abs(sums - numbers) <= 1e-3 * np.abs(numbers)) & (numbers != 0)
+    return is_sum
+
+
+def _labelled_rows(batches: Sequence[Batch], delimiter: str) -> Iterator[int]:
+    """The rows that have a cell such as "Total", counted through all the batches."""
+    first = 0
+    for batch in batches:
+        if stems := [stem for stem in _STEMS if _ends_a_cell(stem, batch.data, delimiter)]:
+            for row, record in enumerate(batch.records):
+                if any(stem in record for stem in stems):
+                    cells = next(split_cells([record.decode()], delimiter))
+                    if any(_LABEL.fullmatch(cell.strip()) for cell in cells):
+                        yield first + row
+        first += len(batch)
+
+
+def _ends_a_cell(stem: bytes, text: bytes, delimiter: str) -> bool:
+    """A quick look for a label. Single letters are found, or not, many times faster still."""
+    if not all(letter in text for letter in stem):
+        return False
+    before = rb"(?<=[sStT]" + stem + rb")" if len(stem) < 4 else b""
+    ending = rb'(?i:a?l[es]?|me)?[ :"]*[\n' + re.escape(delimiter).encode() + rb"]"
+    return re.search(stem + before + ending, text) is not None

@@ -10,14 +10,14 @@ from typing import Any
 from knn_cli.arrays import Floats
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.files.cells import Cells
+from knn_cli.files.numbers import is_number
 from knn_cli.files.numerals import numeral_rows
 from knn_cli.files.records import SPACES
 from knn_cli.files.source import Source
 from knn_cli.frozen import frozen
 
-_FORMULA = re.compile(r"=\s*[\w(\[{'\"+\-@]|[-+@].*[(|]", re.DOTALL)
-# A set of numbered labels, such as -1|1, calls nothing.
-_NUMBERED_SET = re.compile(r"[-+\d.|]+")
+# A spreadsheet runs a cell that starts with one of these.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @frozen
@@ -76,7 +76,9 @@ class Writer:
 
     def defused(self, text: str) -> str:
         """Text from another file, made safe to open in a spreadsheet."""
-        if not _FORMULA.match(text) or _NUMBERED_SET.fullmatch(text):
+        if not text.startswith(_FORMULA_STARTS) or len(text) == 1:
+            return text
+        if all(map(is_number, text.split("|"))):  # A number, or a set of labels such as -1|1.
             return text
         self._defused.add(text)
         return "'" + text
@@ -102,7 +104,8 @@ class Writer:
         self._n_added = len(added)
         typed = source.layout.full_header if kept is None else None
         cells = [typed.decode()] if typed else map(self.cell, own)
-        return self.delimiter.join([*cells, *map(self.cell, added)]).encode(errors="replace")
+        new = (self.cell(self.defused(name)) for name in added)
+        return self.delimiter.join([*cells, *new]).encode(errors="replace")
 
     def own_header(self, added: Sequence[str], shown: Sequence[str]) -> bytes:
         """The names of knn's own columns, then of the neighbours', renamed if they would clash."""

@@ -25,6 +25,28 @@ def dealt_folds(order: Ints, n_folds: int, classes: Ints | None) -> Ints:
     return folds
 
 
+def repeat_folds(order: Ints, n_folds: int, repeats: Ints, classes: Ints | None) -> Ints:
+    """As `dealt_folds`, with each record dealt once and its repeats following it."""
+    first = order.take(np.sort(np.unique(repeats.take(order), return_index=True)[1]))
+    own_classes = None if classes is None else classes.take(first)
+    folds = np.empty(len(first), np.intp)
+    folds[repeats.take(first)] = dealt_folds(np.arange(len(first)), n_folds, own_classes)
+    return folds.take(repeats)
+
+
+def merged_groups(groups: Ints, others: Ints) -> Ints:
+    """Groups that keep together the rows that either of these does."""
+    while True:
+        merged = groups
+        for keys in others, groups:
+            lowest = np.full(keys.max() + 1, groups.max())
+            np.minimum.at(lowest, keys, merged)
+            merged = lowest.take(keys)
+        if np.array_equal(merged, groups):
+            return groups
+        groups = merged
+
+
 def group_folds(order: Ints, n_folds: int, groups: Ints, classes: Ints | None) -> Ints:
     """Each row's fold, with whole groups going to the fold that has fewest rows of their class."""
     sizes = np.bincount(groups)
@@ -86,3 +108,13 @@ def test_groups(order: Ints, n_test: int, groups: Ints, seed: int | None) -> Boo
     is_test = np.zeros(len(sizes), bool)
     is_test[sequence[:n_groups]] = True
     return is_test.take(groups)
+
+
+def test_records(order: Ints, n_test: int, repeats: Ints, classes: Ints | None, seed: int) -> Bools:
+    """As `test_rows`, as nearly as keeping each record's repeats on one side allows."""
+    sequence = _groups_in(order, repeats)
+    place = np.empty(len(sequence), np.intp)
+    place[sequence] = permutation(len(sequence), seed)  # Or the most repeated would come first.
+    is_test = test_rows(stable_order(place.take(repeats)), n_test, classes)
+    mostly_test: Bools = 2 * np.bincount(repeats, is_test) > np.bincount(repeats)
+    return mostly_test.take(repeats) if mostly_test.any() else is_test

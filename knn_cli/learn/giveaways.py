@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, changes, unique_keys
+from knn_cli.arrays import Floats, Ints, changes, offsets_of, unique_keys
 
 # A suspect column alone scores this, and leaves at most this share of the baseline's errors.
 _SCORE = 0.97
@@ -12,38 +12,58 @@ _POOL = 4
 _LEAST_ROWS = 20
 
 
-def giveaway_score(column: Floats, is_category: bool, truth: Floats, classes: bool) -> float | None:
+def giveaway_score(
+    column: Floats,
+    is_category: bool,
+    truth: Floats,
+    classes: bool,
+    folds: Ints,
+    forward: bool = False,
+) -> float | None:
     """The accuracy or R² from this column alone, if it is too good to be true.
 
-    Each row is predicted from the others with its value, or failing those, with values next to it.
+    Each row is predicted from the rows of other folds, or with `forward` of earlier ones, that have
+    its value, or failing those, values next to it.
     """
-    n_rows = len(truth)
-    if n_rows < _LEAST_ROWS or truth.min() == truth.max():
+    scored = folds > 0 if forward else np.ones(len(truth), bool)
+    if scored.sum() < _LEAST_ROWS or truth[scored].min() == truth[scored].max():
         return None
-    order = column.argsort(kind="stable")
-    truth = truth.take(order)
-    pool = _pools(column.take(order), is_category)
-    others = np.bincount(pool).take(pool) - 1
+    pool = _pools(column, is_category, folds)
+
+    def in_training(keys: Ints, values: Floats | None = None) -> Floats:
+        """For each scored row, the sum or count over its training rows with its key."""
+        n_folds = int(folds.max()) + 1
+        cells, cell = unique_keys(keys * n_folds + folds)
+        sums, key = np.bincount(cell, values), cells // n_folds
+        if forward:
+            before = sums.cumsum() - sums
+            outside = before - before.take(offsets_of(np.bincount(key)).take(key))
+        else:
+            outside = np.bincount(key, sums).take(key) - sums
+        found: Floats = outside.take(cell[scored])
+        return found
+
+    others = in_training(pool)
     if classes:
-        alike = unique_keys(pool * (truth.max() + 1) + truth)[1]
-        agreeing = np.bincount(alike).take(alike) - 1
+        agreeing = in_training(unique_keys(pool * (truth.max() + 1) + truth)[1])
         error = float(np.mean(np.sign(others - 2 * agreeing) + 1)) / 2  # A tie is half an error.
-        baseline = 1 - np.bincount(truth).max() / n_rows
+        baseline = 1 - np.bincount(truth).max() / len(truth)
     else:
         truth = truth - truth.mean()
-        guesses = (np.bincount(pool, truth).take(pool) - truth) / np.maximum(others, 1)
+        guesses, truth = in_training(pool, truth) / np.maximum(others, 1), truth[scored]
         error, baseline = float(np.square(guesses - truth).mean() / (truth.var() or np.inf)), 1.0
     return 1 - error if 1 - error >= _SCORE and error <= _ERRORS_LEFT * baseline else None
 
 
-def _pools(ordered: Floats, is_category: bool) -> Ints:
-    new = changes(ordered)
-    value: Ints = new.cumsum() - 1
+def _pools(column: Floats, is_category: bool, folds: Ints) -> Ints:
+    """Each row's pool. Rows that share a value and a fold count once towards a pool's size."""
+    value: Ints = np.unique(column, return_inverse=True)[1]
     if is_category:
         return value
-    starts = np.flatnonzero(new)
+    n_folds = int(folds.max()) + 1
+    sizes = np.bincount(unique_keys(value * n_folds + folds)[0] // n_folds)
     # A value with enough rows is a pool of its own.
-    plenty = np.diff(starts, append=len(ordered)) >= _POOL
-    opens = changes(starts // _POOL) | plenty | np.append(False, plenty[:-1])
+    plenty = sizes >= _POOL
+    opens = changes(offsets_of(sizes)[:-1] // _POOL) | plenty | np.append(False, plenty[:-1])
     pools: Ints = (opens.cumsum() - 1).take(value)
     return pools

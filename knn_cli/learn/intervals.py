@@ -1,14 +1,15 @@
-"""Conformal intervals and label sets, calibrated by leave-one-out on the training rows."""
+"""Conformal intervals and label sets, calibrated on held-out training rows."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints
 from knn_cli.errors import KnnError
+from knn_cli.frozen import frozen
 from knn_cli.learn.voter import Answers, Voter
-from knn_cli.learn.votes import Ballot, Classes, Rule
+from knn_cli.learn.votes import Ballot, Classes
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
 
@@ -19,7 +20,19 @@ CALIBRATION_ROWS = 5000
 _TIE_BREAK = 1e-6
 
 
-def _threshold_place(n_rows: int, level: float) -> int:
+@frozen
+class Calibration:
+    """Some training rows, as answered by a voter that learned nothing from them."""
+
+    voter: Voter
+    queries: Rows
+    truth: Floats
+    answers: Answers  # With the "spread" detail, of the true classes alone.
+    n_own: Ints  # How many of the voter's rows each one is: 0, or itself and its repeats.
+
+
+def _threshold_place(parts: Sequence[Calibration], level: float) -> int:
+    n_rows = sum(len(part.truth) for part in parts)
     place = math.ceil((n_rows + 1) * level - TOLERANCE) - 1
     if place >= n_rows:
         needed = math.ceil(level / (1 - level) - TOLERANCE)
@@ -30,35 +43,29 @@ def _threshold_place(n_rows: int, level: float) -> int:
     return max(place, 0)
 
 
-def _left_out(voter: Voter, rule: Rule, rows: Ints) -> Answers:
-    if rule.k >= len(voter):
-        raise KnnError(
-            f"--interval leaves each training row out in turn, so k must be below their number, "
-            f"{len(voter):,}; it is {rule.k:,}."
-        )
-    return voter.leave_one_out([rule], "spread", rows)[0]
+def spread_in(answers: Answers) -> tuple[Floats, Floats]:
+    """The voters' standard deviation, and their mean distance."""
+    assert answers.deviation is not None and answers.mean_distance is not None
+    return answers.deviation, answers.mean_distance
 
 
 class Intervals:
     """Wider where the neighbours disagree, or are far."""
 
-    def __init__(self, voter: Voter, rule: Rule, rows: Ints, level: float) -> None:
-        place = _threshold_place(len(rows), level)
-        answers = _left_out(voter, rule, rows)
-        assert answers.mean_distance is not None
-        residuals = np.abs(answers.value - voter.target.values.take(rows))
+    def __init__(self, parts: Sequence[Calibration], level: float) -> None:
+        place = _threshold_place(parts, level)
+        residuals = np.concatenate([np.abs(part.answers.value - part.truth) for part in parts])
+        deviation, distance = map(np.concatenate, zip(*(spread_in(p.answers) for p in parts)))
         self._residual = float(residuals.mean()) or 1.0
-        self._distance = float(answers.mean_distance.mean()) or 1.0
-        self._threshold = float(np.sort(residuals / self._difficulty(answers))[place])
+        self._distance = float(distance.mean()) or 1.0
+        self._threshold = float(np.sort(residuals / self._difficulty(deviation, distance))[place])
 
-    def _difficulty(self, answers: Answers) -> Floats:
-        assert answers.deviation is not None and answers.mean_distance is not None
-        remoteness = (1 + answers.mean_distance / self._distance) / 2
-        difficulty: Floats = answers.deviation + self._residual * remoteness
+    def _difficulty(self, deviation: Floats, distance: Floats) -> Floats:
+        difficulty: Floats = deviation + self._residual * (1 + distance / self._distance) / 2
         return difficulty
 
     def bounds(self, answers: Answers) -> tuple[Floats, Floats]:
-        half = self._threshold * self._difficulty(answers)
+        half = self._threshold * self._difficulty(*spread_in(answers))
         return answers.value - half, answers.value + half
 
 
@@ -69,34 +76,15 @@ class LabelSets:
     votes; and for one with none, 2 − (k-th distance ÷ distance to its nearest row).
     """
 
-    def __init__(self, voter: Voter, rule: Rule, rows: Ints, level: float) -> None:
+    def __init__(self, voter: Voter, parts: Sequence[Calibration], level: float) -> None:
         assert isinstance(voter.target, Classes)
         self._voter, self._classes = voter, voter.target
-        place = _threshold_place(len(rows), level)
-        answers = _left_out(voter, rule, rows)
-        assert answers.tally is not None and answers.farthest is not None
-        truth = self._classes.values.take(rows)
-        strangeness = np.full(len(rows), 2.0)
-        own = answers.tally.label == truth.take(answers.tally.query)
-        strangeness[answers.tally.query[own]] = _strangeness(answers)[own]
-        if np.sort(strangeness)[place] == 2:
-            for label in np.flatnonzero(np.bincount(truth[strangeness == 2])).tolist():
-                unvoted = np.flatnonzero((strangeness == 2) & (truth == label))
-                nearest = self._nearest_of_class(label, rows.take(unvoted))
-                ratio = answers.farthest.take(unvoted) / np.where(nearest > 0, nearest, np.inf)
-                strangeness[unvoted] = 2 - np.minimum(ratio, 1)
-        self._threshold = float(np.sort(strangeness)[place])
-
-    def _nearest_of_class(self, label: int, rows: Ints) -> Floats:
-        """The distance from each of these rows to the nearest other row of their class."""
-        index = self._voter.index
-
-        def points(rows: Ints) -> Any:
-            return index.distinct.take(index.copies.of_row.take(rows))
-
-        members = points(np.flatnonzero(self._classes.values == label))
-        within = index.over(members)
-        return within.gather(points(rows), 2, lambda found, _: (found.kth_distance(2),))[0]
+        place = _threshold_place(parts, level)
+        strangeness = [_of_true_classes(part) for part in parts]
+        if np.sort(np.concatenate(strangeness))[place] == 2:
+            for part, each in zip(parts, strangeness):
+                _rank_unvoted(part, each)
+        self._threshold = float(np.sort(np.concatenate(strangeness))[place])
 
     def members(self, queries: Rows, answers: Answers) -> Bools:
         """(n_queries, n_classes)."""
@@ -115,6 +103,33 @@ class LabelSets:
                 queries, 8, classes_near, answers.farthest / (2 - self._threshold)
             )
         return inside
+
+
+def _of_true_classes(part: Calibration) -> Floats:
+    """The strangeness of each row's own class; 2 if it got no vote."""
+    tally = part.answers.tally
+    assert tally is not None
+    strangeness = np.full(len(part.truth), 2.0)
+    strangeness[tally.query] = _strangeness(part.answers)
+    return strangeness
+
+
+def _rank_unvoted(part: Calibration, strangeness: Floats) -> None:
+    """Lower each 2 by how near the row's own class came to voting."""
+    assert part.answers.farthest is not None
+    index, labels = part.voter.index, part.voter.target.values
+    for label in np.flatnonzero(np.bincount(part.truth[strangeness == 2], minlength=1)).tolist():
+        if not len(members := index.copies.of_row[labels == label]):
+            continue
+        unvoted = np.flatnonzero((strangeness == 2) & (part.truth == label))
+        ranks = part.n_own.take(unvoted) + 1
+        (nearest,) = index.over(index.distinct.take(members)).gather(
+            part.queries.take(unvoted),
+            int(ranks.max()),
+            lambda found, block: (found.kth_distance(ranks.take(block)),),  # noqa: B023
+        )
+        ratio = part.answers.farthest.take(unvoted) / np.where(nearest > 0, nearest, np.inf)
+        strangeness[unvoted] = 2 - np.minimum(ratio, 1)
 
 
 def _strangeness(answers: Answers) -> Floats:

@@ -5,15 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of, stable_order
+from knn_cli.arrays import Floats, Ints
 from knn_cli.learn.voter import Answers
-from knn_cli.workers import run_all
 
 LOWER_IS_BETTER = ("rmse", "mae")
-# Standard errors on either side that make a 95% interval.
-Z95 = 1.959963984540054
-# Where rows come in no folds, a jackknife leaves out each of this many parts.
-_JACKKNIFE_PARTS = 10
 
 
 def class_counts(truth: Ints, predicted: Ints, n_classes: int = 0) -> tuple[Ints, Ints, Ints]:
@@ -41,30 +36,20 @@ def _macro_f1(truth: Ints, answers: Answers) -> float:
     return float((2 * right[either > 0] / either[either > 0]).mean())
 
 
+def _outranked(truth: Ints, answers: Answers) -> tuple[Floats, Ints]:
+    """For each row, how many rows of other classes it outranks for its class, and of how many."""
+    n_others = len(truth) - np.bincount(truth).take(truth)
+    if answers.share_counts is None or answers.true_share is None:
+        return n_others / 2, n_others  # One answer for all rows ranks none above another.
+    return answers.share_counts.n_outranked(truth, answers.true_share), n_others
+
+
 def _roc_auc(truth: Ints, answers: Answers) -> float | None:
     """Each class that occurs against the rest, averaged. A class without votes has share 0."""
-    n_true = np.bincount(truth)
-    if np.count_nonzero(n_true) < 2:
+    if truth.min() == truth.max():
         return None
-    if (tally := answers.tally) is None:
-        return 0.5  # One answer for all rows ranks none above another.
-    order = stable_order(tally.label)
-    offsets = offsets_of(np.bincount(tally.label, minlength=len(n_true)))
-    shares = tally.share.take(order).round(12)  # So that the last bits do not break ties.
-    is_true = truth.take(tally.query.take(order)) == tally.label.take(order)
-    areas = []
-    for label in np.flatnonzero(n_true).tolist():
-        own = slice(offsets[label], offsets[label + 1])
-        voted = shares[own] > 0
-        positives = shares[own][is_true[own] & voted]
-        negatives = np.sort(shares[own][~is_true[own] & voted])
-        n_negatives = len(truth) - n_true[label]
-        n_zeros = n_negatives - len(negatives)
-        below = negatives.searchsorted(positives, "left")
-        below += negatives.searchsorted(positives, "right")
-        wins = below.sum() / 2 + n_zeros * (len(positives) + n_true[label]) / 2
-        areas.append(wins / (n_true[label] * n_negatives))
-    return float(np.mean(areas))
+    wins, n_pairs = (np.bincount(truth, each) for each in _outranked(truth, answers))
+    return float((wins[n_pairs > 0] / n_pairs[n_pairs > 0]).mean())
 
 
 def _rmse(truth: Floats, answers: Answers) -> float:
@@ -93,47 +78,62 @@ SCORES: dict[str, Callable[[Floats, Answers], float | None]] = {
 }
 
 
-def standard_error(name: str, truth: Floats, answers: Answers, folds: Ints | None) -> float | None:
-    """From the differences between folds if there are any, and otherwise between rows."""
-    if len(truth) < 2:
-        return None
-    if name in ("accuracy", "mae", "rmse"):
-        errors = truth != answers.value if name == "accuracy" else np.abs(truth - answers.value)
-        unit = float(errors.max()) or 1.0
-        losses = (errors / unit) ** (2 if name == "rmse" else 1)
-        means = losses if folds is None else np.bincount(folds, losses) / np.bincount(folds)
-        error = float(means.std(ddof=1)) / math.sqrt(len(means))
-        if name == "rmse" and error:
-            error /= 2 * math.sqrt(losses.mean())
-        return unit * error
-    if folds is None:  # The rows come in an order that their contents decide.
-        folds = np.arange(len(truth)) % _JACKKNIFE_PARTS
-    needed = answers if name == "roc_auc" else Answers(answers.value)
+def influences(name: str, truth: Floats, answers: Answers) -> Floats:
+    """What each row adds to a score that is defined, to first order. They sum to 0.
 
-    def without(fold: int) -> float | None:
-        rest = np.flatnonzero(folds != fold)
-        return SCORES[name](truth.take(rest), needed.take(rest))
-
-    scores = run_all(without, range(folds.max() + 1))
-    defined = [score for score in scores if score is not None]
-    if len(defined) < len(scores):
-        return None
-    return float(np.std(defined)) * math.sqrt(len(defined) - 1)
-
-
-def interval(name: str, truth: Floats, answers: Answers) -> tuple[float, float] | None:
-    """A 95% interval: Wilson's for accuracy, and two standard errors for the others."""
-    score, n_rows = SCORES[name](truth, answers), len(truth)
-    if score is None:
-        return None
-    if name == "accuracy":
-        shrink = 1 + Z95**2 / n_rows
-        middle = (score + Z95**2 / (2 * n_rows)) / shrink
-        half = Z95 * math.sqrt(score * (1 - score) / n_rows + Z95**2 / (4 * n_rows**2)) / shrink
-    elif (error := standard_error(name, truth, answers, None)) is not None:
-        middle, half = score, Z95 * error
+    The score varies between samples as the sum of these does (the delta method).
+    """
+    if name == "balanced_accuracy":
+        return _from_class_mean(truth, truth == answers.value, 0)
+    if name == "roc_auc":
+        # A share that a row gives its own class is one that it does not give the others, so it
+        # moves their AUCs too. For two classes this is exactly DeLong's variance.
+        return _from_class_mean(truth, np.divide(*_outranked(truth, answers)), 1)
+    if name == "macro_f1":
+        return _f1_influences(truth, answers.value)
+    errors = np.abs(truth - answers.value) if name != "accuracy" else truth == answers.value
+    unit = float(errors.max()) or 1.0  # Keeps the squares in range.
+    losses = (errors / unit) ** (2 if name in ("rmse", "r2") else 1)
+    each: Floats = (losses - losses.mean()) / len(truth)
+    if name == "r2":
+        squares = np.square((truth - truth.mean()) / truth.std())
+        each = losses.mean() * (squares - 1) / len(truth) - each
+        each *= (unit / truth.std()) ** 2
     else:
+        each *= unit / (2 * math.sqrt(losses.mean()) or 1) if name == "rmse" else unit
+    return each
+
+
+def _from_class_mean(truth: Ints, values: Floats, fewer_classes: int) -> Floats:
+    sizes = np.bincount(truth)
+    means = np.bincount(truth, values) / np.maximum(sizes, 1)
+    n_classes = np.count_nonzero(sizes) - fewer_classes
+    each: Floats = (values - means.take(truth)) / (sizes.take(truth) * n_classes)
+    return each
+
+
+def _f1_influences(truth: Ints, predicted: Ints) -> Floats:
+    right, true, guessed = class_counts(truth, predicted)
+    either = np.maximum(true + guessed, 1)
+    gain, cost = 2 * (truth == predicted) / either.take(truth), 2 * right / either**2
+    each: Floats = gain - cost.take(truth) - cost.take(predicted)
+    each /= np.count_nonzero(true + guessed)
+    return each
+
+
+def standard_error(name: str, truth: Floats, answers: Answers, sets: Ints | None) -> float | None:
+    """From the differences between `sets` of rows, such as folds, or else between the rows."""
+    if len(truth) < 2 or (name in ("roc_auc", "r2") and truth.min() == truth.max()):
         return None
-    lowest = -math.inf if name == "r2" else 0.0
-    highest = math.inf if name in LOWER_IS_BETTER else 1
-    return max(middle - half, lowest), min(middle + half, highest)
+    return spread_of(influences(name, truth, answers), sets)
+
+
+def spread_of(influence: Floats, sets: Ints | None) -> float | None:
+    """The standard error of a sum whose terms are independent between sets."""
+    if sets is not None:
+        influence = np.bincount(sets, influence)[np.bincount(sets) > 0]
+    if len(influence) < 2:
+        return None
+    unit = float(np.abs(influence).max()) or 1.0
+    error = unit * float((influence / unit).std(ddof=1)) * math.sqrt(len(influence))
+    return error if math.isfinite(error) else None

@@ -30,9 +30,10 @@ class Own:
 
     row: Ints  # A distinct row.
     target: Floats
+    count: Ints  # How many rows are left out: the query, and its repeats.
 
     def take(self, queries: Ints) -> "Own":
-        return Own(self.row.take(queries), self.target.take(queries))
+        return Own(self.row.take(queries), self.target.take(queries), self.count.take(queries))
 
 
 @frozen
@@ -134,7 +135,13 @@ class Classes:
 
     def frequency(self, query: Ints, label: Ints, own: Own | None) -> Ints:
         counts = self.counts.take(label)
-        return counts if own is None else counts - (label == own.target.take(query))
+        if own is not None:
+            counts -= (label == own.target.take(query)) * own.count.take(query)
+        return counts
+
+    def n_labels_among(self, voters: Neighbors) -> Floats | None:
+        """For each query, a bound on the (row, label) pairs that vote, if rows have several."""
+        return voters.total(self._n_labels.take(voters.row)) if self._mixed else None
 
     def sums(self, ballot: Ballot, *values: Floats) -> tuple[Ints, ...]:
         """(query, label, sums): each class's sums of values that are given for each copy."""
@@ -145,7 +152,7 @@ class Classes:
             count = self._count.take(place)
             if own := ballot.own:
                 itself = voters.row.take(entry) == own.row.take(query)
-                count -= itself & (label == own.target.take(query))
+                count -= (itself & (label == own.target.take(query))) * own.count.take(query)
             weighted = [each.take(entry) * count for each in values]
         else:
             query, label = voters.query, self._label.take(voters.row)
@@ -202,7 +209,8 @@ class Numbers:
         if voters.copies is None:
             return sums
         if own := ballot.own:
-            sums -= (voters.row == own.row.take(voters.query)) * own.target.take(voters.query)
+            left_out = (own.target * own.count).take(voters.query)
+            sums -= (voters.row == own.row.take(voters.query)) * left_out
         means: Floats = sums / voters.copies
         return means
 
@@ -218,7 +226,8 @@ class Numbers:
             if own := ballot.own:
                 apart = (own.target.take(voters.query) - means) ** 2
                 itself = voters.row == own.row.take(voters.query)
-                within -= itself * apart * voters.copies / (voters.copies + 1)
+                count = own.count.take(voters.query)
+                within -= itself * apart * count * voters.copies / (voters.copies + count)
             squares += np.maximum(within, 0) * (voters.copies > 1) / voters.copies
         return np.sqrt(ballot.mean(squares, ballot.shares))
 

@@ -18,7 +18,13 @@ def require(holds: Any, what: str) -> None:
 def check_model(model: Model) -> None:
     """A file with good checksums may still have been written wrongly. Find out before any use."""
     settings, encoder, origin, table = model.settings, model.encoder, model.origin, model.table
-    require(all(map(_is_well_typed, [settings, origin, *encoder.features])), "a value's type")
+    styles = [column.style for column in table.columns.values()]
+    records = [settings, origin, *encoder.features, *styles]
+    require(all(map(_is_well_typed, records)), "a value's type")
+    require(all(style.mark in (None, ".", ",") for style in styles), "a decimal mark")
+    if (groups := model.groups) is not None:
+        in_range = (groups >= 0) & (groups <= origin.n_rows)
+        require(len(groups) == len(table) and in_range.all(), "a group")
     for field in fields(settings):
         choices, value = field.metadata["flag"].choices, getattr(settings, field.name)
         require(not choices or value in (*choices, field.default), field.name)

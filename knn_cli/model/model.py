@@ -5,10 +5,13 @@ from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import Encoded, Encoder, check_size
+from knn_cli.features.remarks import Remarks
 from knn_cli.features.roles import Encoding
 from knn_cli.frozen import frozen
 from knn_cli.learn import local, weights
@@ -32,6 +35,11 @@ class Origin:
     n_rows: int = 0  # Before any were left out.
     na: Sequence[str] = ()
     no_default_na: bool = False
+    # Whether it had an identifier that the model does not store; None if format 1 does not say.
+    had_id: bool | None = False
+    id_column: str | None = None  # That column's name, unless it was given to --ignore.
+    group: str | None = None  # The column of --group.
+    no_shuffle: bool = False
 
 
 @frozen
@@ -61,6 +69,7 @@ class Model:
     table: Table
     origin: Origin = Origin()
     k_rule: str | None = None  # How k was chosen, if it was: sqrt or auto.
+    groups: Ints | None = None  # Each row's group, if rows must be held out in groups.
 
     @cached_property
     def encoded(self) -> Encoded:
@@ -77,6 +86,25 @@ class Model:
     @property
     def scale(self) -> str:
         return scale_of(self.settings)
+
+    def encode_queries(self, table: Table) -> Encoded:
+        encoded = self.encoder.encode(table)
+        encoded.remarks.add(self.range_remarks(table))
+        return encoded
+
+    def range_remarks(self, table: Table) -> Remarks:
+        """Counts the numbers outside the training range, which may be in another unit."""
+        remarks = Remarks(n_rows=len(table))
+        for feature in self.encoder.features:
+            if feature.encoding != "number" or not feature.weight:
+                continue
+            column, (low, high) = table[feature.name], self.table[feature.name].extremes
+            if low < high and (column.extremes[0] < low or column.extremes[1] > high):
+                beyond = np.maximum(low - column.floats, column.floats - high)
+                remarks.outside[feature.name] = int(np.count_nonzero(beyond > 0))
+                remarks.far_outside[feature.name] = int(np.count_nonzero(beyond > high - low))
+                remarks.ranges[feature.name] = low, high
+        return remarks
 
     def index(self, search: Search) -> Index[Any]:
         return Index(self.encoder.metric, self.encoder.geometry, self.encoded.rows, search)

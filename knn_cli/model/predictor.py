@@ -1,21 +1,28 @@
 """A model made ready to predict one batch after another."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import UsageError
 from knn_cli.features.remarks import Remarks
 from knn_cli.files.cells import Cells
-from knn_cli.learn.intervals import CALIBRATION_ROWS, Intervals, LabelSets
+from knn_cli.learn.intervals import Calibration, Intervals, LabelSets
 from knn_cli.learn.voter import Detail
-from knn_cli.model.model import Model, shuffled_rows
+from knn_cli.model.model import Model
 from knn_cli.settings import Search
 from knn_cli.table import Table
 
 
 class Predictor:
     def __init__(
-        self, model: Model, search: Search, proba: bool = False, level: float | None = None
+        self,
+        model: Model,
+        search: Search,
+        proba: bool,
+        level: float | None,
+        calibrate: Callable[[Model, Search], Sequence[Calibration]],
     ) -> None:
         self.model, self._proba = model, proba
         self.labels = None if model.target.labels is None else model.target.labels.values
@@ -23,10 +30,10 @@ class Predictor:
             raise UsageError("--proba is for classes, and this target is a number. Try --interval.")
         self.voter = model.voter(search)
         self._conformal: Intervals | LabelSets | None = None
-        if level is not None:
-            rows = shuffled_rows(model.table, model.target, model.settings)[:CALIBRATION_ROWS]
-            kind = Intervals if self.labels is None else LabelSets
-            self._conformal = kind(self.voter, model.rule, rows, level)
+        if level is not None and self.labels is None:
+            self._conformal = Intervals(calibrate(model, search), level)
+        elif level is not None:
+            self._conformal = LabelSets(self.voter, calibrate(model, search), level)
 
     @property
     def columns(self) -> list[str]:
@@ -38,7 +45,7 @@ class Predictor:
 
     def predict(self, table: Table) -> tuple[dict[str, Floats | Cells], Remarks]:
         """One value a row in each of `columns`; empty for a row with no usable feature."""
-        encoded = self.model.encoder.encode(table)
+        encoded = self.model.encode_queries(table)
         detail: Detail = "spread" if self._conformal else "shares" if self._proba else "confidence"
         (answers,) = self.voter.answer(encoded.rows, [self.model.rule], detail)
         columns: list[Floats | Cells] = [answers.value]

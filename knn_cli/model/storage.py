@@ -12,17 +12,18 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from knn_cli.arrays import Floats, offsets_of
-from knn_cli.errors import KnnError
+from knn_cli.errors import KnnError, is_out_of_memory
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.files.cells import Cells
 from knn_cli.files.output import Output
 from knn_cli.files.stream import display_name, open_binary
 from knn_cli.model.checks import check_model, require
+from knn_cli.model.migration import from_format_1
 from knn_cli.model.model import Model, Origin
 from knn_cli.settings import Settings
-from knn_cli.table import Column, Table
+from knn_cli.table import Column, Style, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _FORMAT = "knn-model"
 _DESCRIPTION = "knn_model.npy"
@@ -54,6 +55,7 @@ def write_model(model: Model, file: BinaryIO) -> None:
         "k_rule": model.k_rule,
         "origin": asdict(model.origin),
         "features": [_without_defaults(feature) for feature in model.encoder.features],
+        "styles": {n: _without_defaults(model.table[n].style) for n in sorted(model.table.columns)},
         "rows": len(model.table),
         "numbers": [name for name, c in model.table.columns.items() if c.codes is None],
         "texts": [name for name, c in model.table.columns.items() if c.codes is not None],
@@ -85,10 +87,12 @@ def write_model(model: Model, file: BinaryIO) -> None:
         add("row_numbers.npy", "<i8", [model.table.row_numbers])
         if model.encoder.mixing is not None:
             add("mixing.npy", "<f8", [model.encoder.mixing])
+        if model.groups is not None:
+            add("groups.npy", "<i8", [model.groups])
 
 
-def _without_defaults(feature: Feature) -> dict[str, Any]:
-    pairs = ((field, getattr(feature, field.name)) for field in fields(feature))
+def _without_defaults(record: Feature | Style) -> dict[str, Any]:
+    pairs = ((field, getattr(record, field.name)) for field in fields(record))
     return {
         field.name: value
         for field, value in pairs
@@ -121,9 +125,9 @@ def read_model(name: str, file: io.BufferedReader) -> Model:
                     f"one reads up to format {FORMAT_VERSION}. Upgrade knn, or fit the model again."
                 )
             return _model(name, description, archive)
-    except KnnError:
-        raise
     except Exception as error:  # Damage can surface as nearly any error, in zipfile or in JSON.
+        if isinstance(error, KnnError) or is_out_of_memory(error):
+            raise
         raise KnnError(
             f"{name} is a damaged knn model ({str(error)[:80] or type(error).__name__}). "
             "Copy it again, or fit it again."
@@ -144,7 +148,10 @@ def _array(archive: zipfile.ZipFile, name: str, dtype: str, n_axes: int) -> Floa
 
 
 def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
-    require(description["format"] == _FORMAT and description["version"] == 1, "the format")
+    require(description["format"] == _FORMAT and description["version"] >= 1, "the format")
+    table = _table(name, description, archive)
+    if description["version"] == 1:
+        description, table = from_format_1(description, table)
     saved: dict[str, Any] = {
         k: tuple(v) if isinstance(v, list) else v for k, v in description["settings"].items()
     }
@@ -159,10 +166,13 @@ def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> 
         settings.case_sensitive,
         _array(archive, "mixing.npy", "<f8", 2).copy() if mixed else None,
     )
-    table = _table(name, description, archive)
-    for feature in encoder.features:
-        table.columns[feature.name] = replace(table[feature.name], date_order=feature.date_order)
-    model = Model(settings, encoder, table, Origin(**description["origin"]), description["k_rule"])
+    columns = {
+        name: column.styled(**description["styles"][name]) for name, column in table.columns.items()
+    }
+    origin = Origin(**description["origin"])
+    groups = None if origin.group is None else _array(archive, "groups.npy", "<i8", 1)
+    table = replace(table, columns=columns)
+    model = Model(settings, encoder, table, origin, description["k_rule"], groups)
     check_model(model)
     return model
 

@@ -52,7 +52,7 @@ class Neighbors:
     def each_copy(self, values: Floats) -> Floats:
         return values if self.copies is None else values * self.copies
 
-    def kth_distance(self, k: int) -> Floats:
+    def kth_distance(self, k: int | Ints) -> Floats:
         """Each query's distance to its k-th nearest row; infinite if it has fewer."""
         starts, ends = self.offsets[:-1], self.offsets[1:]
         if self.copies is None:
@@ -82,12 +82,12 @@ class Neighbors:
         share = (k - (n_rows - n_tied)) / np.maximum(n_tied, 1)
         return np.where(tied, share.take(self.query), 1.0)
 
-    def without(self, own: Ints) -> Self:
-        """Leave out one copy of each query's own distinct row; its other copies stay."""
+    def without(self, own: Ints, counts: Ints | None = None) -> Self:
+        """Leave out one copy of each query's own distinct row, or `counts`; any others stay."""
         itself = self.row == own.take(self.query)
         if self.copies is None:
             return self.where(~itself)
-        copies = self.copies - itself
+        copies = self.copies - (itself if counts is None else itself * counts.take(self.query))
         return replace(self, copies=copies).where(copies > 0)
 
     def spelled_out(self, copies: Copies, most: int | None = None) -> tuple["Neighbors", Ints]:

@@ -1,18 +1,22 @@
 """Sparse rows of word weights under cosine distance. Memory follows the number of words."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of, runs, stable_order
+from knn_cli.arrays import Floats, Ints, by_load, offsets_of, runs, stable_order
 from knn_cli.frozen import frozen
 from knn_cli.search.metric import Geometry, Metric, Probe, Screen
 from knn_cli.search.points import Copies
 
 # A word in more than this share of the rows is cheaper in a matrix product than looked up.
 _COMMON_SHARE = 1 / 40
+# So many go in the product, or twice the words of an average row, so that memory follows the words.
 _MOST_COMMON = 96
+# Words, or pairs of a row's and a query's equal words, that are listed at once.
+_ENTRIES_AT_ONCE = 1 << 18
 # Below this distance 1 − cos has cancelled too many digits, and differences are taken instead.
 _CLOSE = 1e-4
 
@@ -39,15 +43,20 @@ class Words:
 
     def take(self, rows: Ints | slice) -> Self:
         picked = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
-        entry = self.entries(picked)[1]
-        offsets = offsets_of(self.lengths.take(picked))
-        return type(self)(offsets, self.word.take(entry), self.weight.take(entry), self.n_words)
+        lengths = self.lengths.take(picked)
+        offsets = offsets_of(lengths)
+        word, weight = np.empty(offsets[-1], self.word.dtype), np.empty(offsets[-1])
+        for part in by_load(lengths, _ENTRIES_AT_ONCE):
+            entry, own = self.entries(picked[part])[1], slice(*offsets[[part.start, part.stop]])
+            word[own], weight[own] = self.word.take(entry), self.weight.take(entry)
+        return type(self)(offsets, word, weight, self.n_words)
 
     def copies(self) -> Copies:
-        pairs = np.column_stack([self.word, self.weight.view(np.int64)]).tobytes()
-        ends = (16 * self.offsets).tolist()
         seen: dict[bytes, int] = {}
-        keys = [seen.setdefault(pairs[a:b], len(seen)) for a, b in zip(ends, ends[1:])]  # noqa: RUF007
+        keys = [
+            seen.setdefault(self.word[a:b].tobytes() + self.weight[a:b].tobytes(), len(seen))
+            for a, b in pairwise(self.offsets.tolist())
+        ]
         return Copies.of_keys(np.array(keys))
 
     def weights_of(self, rows: Ints, words: Ints) -> Floats:
@@ -69,6 +78,11 @@ class WordCosine(Metric[Words]):
         self.width = 2 * len(rows.word) // len(rows)
 
     def measure(self, queries: Words, query: Ints, row: Ints) -> Floats:
+        # `width` is an average, and one long text may be in all of the pairs.
+        parts = by_load(queries.lengths.take(query), _ENTRIES_AT_ONCE)
+        return np.concatenate([self._measure(queries, query[part], row[part]) for part in parts])
+
+    def _measure(self, queries: Words, query: Ints, row: Ints) -> Floats:
         pair, mine, theirs = _aligned(queries, query, self.rows, row)
         distance: Floats = 1 - np.bincount(pair, mine * theirs, len(query))
         if len(close := np.flatnonzero(distance < _CLOSE)):
@@ -97,15 +111,15 @@ class WordScreen(Screen[Words]):
     def __init__(self, rows: Words) -> None:
         self._rows = rows
         counts = np.bincount(rows.word, minlength=rows.n_words)
-        common = np.argsort(-counts)[:_MOST_COMMON]
+        common = np.argsort(-counts)[: max(_MOST_COMMON, 2 * len(rows.word) // len(rows))]
         common = common[counts[common] > _COMMON_SHARE * len(rows)]
         self._n_common = len(common)
-        self._column = np.full(rows.n_words, -1)
+        self._column = np.full(rows.n_words, -1, np.int32)
         self._column[common] = np.arange(len(common))
 
     def _parts(self, words: Words) -> tuple[Floats, Ints, Ints, Floats]:
         """The common words as a matrix, last column all ones; (row, word, weight) of the rest."""
-        row = np.arange(len(words)).repeat(words.lengths)
+        row = np.arange(len(words), dtype=np.int32).repeat(words.lengths)
         column = self._column.take(words.word)
         rare = column < 0
         dense = np.zeros((len(words), self._n_common + 1), np.float32)
@@ -133,11 +147,12 @@ class WordScreen(Screen[Words]):
         own = slice(*self._row.searchsorted([rows.start, rows.stop]))
         shared = own.start + np.flatnonzero(counts.take(self._word[own]))
         word = self._word.take(shared)
-        mine, theirs = runs(starts.take(word), counts.take(word))
-        cell = ((self._row.take(shared) - rows.start) * len(probe)).take(mine) + query.take(theirs)
-        np.subtract.at(
-            scores.ravel(), cell, self._weight.take(shared).take(mine) * weight.take(theirs)
-        )
+        first_cell = (self._row.take(shared) - rows.start).astype(np.intp) * len(probe)
+        n_queries, own_weight = counts.take(word), self._weight.take(shared)
+        for part in by_load(n_queries, _ENTRIES_AT_ONCE):
+            mine, theirs = runs(starts.take(word[part]), n_queries[part])
+            cell = first_cell[part].take(mine) + query.take(theirs)
+            np.subtract.at(scores.ravel(), cell, own_weight[part].take(mine) * weight.take(theirs))
         return scores
 
     def score_at(self, distance: Floats) -> Floats:

@@ -6,8 +6,9 @@ from knn_cli.arrays import Ints
 from knn_cli.errors import counted, quoted
 from knn_cli.learn.giveaways import giveaway_score
 from knn_cli.learn.voter import Answers
-from knn_cli.model.model import Model, shuffled_rows
+from knn_cli.model.model import Model
 from knn_cli.search.points import Points
+from knn_cli.tasks.validation import Scheme
 
 # Past this share of scored rows with a copy in training, the score without them is given too.
 _COPIES_SHARE = 0.05
@@ -39,17 +40,20 @@ def about_copies(n_fresh: int, n_rows: int) -> str:
     )
 
 
-def find_giveaways(model: Model) -> dict[str, float]:
-    """The features that alone score suspiciously well on the training rows."""
+def find_giveaways(model: Model, scheme: Scheme) -> dict[str, float]:
+    """The features that alone score suspiciously well, with rows held out as the scheme does."""
     points, encoder = model.encoded.rows, model.encoder
     if not isinstance(points, Points) or encoder.features[0].encoding == "letters":
         return {}
-    rows = shuffled_rows(model.table, model.target, model.settings)[:_GIVEAWAY_ROWS]
+    rows, folds = scheme.order[:_GIVEAWAY_ROWS], scheme.training_folds()[:_GIVEAWAY_ROWS]
     points, truth = points.take(rows), model.target.values.take(rows)
     classes = bool(model.target.labels)
     columns = zip(encoder.numeric + encoder.categorical, [*points.numbers.T, *points.codes.T])
     scores = {
-        f.name: giveaway_score(c, f.encoding == "category", truth, classes) for f, c in columns
+        f.name: giveaway_score(
+            c, f.encoding == "category", truth, classes, folds, scheme.is_forward
+        )
+        for f, c in columns
     }
     return {name: score for name, score in scores.items() if score is not None}
 

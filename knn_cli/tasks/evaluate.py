@@ -5,7 +5,8 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Floats, Ints
 from knn_cli.errors import GateError
 from knn_cli.frozen import frozen
-from knn_cli.learn.scores import SCORES, class_counts, interval
+from knn_cli.learn.score_intervals import interval
+from knn_cli.learn.scores import SCORES, class_counts
 from knn_cli.model.model import Model, check_k
 from knn_cli.settings import CLASS_SCORES, NUMBER_SCORES, Reading, Search, Settings, Validation
 from knn_cli.tasks.cautions import (
@@ -65,7 +66,7 @@ def evaluate_model(fitted: Fitted, path: str, reading: Reading, search: Search) 
 def cross_validate(
     path: str, reading: Reading, settings: Settings, validation: Validation, search: Search
 ) -> Evaluation:
-    training = training_set(load(path, reading, settings, group=validation.group))
+    training = training_set(load(path, reading, settings, validation=validation))
     scheme = scheme_for(training, validation)
     settings, notes = with_k(training, search, validation)
     if training.settings.k == "auto":
@@ -78,7 +79,7 @@ def cross_validate(
 
 
 def _evaluate(model: Model, scheme: Scheme, notes: list[str], search: Search) -> Evaluation:
-    outcome = scheme.run(model, [model.rule], ("shares", "answer"), search)
+    outcome = scheme.run(model, [model.rule], ("ranking", "answer"), search)
     truth, (answers,), main = outcome.truth, outcome.answers, model.settings.main_score
     names = NUMBER_SCORES if scheme.labels is None else CLASS_SCORES
     assert answers.has_copy is not None
@@ -87,9 +88,9 @@ def _evaluate(model: Model, scheme: Scheme, notes: list[str], search: Search) ->
     if (fresh := without_copies(answers)) is not None:
         warnings.append(about_copies(len(fresh), len(truth)))
         if len(fresh):
-            fresh_score = SCORES[main](truth.take(fresh), answers.take(fresh))
+            fresh_score = SCORES[main](truth.take(fresh), answers.without_copies())
             warnings[0] += f" On the {len(fresh):,} without one, {main} is {fresh_score:.4g}."
-    giveaways = find_giveaways(model)
+    giveaways = find_giveaways(model, scheme)
     confusion, per_class = None, None
     if scheme.labels is not None:
         confusion, per_class = _by_class(truth, answers.value, scheme.labels)
@@ -99,7 +100,10 @@ def _evaluate(model: Model, scheme: Scheme, notes: list[str], search: Search) ->
         truth=truth,
         predicted=answers.value,
         scores={name: SCORES[name](truth, answers) for name in names},
-        intervals={name: interval(name, truth, answers) for name in names},
+        intervals={
+            name: interval(name, truth, answers, outcome.groups, not isinstance(scheme, OtherFile))
+            for name in names
+        },
         baseline={name: SCORES[name](truth, outcome.baseline) for name in names},
         train_score=SCORES[main](outcome.train_truth, outcome.train_answers[0]),
         labels=scheme.labels,

@@ -10,10 +10,9 @@ from knn_cli.model.model import Model
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import Search
 from knn_cli.table import Table
-from knn_cli.tasks.listing import cells_of, names_of_rows
+from knn_cli.tasks.listing import cells_of, names_of_rows, neighbor_heading
 from knn_cli.tasks.queries import Queries
 
-_COLUMNS = ("query", "prediction", "rank", "neighbor", "distance", "label", "share")
 _NO_FATE = "had no neighbour to show"
 
 
@@ -21,13 +20,14 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
     source, writer = queries.source, Writer.like(queries.source)
     voter, rule, encodings = model.voter(search), model.rule, model.encoder.encodings
     labels, id_column = model.target.labels, model.settings.id
+    header = ["query", "prediction", "rank", neighbor_heading(model), "distance", "label", "share"]
     voter.index.expect(source.expected_rows or 0, rule.k)
 
     def labelled(values: Floats) -> Floats | Cells:
         return values if labels is None else Cells(values, labels.values)
 
     def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
-        encoded = model.encoder.encode(table)
+        encoded = model.encode_queries(table)
 
         def voters(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
             ballot = voter.ballot(found, rule, encoded.rows.take(block), None)
@@ -51,16 +51,17 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
             share,
             *(cells_of(model.table[name], row, how == "date") for name, how in encodings.items()),
         ]
-        columns = [names_of_rows(table, id_column, query), *map(writer.brought_in, theirs)]
+        mine = names_of_rows(table, queries.id_column, query)
+        columns = list(map(writer.brought_in, [mine, *theirs]))
         return writer.lines(None, columns), encoded.remarks
 
     remarks = Remarks()
-    cells_a_row = 4 * rule.k * (len(_COLUMNS) + len(encodings))
+    cells_a_row = 4 * rule.k * (len(header) + len(encodings))
     results = queries.stream(work, cells_a_row, "Explaining", remarks)
     return writer.rows(
-        writer.own_header(_COLUMNS, list(encodings)),
+        writer.own_header(header, list(encodings)),
         results,
-        lambda: queries.notes + remarks.notes(source.name, _NO_FATE) + _about_distances(model),
+        lambda: queries.all_notes + remarks.notes(source.name, _NO_FATE) + _about_distances(model),
     )
 
 

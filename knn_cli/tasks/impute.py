@@ -10,7 +10,7 @@ from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.files.dates import date_text
-from knn_cli.files.numbers import unit_around
+from knn_cli.files.numbers import marked, unit_around
 from knn_cli.files.numerals import numeral
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source
@@ -20,6 +20,7 @@ from knn_cli.learn.imputation import imputed
 from knn_cli.model.model import Model, check_k, rule_of
 from knn_cli.search.points import Points
 from knn_cli.settings import Reading, Search, Settings
+from knn_cli.table import Column
 from knn_cli.tasks.subject import Subject, read_subject
 from knn_cli.tasks.train import with_k
 from knn_cli.tasks.training import Training
@@ -52,9 +53,10 @@ def impute(
     # Haversine would otherwise be chosen for places, and it leaves out rows with gaps.
     subject = read_subject(path, train, reading, replace(settings, metric="euclidean"), fit)
     model, source, writer = subject.model, subject.source, Writer.like(subject.source)
-    features = _to_fill(subject, columns)
+    features = _to_fill(subject, columns, indicator)
     donors = model.encoder.encode(model.table, keep_gaps=True).rows
     queries = model.encoder.encode(subject.table, keep_gaps=True).rows if train else donors
+    notes = subject.notes + (model.range_remarks(subject.table).notes(source.name) if train else [])
     assert isinstance(donors, Points) and isinstance(queries, Points)
     added = [f"{subject.own_names[feature.name]}_imputed" for feature in features if indicator]
     header = writer.header(source, None, added) if added or source.layout.header else None
@@ -63,21 +65,22 @@ def impute(
         rows = np.flatnonzero(subject.table[feature.name].missing)
         values = _values(model, feature, donors, queries.take(rows), search)
         found, own = ~np.isnan(values), subject.own_names[feature.name]
-        texts = _texts(
-            model, feature, values[found], source.sample(own).values, writer, bool(train)
-        )
+        column = subject.table[feature.name]
+        texts = _texts(model, feature, values[found], column, writer, bool(train))
         return _Fill(own, rows[found], list(map(writer.cell, texts)), int((~found).sum()))
 
     with progress.stage("Imputing", len(features)) as stage:
         fills = run_all(stage.counting(fill), features)
     chunks = _edited(subject.batches, fills, source, writer, indicator)
-    return writer.rows(header, chunks, lambda: subject.notes + _notes(subject, fills))
+    return writer.rows(header, chunks, lambda: notes + _notes(subject, fills))
 
 
-def _to_fill(subject: Subject, columns: Sequence[str]) -> list[Feature]:
+def _to_fill(subject: Subject, columns: Sequence[str], indicator: bool) -> list[Feature]:
     features = subject.model.encoder.features
     if not columns:
-        return [feature for feature in features if subject.table[feature.name].missing.any()]
+        # A file gets the indicators that its training file would, so that one model fits both.
+        tables = [subject.table, subject.model.table] if indicator else [subject.table]
+        return [f for f in features if any(table[f.name].missing.any() for table in tables)]
     chosen = subject.source.names.find_all(columns, "--columns")
     for name in chosen:
         if name not in subject.own_names.values():
@@ -116,7 +119,7 @@ def _texts(
     model: Model,
     feature: Feature,
     values: Floats,
-    examples: Sequence[str],
+    column: Column,
     writer: Writer,
     foreign: bool,
 ) -> list[str]:
@@ -128,9 +131,12 @@ def _texts(
         values = np.floor(values + 0.5 + TOLERANCE)
     if feature.encoding == "date":
         return list(map(date_text, values.tolist()))
-    example = max(examples[:20], key=len, default="")
-    before, after = unit_around(example)
-    return [before + numeral(value, writer.mark) + after for value in values.tolist()]
+    before, after = "", "%" if column.style.unit == "%" else ""
+    if column.style.unit:
+        with_units = (around for around in map(unit_around, column.values) if any(around))
+        before, after = next(with_units, (before, after))
+    mark = column.style.mark if marked(column.values) else None
+    return [before + numeral(value, mark or writer.mark) + after for value in values.tolist()]
 
 
 def _edited(

@@ -10,7 +10,7 @@ import numpy as np
 from knn_cli.errors import KnnError, UsageError
 from knn_cli.features.categories import Categories
 from knn_cli.features.kinds import Kind, is_classes, kind_of
-from knn_cli.features.roles import Roles, assign_roles, with_real_names
+from knn_cli.features.roles import Roles, with_real_names
 from knn_cli.files.columns import Want
 from knn_cli.files.source import Source
 from knn_cli.files.stream import display_name, open_binary
@@ -21,6 +21,7 @@ from knn_cli.settings import Reading, Settings
 from knn_cli.table import Column, Table
 from knn_cli.tasks.loading import hints_from, wants_for
 from knn_cli.tasks.split import LEAST_ROWS_TO_JUDGE
+from knn_cli.tasks.training import roles_in
 
 _FIRST_ROWS = 5
 _COMMONEST = 3
@@ -75,7 +76,7 @@ def inspect_data(source: Source, settings: Settings) -> Inspection:
     problems = {name: p for name, p in problems.items() if name not in settings.ignore}
     try:
         readable = replace(settings, ignore=(*settings.ignore, *problems))
-        roles = assign_roles(table, readable, source.names, source.layout.unnamed)
+        roles = roles_in(table, readable, source.names, source.layout.unnamed)
     except UsageError:
         raise
     except KnnError as error:  # No usable feature: worth knowing, but there is still much to show.

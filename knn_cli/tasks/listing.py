@@ -5,7 +5,13 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints
 from knn_cli.files.cells import Cells
 from knn_cli.files.dates import date_text
+from knn_cli.model.model import Model
 from knn_cli.table import Column, Table
+
+
+def neighbor_heading(model: Model) -> str:
+    """Row numbers must not pass for the ids that the training file had."""
+    return "neighbor_row" if model.origin.had_id else "neighbor"
 
 
 def names_of_rows(table: Table, id_column: str | None, rows: Ints) -> Cells | Ints:

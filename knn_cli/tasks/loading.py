@@ -1,13 +1,13 @@
 """Reading the columns and rows of a training file that might matter."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from knn_cli.arrays import Ints
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
-from knn_cli.features.kinds import could_be_classes, is_classes
+from knn_cli.features.kinds import could_be_classes, is_classes, is_named_like_id, kind_of
 from knn_cli.features.roles import candidates, with_real_names
 from knn_cli.files.columns import Want
 from knn_cli.files.header import Hints
@@ -16,7 +16,7 @@ from knn_cli.files.source import Source, opened
 from knn_cli.flags import refuse
 from knn_cli.frozen import frozen
 from knn_cli.model.model import Origin
-from knn_cli.settings import Reading, Settings
+from knn_cli.settings import Reading, Settings, Validation
 from knn_cli.table import Column, Names, Table, folded
 from knn_cli.tasks.conflicts import conflicts
 
@@ -34,7 +34,8 @@ class Data:
     unnamed: frozenset[str]
     origin: Origin
     notes: list[str]
-    group: str | None = None
+    id_like: Sequence[str] = ()  # Columns whose name and first rows are an identifier's.
+    keeps_id: bool = False  # Whether an identifier serves as the --id, if none is given.
 
 
 def hints_from(settings: Settings, *more: str | None) -> Hints:
@@ -47,7 +48,9 @@ def hints_from(settings: Settings, *more: str | None) -> Hints:
         *settings.ignore,
         *more,
     )
-    return Hints({folded(name) for name in typed if name and not name.isdecimal()})
+    names = {folded(name) for name in typed if name}
+    numbers = {name for name in names if name.isdecimal() and len(name) < 10}
+    return Hints({name for name in names if not name.isdecimal()}, numbers=numbers)
 
 
 def load(
@@ -55,24 +58,26 @@ def load(
     reading: Reading,
     settings: Settings,
     needs_target: bool = True,
-    group: str | None = None,
+    validation: Validation | None = None,
     idle: Idle = conflicts,
+    keep_id: bool = False,
 ) -> Data:
-    with opened(path, reading, hints_from(settings, group)) as source:
+    validation = validation or Validation()
+    with opened(path, reading, hints_from(settings, validation.group)) as source:
         if needs_target and settings.target is None:
             raise UsageError(
                 f"Name the column to predict with --target. The columns of {source.name} are "
                 f"{listed(source.names.all)}."
             )
-        if group is None:
-            return read(source, settings, idle=idle)
-        group = source.names.find(group, "--group")
-        named = with_real_names(settings, source.names)
-        if group == named.target:
-            raise UsageError(f"{quoted(group)} is the target, so it cannot be the --group too.")
-        if group not in (*named.features, *named.ignore):
-            named = replace(named, ignore=(*named.ignore, group))
-        return replace(read(source, named, also=[group], idle=idle), group=group)
+        group = validation.group and source.names.find(validation.group, "--group")
+        if group is not None:
+            settings = with_real_names(settings, source.names)
+            if group == settings.target:
+                raise UsageError(f"{quoted(group)} is the target, so it cannot be the --group too.")
+            if group not in (*settings.features, *settings.ignore):
+                settings = replace(settings, ignore=(*settings.ignore, group))
+        data = read(source, settings, filter(None, [group]), idle=idle, keep_id=keep_id)
+    return replace(data, origin=replace(data.origin, group=group, no_shuffle=validation.no_shuffle))
 
 
 def read(
@@ -81,12 +86,14 @@ def read(
     also: Iterable[str] = (),
     kept: list[Batch] | None = None,
     idle: Idle = conflicts,
+    keep_id: bool = False,
 ) -> Data:
     """Read the columns that the settings need, and the text of those in `also`."""
     refuse(idle(settings))
     settings = with_real_names(settings, source.names)
-    wants = wants_for(source, settings)
-    wants |= {name: replace(wants.get(name, Want("text")), keep_text=True) for name in also}
+    wants, id_like = wants_for(source, settings), [] if settings.id else id_like_columns(source)
+    for name in *also, *(id_like if keep_id else ()):
+        wants[name] = replace(wants.get(name, Want("text")), keep_text=True)
     table = source.read(wants, kept)
     layout, reading, notes = source.layout, source.reading, source.notes
     named = layout.header is not None or bool(reading.names)
@@ -98,7 +105,15 @@ def read(
             notes += _about_task(table[settings.target], task)
         settings = replace(settings, task=task)
         refuse(idle(settings))
-    return Data(table, settings, source.names, layout.unnamed, origin, notes)
+    return Data(table, settings, source.names, layout.unnamed, origin, notes, id_like, keep_id)
+
+
+def id_like_columns(source: Source) -> list[str]:
+    """The columns whose name and first rows are an identifier's, those with a name first."""
+    unnamed = source.layout.unnamed
+    likely = [name for name in source.names.all if name in unnamed or is_named_like_id(name)]
+    likely.sort(key=lambda name: name in unnamed or folded(name).startswith("unnamed"))
+    return [name for name in likely if kind_of(source.sample(name), name in unnamed, True) == "id"]
 
 
 def wants_for(source: Source, settings: Settings) -> dict[str, Want]:
@@ -113,7 +128,7 @@ def wants_for(source: Source, settings: Settings) -> dict[str, Want]:
     if (target := settings.target) is not None:
         task = settings.task or ("classify" if target in settings.categorical else None)
         if task is None:
-            wants[target] = Want(keep_text=could_be_classes(source.sample(target)))
+            wants[target] = Want("target", keep_text=could_be_classes(source.sample(target)))
         else:
             wants[target] = Want("text" if task == "classify" else "number")
     return wants

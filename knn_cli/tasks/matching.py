@@ -90,8 +90,7 @@ def _by_position(
 
 
 def _want(model: Model, name: str, feature: Feature | None) -> Want:
-    if feature is not None and feature.encoding == "date":
-        return Want("date", date_order=feature.date_order)
-    if feature is not None and feature.encoding == "flag":
-        return Want()
-    return Want("number" if model.table[name].codes is None else "text")
+    column = model.table[name]
+    if feature is not None and feature.encoding in ("date", "flag"):
+        return Want(feature.encoding, training=column.style)
+    return Want("number" if column.codes is None else "text", training=column.style)

@@ -18,14 +18,13 @@ from knn_cli.model.model import Model, check_k
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import Reading, Search, Settings
 from knn_cli.table import Names, Table
-from knn_cli.tasks.listing import cells_of, names_of_rows
+from knn_cli.tasks.listing import cells_of, names_of_rows, neighbor_heading
 from knn_cli.tasks.loading import hints_from, read
 from knn_cli.tasks.queries import Queries
 from knn_cli.tasks.train import train
 from knn_cli.tasks.training import rows_of, training_set
 from knn_cli.workers import in_order
 
-_COLUMNS = ("query", "rank", "neighbor", "distance")
 # Batches are sized as if every query had as many rows within the radius as the most crowded of this
 # many training rows has.
 _SAMPLED_ROWS = 256
@@ -56,7 +55,9 @@ def library_of_file(
         raise UsageError("--learn-map needs a --target to learn from.")
     with opened(path, reading, hints_from(settings, *show)) as source:
         shown = source.names.find_all(show, "--show")
-        data = read(source, settings if radius is None else replace(settings, k=1), shown)
+        data = read(
+            source, settings if radius is None else replace(settings, k=1), shown, keep_id=True
+        )
     training = training_set(data)
     fitted = train(training, search)
     table, k = rows_of(data, training, shown), fitted.model.settings.n_neighbors
@@ -81,7 +82,9 @@ class _Finder:
         self.library, self.radius, self.writer = library, library.radius, writer
         self.index = library.model.index(search)
         self.k = library.k if self.radius is None else self._most_within(self.radius)
-        self.header = writer.own_header(_COLUMNS, list(library.shown.columns))
+        own = "query", "rank", neighbor_heading(library.model), "distance"
+        self.header = writer.own_header(own, list(library.shown.columns))
+        self.width = len(own) + len(library.shown.columns)
         self._lonely: list[int] = []
 
     def _most_within(self, radius: float) -> int:
@@ -94,7 +97,9 @@ class _Finder:
         )
         return max(int(most) for _, most in counts) + 1
 
-    def lines(self, table: Table, encoded: Encoded, own: Ints | None) -> bytes:
+    def lines(
+        self, table: Table, id_column: str | None, encoded: Encoded, own: Ints | None
+    ) -> bytes:
         """`own` is the training row that each query is, if they are training rows."""
         searched = self.k + (own is not None)
 
@@ -118,8 +123,8 @@ class _Finder:
             distance,
             *(cells_of(column, row, encodings.get(name) == "date") for name, column in shown),
         ]
-        mine = names_of_rows(table, model.settings.id, query)
-        return self.writer.lines(None, [mine, ranks, *map(self.writer.brought_in, theirs)])
+        mine = names_of_rows(table, id_column, query)
+        return self.writer.lines(None, list(map(self.writer.brought_in, [mine, ranks, *theirs])))
 
     def notes(self) -> list[str]:
         if not sum(self._lonely):
@@ -135,14 +140,14 @@ def neighbors_of(library: Library, queries: Queries, search: Search) -> Rows:
     finder.index.expect(source.expected_rows or 0, finder.k)
 
     def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
-        encoded = model.encoder.encode(table)
-        return finder.lines(table, encoded, None), encoded.remarks
+        encoded = model.encode_queries(table)
+        return finder.lines(table, queries.id_column, encoded, None), encoded.remarks
 
     def notes() -> list[str]:
-        return queries.notes + remarks.notes(source.name, "got no neighbours") + finder.notes()
+        return queries.all_notes + remarks.notes(source.name, "got no neighbours") + finder.notes()
 
     remarks = Remarks()
-    cells_a_row = finder.k * (len(_COLUMNS) + len(library.shown.columns))
+    cells_a_row = finder.k * finder.width
     results = queries.stream(work, cells_a_row, "Searching", remarks)
     return finder.writer.rows(finder.header, results, notes)
 
@@ -158,7 +163,9 @@ def neighbors_within(library: Library, search: Search) -> Rows:
 
     def work(rows: slice) -> bytes:
         encoded = Encoded(whole.rows.take(rows), whole.usable[rows], Remarks())
-        return finder.lines(named.take(rows), encoded, np.arange(rows.start, rows.stop))
+        return finder.lines(
+            named.take(rows), model.settings.id, encoded, np.arange(rows.start, rows.stop)
+        )
 
     def chunks() -> Iterator[bytes]:
         parts = list(slices(len(model.table), max(_LINES_A_BATCH // finder.k, 64)))

@@ -89,7 +89,7 @@ def _scores(
     model, k = subject.model, subject.model.settings.n_neighbors
     index, queries, rows = model.index(search), None, model.table.row_numbers - 1
     if not is_own:
-        encoded = model.encoder.encode(subject.table)
+        encoded = model.encode_queries(subject.table)
         rows = np.flatnonzero(encoded.usable)
         queries = encoded.rows.take(rows)
         notes += replace(encoded.remarks, unusable=0).notes(subject.source.name)

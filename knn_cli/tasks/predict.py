@@ -30,5 +30,6 @@ def predict(predictor: Predictor, queries: Queries, keep: Sequence[str], name: s
         return writer.lines(None if kept else batch.records, columns), remarks
 
     remarks = Remarks()
-    results = queries.stream(work, 8 + len(added), "Predicting", remarks)
-    return writer.rows(header, results, lambda: queries.notes + remarks.notes(source.name))
+    n_shares = len(predictor.labels or ()) if "prediction_set" in added else 0
+    results = queries.stream(work, 8 + len(added) + n_shares, "Predicting", remarks)
+    return writer.rows(header, results, lambda: queries.all_notes + remarks.notes(source.name))

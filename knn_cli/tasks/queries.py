@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from knn_cli.errors import UsageError, listed, quoted
 from knn_cli.features.remarks import Remarks
+from knn_cli.files.columns import Want
 from knn_cli.files.header import Hints
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, in_memory, opened
@@ -15,6 +16,7 @@ from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading
 from knn_cli.table import TYPED_ROWS, Table, folded
+from knn_cli.tasks.loading import id_like_columns
 from knn_cli.tasks.matching import Matching, features_in_order, match_columns, with_model_gaps
 
 # Cells of output made from one batch, which bounds memory when k or the classes are many.
@@ -28,11 +30,15 @@ _MOST_HINTED_VALUES = 1000
 class Queries(Matching):
     source: Source
     n_training: int
+    id_column: str | None  # What names the queries, if that was asked for and the file has it.
+
+    @property
+    def all_notes(self) -> list[str]:
+        """Complete once the rows have been read."""
+        return self.source.notes + self.notes
 
     def read(self, kept: list[Batch] | None = None) -> Table:
-        table = self.source.read(self.wants, kept)
-        table.check()
-        return self.renamed(table)
+        return self.renamed(self.source.read(self.wants, kept))
 
     def stream(
         self,
@@ -57,18 +63,31 @@ def opened_queries(
     rows: Sequence[str],
     reading: Reading,
     required: Sequence[str | None] = (),
-    optional: Sequence[str | None] = (),
+    with_id: bool = False,
+    also: Sequence[str] = (),
 ) -> Iterator[Queries]:
-    """Open a file, or else typed rows, which must have the features and all that is `required`."""
+    """Open a file, or else typed rows, which must have the features and all that is `required`.
+
+    Any column of `also` that the file has is read as text.
+    """
     reading = with_model_gaps(reading, model)
     needed = [*model.encoder.encodings, *filter(None, required)]
 
     def matched(source: Source) -> Queries:
         has_names = source.layout.header is not None or bool(source.reading.names)
-        found = match_columns(model, source.names, has_names, needed, list(filter(None, optional)))
-        return Queries(
-            found.own_names, found.wants, source.notes + found.notes, source, len(model.table)
+        id_column = model.settings.id if with_id else None
+        found = match_columns(
+            model, source.names, has_names, needed, [id_column] if id_column else []
         )
+        others = [own for name in also if (own := source.names.named(name))]
+        if with_id and id_column not in found.own_names:
+            id_column = _own_identifier(model, source, found)
+            others += [id_column] if id_column else []
+        others = [name for name in others if name not in found.wants]
+        wants = found.wants | dict.fromkeys(others, Want("text"))
+        source.settle(wants)
+        own_names = found.own_names | {name: name for name in others}
+        return Queries(own_names, wants, found.notes, source, len(model.table), id_column)
 
     if path is None:
         plain = replace(reading, delimiter=",", header=True, names=(), skip_rows=0)
@@ -76,6 +95,17 @@ def opened_queries(
     else:
         with opened(path, reading, _hints(model)) as source:
             yield matched(source)
+
+
+def _own_identifier(model: Model, source: Source, found: Matching) -> str | None:
+    """A column that names the queries, although the model stores none like it."""
+    origin = model.origin
+    if origin.had_id is None:
+        return None
+    named = source.names.named(origin.id_column) if origin.id_column and origin.has_header else None
+    likely = [named] if named and source.layout.header is not None else id_like_columns(source)
+    taken = {*found.wants, *model.table.columns}
+    return next((name for name in likely if name not in taken), None)
 
 
 def _hints(model: Model) -> Hints:
@@ -87,7 +117,8 @@ def _hints(model: Model) -> Hints:
     )
     values = {folded(value) for column in texts for value in column.values[:_MOST_HINTED_VALUES]}
     names = {folded(name) for name in model.table.columns if origin.has_header}
-    return Hints(names, values, (origin.width, origin.width - (target is not None)), target)
+    widths = origin.width, origin.width - (target is not None)
+    return Hints(names, values, widths, droppable=target)
 
 
 def _as_csv(rows: Sequence[str], model: Model) -> str:

@@ -9,19 +9,19 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Bools, Ints
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
-from knn_cli.features.kinds import could_be_classes, is_classes
+from knn_cli.features.kinds import could_be_classes, counts_rows, is_classes
 from knn_cli.features.roles import with_real_names
 from knn_cli.files.columns import Want
 from knn_cli.files.records import Batch
-from knn_cli.files.source import opened
+from knn_cli.files.source import Source, opened
 from knn_cli.files.writer import Writer
 from knn_cli.frozen import frozen
 from knn_cli.learn import folds
 from knn_cli.learn.sampling import shuffled
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Table
-from knn_cli.tasks.loading import hints_from
-from knn_cli.tasks.training import group_codes
+from knn_cli.tasks.loading import hints_from, id_like_columns
+from knn_cli.tasks.training import about_repeats, group_codes, repeats_among
 
 # In fewer rows, one word among numbers does not show that it is a stray.
 LEAST_ROWS_TO_JUDGE = 4
@@ -59,7 +59,7 @@ def split(
         group = None if group is None else source.names.find(group, "--group")
         wants = {name: Want() for name in source.names.all if name not in settings.ignore}
         if (target := settings.target) is not None:
-            wants[target] = Want(keep_text=could_be_classes(source.sample(target)))
+            wants[target] = Want("target", keep_text=could_be_classes(source.sample(target)))
         classify = [target] * (settings.task == "classify")
         wants |= dict.fromkeys(
             filter(None, [*settings.categorical, group, *classify]), Want("text")
@@ -80,15 +80,24 @@ def split(
     if shuffle:
         contents = [column.content() for column in table.columns.values()]
         order = shuffled(contents or [order], settings.seed)
-    if group is None:
-        is_test = folds.test_rows(order, n_test, classes if shuffle else None)
-        method = "stratified" if shuffle and labels else "shuffled" if shuffle else "last rows"
-    else:
+    notes, label = source.notes, settings.target if labels else None
+    repeats = _repeats(table, source, label, group) if shuffle else None
+    notes += about_repeats(repeats, source.name, "stay on one side")
+    if group is not None:
         groups = group_codes(table[group], settings.case_sensitive)
+        groups = groups if repeats is None else folds.merged_groups(groups, repeats)
         if not groups.any():
             raise KnnError(f"{source.name}: {quoted(group)} has one group, which cannot be split.")
         is_test = folds.test_groups(order, n_test, groups, settings.seed if shuffle else None)
         method = "by group"
+    elif not shuffle:
+        is_test, method = folds.test_rows(order, n_test, None), "last rows"
+    else:
+        method = "stratified" if labels else "shuffled"
+        if repeats is None:
+            is_test = folds.test_rows(order, n_test, classes)
+        else:
+            is_test = folds.test_records(order, n_test, repeats, classes, settings.seed)
 
     counts: dict[str, tuple[int, int]] = {}
     if classes is not None:
@@ -99,7 +108,14 @@ def split(
         counts = dict(zip(labels, zip(*sides)))
     header = source.layout.header
     start = Writer.like(source).preamble + (b"" if header is None else header + b"\n")
-    return Split(is_test, method, counts, source.notes, start, batches)
+    return Split(is_test, method, counts, notes, start, batches)
+
+
+def _repeats(table: Table, source: Source, label: str | None, group: str | None) -> Ints | None:
+    """A record that was entered twice may have been given two ids."""
+    ids = [*id_like_columns(source), group]
+    names = [name for name, c in table.columns.items() if name not in ids and not counts_rows(c)]
+    return repeats_among(table.only(names), label)
 
 
 def _classes(table: Table, settings: Settings) -> tuple[list[str], Ints | None]:

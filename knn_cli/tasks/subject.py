@@ -43,5 +43,5 @@ def read_subject(
     model = fit(training)
     with opened_queries(model, path, (), reading) as queries:
         table = queries.read(batches)
-    notes, left_out = training.notes + queries.notes, training.roles.left_out
+    notes, left_out = training.notes + queries.all_notes, training.roles.left_out
     return Subject(model, queries.source, batches, table, queries.own_names, left_out, notes)

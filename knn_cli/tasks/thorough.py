@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.arrays import Ints
 from knn_cli.frozen import frozen
 from knn_cli.learn import local, weights
 from knn_cli.learn.scores import LOWER_IS_BETTER
@@ -85,7 +84,7 @@ class _Contest:
         return [replace(settings, weights=weighting, k=k) for weighting, k in pairs]
 
     def outcome(self, candidates: list[Settings], is_trial: bool) -> Outcome:
-        detail = "shares" if is_trial else detail_for(self.score)
+        detail = "ranking" if is_trial else detail_for(self.score)
         rules = list(map(rule_of, candidates))
         outcome = self.scheme.held_out(
             lambda f: self.model(candidates[0], f),
@@ -111,7 +110,7 @@ class _Contest:
         )
         if self.score == "accuracy":
             # Counting errors is noisy; the vote shares say more about which model is better.
-            loss = 2 * loss + min(_brier(outcome.truth, answers) for answers in outcome.answers)
+            loss = 2 * loss + min(map(_brier, outcome.answers))
         loss *= 1 + _handicap(settings) / math.sqrt(len(outcome.truth))
         self.contenders.append(_Contender(settings, trial, loss))
 
@@ -140,10 +139,9 @@ def _handicap(settings: Settings) -> float:
     return 2 * sum(doubts) + settings.learns_weights + (settings.metric == "manhattan")
 
 
-def _brier(truth: Ints, answers: Answers) -> float:
-    assert answers.tally is not None
-    share, right = answers.tally.share, answers.tally.label == truth.take(answers.tally.query)
-    return float(np.square(share).sum() - 2 * share[right].sum()) / len(truth) + 1
+def _brier(answers: Answers) -> float:
+    assert answers.squared_shares is not None and answers.true_share is not None
+    return float(np.mean(answers.squared_shares - 2 * answers.true_share)) + 1
 
 
 def tune_thoroughly(
@@ -155,7 +153,7 @@ def tune_thoroughly(
     validation_file: str | None,
     search: Search,
 ) -> Tuning:
-    data = load(path, reading, settings, group=validation.group)
+    data = load(path, reading, settings, validation=validation)
     score, training = score_name(data, sweep), training_set(data)
     base = training.settings
     scheme = (
@@ -172,7 +170,7 @@ def tune_thoroughly(
             _try_distances(contest, base, model)
         _try_planes(contest, model)
         final = contest.final(contest.leader())
-    validation = replace(validation, group=data.group, folds=scheme.n_folds)
+    validation = replace(validation, group=data.origin.group, folds=scheme.n_folds)
     notes = [*training.notes, *scheme.notes]
     tried = [contender.trial for contender in contest.contenders]
     return conclusion([final], score, scheme, validation, notes, tried)

@@ -35,7 +35,7 @@ def with_k(
     if k == "auto":
         from knn_cli.tasks.tune import best_k
 
-        k, method = best_k(training, validation or Validation(), search)
+        k, method = best_k(training, validation or training.validation, search)
         return replace(training.settings, k=k), [f"k is {k}, the best by {method}."]
     return training.settings, []
 
@@ -46,7 +46,7 @@ def train(training: Training, search: Search) -> Fitted:
     with progress.stage("Fitting"):
         model = fit(training.table, training.roles.features, settings)
     k_rule = training.settings.k if isinstance(training.settings.k, str) else None
-    model = model.changed(origin=training.origin, k_rule=k_rule)
+    model = model.changed(origin=training.origin, k_rule=k_rule, groups=training.groups)
     return Fitted(model, training.roles.left_out, training.notes + notes + about(model))
 
 
@@ -68,16 +68,41 @@ def about(model: Model) -> list[str]:
     return remarks.notes(model.table.source) + notes
 
 
-def fit_file(path: str, reading: Reading, settings: Settings, search: Search) -> Fitted:
-    return train(training_set(load(path, reading, settings)), search)
+def about_id(model: Model) -> list[str]:
+    """For a model that is saved."""
+    if not model.origin.had_id:
+        return []
+    name = model.origin.id_column
+    return [
+        f"The model does not store the identifier{f' {quoted(name)}' if name else ''}, so it lists "
+        "neighbours by row number; name that column with --id to keep it."
+    ]
+
+
+def fit_file(
+    path: str,
+    reading: Reading,
+    settings: Settings,
+    validation: Validation,
+    search: Search,
+    keep_id: bool = False,
+) -> Fitted:
+    data = load(path, reading, settings, validation=validation, keep_id=keep_id)
+    return train(training_set(data), search)
 
 
 def obtain(
-    model: str | None, train: str | None, reading: Reading, settings: Settings, search: Search
+    model: str | None,
+    train: str | None,
+    reading: Reading,
+    settings: Settings,
+    validation: Validation,
+    search: Search,
+    keep_id: bool = False,
 ) -> Fitted:
     if model is None:
         assert train is not None
-        return fit_file(train, reading, settings, search)
+        return fit_file(train, reading, settings, validation, search, keep_id)
     from knn_cli.model.storage import load_model
 
     return Fitted(load_model(model), {}, [])

@@ -54,7 +54,7 @@ def best_of(trials: Sequence[Trial], name: str, fresh: bool = False) -> Trial:
 
 
 def detail_for(score: str) -> Detail:
-    return "shares" if score == "roc_auc" else "answer"
+    return "ranking" if score == "roc_auc" else "answer"
 
 
 def trials_of(outcome: Outcome, candidates: Sequence[Settings], name: str) -> list[Trial]:
@@ -65,9 +65,11 @@ def trials_of(outcome: Outcome, candidates: Sequence[Settings], name: str) -> li
         Trial(
             settings,
             score(truth, answers),
-            standard_error(name, truth, answers, outcome.folds),
+            standard_error(
+                name, truth, answers, outcome.groups if outcome.folds is None else outcome.folds
+            ),
             train_score,
-            score(truth.take(fresh), answers.take(fresh))
+            score(truth.take(fresh), answers.without_copies())
             if fresh is not None and len(fresh)
             else None,
         )

@@ -120,7 +120,7 @@ def tune(
     # The file is read once, in a way that serves every metric.
     widest = replace(settings, metric="hamming" if "hamming" in sweep.metric else None)
     data = load(
-        path, reading, widest, group=validation.group, idle=partial(idle_settings, sweep=sweep)
+        path, reading, widest, validation=validation, idle=partial(idle_settings, sweep=sweep)
     )
     candidates = _geometries(data.settings, sweep)
     name, every, notes = score_name(data, sweep), [], []
@@ -143,7 +143,7 @@ def tune(
             )
             every.append(swept(model, outcome, tried, name))
             stage.done += 1
-    validation = replace(validation, group=data.group, folds=scheme.n_folds)
+    validation = replace(validation, group=data.origin.group, folds=scheme.n_folds)
     tuning = conclusion(every, name, scheme, validation, notes, [])
     if len(ks) > 1 and tuning.best.k == ks[-1] <= scheme.most_k - sweep.k_step:
         tuning.notes.append(
@@ -202,6 +202,6 @@ def conclusion(
         best_without_copies=fresh_best,
         validation=validation,
         contenders=contenders,
-        warnings=warnings + about_giveaways(model, find_giveaways(model)),
+        warnings=warnings + about_giveaways(model, find_giveaways(model, scheme)),
         notes=notes,
     )

@@ -23,7 +23,7 @@ from knn_cli.settings import DEFAULT_FOLDS, Reading, Search, Settings, Validatio
 from knn_cli.table import Table
 from knn_cli.tasks.loading import labelled, without
 from knn_cli.tasks.queries import opened_queries
-from knn_cli.tasks.training import Training
+from knn_cli.tasks.training import Training, about_repeats, repeats_among
 from knn_cli.workers import run_all
 
 # Gives the model of a fold, or of all the rows.
@@ -40,6 +40,7 @@ class Outcome:
     answers: list[Answers]
     baseline: Answers
     folds: Ints | None  # Each scored row's fold.
+    groups: Ints | None  # Equal for scored rows that are not independent.
     train_truth: Floats
     train_answers: list[Answers]
 
@@ -56,7 +57,7 @@ class Scheme(ABC):
 
     method: str
     n_folds: int | None = None
-    notes: Sequence[str] = ()
+    is_forward = False
 
     def __init__(self, training: Training) -> None:
         self.training = training
@@ -68,6 +69,16 @@ class Scheme(ABC):
     def most_k(self) -> int:
         """How many rows the smallest training set has."""
 
+    @property
+    def notes(self) -> Sequence[str]:
+        training = self.training
+        return about_repeats(training.repeats, training.table.source, "were held out together")
+
+    def training_folds(self) -> Ints:
+        """For each training row in `order`, a number that those held out with it share."""
+        together = self.training.held_together
+        return np.arange(len(self.order)) if together is None else together.take(self.order)
+
     @cached_property
     def order(self) -> Ints:
         return shuffled_rows(self.training.table, self.target, self.training.settings)
@@ -75,7 +86,7 @@ class Scheme(ABC):
     def fitted(self, settings: Settings, fold: int | None = None) -> Model:
         """A model of all the training rows."""
         model = fit(self.training.table, self.training.roles.features, settings, self.target)
-        return model.changed(origin=self.training.origin)
+        return model.changed(origin=self.training.origin, groups=self.training.groups)
 
     @abstractmethod
     def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
@@ -87,13 +98,18 @@ class LeaveOneOut(Scheme):
 
     @property
     def most_k(self) -> int:
-        return len(self.training.table) - 1
+        repeats = self.training.repeats
+        return len(self.training.table) - (
+            1 if repeats is None else int(np.bincount(repeats).max())
+        )
 
     def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
-        both = model.voter(search).leave_one_out(rules, details[0], self.order, bool(details[1]))
+        voter, repeats = model.voter(search), self.training.repeats
+        both = voter.leave_one_out(rules, details[0], self.order, bool(details[1]), repeats)
         truth = self.target.values.take(self.order)
         baseline = guess(self.target, len(truth))
-        return Outcome(truth, both[: len(rules)], baseline, None, truth, both[len(rules) :])
+        groups = None if repeats is None else repeats.take(self.order)
+        return Outcome(truth, both[: len(rules)], baseline, None, groups, truth, both[len(rules) :])
 
 
 class HeldOut(Scheme):
@@ -123,8 +139,9 @@ class Folds(HeldOut):
 
     def __init__(self, training: Training, validation: Validation) -> None:
         super().__init__(training)
-        n_rows, groups = len(training.table), training.groups
-        units, noun = (n_rows, "row") if groups is None else (len(np.unique(groups)), "group")
+        n_rows, groups = len(training.table), training.held_together
+        units = n_rows if groups is None else len(np.unique(groups))
+        noun = "row" if training.groups is None else "group"
         spare = int(validation.no_shuffle)  # The first block is only ever trained on.
         self.n_folds = n_folds = validation.folds or max(min(DEFAULT_FOLDS, units - spare), 2)
         if units < n_folds + spare:
@@ -137,22 +154,31 @@ class Folds(HeldOut):
             fold = folding.ordered_blocks(n_rows, n_folds + 1, groups) - 1
         elif groups is None:
             fold = folding.dealt_folds(self.order, n_folds, classes)
+        elif training.groups is None:
+            fold = folding.repeat_folds(self.order, n_folds, groups, classes)
         else:
             fold = folding.group_folds(self.order, n_folds, groups, classes)
-        self._fold, self._forward = fold.take(self.order), validation.no_shuffle
+        self._fold: Ints = fold.take(self.order)
+        self.is_forward = validation.no_shuffle
         self.method = f"{n_folds}-fold" + " in file order" * spare + " by group" * (noun == "group")
 
     @property
     def most_k(self) -> int:
-        if self._forward:
+        if self.is_forward:
             return int(np.count_nonzero(self._fold < 0))
         return len(self._fold) - int(np.bincount(self._fold).max())
+
+    def training_folds(self) -> Ints:
+        return self._fold + int(self.is_forward)
+
+    def rows_of(self, fold: int) -> Ints:
+        return self.order.compress(self._fold == fold)
 
     def fitted(self, settings: Settings, fold: int | None = None) -> Model:
         """For a fold, a model that has learned everything afresh from its training rows."""
         if fold is None:
             return super().fitted(settings)
-        rows = self.order[self._fold < fold if self._forward else self._fold != fold]
+        rows = self.order[self._fold < fold if self.is_forward else self._fold != fold]
         target = replace(self.target, values=self.target.values.take(rows))
         return fit(self.training.table.take(rows), self.training.roles.features, settings, target)
 
@@ -165,11 +191,11 @@ class Folds(HeldOut):
         enough: int | None = None,
     ) -> Outcome:
         def one(fold: int) -> tuple[Ints, list[Answers], Answers]:
-            model, rows = model_of(fold), self.order[self._fold == fold]
+            model, rows = model_of(fold), self.rows_of(fold)
             queries = model.encoder.encode(self.training.table.take(rows)).rows
             return (
                 rows,
-                model.voter(search).answer(queries, rules, detail),
+                model.voter(search).answer(queries, rules, detail, self.target.values.take(rows)),
                 guess(model.target, len(rows)),
             )
 
@@ -180,9 +206,11 @@ class Folds(HeldOut):
             done = run_all(stage.counting(one), range(self.n_folds - n_used, self.n_folds))
         rows, answers, guesses = zip(*done)
         folds = np.arange(n_used).repeat([len(part) for part in rows])
-        truth = self.target.values.take(np.concatenate(rows))
+        scored, together = np.concatenate(rows), self.training.held_together
+        truth = self.target.values.take(scored)
+        groups = None if together is None else together.take(scored)
         joined = [Answers.joined(parts) for parts in zip(*answers)]
-        return Outcome(truth, joined, Answers.joined(guesses), folds, truth[:0], [])
+        return Outcome(truth, joined, Answers.joined(guesses), folds, groups, truth[:0], [])
 
 
 class OtherFile(HeldOut):
@@ -194,12 +222,17 @@ class OtherFile(HeldOut):
         super().__init__(training)
         self._read = table, notes.copy()
         table = labelled(table, str(model.settings.target), notes)
-        encoded = model.encoder.encode(table)
+        encoded = model.encode_queries(table)
         table = without(table, ~encoded.usable, "no usable feature", notes)
         notes += replace(encoded.remarks, unusable=0).notes(table.source)
         truth, self.labels = _truth(model, table, notes)
         order = shuffled_rows(table, Target(truth, None), model.settings)
-        self._table, self._truth, self.notes = table.take(order), truth.take(order), notes
+        self._table, self._truth, self._notes = table.take(order), truth.take(order), notes
+        self._label = model.settings.target if self.labels else None
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self._notes
 
     @classmethod
     def of_model(cls, model: Model, path: str, reading: Reading) -> Self:
@@ -233,19 +266,20 @@ class OtherFile(HeldOut):
         enough: int | None = None,
     ) -> Outcome:
         model, truth, table = model_of(None), self._truth[:enough], self._table.take(slice(enough))
-        answers = model.voter(search).answer(model.encoder.encode(table).rows, rules, detail)
-        return Outcome(truth, answers, guess(self.target, len(truth)), None, truth[:0], [])
+        answers = model.voter(search).answer(model.encoder.encode(table).rows, rules, detail, truth)
+        baseline, repeats = guess(self.target, len(truth)), repeats_among(table, self._label)
+        return Outcome(truth, answers, baseline, None, repeats, truth[:0], [])
 
 
 def _read(model: Model, path: str, reading: Reading) -> tuple[Table, list[str]]:
     with opened_queries(model, path, (), reading, required=[model.settings.target]) as queries:
-        return queries.read(), queries.notes
+        return queries.read(), queries.all_notes
 
 
 def with_training(
     outcome: Outcome, model: Model, rules: Sequence[Rule], detail: Detail, search: Search
 ) -> Outcome:
-    answers = model.voter(search).answer(model.encoded.rows, rules, detail)
+    answers = model.voter(search).answer(model.encoded.rows, rules, detail, model.target.values)
     return replace(outcome, train_truth=model.target.values, train_answers=answers)
 
 

@@ -21,6 +21,10 @@ FIT = "fit iris.csv -o m.knn --json"
         (2, "fit iris.csv -t species", "--output is missing"),
         (2, "fit -t species -o m", "DATA is missing"),
         (2, "fitt", "fit"),
+        (2, "predict iris.csv --train a --train b -t y", "--train is given 2 times"),
+        (2, f"{FIT} -t species -k 3 --k 5", "-k is given 2 times"),
+        (2, f"{FIT} -t species --header --no-header", "--header is given 2 times"),
+        (2, f"{FIT} -t species --feature-weights 1=2,sepal_length=3", "two weights"),
         (2, f"{FIT} --targte x", "--target"),
         *(
             (2, f"{FIT} -t species -k {k}", "-k must be")

@@ -2,8 +2,10 @@
 
 import contextlib
 import gzip
+import json
 import os
 import pty
+import re
 import resource
 import select
 import shutil
@@ -17,7 +19,7 @@ import numpy as np
 import pytest
 
 from knn_cli import __version__
-from tests.conftest import COMMAND, write, write_table
+from tests.conftest import COMMAND, ROOT, write, write_table
 
 PREDICT = [COMMAND, "predict", "-", "--train", "iris.csv", "-t", "species", "-q"]
 HEADER, ROW = b"sepal_length,sepal_width,petal_length,petal_width\n", b"5.1,3.5,1.4,0.2\n"
@@ -200,13 +202,88 @@ def test_shell_completion():
 
 
 @pytest.mark.skipif(not shutil.which("parallel"), reason="GNU parallel is not installed")
-def test_shards_joined_equal_a_single_run():
-    header, *rows = Path("titanic.csv").read_text().splitlines(True)
-    write("big.csv", header + "".join(rows * 3))
-    sharded = shell(
-        "knn fit titanic.csv -t survived -o model.knn > /dev/null && "
-        "parallel --pipepart -a big.csv --header : --block 60k --keep-order "
-        "'knn predict - --model model.knn --header --jobs 1 --quiet "
-        "| if [ {#} = 1 ]; then cat; else tail -n +2; fi'"
+def test_the_recipe_for_many_machines_fails_on_a_bad_cell():
+    recipe = re.search(
+        r"```sh\n(HOSTS=.*?)cmp ", (ROOT / "docs/recipes.md").read_text(), re.DOTALL
+    )[1]
+    shell("knn fit iris.csv -t species -o model.knn")
+    write("test.csv", HEADER + ROW * 1500)
+    assert shell(recipe).returncode == 0
+    assert Path("joined.csv").read_text() == shell("knn predict test.csv -m model.knn").stdout
+    os.remove("joined.csv"), write("test.csv", HEADER + ROW * 700 + b"oops,1,1,1\n" + ROW * 700)
+    assert shell(f"set +o pipefail; {recipe}").returncode and not Path("joined.csv").exists()
+
+
+def test_adds_at_once_all_count():
+    rng = np.random.default_rng(0)
+    for name, n_rows in ("t.csv", 20_000), ("a.csv", 100), ("b.csv", 7):
+        write_table(name, rng.normal(size=(n_rows, 3)), y=rng.normal(size=n_rows))
+    shell("knn fit t.csv -t y -o m.knn; ln -s m.knn link.knn")
+    before = set(os.listdir())
+    shell("knn add m.knn a.csv & knn add link.knn b.csv & knn add m.knn b.csv & wait")
+    assert json.loads(shell("knn inspect m.knn --json").stdout)["rows"] == 20_114
+    assert set(os.listdir()) == before
+
+
+@pytest.mark.parametrize("redirect", ["> /dev/full", ">&-"])
+def test_a_model_changes_only_if_the_exit_is_0(redirect):
+    shell("knn fit iris.csv -t species -o m.knn")
+    before = Path("m.knn").read_bytes()
+    done = shell(f"knn add m.knn iris.csv {redirect}")
+    assert done.returncode == 1 and "Cannot write standard output" in done.stderr
+    assert Path("m.knn").read_bytes() == before
+
+
+def test_a_closed_pipe_costs_no_other_output():
+    write("big.csv", HEADER + ROW * 50_000)
+    assert shell("knn split big.csv --train - --test b.csv | head -n 1").returncode == 0
+    assert Path("b.csv").read_bytes() == HEADER + ROW * 12_500
+
+
+@pytest.mark.parametrize("command", ["tune-k iris.csv -t species", "evaluate diabetes.csv -t last"])
+def test_a_terminal_without_unicode_gets_ascii(command):
+    shown = on_terminal(*command.split(), PYTHONIOENCODING="ascii", NO_COLOR="1")
+    assert "?" not in shown and "\\" not in shown and "+---" in shown
+    assert len({len(line) for line in shown.splitlines() if line[:1] in "+|"}) == 1
+
+
+def peak_megabytes(command):
+    measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            measure,
+            COMMAND,
+            *command.split(),
+            "-j",
+            "2",
+            "--json",
+            "-o",
+            "out",
+        ],
+        capture_output=True,
     )
-    assert sharded.stdout == shell("knn predict big.csv --model model.knn").stdout != ""
+    assert json.loads(Path("out").read_text())["scores"]["accuracy"] >= 0
+    return int(done.stdout) / 1024
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="peak memory is in other units")
+def test_memory_follows_the_file():
+    rng = np.random.default_rng(0)
+    write_table("t.csv", rng.integers(0, 2, (30_000, 3)), y=rng.integers(0, 1500, 30_000))
+    assert peak_megabytes("evaluate t.csv -t y --task classify") < 500
+    chances, words = 1 / np.arange(1, 50_001), np.char.add("w", np.arange(50_000).astype(str))
+    texts = [
+        " ".join(row) for row in rng.choice(words, (2000, 2000), p=chances / chances.sum()).tolist()
+    ]
+    write("t.csv", [("text", "y"), *zip(texts, "ab" * 1000)])
+    assert peak_megabytes("evaluate t.csv -t y --text text") < 500
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
+@pytest.mark.parametrize("megabytes", [140, 200, 260])
+def test_a_sound_file_that_does_not_fit_is_out_of_memory(megabytes):
+    write("t.gz", gzip.compress(HEADER + ROW * 8_000_000, 1))
+    done = shell(f"ulimit -v {megabytes}000; knn inspect t.gz")
+    assert done.returncode == 1 and done.stderr.startswith("Error: Out of memory")

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import matplotlib
 import pytest
+from matplotlib import font_manager
 
 from tests.conftest import write
 
@@ -52,3 +53,18 @@ def test_dollars_are_not_mathematics(knn):
 def test_without_matplotlib(knn, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert "[plot]" in knn.fails(1, "evaluate iris.csv -t species --plot plot.png")
+
+
+def test_letters_that_the_default_font_lacks(knn, monkeypatch):
+    def installed(*names):
+        folder = Path(matplotlib.get_data_path(), "fonts/ttf")
+        monkeypatch.setattr(
+            font_manager, "findSystemFonts", lambda: [str(folder / n) for n in names]
+        )
+
+    write("t.csv", "x,y\n1,Ⓐ\n2,Ⓐ\n8,b\n9,b\n")
+    command = "evaluate t.csv -t y -k 1 --plot plot.svg"
+    installed("DejaVuSerif.ttf")
+    assert "No installed font has 'Ⓐ'" in knn(command).err
+    installed("DejaVuSerif.ttf", "STIXGeneral.ttf")
+    assert "font" not in knn(command).err and "STIXGeneral" in Path("plot.svg").read_text()

@@ -37,6 +37,7 @@ def test_titanic(knn):
         ("ID", [10**18 + n for n in range(N)], "identifier"),
         ("Unnamed: 0", range(9000, 9000 + N), "identifier"),
         ("n", range(0, 2 * N, 2), "identifier"),
+        *((name, range(1, N + 1), None) for name in ["day", "Week No", "age_years", "timestep"]),
         ("paid", range(9000, 9000 + N), None),
         ("store_id", [n % 4 for n in range(N)], None),
         ("index", [n + 0.5 for n in range(N)], None),
@@ -86,6 +87,8 @@ def test_labels_come_back_as_typed_and_match_between_files(knn):
         (["Yes", "no", "No", "no"], [], ["Yes", "no"]),
         (["Aa", "AA", "aa", "a"], [], ["AA", "Aa", "a", "aa"]),
         ([10, 2, 2.0, -1], [], ["-1", "2", "10"]),
+        (["3.1", "3.10", "1", "1.0"], ["--task", "classify"], ["1", "3.1", "3.10"]),
+        (["None", 1, 2, 2], [], ["1", "2", "None"]),
     ],
 )
 def test_spellings_of_one_value(knn, values, flags, labels):
@@ -170,3 +173,28 @@ def test_what_meant_missing_in_training_still_does(knn):
 def test_no_usable_feature(knn):
     write("t.csv", "id,y\n1,a\n2,b\n")
     assert "no usable feature" in knn.fails(1, "fit t.csv -t y -k 1 -o m.knn")
+
+
+@pytest.mark.parametrize("gap", ["\\N", "None", "#VALUE!", ":"])
+def test_numbers_with_many_gaps_stay_numbers(knn, gap):
+    ages = [gap if n % 7 == 0 else 20 + n * 3 % 61 for n in range(700)]
+    write("t.csv", [("age", "y"), *zip(ages, ["a", "b"] * 350)])
+    assert knn("neighbors --train t.csv -t y --row age=79.2 -k 1 --show age").column("age") == [
+        "79"
+    ]
+
+
+def test_exactly_the_named_columns_are_used_beside_coordinates(knn):
+    write("t.csv", "lat,lon,type,y\n1,1,p,a\n2,2,q,b\n")
+    result = knn("fit t.csv -t y -k 1 -o m --json --features lat,lon,type")
+    assert (result.json["features"], result.json["metric"]) == (["lat", "lon", "type"], "euclidean")
+    assert "--lat and --lon" in result.err
+    assert knn("fit t.csv -t y -k 1 -o m --json --features lat,lon").json["metric"] == "haversine"
+    assert "cannot use 'type'" in knn.fails(
+        2, "fit t.csv -t y -o m --features lat,lon,type --metric haversine"
+    )
+
+
+def test_a_typed_number_past_the_last_column_is_a_name(knn):
+    write("t.csv", "450,300\n1.5,2\n2.5,3\n")
+    assert knn("fit t.csv -t 300 -k 1 -o m --json").json["rows"] == 2

@@ -5,9 +5,13 @@ import csv
 import gzip
 import io
 import lzma
+import os
 import random
 import re
+import threading
+import time
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,6 +30,24 @@ EXPECTED = {
     "price": [1200, 35000, 950, 1234567],
     "town": ["Köln", "Zürich", "Köln", "Zürich"],
 }
+HALVES = CLEAN.encode()[:40], CLEAN.encode()[40:]
+GAPS = [
+    "NA",
+    "n/a",
+    "NaN",
+    "NULL",
+    "?",
+    "#N/A",
+    "-",
+    ".",
+    "***",
+    " ",
+    '""',
+    "\\N",
+    "#NULL!",
+    "<NA>",
+]
+GAPS += ["n.a.", "--", ":", "None", "-nan", "#VALUE!", "..", "-9999", "-999.0"]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -110,11 +132,13 @@ SAME = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "xz in padded streams": b"\0\0\0\0".join([*map(lzma.compress, HALVES), b"\0" * 70_000]),
+    "bzip2 in streams": b"".join(map(bz2.compress, HALVES)),
+    "gzip in padded streams": b"\0\0".join(map(gzip.compress, HALVES)),
+    "dashes under the header": CLEAN.replace("town\n", "town\n-,-,-\n"),
+    "a line under the header": CLEAN.replace(",", "|").replace("town\n", "town\n----+-----+----\n"),
     "zip": zipped({"data/a.csv": CLEAN, "__MACOSX/data/._a.csv": "x"}),
-    **{
-        f"{gap} for a gap": CLEAN.replace("\n,", f"\n{gap},")
-        for gap in ["NA", "n/a", "NaN", "NULL", "?", "#N/A", "-", ".", "***", " ", '""']
-    },
+    **{f"{gap} for a gap": CLEAN.replace("\n,", f"\n{gap},") for gap in GAPS},
 }
 
 
@@ -124,7 +148,13 @@ def test_reads_as_the_clean_file(read, form):
 
 
 @pytest.mark.parametrize(
-    ("form", "note"), [("title", "1 title line"), ("UTF-16", "UTF-16"), ("Windows-1252", "1252")]
+    ("form", "note"),
+    [
+        ("title", "1 title line"),
+        ("UTF-16", "UTF-16"),
+        ("Windows-1252", "1252, which gives cells such as 'Köln'"),
+        ("-9999 for a gap", "took -9999 for a missing value in 'size'"),
+    ],
 )
 def test_notes(read, form, note):
     read(SAME[form])
@@ -158,6 +188,13 @@ def test_notes(read, form, note):
         ('a,b\n1.200,"0,5"\n950,1\n', {"a": [1200, 950], "b": [0.5, 1]}),
         ("a\tb\n1.234\t7\n5.678\t8\n", {"a": [1.234, 5.678], "b": [7, 8]}),
         ("a;b\n1.200;0,5\n950;1\n", {"a": [1200, 950], "b": [0.5, 1]}),
+        ("geo\t2010\t2011\nCA\t65\t66\n", {"geo": ["CA"], "2010": [65], "2011": [66]}),
+        ("a,2010,2011\nb,2012,2014\n", {"1": ["a", "b"], "2": [2010, 2012], "3": [2011, 2014]}),
+        ("geo,2020-01-01\nCA,5\nCB,6\n", {"geo": ["CA", "CB"], "2020-01-01": [5, 6]}),
+        ("c,n\nNA,1\nEU,NA\n,2\n", {"c": ["NA", "EU", None], "n": [1, None, 2]}),
+        ("c,n\nNA,1\nEurope,2\n", {"c": [None, "Europe"], "n": [1, 2]}),
+        ("zip,n\n90210,01\n01001,2\n", {"zip": ["90210", "01001"], "n": [1, 2]}),
+        ("t\n-999\n-1200\n300\n", {"t": [-999, -1200, 300]}),
         ("a,b\n0.1234567890123456789,1e-320\n", {"a": [0.12345678901234568], "b": [1e-320]}),
     ],
 )
@@ -193,6 +230,12 @@ HEADER = "a,b,c\n"
         ("oops,1,2,kinda\n" + ROWS.replace("kind", "2,kind"), "line 1, column '1': 'oops'"),
         (HEADER + ROWS + "45000,897,Total\n", "line 302, column 'a': '45000' is the total"),
         (HEADER + ROWS + "45000,897,\n", "line 302, column 'a': '45000' is the total"),
+        (HEADER + "45000,897,Total\n" + ROWS, "line 2, column 'a': '45000' is the total"),
+        (HEADER + "45000,897,\n" + ROWS, "line 2, column 'a': '45000' is the total"),
+        (HEADER + ROWS + "45000,897,Subtotal\n" + ROWS, "line 302, column 'a': '45000' is the"),
+        (HEADER + ROWS + "90000,1794,TOTAL:\n" + ROWS, "line 302, column 'a': '90000' is the"),
+        (HEADER + (ROWS + "45000,897,Sum\n") * 3, "line 302, column 'a': '45000' is the total"),
+        (HEADER + ROWS + "unknown,1,kinda\n" * 60, "line 302, column 'a': 'unknown' is not a"),
         (HEADER + ROWS + HEADER + ROWS, "line 302: the header is repeated"),
         (HEADER + ROWS + "1,2,3,4\n", "line 302: 4 cells where the table has 3 columns"),
         (HEADER + ROWS + "1,2\n1,2,3,4\n", "line 302: 2 cells"),
@@ -212,6 +255,12 @@ HEADER = "a,b,c\n"
         (bytes(range(256)) * 9, "binary"),
         (gzip.compress((HEADER + ROWS).encode())[:-30], "truncated or damaged"),
         (lzma.compress((HEADER + ROWS).encode())[:-30], "truncated or damaged"),
+        *(
+            (pack(HALVES[0]) + damage(pack(HALVES[1])), "truncated or damaged")
+            for pack in (gzip.compress, bz2.compress, lzma.compress)
+            for damage in (lambda data: b"?" + data[1:], lambda data: data[:3])
+        ),
+        (CLEAN.encode() + b"5,5,K\xf6ln\n", "line 6: the text is not valid utf-8"),
     ],
     ids=lambda value: value[:50] if isinstance(value, str) and "\n" not in value else "",
 )
@@ -324,3 +373,59 @@ def test_a_random_table_in_a_random_dialect_reads_back(read, monkeypatch, seed):
 def test_limits(read, content, message):
     with pytest.raises(KnnError, match=message):
         read(content())
+
+
+def test_total_may_be_an_ordinary_value(read):
+    rng = random.Random(0)
+    rows = [f"{rng.randrange(1, 4)},{rng.choice(['Total', 'Part', 'Part'])}\n" for _ in range(400)]
+    assert len(read("n,loss\n" + "".join(rows))["n"]) == 400
+
+
+def test_leading_zeros_count_wherever_they_first_appear(read):
+    assert read("zip,n\n" + "90210,1\n" * 500 + "01001,2\n")["zip"][-2:] == ["90210", "01001"]
+
+
+def test_a_late_cell_settles_the_mark_of_a_whole_file(read):
+    table = read("a;b\n" + "7;1\n" * 300 + "1.200;2\n950;2,5\n")
+    assert (table["a"][-2:], table["b"][-1]) == ([1200, 950], 2.5)
+    with pytest.raises(KnnError, match=r"line 302, column 'a': '1\.200' is ambiguous"):
+        read("a;b\n" + "7;1\n" * 300 + "1.200;2\n950;2\n")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("cp949", ["서울", "부산"]),
+        ("cp1251", ["Москва", "Казань"]),
+        ("cp932", ["東京", "大阪"]),
+        ("gbk", ["吴江", "温江", "北京"]),
+        ("big5", ["台北", "高雄"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
+        ("cp1254", ["İstanbul", "Muğla", "Eskişehir"]),
+        ("cp1252", ["Málaga", "Logroño", "A Coruña", "Peña"]),
+        ("cp1252", ["città", "Forlì", "più"]),
+        ("cp1252", ["Tromsø", "Århus", "Næstved"]),
+        ("cp1252", ["café", "tea"]),
+        *(("cp1252", [form.format(n) for n in range(300)]) for form in ["ab £{}", "{} €/kg", "{}°C", "{} µg", "{} m²"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else ascii(value[0]),
+)  # fmt: skip
+def test_legacy_encodings(read, encoding, cells):
+    text = "x,name\n" + "".join(f"{n}.5,{cell}\n" for n, cell in enumerate(cells * 20))
+    assert read(text.encode(encoding))["name"] == cells * 20
+    assert f"cells such as '{cells[0]}'" in read.notes
+
+
+def test_a_pipe_whose_first_write_is_short(knn):
+    def dribble(data):
+        with open("pipe", "wb", buffering=0) as pipe:
+            for part in data[:2], data[2:5], data[5:]:
+                pipe.write(part)
+                time.sleep(0.05)
+
+    os.mkfifo("pipe")
+    knn("fit iris.csv -t species -o m")
+    for data in Path("m").read_bytes(), lzma.compress(Path("iris.csv").read_bytes()):
+        (writer := threading.Thread(target=dribble, args=(data,))).start()
+        assert knn("inspect pipe --json").json["rows"] == 150
+        writer.join()

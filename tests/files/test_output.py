@@ -7,9 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from knn_cli.files.output import Output
+from knn_cli.files.writer import Writer
 from tests.conftest import write
 
 TRAIN = "x,y\n1,a\n2,a\n8,b\n9,b\n"
+FORMULAS = ["=SUM(A1)", "=1+1", "+cmd|x", "-f(x)", "@SUM(1)", "=$A$1+SUM(B1:B9)", "=.5+SUM(A1)"]
+FORMULAS += ["+A1", "-A1*2", "@A1", "-1+2", "-1|=A1"]
 PREDICT = "predict query.csv --train train.csv -t y -k 1"
 
 
@@ -58,8 +62,11 @@ def test_an_added_column_never_repeats_a_name(knn):
 
 @pytest.mark.parametrize(
     ("label", "written"),
-    [(label, "'" + label) for label in ["=SUM(A1)", "=1+1", "+cmd|x", "-f(x)", "@SUM(1)"]]
-    + [(label, label) for label in ["-1", "+", "<=50K", "=", "@home", "01"]],
+    [(label, "'" + label) for label in FORMULAS]
+    + [
+        (label, label)
+        for label in ["-1", "+", "<=50K", "=", "@", "01", "-.5", "+5%", "-$3", "-1e5"]
+    ],
 )
 def test_formulas_from_another_file_are_defused(knn, label, written):
     write("train.csv", f"x,y\n1,{label}\n9,other\n9,more\n")
@@ -124,3 +131,39 @@ def test_a_late_bad_row_leaves_the_old_output(knn):
     write("query.csv", "x\n" + "1.25\n" * 1_200_000 + "oops\n")
     write("out.csv", "old")
     assert "line 1200002, column 'x': 'oops'" in knn.fails(1, PREDICT, "-o", "out.csv")
+
+
+def test_ids_and_added_names_are_defused_too(knn):
+    write("t.csv", "id,=x\n=A1,1\n-2,\nc,3\n")
+    assert knn("neighbors --train t.csv -k 1").column("query") == ["'=A1", "c"]
+    assert knn("impute t.csv -k 1 --indicator").out.startswith("id,=x,'=x_imputed\n")
+
+
+def test_a_set_of_numbered_labels_is_no_formula():
+    assert [Writer().defused(text) for text in ("-1|1", "\t=A1")] == ["-1|1", "'\t=A1"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file to any group")
+def test_a_replaced_file_keeps_its_group_and_owner(knn):
+    os.chown(write("out.csv", "old"), 4321, 1234), os.chmod("out.csv", 0o640)
+    knn(PREDICT, "-o", "out.csv")
+    status = os.stat("out.csv")
+    assert (status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) == (4321, 1234, 0o640)
+
+
+def test_a_group_that_cannot_be_kept_opens_the_file_to_no_other(knn, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    os.chmod(write("out.csv", "old"), 0o664)
+    monkeypatch.setattr(os, "chown", refuse)
+    knn(PREDICT, "-o", "out.csv")
+    assert stat.S_IMODE(os.stat("out.csv").st_mode) == 0o644
+
+
+def test_a_failed_draft_is_closed_before_it_is_removed(monkeypatch):
+    output, unlink, was_closed = Output("out.csv"), os.unlink, []
+    output.open()
+    monkeypatch.setattr(os, "unlink", lambda p: was_closed.append(output._file.closed) or unlink(p))
+    output.discard()
+    assert was_closed == [True]

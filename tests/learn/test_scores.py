@@ -3,7 +3,9 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from knn_cli.learn.scores import SCORES, interval, standard_error
+from knn_cli.learn.ranking import ShareCounts
+from knn_cli.learn.score_intervals import interval
+from knn_cli.learn.scores import SCORES, standard_error
 from knn_cli.learn.voter import Answers
 from knn_cli.learn.votes import Tally
 
@@ -16,7 +18,10 @@ def test_class_scores_equal_scikit_learns(n_classes):
         [rng.multinomial(5, (np.eye(n_classes)[t] + 1) / (n_classes + 1)) / 5 for t in truth]
     )
     guess = shares.argmax(axis=1)
-    answers = Answers(guess, tally=Tally(*shares.nonzero(), shares[shares > 0]))
+    counts = ShareCounts.of(
+        Tally(*shares.nonzero(), shares[shares > 0]), np.ones(300), np.zeros(300)
+    )
+    answers = Answers(guess, true_share=shares[np.arange(300), truth], share_counts=counts)
     auc = metrics.roc_auc_score(truth, shares if n_classes > 2 else shares[:, 1], multi_class="ovr")
     expected = {
         "accuracy": metrics.accuracy_score(truth, guess),

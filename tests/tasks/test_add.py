@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from knn_cli.model.storage import load_model
 from tests.conftest import write
 
 
@@ -46,3 +47,20 @@ def test_a_constant_column_comes_to_count_once_it_varies(knn):
 def test_a_failed_add_leaves_the_model(knn, rows, message):
     knn("fit -t y -k 1 -o m", write("a.csv", "x,y\n1,a\n2,b\n"))
     assert message in knn.fails(1, "add m", write("b.csv", rows))
+
+
+def test_a_new_na_holds_from_then_on(knn):
+    knn(
+        "fit -t y -k 1 -o m", write("a.csv", "x,u,y\n-500,1,low\n0,1,mid\n500,1,high\n-999,1,mid\n")
+    )
+    knn("add m --na -999", write("b.csv", "x,u,y\n-999,1,mid\n"))
+    (row, *_) = knn("neighbors -m m --row x=-999,u=1").rows()
+    assert (row["neighbor"], row["distance"]) == ("2", "0")
+    assert "-500 to 500" in knn("inspect m").out
+
+
+def test_added_rows_bring_their_groups_and_their_style(knn):
+    knn("fit -t y -k 1 --group g -o m", write("a.csv", "x;g;y\n1;p;a\n2;p;a\n3;q;b\n"))
+    knn("add m", write("b.csv", "x;g;y\n2,5;r;a\n2.000;r;c\n"))
+    assert load_model("m").groups.tolist() == [0, 0, 1, 2, 2]
+    assert knn("predict -m m --row x=1.900").column("prediction") == ["c"]

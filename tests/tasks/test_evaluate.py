@@ -112,12 +112,27 @@ def test_learned_weights_find_the_columns_that_matter(knn):
 
 
 def test_copies_in_training_are_reported(knn):
-    x, y = noise(200, 3)
-    rows = np.r_[0:200, 0:100]
-    result = knn(f"evaluate {write_table('t.csv', x[rows], y=y[rows])} -t y -k 1 --json")
-    assert "200 of the 300 scored rows (67%) have a copy in training" in result.err
-    assert result.json["scores"]["accuracy"] > 0.75 and result.json["score_without_copies"] < 0.6
-    assert "On the rows without one, the best k is" in knn("tune-k t.csv -t y").err
+    x, y = noise(300, 3)
+    write_table("t.csv", x[:200], y=y[:200]), write_table("q.csv", x[100:], y=y[100:])
+    result = knn("evaluate q.csv --train t.csv -t y -k 1 --json")
+    assert "100 of the 200 scored rows (50%) have a copy in training" in result.err
+    assert result.json["scores"]["accuracy"] > 0.7 and result.json["score_without_copies"] < 0.6
+    result = knn("tune-k t.csv -t y --validation q.csv --score roc_auc --k-max 1")
+    write_table("fresh.csv", x[200:], y=y[200:])
+    fresh = knn("evaluate fresh.csv --train t.csv -t y -k 1 --json").json["scores"]["roc_auc"]
+    assert f"On the rows without one, the best k is 1, with roc_auc {fresh:.4g}" in result.err
+
+
+def test_a_giveaway_is_judged_on_the_reports_own_folds(knn):
+    x, y = noise(60, 2)
+    who = np.arange(60).repeat(8)
+    write_table("t.csv", x[who], visit=np.resize(range(8), 480), who=who, told=y[who], y=y[who])
+    assert set(knn("evaluate t.csv -t y --ignore who --json").json["giveaways"]) == {
+        "x0",
+        "x1",
+        "told",
+    }
+    assert set(knn("evaluate t.csv -t y --group who --json").json["giveaways"]) == {"told"}
 
 
 @pytest.mark.parametrize("kind", ["number", "category", "regression"])

@@ -95,3 +95,13 @@ def test_cells_with_no_donor(knn):
     assert result.out.endswith(",,,b\n")
     assert "Left 2 cells missing" in result.err and "'none' missing" in result.err
     assert "no row has a value" in knn.fails(1, "impute t.csv -k 1 --columns none")
+
+
+def test_a_file_gets_the_indicators_of_its_training_file(knn):
+    write("gaps.csv", "a,b\n1,1\n2,\n3,3\n"), write("full.csv", "a,b\n1,1\n")
+    assert knn("impute full.csv --train gaps.csv -k 1 --indicator").out == "a,b,b_imputed\n1,1,0\n"
+
+
+def test_codes_are_filled_with_codes(knn):
+    write("t.csv", "x,zip,c\n1,01001,NA\n2,90210,NA\n3,01001,EU\n2,,\n")
+    assert knn("impute t.csv -k 3").out.endswith("3,01001,EU\n2,01001,NA\n")

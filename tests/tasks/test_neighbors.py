@@ -111,3 +111,20 @@ def test_a_message_with_no_known_word(knn):
     assert "brute and auto" in knn.fails(
         2, "predict q.csv --train t.csv -t y --text body -k 1 --algorithm kd_tree"
     )
+
+
+@pytest.mark.parametrize("command", ["neighbors", "predict --explain"])
+@pytest.mark.parametrize("flags", ["", "--features sqft", "--ignore Id"])
+def test_row_numbers_never_pass_for_ids(knn, command, flags):
+    write("t.csv", "Id,sqft,y\n3,1000,a\n1,2000,b\n2,3000,c\n"), write("q.csv", "Id,sqft\n7,1010\n")
+    (row,) = knn(f"{command} q.csv --train t.csv -t y -k 1 {flags}").rows()
+    assert (row["query"], row["neighbor"]) == ("7", "3")
+    assert "--id" in knn(f"fit t.csv -t y -k 1 -o m {flags}").err
+    (row,) = knn(f"{command} q.csv -m m").rows()
+    assert (row["query"], row["neighbor_row"], "neighbor" in row) == ("7", "1", False)
+
+
+def test_an_unnamed_counter_serves_as_the_id(knn):
+    write("t.csv", [("n", "x"), *((40 - n, n / 8) for n in range(40))])
+    (row,) = knn("neighbors --train t.csv -k 1 --row n=77,x=0").rows()
+    assert (row["query"], row["neighbor"]) == ("77", "40")

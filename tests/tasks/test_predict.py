@@ -203,3 +203,14 @@ def test_label_sets_cover_their_share(knn, n_classes, k, level):
 def test_too_few_rows_for_an_interval(knn):
     write("t.csv", "x,y\n1,1.5\n2,2.5\n3,3.5\n")
     assert "at least 9" in knn.fails(1, "predict t.csv --train t.csv -t y -k 1 --interval 0.9")
+
+
+@pytest.mark.parametrize(("factor", "note"), [(1, None), (100, "far outside"), (0.01, "outside")])
+def test_queries_in_another_unit_get_a_note(knn, factor, note):
+    x = np.random.default_rng(0).uniform(20, 120, (400, 2))
+    write_table("t.csv", x[:200], y=x[:200, 0] > 70)
+    write_table("q.csv", x[200:] * [1, factor], y=x[200:, 0] > 70)
+    for command in "predict", "evaluate", "neighbors", "impute":
+        notes = knn(f"{command} q.csv --train t.csv", *(["-t", "y"] * (command != "impute"))).err
+        assert (f"'x1' is {note} its training range" in notes) if note else "range" not in notes
+        assert "'x0' is" not in notes

@@ -4,6 +4,7 @@ from knn_cli.cli.binding import Call, Without
 from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.errors import counted
+from knn_cli.files.lock import locked
 from knn_cli.flags import flag
 from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search
@@ -35,7 +36,10 @@ def add(
     """
     # A config's output is some other command's, and must not divert the model.
     destination = options.output if "output" in call.typed else options.model
-    with session(general, [options.data], destination, durable=True) as current:
+    with (
+        locked(str(destination)),
+        session(general, [options.data], destination, durable=True) as current,
+    ):
         from knn_cli.display import records, summaries
         from knn_cli.model.storage import load_model, save_model
         from knn_cli.tasks.add import add_rows

@@ -1,7 +1,7 @@
 from knn_cli.cli.binding import Call
 from knn_cli.cli.common import General, ModelSource, data_argument, one_source, settled
 from knn_cli.cli.session import session
-from knn_cli.display.figures import plot_format, save_plot
+from knn_cli.display.figures import plot_format
 from knn_cli.flags import any_number, flag, non_negative
 from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings, Validation
@@ -53,7 +53,7 @@ def evaluate(
         if crossing:
             result = task.cross_validate(options.data, reading, settings, validation, search)
         else:
-            fitted = obtain(source.model, source.train, reading, settings, search)
+            fitted = obtain(source.model, source.train, reading, settings, validation, search)
             result = task.evaluate_model(fitted, options.data, reading, search)
         missed = task.missed_gate(result, options.min_score, options.max_error)
         current.report(
@@ -66,4 +66,4 @@ def evaluate(
         if options.plot:
             from knn_cli.display import plots
 
-            save_plot(plots.evaluation, result, current.files[0])
+            current.plot(plots.evaluation, result)

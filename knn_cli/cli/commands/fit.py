@@ -5,7 +5,7 @@ from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import session
 from knn_cli.flags import flag
 from knn_cli.frozen import frozen
-from knn_cli.settings import Reading, Search, Settings
+from knn_cli.settings import Reading, Search, Settings, Validation
 
 
 @frozen
@@ -18,6 +18,7 @@ def fit(
     call: Call,
     options: Options,
     settings: Settings,
+    validation: Annotated[Validation, Without("folds")],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("output")],
@@ -33,12 +34,12 @@ def fit(
     with session(general, [options.data], options.output, durable=True) as current:
         from knn_cli.display import records, summaries
         from knn_cli.model.storage import save_model
-        from knn_cli.tasks.train import fit_file
+        from knn_cli.tasks.train import about_id, fit_file
 
-        fitted = fit_file(options.data, reading, settled(call, settings), search)
+        fitted = fit_file(options.data, reading, settled(call, settings), validation, search)
         save_model(fitted.model, current.files[0])
         current.report(
             records.of_fit(fitted),
             lambda _: summaries.fit_report(fitted, f"Saved {options.output}"),
-            fitted.notes,
+            fitted.notes + about_id(fitted.model),
         )

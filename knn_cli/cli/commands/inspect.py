@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 from knn_cli.cli.binding import Call
 from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import Session, session
-from knn_cli.display.figures import plot_format, save_plot
+from knn_cli.display.figures import plot_format
 from knn_cli.errors import KnnError, UsageError
 from knn_cli.flags import flag
 from knn_cli.frozen import frozen
@@ -88,7 +88,7 @@ def inspect(
                     failure=KnnError(found.problem) if found.problem else None,
                 )
         if options.plot:
-            notes += _plot(current, options, table, settings, features, search)
+            current.notes.extend(_plot(current, options, table, settings, features, search))
 
 
 def _plot(
@@ -104,8 +104,8 @@ def _plot(
 
     if options.x is None or options.y is None:
         dots = pictures.scatter(table, features, settings)
-        save_plot(plots.scatter_matrix, dots, current.files[0])
+        current.plot(plots.scatter_matrix, dots)
         return dots.notes
     regions = pictures.regions(table, settings, (options.x, options.y), options.row, search)
-    save_plot(plots.decision_regions, regions, current.files[0])
+    current.plot(plots.decision_regions, regions)
     return regions.dots.notes

@@ -68,6 +68,5 @@ def neighbors(
         if rows.data is None and not rows.row:
             current.rows(task.neighbors_within(library, search), library.notes)
             return
-        named = [library.model.settings.id]
-        with opened_queries(library.model, rows.data, rows.row, reading, optional=named) as queries:
+        with opened_queries(library.model, rows.data, rows.row, reading, with_id=True) as queries:
             current.rows(task.neighbors_of(library, queries, search), library.notes)

@@ -6,7 +6,7 @@ from knn_cli.cli.session import session
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag, number
 from knn_cli.frozen import frozen
-from knn_cli.settings import Reading, Search, Settings
+from knn_cli.settings import Reading, Search, Settings, Validation
 
 _level = number("a share between 0 and 1, such as 0.9", lambda level: 0 < level < 1)
 
@@ -31,6 +31,7 @@ def predict(
     options: Options,
     source: ModelSource,
     settings: Settings,
+    validation: Annotated[Validation, Without("folds")],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("json")],
@@ -51,15 +52,21 @@ def predict(
             ("keep", "as_", "proba", "interval"), "--explain has columns of its own"
         )
         options = call.dropping(options, idle)
+    if source.model is not None:
+        reason = "the model's own stands"
+        validation = call.dropping(validation, dict.fromkeys(("group", "no_shuffle"), reason))
     with session(general, [rows.data, source.model, source.train]) as current:
         from knn_cli.tasks.queries import opened_queries
         from knn_cli.tasks.train import obtain
 
         settings = settled(call, settings, source.model)
-        fitted = obtain(source.model, source.train, reading, settings, search)
+        fitted = obtain(
+            source.model, source.train, reading, settings, validation, search, options.explain
+        )
         model = fitted.model
-        named = [model.settings.id] * options.explain
-        with opened_queries(model, rows.data, rows.row, reading, optional=named) as queries:
+        with opened_queries(
+            model, rows.data, rows.row, reading, with_id=options.explain
+        ) as queries:
             if options.explain:
                 from knn_cli.tasks.explain import explain
 
@@ -67,7 +74,10 @@ def predict(
             else:
                 from knn_cli.model.predictor import Predictor
                 from knn_cli.tasks import predict as task
+                from knn_cli.tasks.calibration import calibration_of
 
-                predictor = Predictor(model, search, options.proba, options.interval)
+                predictor = Predictor(
+                    model, search, options.proba, options.interval, calibration_of
+                )
                 result = task.predict(predictor, queries, options.keep, options.as_)
                 current.rows(result, fitted.notes)

@@ -4,7 +4,7 @@ from typing import Annotated
 from knn_cli.cli.binding import Call, Without
 from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import session
-from knn_cli.display.figures import plot_format, save_plot
+from knn_cli.display.figures import plot_format
 from knn_cli.flags import flag
 from knn_cli.frozen import frozen
 from knn_cli.settings import Reading, Search, Settings, Sweep, Validation
@@ -67,11 +67,11 @@ def tune_k(
             result = tune_thoroughly(options.data, reading, settings, sweep, *held_out, search)
         else:
             result = tune.tune(options.data, reading, settings, sweep, *held_out, search)
-        plot, config, model = current.files
+        _, config, model = current.files
         if options.plot:
             from knn_cli.display import plots
 
-            save_plot(plots.sweep, result, plot)
+            current.plot(plots.sweep, result)
         if options.save_config:
             from knn_cli.cli.config import config_text
 
@@ -80,8 +80,10 @@ def tune_k(
             config.write(config_text(best, result.validation, reading, always=always).encode())
         if options.save_model:
             from knn_cli.model.storage import save_model
+            from knn_cli.tasks.train import about_id
 
             save_model(result.model, model)
+            current.notes += about_id(result.model)
         current.report(
             records.of_tuning(result),
             lambda _: scores.tuning_report(result),

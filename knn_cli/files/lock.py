@@ -1,0 +1,30 @@
+"""Taking turns at changing a file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from knn_cli.errors import KnnError
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Wait until no other process holds the lock for this path, and then hold it."""
+    from filelock import FileLock
+
+    if path == "-" or not os.path.isfile(path):  # There is nothing to lose.
+        yield
+        return
+    folder, name = os.path.split(os.path.realpath(path))
+    lock = FileLock(os.path.join(folder, f".{name}.lock"))
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise KnnError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        # Removed while it is still held: filelock makes a waiter start again with a new file.
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()

@@ -1,0 +1,105 @@
+"""Settling how a column is written: its decimal mark, its unit and its order of day and month.
+
+This is done once a file, before any row is used, so a cell means the same in every batch. The
+evidence is, in order: the column's first rows, any later rows that were looked at, the file's
+other columns, and the training file. A cell that does not fit the result is an error.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from knn_cli.files.dates import proven_order, with_open_order
+from knn_cli.files.numbers import is_number, marked, proven_mark, usual_unit
+from knn_cli.frozen import frozen
+from knn_cli.table import Style
+
+# Numbers that survey and weather files use for "missing".
+MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -999999.0)
+
+
+@frozen
+class Evidence:
+    """What shows a column's style. The cells are filled, and without outer spaces."""
+
+    first: Sequence[str]
+    later: Sequence[str] = ()
+    training: Style | None = None  # None if this is the training file.
+
+
+@frozen
+class FileMarks:
+    """What holds for the decimal marks of all a file's columns."""
+
+    given: str | None  # By --decimal.
+    proven: str | None
+    # Programs write a point, so it is assumed unless semicolons or tabs hint at a spreadsheet.
+    assumes_point: bool
+
+
+def marks_proven_by(columns: Iterable[Sequence[str]]) -> set[str]:
+    """The decimal marks that the columns of numbers among these prove."""
+    marks: set[str] = set()
+    for cells in columns:
+        text = "".join(cells) if cells and is_number(cells[0]) else ""
+        if ("," in text or ("." in text and "." not in marks)) and all(map(is_number, set(cells))):
+            marks.update(proven_mark(cells) or "")
+    return marks
+
+
+def only_mark(marks: set[str]) -> str | None:
+    return next(iter(marks)) if len(marks) == 1 else None
+
+
+def number_style(evidence: Evidence, file: FileMarks) -> Style:
+    training, cells = evidence.training or Style(), evidence.later or evidence.first
+    mark = _known_mark(evidence, file) or _assumed_mark(cells, file)
+    unit = usual_unit(cells) if training.unit is None else training.unit
+    return Style(mark, unit, missing_codes=training.missing_codes)
+
+
+def date_style(evidence: Evidence) -> Style:
+    order = proven_order(evidence.first) or proven_order(evidence.later)
+    return Style(date_order=order or (evidence.training or Style()).date_order)
+
+
+def needs_later_rows(evidence: Evidence, file: FileMarks, is_date: bool) -> bool:
+    """Whether a first row can be read in two ways, and nothing so far says which."""
+    if is_date:
+        return bool(with_open_order(evidence.first)) and not date_style(evidence).date_order
+    return bool(marked(evidence.first)) and not _known_mark(evidence, file)
+
+
+def _known_mark(evidence: Evidence, file: FileMarks) -> str | None:
+    own = file.given or proven_mark(evidence.first) or proven_mark(evidence.later)
+    return own or file.proven or (evidence.training or Style()).mark
+
+
+def _assumed_mark(cells: Sequence[str], file: FileMarks) -> str | None:
+    """A point for cells such as 1.200, unless one such as 950 suggests that it groups thousands."""
+    unproven = [cell for cell in marked(cells) if is_number(cell)]
+    if not unproven or any("," in cell for cell in unproven):
+        return None
+    if file.assumes_point:
+        return "."
+    return None if any(map(re.compile(r"\D*\d{3}\D*").fullmatch, cells)) else "."
+
+
+def far_missing_codes(low: float, high: float) -> list[float]:
+    """The codes so far outside a column's other values that they cannot be among them."""
+    return [code for code in MISSING_CODES if low > code / 2 or high < code * 1.5]
+
+
+def are_two_letter_codes(cells: Iterable[str]) -> bool:
+    """Whether NA would be one more code, as it is for North America or Namibia."""
+    n_codes = 0
+    for cell in cells:
+        if len(cell) != 2 or not (cell.isalpha() and cell.isupper()):
+            return False
+        n_codes += 1
+    return n_codes > 0
+
+
+def code_length(cells: Sequence[str]) -> int:
+    """How many digits every cell has, if they all have the same number and nothing else; or 0."""
+    length = len(cells[0]) if cells else 0
+    return length if length > 1 and all(len(c) == length and c.isdecimal() for c in cells) else 0
