@@ -1,7 +1,7 @@
 """Prints docs/commands.md from the commands' own declarations: `make docs`."""
 
 from knn_cli.cli.binding import COMMANDS, command_named
-from knn_cli.flags import spelled
+from knn_cli.flags import flag_name
 
 # Groups of options that several commands take are listed once, at the end.
 SHARED = ("Columns", "Model", "Cross-validation", "Search", "Reading", "General")
@@ -10,10 +10,11 @@ SHARED = ("Columns", "Model", "Cross-validation", "Search", "Reading", "General"
 def row(option):
     flag = option.flag
     name = ", ".join(f"`{name}`" for name in option.spellings if name not in ("--k", "--p"))
-    usage = (
-        f"`{flag.metavar}`" if flag.positional else name + f" `{flag.metavar}`" * bool(flag.metavar)
-    )
-    return f"| {usage} | {option.help}{' Required.' * flag.required} |"
+    if flag.positional:
+        usage = f"`{flag.metavar}`"
+    else:
+        usage = f"{name} `{flag.metavar}`" if flag.metavar else name
+    return f"| {usage} | {option.help}{' Required.' if flag.required else ''} |"
 
 
 def table(options):
@@ -40,8 +41,11 @@ def reference():
         taken = []
         for panel, options in shared.items():
             own = [key for key, option in command.options.items() if option.panel == panel]
-            some = f" ({', '.join(f'`{spelled(key)}`' for key in own)})" * (len(own) < len(options))
-            taken += [panel.split(" (")[0] + some] * bool(own)
+            title = panel.split(" (")[0]
+            if len(own) == len(options):
+                taken.append(title)
+            elif own:
+                taken.append(f"{title} ({', '.join(f'`{flag_name(key)}`' for key in own)})")
         lines += [f"[Shared options](#shared-options): {'; '.join(taken)}.", ""]
     lines += ["## Shared options", "", "Lists take commas and can be repeated.", ""]
     for panel, options in shared.items():

@@ -19,13 +19,13 @@ __all__ = [
 ]
 
 # Imported on first use, so that the command's `--help` need not wait for NumPy.
-_HOMES = {"KnnError": "errors", "SavedModel": "saved", "load_model": "saved"}
+_MODULES = {"KnnError": "errors", "SavedModel": "saved", "load_model": "saved"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'estimators')}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'estimators')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""The `knn` process: what is right for a short-lived command, and would be rude in a library."""
+"""The `knn` command's entry point, with the process-wide settings that a library must not make."""
 
 import ctypes
 import gc
@@ -7,8 +7,8 @@ import signal
 import sys
 from contextlib import suppress
 
-# glibc's M_TRIM_THRESHOLD and M_MMAP_MAX. Threads keep heaps of their own: with one for all, a
-# freed tile goes to the other core's cache, and Gower distance takes two fifths longer.
+# glibc's M_TRIM_THRESHOLD and M_MMAP_MAX. M_ARENA_MAX is left alone: with one heap for all threads,
+# each reuses memory that is in another core's cache, and Gower distance takes two fifths longer.
 _HEAP_OPTIONS = {-1: 2**31 - 1, -4: 0}
 
 
@@ -37,7 +37,7 @@ def main() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError, ValueError):
             stream.flush()
-    # Neither waits for a search that was interrupted nor frees memory piece by piece.
+    # A normal exit would wait for an interrupted search, and free each array in turn.
     os._exit(code)
 
 

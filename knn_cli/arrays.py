@@ -62,7 +62,7 @@ def changes(values: Ints) -> Bools:
 def stable_order(keys: Ints) -> Ints:
     """A stable argsort of non-negative integers.
 
-    NumPy sorts values several times faster than it sorts indices, so each index rides along in
+    NumPy sorts values several times faster than it sorts indices, so each index is packed into
     the low bits of its key.
     """
     bits = len(keys).bit_length()

@@ -18,7 +18,7 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.cores import usable_cores
 from knn_cli.features.matrices import as_matrix, as_targets, column_names, metric_for
 from knn_cli.learn.voter import Answers, Detail, Voter
-from knn_cli.learn.votes import Rule, weigh_by
+from knn_cli.learn.votes import VoteRule, weigh_by
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import ALGORITHMS, WEIGHTS, Search, Settings
@@ -147,7 +147,7 @@ class _KNN:
             queries = index.distinct.take(index.copies.of_row)
 
         def exactly_k(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-            each = found.spelled_out(index.copies, searched)[0]
+            each = found.with_copies_listed(index.copies, searched)[0]
             if X is None:
                 each = each.where(each.row != block.take(each.query))
             each = each.first(k)
@@ -159,14 +159,14 @@ class _KNN:
     def _fit_outputs(self, outputs: list[Any]) -> list[Voter]:
         raise NotImplementedError
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> VoteRule:
         _check_whole("n_neighbors", self.n_neighbors)
         weights = "uniform" if self.weights is None else self.weights
         if callable(weights):
-            return Rule(int(self.n_neighbors), weigh_by(weights))
+            return VoteRule(int(self.n_neighbors), weigh_by(weights))
         if weights not in WEIGHTS:
             raise ValueError(f"weights must be one of {WEIGHTS} or a function, not {weights!r}.")
-        return Rule(int(self.n_neighbors), weights)
+        return VoteRule(int(self.n_neighbors), weights)
 
     def _search(self) -> Search:
         if self.algorithm not in ALGORITHMS:

@@ -6,12 +6,12 @@ from dataclasses import field
 from typing import Any, Literal, TypeVar
 
 from knn_cli.errors import UsageError, quoted, suggestion
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 
 T = TypeVar("T")
 
 
-@frozen
+@plain_data
 class Flag:
     help: str
     metavar: str = ""  # Empty for a switch.
@@ -41,7 +41,7 @@ def flag(default: T, help: str, metavar: str = "", *details: Any, **named: Any) 
     return field(default=default, metadata={"flag": Flag(help, metavar, *details, **named)})
 
 
-def spelled(field_name: str) -> str:
+def flag_name(field_name: str) -> str:
     """A field's name as it is typed."""
     return f"-{field_name}" if field_name in ("k", "p") else "--" + key_of(field_name)
 
@@ -49,7 +49,7 @@ def spelled(field_name: str) -> str:
 def refuse(reasons: Mapping[str, str]) -> None:
     """Stop if any option is named, each with the reason that it can have no effect."""
     for name, reason in reasons.items():
-        raise UsageError(f"{spelled(name)} can have no effect: {reason}.")
+        raise UsageError(f"{flag_name(name)} can have no effect: {reason}.")
 
 
 def key_of(field_name: str) -> str:

@@ -42,7 +42,7 @@ class SavedModel:
         names, has_names = frames.names_of(frame)
         matching = match_columns(self._model, names, has_names, self.features, [])
         table, read_notes = frames.table_of(
-            frame, names, matching.wants, with_model_gaps(Reading(), self._model)
+            frame, names, matching.requests, with_model_gaps(Reading(), self._model)
         )
         table.check()
         with threads(self._search.jobs):

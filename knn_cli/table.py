@@ -12,7 +12,7 @@ import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, changes
 from knn_cli.errors import KnnError, listed, quoted, suggestion
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 
 # The code of a missing cell.
 MISSING = -1
@@ -24,7 +24,7 @@ FRAME = "the data frame"
 DateOrder = Literal["", "day_first", "month_first"]
 
 
-@frozen
+@plain_data
 class Style:
     """How a column's cells are written. It is settled once a file, and a model remembers it."""
 
@@ -35,7 +35,7 @@ class Style:
     na_is_value: bool = False  # As it is among other two-letter codes.
 
 
-@frozen
+@plain_data
 class Column:
     """A column as numbers, as text, or as both."""
 
@@ -132,7 +132,7 @@ class Column:
         return "" if np.isnan(self.floats[row]) else f"{self.floats[row]:.15g}"
 
 
-@frozen
+@plain_data
 class Table:
     source: str  # What messages call the file.
     columns: dict[str, Column]

@@ -111,7 +111,8 @@ def run_all(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
 def each_strip(work: Callable[[slice], None], n_rows: int, width: int) -> None:
     """Work through a matrix in strips of rows that stay in cache, on every core if it is large.
 
-    Fresh memory costs more than arithmetic does, and a strip's is used again by the next.
+    Temporary arrays are then small and reused. Getting a large one from the system takes longer
+    than the arithmetic on it.
     """
     if n_rows * width < _LEAST_SHARED_CELLS:
         for part in slices(n_rows, CACHE_CELLS // max(width, 1)):

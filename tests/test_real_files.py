@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from knn_cli.files.columns import Want
+from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.source import opened
 from knn_cli.settings import Reading
 
@@ -48,7 +48,7 @@ def test_csv_spectrum(real):
     assert paths
     for path in paths:
         with opened(str(path), Reading()) as source:
-            table = source.read(dict.fromkeys(source.names.all, Want("text")))
+            table = source.read(dict.fromkeys(source.names.all, ColumnRequest("text")))
         rows = [
             {name: column.text_of(row) for name, column in table.columns.items()}
             for row in range(len(table))

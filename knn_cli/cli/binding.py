@@ -14,8 +14,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
-from knn_cli.flags import Flag, key_of, refuse, spelled
-from knn_cli.frozen import frozen
+from knn_cli.flags import Flag, flag_name, key_of, refuse
+from knn_cli.plain_data import plain_data
 
 G = TypeVar("G")
 
@@ -40,7 +40,7 @@ class Only(Without):
         return name in self.names
 
 
-@frozen
+@plain_data
 class Call:
     """Which options were typed, and so are errors if they can have no effect."""
 
@@ -53,7 +53,7 @@ class Call:
         return replace(group, **defaults)  # type: ignore[type-var]
 
 
-@frozen
+@plain_data
 class Option:
     parameter: str  # The command's parameter whose group it is in.
     field: Field[Any]
@@ -69,7 +69,9 @@ class Option:
         long = "--" + key_of(self.field.name)
         if self.flag.negatable:
             return [f"{long}/--no-{long[2:]}"]
-        return list(dict.fromkeys(filter(None, [long, spelled(self.field.name), self.flag.short])))
+        return list(
+            dict.fromkeys(filter(None, [long, flag_name(self.field.name), self.flag.short]))
+        )
 
     @property
     def help(self) -> str:
@@ -91,7 +93,7 @@ class Option:
             info = typer.Option(
                 *self.spellings,
                 metavar=flag.metavar or None,
-                help=self.help + " Required." * flag.required,
+                help=f"{self.help} Required." if flag.required else self.help,
                 show_default=False,
                 rich_help_panel=self.panel,
                 autocompletion=(lambda: list(flag.choices)) if flag.choices else None,
@@ -187,12 +189,12 @@ class Bound:
             try:
                 values[name] = self.options[name].typed_value(given)
             except ValueError as error:
-                raise UsageError(f"{spelled(name)} {error}") from None
+                raise UsageError(f"{flag_name(name)} {error}") from None
         if "config" in typed:  # Flag beats config beats default.
             values |= self._configured(values["config"], typed)
         for name, option in self.options.items():
             if option.flag.required and name not in values:
-                missing = option.flag.metavar if option.flag.positional else spelled(name)
+                missing = option.flag.metavar if option.flag.positional else flag_name(name)
                 raise UsageError(f"{missing} is missing. {option.flag.help}")
         groups = {
             parameter: group(

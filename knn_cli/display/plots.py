@@ -95,7 +95,9 @@ def _confusion(figure: Any, axes: Any, result: "Evaluation", labels: list[str]) 
     )
     place = np.full(len(labels), len(shown))
     place[shown] = np.arange(len(shown))
-    names = [_label(labels[label]) for label in shown] + ["(others)"] * (len(shown) < len(labels))
+    names = [_label(labels[label]) for label in shown]
+    if len(shown) < len(labels):
+        names.append("(others)")
     n = len(names)
     cells = place.take(result.truth) * n + place.take(result.predicted)
     counts = np.bincount(cells, minlength=n * n).reshape(n, n)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from knn_cli.arrays import Ints
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.points import UNSEEN
 from knn_cli.table import Column, folded
 
@@ -43,7 +43,7 @@ def _folds(values: Sequence[str], case_sensitive: bool) -> bool:
     return not case_sensitive and any(len(value) > _SHORT_CODE for value in values)
 
 
-@frozen
+@plain_data
 class Categories:
     """A column's values in sorted order, each in its commonest spelling."""
 

@@ -13,9 +13,9 @@ from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.errors import KnnError, quoted
 from knn_cli.features import scaling, tfidf
 from knn_cli.features.categories import ABSENT, Categories
-from knn_cli.features.remarks import Remarks
+from knn_cli.features.remarks import EncodingNotes
 from knn_cli.features.roles import NO, YES, Encoding
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import UNSEEN, Points
@@ -30,7 +30,7 @@ LARGEST = 1e150
 _LEAST_SHARED_ROWS = 50_000
 
 
-@frozen
+@plain_data
 class Feature:
     """What was learned about one column. Each encoding uses only some of the fields."""
 
@@ -48,20 +48,20 @@ class Feature:
     length: int = 1  # How many letters are compared.
 
 
-@frozen
+@plain_data
 class Encoded:
     rows: Points | Words
     usable: Bools  # Whether a row has anything to be compared by.
-    remarks: Remarks
+    remarks: EncodingNotes
 
 
-@frozen
+@plain_data
 class Encoder:
     features: Sequence[Feature]
     metric_name: str
     p: float
     case_sensitive: bool
-    mixing: Floats | None = None
+    linear_map: Floats | None = None
 
     @classmethod
     def fit(
@@ -121,12 +121,12 @@ class Encoder:
             np.array([len(f.values) + f.has_gaps for f in self.categorical], int),
             np.array([feature.weight for feature in self.numeric + self.categorical]),
             self.p,
-            self.mixing,
+            self.linear_map,
         )
 
     def encode(self, table: Table, keep_gaps: bool = False) -> Encoded:
         """With `keep_gaps`, a missing number stays NaN and a missing category has that height."""
-        remarks = Remarks()
+        remarks = EncodingNotes()
         absent = (table[feature.name].missing for feature in self.features)
         needs_all = metric_named(self.metric_name).reads == "coordinates"
         unusable = next(absent).copy()
@@ -149,15 +149,15 @@ class Encoder:
             _check_coordinates(table, [feature.name for feature in self.features])
         codes = [self._codes(table[feature.name], feature, remarks) for feature in self.categorical]
         matrix = _side_by_side(codes, len(table), np.int32)
-        heights = (matrix != UNSEEN) * self.geometry.weights[len(columns) :]
+        one_hot_values = (matrix != UNSEEN) * self.geometry.weights[len(columns) :]
         if keep_gaps:
             for place, feature in enumerate(self.categorical):
-                heights[table[feature.name].missing, place] = np.nan
+                one_hot_values[table[feature.name].missing, place] = np.nan
                 matrix[table[feature.name].missing, place] = UNSEEN
-        points = Points(_side_by_side(columns, len(table), np.float64), matrix, heights)
+        points = Points(_side_by_side(columns, len(table), np.float64), matrix, one_hot_values)
         return Encoded(points, usable, remarks)
 
-    def _codes(self, column: Column, feature: Feature, remarks: Remarks) -> Ints:
+    def _codes(self, column: Column, feature: Feature, remarks: EncodingNotes) -> Ints:
         categories = self.categories[feature.name]
         codes = categories.codes(column)
         codes[codes == ABSENT] = len(categories) if feature.has_gaps else UNSEEN
@@ -166,7 +166,7 @@ class Encoder:
             remarks.respelled[feature.name] = respelled[0]
         return codes
 
-    def _words(self, table: Table, usable: Bools, remarks: Remarks) -> Words:
+    def _words(self, table: Table, usable: Bools, remarks: EncodingNotes) -> Words:
         words = tfidf.encode_words(table[self.features[0].name], *self._vocabulary)
         wordless = words.word.take(words.offsets[:-1]) == words.n_words - 1
         remarks.wordless = int(np.count_nonzero(wordless & usable))

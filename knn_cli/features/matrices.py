@@ -10,7 +10,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats
 from knn_cli.features import scaling
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.given import FunctionMetric, Precomputed
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.metrics import haversine, metric_named
@@ -79,7 +79,7 @@ class _Radians(haversine.Distance):
     radius = 1.0
 
 
-@frozen
+@plain_data
 class Space:
     """A metric on a plain matrix."""
 
@@ -100,7 +100,7 @@ class Space:
             geometry = replace(geometry, factors=np.array([s and 1 / s for s in spreads], float))
         return (
             self.metric,
-            replace(geometry, mixing=self.metric.fit_mixing(geometry, points)),
+            replace(geometry, linear_map=self.metric.fit_linear_map(geometry, points)),
             points,
         )
 

@@ -12,7 +12,7 @@ _FAR_SHARE, _FEW_OUTSIDE = 0.01, 3
 
 
 @dataclass
-class Remarks:
+class EncodingNotes:
     filled: Counter[str] = field(default_factory=Counter)  # Missing numbers, by column.
     unseen: Counter[str] = field(default_factory=Counter)  # Unknown category values, by column.
     respelled: dict[str, tuple[str, str]] = field(default_factory=dict)  # One example a column.
@@ -24,7 +24,7 @@ class Remarks:
     unusable: int = 0
     wordless: int = 0
 
-    def add(self, other: "Remarks") -> None:
+    def add(self, other: "EncodingNotes") -> None:
         self.filled += other.filled
         self.unseen += other.unseen
         self.respelled = other.respelled | self.respelled

@@ -10,7 +10,7 @@ import numpy as np
 
 from knn_cli.errors import KnnError, UsageError, listed, quoted
 from knn_cli.features.kinds import Kind, counts_rows, kind_of
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
 from knn_cli.settings import Settings
 from knn_cli.table import Column, Names, Table, folded
@@ -31,7 +31,7 @@ _LATITUDE = {"lat", "latitude"}
 _LONGITUDE = {"lon", "lng", "long", "longitude"}
 
 
-@frozen
+@plain_data
 class Roles:
     features: dict[str, Encoding]  # In the file's order; latitude first under haversine.
     left_out: dict[str, str]  # The reason for each.

@@ -8,14 +8,14 @@ from itertools import count
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, by_load, changes, offsets_of
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words
 from knn_cli.table import Column
 
 _LETTERS_AT_ONCE = 1 << 20
 
 
-@frozen
+@plain_data
 class _Counts:
     """How often each word occurs in each of a column's distinct cells, in (cell, word) order."""
 

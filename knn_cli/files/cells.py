@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import Ints
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 
 
 def numbering() -> dict[str, int]:
@@ -16,7 +16,7 @@ def numbering() -> dict[str, int]:
     return defaultdict(count().__next__)
 
 
-@frozen
+@plain_data
 class Cells:
     """A column's text: row i holds values[codes[i]], or nothing if its code is −1."""
 

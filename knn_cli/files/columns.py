@@ -12,9 +12,9 @@ from knn_cli.errors import listed
 from knn_cli.files import styles
 from knn_cli.files.cells import Cells
 from knn_cli.files.dates import is_date, read_dates
-from knn_cli.files.numbers import Gaps, ReadNumbers, is_number, read_numbers
+from knn_cli.files.numbers import MissingTokens, ReadNumbers, is_number, read_numbers
 from knn_cli.files.styles import Evidence, FileMarks
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.table import MISSING, Column, Style, about_cell
 
 # A column is numeric when this share of its filled cells is, or all of them but one.
@@ -29,8 +29,8 @@ _GLANCE = 200
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
-@frozen
-class Want:
+@plain_data
+class ColumnRequest:
     """How a column is to be read."""
 
     # "any" takes what the cells are; "measure" is the same but counts dates in days, and "target"
@@ -50,7 +50,7 @@ class Interpreter:
     """
 
     source: str
-    gaps: Gaps
+    missing_tokens: MissingTokens
     marks: FileMarks
     first_cells: Mapping[str, Sequence[str]]  # The filled cells of each column's first rows.
     settled: dict[str, Style] = field(default_factory=dict)
@@ -66,18 +66,18 @@ class Interpreter:
             for code in sorted({code for code, _ in met})
         ]
 
-    def evidence(self, name: str, want: Want, later: Sequence[str] = ()) -> Evidence:
-        return Evidence(self.first_cells[name], later, want.training)
+    def evidence(self, name: str, request: ColumnRequest, later: Sequence[str] = ()) -> Evidence:
+        return Evidence(self.first_cells[name], later, request.training)
 
-    def settle(self, name: str, want: Want, later: Sequence[str] = ()) -> None:
+    def settle(self, name: str, request: ColumnRequest, later: Sequence[str] = ()) -> None:
         """Fix the style of a column whose kind is known, before any of it is read."""
-        evidence = self.evidence(name, want, later)
-        if want.kind == "number":
+        evidence = self.evidence(name, request, later)
+        if request.kind == "number":
             self.settled[name] = styles.number_style(evidence, self.marks)
-        elif want.kind == "date":
+        elif request.kind == "date":
             self.settled[name] = styles.date_style(evidence)
         else:
-            self.settled[name] = want.training or Style()
+            self.settled[name] = request.training or Style()
 
     def of_numbers(self, name: str, numbers: Floats) -> Column:
         """A column whose cells were all plain numbers."""
@@ -87,33 +87,39 @@ class Interpreter:
             return column.styled(mark=".")
         return column
 
-    def of_cells(self, name: str, cells: Cells, want: Want, lines: Ints) -> Column:
+    def of_cells(self, name: str, cells: Cells, request: ColumnRequest, lines: Ints) -> Column:
         # Numbered classes are read as text, but write their gaps as numbers do.
-        was_numbers = want.training is not None and want.training.unit is not None
-        is_numbered = want.kind == "flag" or (want.kind == "text" and was_numbers)
+        was_numbers = request.training is not None and request.training.unit is not None
+        is_numbered = request.kind == "flag" or (request.kind == "text" and was_numbers)
         column = self._as_text(name, cells, among_numbers=is_numbered)
-        if want.kind in ("text", "flag"):
+        if request.kind in ("text", "flag"):
             return column
-        if want.kind != "number" and (want.kind == "date" or self._mostly_dates(column)):
+        if request.kind != "number" and (request.kind == "date" or self._mostly_dates(column)):
             column = replace(column, is_date=True)
-            return column if want.kind in ("any", "target") else self._as_dates(column, want, lines)
-        if want.kind != "number" and self._mostly_words(column):
+            return (
+                column
+                if request.kind in ("any", "target")
+                else self._as_dates(column, request, lines)
+            )
+        if request.kind != "number" and self._mostly_words(column):
             return column
-        return self._as_numbers(column, want, lines)
+        return self._as_numbers(column, request, lines)
 
     def _as_text(self, name: str, cells: Cells, among_numbers: bool) -> Column:
         distinct = Cells.of(list(map(str.strip, cells.values)))
-        values, moved, words = distinct.values, distinct.codes, self.gaps.words
+        values, moved, words = distinct.values, distinct.codes, self.missing_tokens.words
         style = self.settled.get(name) or Style(
             na_is_value=styles.are_two_letter_codes(v for v in values if v.lower() not in words)
         )
         if among_numbers:
             codes = {f"{code:g}" for code in style.missing_codes}
-            filled = [not (self.gaps.among_numbers(v) or v in codes) for v in values]
+            filled = [not (self.missing_tokens.among_numbers(v) or v in codes) for v in values]
         elif words.isdisjoint(map(str.lower, values)):
             return Column(name, None, moved.take(cells.codes), values, style=style)
         else:
-            kept = "NA" if style.na_is_value and "NA" not in self.gaps.reading.na else None
+            kept = (
+                "NA" if style.na_is_value and "NA" not in self.missing_tokens.reading.na else None
+            )
             filled = [value.lower() not in words or value == kept for value in values]
         moved = np.where(filled, np.cumsum(filled, dtype=np.int32) - 1, MISSING).take(moved)
         values = list(compress(values, filled))
@@ -121,18 +127,20 @@ class Interpreter:
 
     def _filled_among_numbers(self, column: Column) -> tuple[Ints, list[str]]:
         """The places of the values that are not a way of writing "missing", and those values."""
-        filled = [v[-1].isdigit() or not self.gaps.among_numbers(v) for v in column.values]
+        filled = [
+            v[-1].isdigit() or not self.missing_tokens.among_numbers(v) for v in column.values
+        ]
         return np.flatnonzero(filled), list(compress(column.values, filled))
 
-    def _as_numbers(self, column: Column, want: Want, lines: Ints) -> Column:
+    def _as_numbers(self, column: Column, request: ColumnRequest, lines: Ints) -> Column:
         places, cells = self._filled_among_numbers(column)
         style = self.settled.get(column.name) or styles.number_style(
-            self.evidence(column.name, want, cells), self.marks
+            self.evidence(column.name, request, cells), self.marks
         )
         read = read_numbers(cells, style.mark)
-        if want.kind != "number" and _is_text(column, want, places, cells, read.numeric):
+        if request.kind != "number" and _is_text(column, request, places, cells, read.numeric):
             return column
-        if complaints := self._about_numbers(read, cells, style, want):
+        if complaints := self._about_numbers(read, cells, style, request):
             return self._with_problem(column, places, lines, complaints)
         numbers = np.full(len(column.values) + 1, np.nan)
         numbers[places] = read.values
@@ -141,12 +149,12 @@ class Interpreter:
         return replace(column, codes=np.where(column.missing, MISSING, column.text_codes))
 
     def _about_numbers(
-        self, read: ReadNumbers, cells: list[str], style: Style, want: Want
+        self, read: ReadNumbers, cells: list[str], style: Style, request: ColumnRequest
     ) -> dict[str, Bools]:
         """Each complaint that there is, and the cells that it is about."""
-        others = "the rest of the column" if want.training is None else "the training file"
-        by_mark = others if want.training is None else "the first rows or the training file"
-        advice = "" if want.kind == "number" else "; or use --categorical or --ignore"
+        others = "the rest of the column" if request.training is None else "the training file"
+        by_mark = others if request.training is None else "the first rows or the training file"
+        advice = "" if request.kind == "number" else "; or use --categorical or --ignore"
         ambiguous = read.ambiguous
         if self.marks.assumes_point and ambiguous.any():
             ambiguous = ambiguous & ["," in cell for cell in cells]
@@ -176,8 +184,8 @@ class Interpreter:
 
     def _without_codes(self, column: Column) -> Column:
         """Numbers that mean missing become NaN: those given to --na, and far-off ones like −999."""
-        column = column.without(self.gaps.numbers)
-        if self.gaps.reading.no_default_na:
+        column = column.without(self.missing_tokens.numbers)
+        if self.missing_tokens.reading.no_default_na:
             return column
         may_hold_codes = column.extremes[0] <= max(styles.MISSING_CODES)
         if column.name not in self.settled:
@@ -189,15 +197,17 @@ class Interpreter:
         self._codes_met.update((code, column.name) for code in met)
         return column.without(met)
 
-    def _as_dates(self, column: Column, want: Want, lines: Ints) -> Column:
+    def _as_dates(self, column: Column, request: ColumnRequest, lines: Ints) -> Column:
         places, cells = self._filled_among_numbers(column)
         style = self.settled.get(column.name) or styles.date_style(
-            self.evidence(column.name, want, cells)
+            self.evidence(column.name, request, cells)
         )
         days, ambiguous = read_dates(cells, style.date_order)
         if (unread := np.isnan(days)).any() or ambiguous.any():
             first = style.date_order.removesuffix("_first")
-            others = "the rest" if want.training is None else "the first rows or the training file"
+            others = (
+                "the rest" if request.training is None else "the first rows or the training file"
+            )
             swapped = np.array([bad and is_date(cell) for bad, cell in zip(unread, cells)])
             complaints = {
                 "is ambiguous: the day or the month could be first. Write it as 2024-12-31.": (
@@ -230,8 +240,8 @@ class Interpreter:
         """The filled cells of rows from all through the column."""
         codes = column.text_codes[~column.missing]
         cells = [column.values[code] for code in codes[:: len(codes) // _GLANCE + 1].tolist()]
-        gaps = set(filter(self.gaps.among_numbers, set(cells)))
-        return [cell for cell in cells if cell not in gaps]
+        missing_tokens = set(filter(self.missing_tokens.among_numbers, set(cells)))
+        return [cell for cell in cells if cell not in missing_tokens]
 
     def _mostly_words(self, column: Column) -> bool:
         cells = self._glance(column)
@@ -244,7 +254,9 @@ class Interpreter:
         return bool(dates) and sum(cell in dates for cell in cells) >= _NUMERIC_SHARE * len(cells)
 
 
-def _is_text(column: Column, want: Want, places: Ints, cells: list[str], numeric: Bools) -> bool:
+def _is_text(
+    column: Column, request: ColumnRequest, places: Ints, cells: list[str], numeric: Bools
+) -> bool:
     """Whether a column is categories or text, although some or all of its cells are numbers."""
     counts = column.counts[places]
     n_words, n_numbers = int(counts[~numeric].sum()), int(counts[numeric].sum())
@@ -254,7 +266,7 @@ def _is_text(column: Column, want: Want, places: Ints, cells: list[str], numeric
         return True
     n_distinct = np.count_nonzero(numeric)
     has_many = n_distinct > _MOST_GRADES or n_distinct >= max(_LEAST_MANY, n_numbers / 2)
-    if want.kind == "target" and not has_many and "none" in map(str.lower, column.values):
+    if request.kind == "target" and not has_many and "none" in map(str.lower, column.values):
         return True
     if not n_words:
         return False

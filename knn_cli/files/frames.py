@@ -9,8 +9,8 @@ import pandas as pd
 from knn_cli.arrays import Floats
 from knn_cli.errors import KnnError
 from knn_cli.files.cells import Cells
-from knn_cli.files.columns import Interpreter, Want
-from knn_cli.files.numbers import Gaps
+from knn_cli.files.columns import ColumnRequest, Interpreter
+from knn_cli.files.numbers import MissingTokens
 from knn_cli.files.styles import FileMarks, marks_proven_by, only_mark
 from knn_cli.settings import Reading
 from knn_cli.table import FRAME, Column, Names, Style, Table
@@ -29,16 +29,18 @@ def names_of(frame: Any) -> tuple[Names, bool]:
 
 
 def table_of(
-    frame: Any, names: Names, wants: Mapping[str, Want], reading: Reading
+    frame: Any, names: Names, requests: Mapping[str, ColumnRequest], reading: Reading
 ) -> tuple[Table, list[str]]:
     """The wanted columns, read against a model, and any notes."""
-    gaps, lines = Gaps(reading), np.arange(1, len(frame) + 1)
+    missing_tokens, lines = MissingTokens(reading), np.arange(1, len(frame) + 1)
     numbers: dict[str, Floats] = {}
     texts: dict[str, Cells] = {}
     marks: set[str] = set()
-    for name, want in wants.items():
+    for name, request in requests.items():
         series = frame.iloc[:, names.position[name]]
-        takes_numbers = want.kind in ("number", "flag") and (want.training or Style()).unit != "%"
+        takes_numbers = (
+            request.kind in ("number", "flag") and (request.training or Style()).unit != "%"
+        )
         if takes_numbers and series.dtype.kind in "iuf":
             floats = series.to_numpy(np.float64, na_value=np.nan)
             if not np.isinf(floats).any():
@@ -46,18 +48,23 @@ def table_of(
                 continue
         codes, values = pd.factorize(series)
         texts[name] = Cells(codes, [*map(str, values), ""])
-        if want.kind == "number" and not all(isinstance(value, str) for value in values):
+        if request.kind == "number" and not all(isinstance(value, str) for value in values):
             marks.add(".")  # As `str` writes a number.
-    filled = {name: gaps.filled(texts[name].values) if name in texts else [] for name in wants}
+    filled = {
+        name: missing_tokens.filled(texts[name].values) if name in texts else []
+        for name in requests
+    }
     marks |= marks_proven_by(filled.values())
-    interpreter = Interpreter(FRAME, gaps, FileMarks(None, only_mark(marks), True), filled)
+    interpreter = Interpreter(
+        FRAME, missing_tokens, FileMarks(None, only_mark(marks), True), filled
+    )
     columns: dict[str, Column] = {}
-    for name, want in wants.items():
-        interpreter.settle(name, want)
+    for name, request in requests.items():
+        interpreter.settle(name, request)
         if name in numbers:
             columns[name] = interpreter.of_numbers(name, numbers[name])
         else:
-            columns[name] = interpreter.of_cells(name, texts[name], want, lines)
+            columns[name] = interpreter.of_cells(name, texts[name], request, lines)
     return Table(FRAME, columns, lines), interpreter.notes
 
 

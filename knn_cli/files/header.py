@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import islice, pairwise
 
 from knn_cli.files.dates import is_date
-from knn_cli.files.numbers import Gaps, is_number, number_in
-from knn_cli.frozen import frozen
+from knn_cli.files.numbers import MissingTokens, is_number, number_in
+from knn_cli.plain_data import plain_data
 from knn_cli.table import folded
 
 # The evidence of this many columns, over this many rows, is plenty.
@@ -13,8 +13,8 @@ _COLUMNS = 40
 _ROWS = 30
 
 
-@frozen
-class Hints:
+@plain_data
+class HeaderHints:
     """What the command already knows about the file."""
 
     names: Collection[str] = ()  # Folded names that its header would have.
@@ -25,7 +25,9 @@ class Hints:
     droppable: str | None = None  # A column of --names that the file need not have.
 
 
-def is_header(top: list[str], below: list[list[str]], gaps: Gaps, hints: Hints) -> bool:
+def is_header(
+    top: list[str], below: list[list[str]], missing_tokens: MissingTokens, hints: HeaderHints
+) -> bool:
     """Whether `top` names the columns of the rows `below`, all being of its width."""
     top = [cell.strip() for cell in top]
     named = set(map(folded, top)).intersection(hints.names).difference(hints.values)
@@ -41,11 +43,11 @@ def is_header(top: list[str], below: list[list[str]], gaps: Gaps, hints: Hints) 
         return is_number(cell) or is_date(cell)
 
     def holds_values(column: list[str]) -> bool:
-        filled = [cell for cell in column[:_ROWS] if not gaps.among_numbers(cell)]
+        filled = [cell for cell in column[:_ROWS] if not missing_tokens.among_numbers(cell)]
         return sum(map(is_value, filled)) > len(filled) / 2
 
     numeric = [holds_values(column) for column in columns]
-    over_numbers = [c for c, n in zip(top, numeric) if n and not gaps.among_numbers(c)]
+    over_numbers = [c for c, n in zip(top, numeric) if n and not missing_tokens.among_numbers(c)]
     over_text = [(c, column) for c, column, n in zip(top, columns, numeric) if not n and c]
     recurring = sum(c in column or folded(c) in hints.values for c, column in over_text)
     words = [cell for cell in over_numbers if not is_value(cell)]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.files.delimiter import find_delimiter, usual_width
-from knn_cli.files.header import Hints, is_header
-from knn_cli.files.numbers import Gaps, is_number, number_in
+from knn_cli.files.header import HeaderHints, is_header
+from knn_cli.files.numbers import MissingTokens, is_number, number_in
 from knn_cli.files.records import SPACES, records_in, tidy_spaces
 from knn_cli.files.stream import FIRST_LINES, count_lines
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading
 
 MOST_COLUMNS = 100_000
@@ -21,7 +21,7 @@ _LEAST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 12, 2 << 20
 _MOST_TITLE_ROWS = 100
 
 
-@frozen
+@plain_data
 class Layout:
     delimiter: str
     names: list[str]
@@ -62,7 +62,7 @@ def sample_lines(data: bytes) -> list[bytes]:
     return lines[:FIRST_LINES]
 
 
-def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints) -> Layout:
+def find_layout(source: str, lines: list[bytes], reading: Reading, hints: HeaderHints) -> Layout:
     for line in lines:
         if len(line) > MOST_COLUMNS:
             _check_width(source, line, reading.delimiter)
@@ -77,8 +77,12 @@ def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints)
         raise KnnError(f"{source} is empty.")
     if rows[-1].end > len(lines) and len(rows) > 1:
         rows.pop()  # Cut off by the end of the sample.
-    gaps = Gaps(reading)
-    start = 0 if reading.skip_rows is not None else _first_row(rows, gaps, hints, reading.header)
+    missing_tokens = MissingTokens(reading)
+    start = (
+        0
+        if reading.skip_rows is not None
+        else _first_row(rows, missing_tokens, hints, reading.header)
+    )
     top, rest = rows[start], rows[start + 1 :]
     underline = None
     if rest and reading.header is not False and _is_underline(rest[0], top):
@@ -87,11 +91,13 @@ def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints)
     body_width = usual_width([row.cells for row in rest])[0] or len(top.cells)
     body = [row.cells for row in rest if len(row.cells) == body_width]
     has_row_names = reading.header is not False and _tops_row_names(top.cells, body)
-    cells = [""] * has_row_names + top.cells
+    cells = ["", *top.cells] if has_row_names else top.cells
     below = [(row + [""] * len(cells))[: len(cells)] for row in body]
     has_header = reading.header
     if has_header is None:
-        has_header = has_row_names or bool(underline) or is_header(cells, below, gaps, hints)
+        has_header = (
+            has_row_names or bool(underline) or is_header(cells, below, missing_tokens, hints)
+        )
 
     width = len(cells)
     if has_header or width not in hints.widths:
@@ -108,8 +114,9 @@ def find_layout(source: str, lines: list[bytes], reading: Reading, hints: Hints)
         header = b"".join(lines[top.start : top.end]).rstrip(b"\r\n")
         full_header = tidy_spaces(header.decode()).encode() if delimiter == SPACES else header
         full_header = full_header.rsplit(delimiter.encode(), len(cells) - width)[0]
-        full_header = (b'""' + delimiter.encode()) * has_row_names + full_header
-    sample = [row[:width] for row in [cells] * (not has_header) + body if len(row) >= width]
+        if has_row_names:
+            full_header = b'""' + delimiter.encode() + full_header
+    sample = [row[:width] for row in (body if has_header else [cells, *body]) if len(row) >= width]
     return Layout(
         delimiter,
         names,
@@ -141,7 +148,9 @@ def _check_width(source: str, line: bytes, delimiter: str | None) -> None:
         raise KnnError(f"{source} has more than the limit of {MOST_COLUMNS:,} columns.")
 
 
-def _first_row(rows: list[_Row], gaps: Gaps, hints: Hints, has_header: bool | None) -> int:
+def _first_row(
+    rows: list[_Row], missing_tokens: MissingTokens, hints: HeaderHints, has_header: bool | None
+) -> int:
     """Where the table starts. A row above it is a title only if it cannot be a damaged row."""
     width = usual_width([row.cells for row in rows[len(rows) // 2 :]])[0]
     full = [row.cells for row in rows if len(row.cells) == width]
@@ -152,7 +161,7 @@ def _first_row(rows: list[_Row], gaps: Gaps, hints: Hints, has_header: bool | No
         body = [row.cells for row in rows[place + 1 :] if len(row.cells) == width]
         if len(cells) == width - 1:
             cells = ["", *cells] if _tops_row_names(cells, body) else [*cells, ""]
-        return len(cells) == width and is_header(cells, body, gaps, hints)
+        return len(cells) == width and is_header(cells, body, missing_tokens, hints)
 
     def is_title(row: _Row) -> bool:
         """Words that fill little of the table's width, or a comment."""
@@ -193,7 +202,7 @@ def _tops_row_names(top: list[str], body: list[list[str]]) -> bool:
     )
 
 
-def _names(source: str, given: list[str], reading: Reading, hints: Hints) -> list[str]:
+def _names(source: str, given: list[str], reading: Reading, hints: HeaderHints) -> list[str]:
     if reading.names:
         names = list(reading.names)
         if len(names) == len(given) + 1 and hints.droppable in names:

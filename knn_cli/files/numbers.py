@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading
 
 _DEFAULT_GAPS = ("NA", "N/A", "NaN", "null", "?", "#N/A")
@@ -21,12 +21,12 @@ _NUMBER_GAP = re.compile(
 )
 
 _CURRENCY = r"(?:[A-Z]{0,3}[$¢£¤¥₠-₿฿])"
-_DRESSED = re.compile(
+_WRITTEN_NUMBER = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?\s?(?P<before>{_CURRENCY})?\s?(?P<late>[-+−(])?"
     rf"(?P<body>[0-9.,][0-9.,'’\s]*?(?:[eE][-+]?[0-9]+)?)\s?(?P<after>{_CURRENCY}|%)?(?P<close>\))?"
 )
 _UNIT = re.compile("[%％$＄¢£¤¥₠-₿฿]")
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # From full-width digits.
+_FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN = {mark: re.compile(rf"[-+0-9eE{mark} \t\n]*") for mark in ".,"}
 # Groups of three after a first digit that is not 0, or India's groups of two before the last.
 _BODY = {
@@ -43,8 +43,8 @@ _TO_PLAIN = {
 }
 
 
-@frozen
-class Gaps:
+@plain_data
+class MissingTokens:
     """The cells that mean missing."""
 
     reading: Reading
@@ -86,9 +86,11 @@ def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
     return numbers if len(numbers) == len(cells) and np.isfinite(numbers).all() else None
 
 
-def _undressed(cell: str) -> tuple[str, float, str]:
+def _split_number(cell: str) -> tuple[str, float, str]:
     """(digits and marks, sign, unit), with no digits if the cell is not shaped like a number."""
-    match = _DRESSED.fullmatch((cell if cell.isascii() else cell.translate(_NARROW)).strip())
+    match = _WRITTEN_NUMBER.fullmatch(
+        (cell if cell.isascii() else cell.translate(_FROM_FULL_WIDTH)).strip()
+    )
     if not match or (match["sign"] and match["late"]) or (match["before"] and match["after"]):
         return "", 1, ""
     sign = match["sign"] or match["late"] or match["open"] or "+"
@@ -107,14 +109,14 @@ def _value(body: str, mark: str) -> float:
 
 def number_in(cell: str) -> float:
     """One cell's value with whichever decimal mark fits, a point first; NaN if it has none."""
-    body, sign, _ = _undressed(cell)
+    body, sign, _ = _split_number(cell)
     value = _value(body, ".")
     return sign * (_value(body, ",") if math.isnan(value) else value)
 
 
 def unit_around(cell: str) -> tuple[str, str]:
     """The currency or per cent sign before a cell's number, and that after it."""
-    match = _DRESSED.fullmatch(cell)
+    match = _WRITTEN_NUMBER.fullmatch(cell)
     return (match["before"] or "", match["after"] or "") if match else ("", "")
 
 
@@ -122,7 +124,7 @@ def is_number(cell: str) -> bool:
     return not math.isnan(number_in(cell))
 
 
-@frozen
+@plain_data
 class ReadNumbers:
     """Some filled cells as numbers."""
 
@@ -138,7 +140,7 @@ def read_numbers(cells: Sequence[str], mark: str | None) -> ReadNumbers:
     has_choice = mark is None and "." in "".join(cells)
     if not has_choice and (values := plain_numbers(cells, mark or ".")) is not None:
         return ReadNumbers(values, ~ambiguous, ambiguous, ())
-    bodies, signs, units = zip(*map(_undressed, cells)) if cells else ((), (), ())
+    bodies, signs, units = zip(*map(_split_number, cells)) if cells else ((), (), ())
     values = np.array([_value(body, mark or ".") for body in bodies], float)
     unread = np.isnan(values)
     others = np.full(len(cells), np.nan)
@@ -162,7 +164,7 @@ def proven_mark(cells: Iterable[str]) -> str | None:
     for mark, other in ".,", ",.":
         if plain_numbers(cells, mark) is not None:  # Then one cell that the other fails is enough.
             return mark if any(math.isnan(_value(c.lstrip("+-"), other)) for c in cells) else None
-    bodies = [_undressed(cell)[0] for cell in cells]
+    bodies = [_split_number(cell)[0] for cell in cells]
     lead = sum(math.isnan(_value(body, ",")) - math.isnan(_value(body, ".")) for body in bodies)
     return None if lead == 0 else "." if lead > 0 else ","
 
@@ -171,7 +173,9 @@ def usual_unit(cells: Sequence[str]) -> str:
     """The commonest unit. A currency sign may be left off most cells, but a % may not."""
     if not _UNIT.search("".join(cells)):
         return ""
-    units = Counter(unit for body, _, unit in map(_undressed, cells) if body.strip("0.,") or unit)
+    units = Counter(
+        unit for body, _, unit in map(_split_number, cells) if body.strip("0.,") or unit
+    )
     n_bare = units.pop("", 0)
     unit = max(sorted(units), key=units.__getitem__, default="")
     return "" if unit == "%" and n_bare > units[unit] else unit

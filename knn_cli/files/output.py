@@ -22,7 +22,7 @@ class Output:
         self.is_stdout = False
         # Whether to go on when this pipe's reader has gone, since other outputs are still wanted.
         self.outlives_reader = False
-        self._draft: str | None = None
+        self._temporary: str | None = None
         self._file: BinaryIO | None = None
 
     def open(self) -> None:
@@ -41,13 +41,13 @@ class Output:
             elif not os.path.basename(self.path):
                 raise KnnError(f"Cannot write {self.path!r}: that is not a file's name.")
             self._place = os.path.realpath(self.path)  # A symbolic link keeps pointing at it.
-            self._draft = os.path.join(
+            self._temporary = os.path.join(
                 os.path.dirname(self._place), f".knn-{os.urandom(6).hex()}.tmp"
             )
             mode = 0o600 if status else 0o666
-            self._file = open(self._draft, "xb", opener=lambda p, f: os.open(p, f, mode))  # noqa: SIM115
+            self._file = open(self._temporary, "xb", opener=lambda p, f: os.open(p, f, mode))  # noqa: SIM115
             if status:
-                _copy_permissions(status, self._draft)
+                _copy_permissions(status, self._temporary)
 
     def write(self, data: bytes | memoryview) -> None:
         with self._errors():
@@ -57,7 +57,7 @@ class Output:
             rest = memoryview(data).cast("B") if len(data) else b""
             while rest:  # An unbuffered stdout may take only a part.
                 rest = rest[file.write(rest) :]
-            if not self._draft:
+            if not self._temporary:
                 file.flush()
 
     @contextmanager
@@ -65,7 +65,7 @@ class Output:
         """A seekable file, for a model or a plot."""
         if self.is_stdout and sys.stdout.isatty():
             raise UsageError("A model or a plot is not text. Send it to a file or a pipe.")
-        if self._draft and self._file:
+        if self._temporary and self._file:
             with self._errors():
                 yield self._file
         else:
@@ -77,23 +77,23 @@ class Output:
         if self._file:
             with self._errors():
                 self._file.flush()
-                if durable and self._draft:
+                if durable and self._temporary:
                     os.fsync(self._file.fileno())
                 self._file.close()
 
     def publish(self) -> None:
-        if self._draft:
+        if self._temporary:
             with self._errors():
-                os.replace(self._draft, self._place)
-            self._draft = None
+                os.replace(self._temporary, self._place)
+            self._temporary = None
 
     def discard(self) -> None:
         if self._file:  # Windows cannot remove a file that is open.
             with suppress(OSError):
                 self._file.close()
-        if self._draft:
+        if self._temporary:
             with suppress(OSError):
-                os.unlink(self._draft)
+                os.unlink(self._temporary)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -127,7 +127,8 @@ def outputs(*paths: str | None, inputs: Iterable[str | None]) -> Iterator[list[O
     """
     named = [path for path in paths if path is not None]
     # `knn predict data.csv >> data.csv` would never end.
-    named += ["-"] * (paths[0] is None and not {"-", "/dev/stdout"} & set(named))
+    if paths[0] is None and not {"-", "/dev/stdout"} & set(named):
+        named.append("-")
     _check_distinct(named, [path for path in inputs if path is not None])
     every = [Output(path) for path in paths]
     try:

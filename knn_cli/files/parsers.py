@@ -14,9 +14,9 @@ import numpy as np
 
 from knn_cli.arrays import Floats
 from knn_cli.files.cells import Cells, numbering
-from knn_cli.files.numbers import Gaps, plain_numbers
+from knn_cli.files.numbers import MissingTokens, plain_numbers
 from knn_cli.files.records import Batch, split_cells
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 
 # From these sizes on, pandas repays its import: against NumPy's reader, and against `csv`.
 _PANDAS_BYTES, _PANDAS_ROWS = 24 << 20, 400_000
@@ -25,12 +25,12 @@ _CSV_BYTES = 5 << 19
 _LEAST_PANDAS_BYTES, _PANDAS_COLUMNS = 192 << 10, 1000
 
 
-@frozen
+@plain_data
 class Dialect:
     delimiter: str
     mark: str  # The decimal mark.
     width: int
-    gaps: Gaps
+    missing_tokens: MissingTokens
     # The columns of numbers in which gaps have been met. Looking for them in all is slow.
     with_gaps: set[int] = field(default_factory=set)
 
@@ -114,7 +114,9 @@ def _loaded(
 
 
 def _numbers_and_gaps(cells: list[str], dialect: Dialect) -> Floats | None:
-    filled = ~np.fromiter(map(set(dialect.gaps.spellings).__contains__, cells), bool, len(cells))
+    filled = ~np.fromiter(
+        map(set(dialect.missing_tokens.spellings).__contains__, cells), bool, len(cells)
+    )
     plain = plain_numbers(
         cells if filled.all() else list(compress(cells, filled.tolist())), dialect.mark
     )
@@ -141,7 +143,7 @@ def parse_with_pandas(
         header=None,
         usecols=[*numbers, *texts],
         dtype=dict.fromkeys(texts, object) or None,
-        na_values=dict.fromkeys(with_gaps, dialect.gaps.spellings),
+        na_values=dict.fromkeys(with_gaps, dialect.missing_tokens.spellings),
         na_filter=bool(with_gaps),
         keep_default_na=False,
         skipinitialspace=True,

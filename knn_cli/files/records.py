@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from knn_cli.arrays import Ints, slices
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 
 # As a delimiter: any run of spaces and tabs.
 SPACES = " "
@@ -25,7 +25,7 @@ def tidy_spaces(record: str) -> str:
     return re.sub(r'("[^"]*")|[ \t]+', lambda match: match[1] or " ", record.strip(" \t"))
 
 
-@frozen
+@plain_data
 class Shape:
     """What every record of a file must be like."""
 
@@ -40,7 +40,7 @@ class Shape:
         return b' \t\r\n"\x1a' + self.delimiter.encode()
 
 
-@frozen
+@plain_data
 class Batch:
     """Whole records, each with the right number of cells."""
 

@@ -78,7 +78,7 @@ def _whole_records(data: bytes, delimiter: str) -> tuple[bytes, bytes] | None:
     quotes, returns = (text == _QUOTE).nonzero()[0], (text == _CR).nonzero()[0]
     # Quotes pair off only if each pair has the edge of a cell, or another quote, on both sides.
     # At either end of the data, a clipped look-up finds the quote itself.
-    edges = b'\r\n"' + delimiter.encode() + b"\t" * (delimiter == SPACES)
+    edges = b'\r\n"' + (b" \t" if delimiter == SPACES else delimiter.encode())
     beside = (text.take(quotes[start::2] + step, mode="clip") for start, step in ((0, -1), (1, 1)))
     if not all(_among(side, edges).all() for side in beside):
         return None

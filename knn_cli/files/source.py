@@ -14,11 +14,11 @@ from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.files.cells import Cells
-from knn_cli.files.columns import Interpreter, Want
+from knn_cli.files.columns import ColumnRequest, Interpreter
 from knn_cli.files.gather import Gathered
-from knn_cli.files.header import Hints
+from knn_cli.files.header import HeaderHints
 from knn_cli.files.layout import find_layout, holds_sample, sample_lines
-from knn_cli.files.numbers import Gaps, is_number, plain_numbers
+from knn_cli.files.numbers import MissingTokens, is_number, plain_numbers
 from knn_cli.files.parsers import Dialect, Parser, parser_for
 from knn_cli.files.records import Batch, Shape
 from knn_cli.files.splitter import Splitter
@@ -36,7 +36,7 @@ from knn_cli.table import Column, Names, Style, Table
 from knn_cli.workers import in_order
 
 T = TypeVar("T")
-Wants = Mapping[str, Want]
+Requests = Mapping[str, ColumnRequest]
 
 # Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
 _BATCH_BYTES = 2 << 20
@@ -48,18 +48,20 @@ _MAYBE_THOUSANDS = re.compile(rb"\.\d{3}(?!\d)")
 
 
 def opened(
-    path: str, reading: Reading, hints: Hints | None = None
+    path: str, reading: Reading, hints: HeaderHints | None = None
 ) -> AbstractContextManager["Source"]:
-    return Source.of_file(display_name(path), open_binary(path), reading, hints or Hints())
+    return Source.of_file(display_name(path), open_binary(path), reading, hints or HeaderHints())
 
 
-def in_memory(name: str, text: str, reading: Reading, hints: Hints) -> "Source":
+def in_memory(name: str, text: str, reading: Reading, hints: HeaderHints) -> "Source":
     data: Any = io.BufferedReader(io.BytesIO(text.encode(errors="replace")))
     return Source(name, data, replace(reading, encoding="utf-8"), hints)
 
 
 class Source:
-    def __init__(self, name: str, file: io.BufferedReader, reading: Reading, hints: Hints) -> None:
+    def __init__(
+        self, name: str, file: io.BufferedReader, reading: Reading, hints: HeaderHints
+    ) -> None:
         self.name, self.reading = name, reading
         self._stream = Stream(name, file, reading.encoding)
         head, line = self._head(reading.skip_rows or 0)
@@ -70,17 +72,19 @@ class Source:
         self._bytes_a_row = sum(map(len, lines)) / len(lines)
         shape = Shape(layout.delimiter, len(layout.names), layout.spare, layout.header)
         self._splitter = Splitter(name, shape, line + layout.first_line)
-        gaps = Gaps(reading)
+        missing_tokens = MissingTokens(reading)
         self._sample = [list(cells) for cells in zip(*layout.sample)] or [[]] * len(layout.names)
-        first_cells = {name: gaps.filled(cells) for name, cells in zip(layout.names, self._sample)}
+        first_cells = {
+            name: missing_tokens.filled(cells) for name, cells in zip(layout.names, self._sample)
+        }
         self._proven_marks = marks_proven_by(first_cells.values())
         marks = FileMarks(
             reading.decimal, only_mark(self._proven_marks), layout.delimiter not in ";\t"
         )
-        self._interpreter = Interpreter(name, gaps, marks, first_cells)
+        self._interpreter = Interpreter(name, missing_tokens, marks, first_cells)
         # The mark that the parsers read plain numbers with, and that output is written with.
         self.dialect = Dialect(
-            layout.delimiter, marks.given or marks.proven or ".", len(layout.names), gaps
+            layout.delimiter, marks.given or marks.proven or ".", len(layout.names), missing_tokens
         )
         self._read_ahead: deque[Batch] = deque()
         self._fault: KnnError | None = None
@@ -89,7 +93,7 @@ class Source:
     @classmethod
     @contextmanager
     def of_file(
-        cls, name: str, file: io.BufferedReader, reading: Reading, hints: Hints
+        cls, name: str, file: io.BufferedReader, reading: Reading, hints: HeaderHints
     ) -> Iterator["Source"]:
         """A source that closes the file after use."""
         with ExitStack() as on_failure:
@@ -141,32 +145,35 @@ class Source:
         """A column's first cells."""
         cells = Cells.of(self._sample[self.names.position[name]])
         scratch = Interpreter(
-            self.name, self.dialect.gaps, self._interpreter.marks, self._interpreter.first_cells
+            self.name,
+            self.dialect.missing_tokens,
+            self._interpreter.marks,
+            self._interpreter.first_cells,
         )
-        return scratch.of_cells(name, cells, Want("target"), np.arange(len(cells.codes)))
+        return scratch.of_cells(name, cells, ColumnRequest("target"), np.arange(len(cells.codes)))
 
-    def settle(self, wants: Wants) -> None:
+    def settle(self, requests: Requests) -> None:
         """Fix how these columns are written, for a file that is read against a model."""
         interpreter, marks = self._interpreter, self._interpreter.marks
         undecided = [
             name
-            for name, want in wants.items()
-            if want.kind in ("number", "date")
-            and needs_later_rows(interpreter.evidence(name, want), marks, want.kind == "date")
+            for name, request in requests.items()
+            if request.kind in ("number", "date")
+            and needs_later_rows(interpreter.evidence(name, request), marks, request.kind == "date")
         ]
         later = self._later_cells(undecided)
         self._prove_mark(later.values())
-        for name, want in wants.items():
-            interpreter.settle(name, want, later.get(name, ()))
+        for name, request in requests.items():
+            interpreter.settle(name, request, later.get(name, ()))
         settled = {style.mark for style in interpreter.settled.values()} - {None}
         if settled == {","} and not self._proven_marks and not marks.assumes_point:
             self.dialect = replace(self.dialect, mark=",")
 
-    def read(self, wants: Wants, kept: list[Batch] | None = None) -> Table:
+    def read(self, requests: Requests, kept: list[Batch] | None = None) -> Table:
         """The wanted columns of the whole file. Its batches go to `kept`, if that is given."""
         batches = [] if kept is None else kept
-        gathered = {self.names.position[name]: Gathered() for name in wants}
-        expected, parse = self.expected_rows, self._parsing(wants)
+        gathered = {self.names.position[name]: Gathered() for name in requests}
+        expected, parse = self.expected_rows, self._parsing(requests)
         with progress.stage(f"Reading {self.name}", expected) as stage:
             for batch, parsed in in_order(lambda b: (b, parse(b)), self._batches()):
                 for place, piece in parsed.items():
@@ -175,13 +182,13 @@ class Source:
                 stage.done += len(batch)
             if not batches:
                 raise self._fault or KnnError(f"{self.name} has a header but no rows.")
-            self._gather_text(gathered, batches, wants)
+            self._gather_text(gathered, batches, requests)
             whole = {place: column.whole() for place, column in gathered.items()}
             if not self._interpreter.settled:
-                gaps = self.dialect.gaps
+                missing_tokens = self.dialect.missing_tokens
                 texts = (cells for cells in whole.values() if isinstance(cells, Cells))
-                self._prove_mark(gaps.filled(cells.values) for cells in texts)
-            table = self._table(whole, wants, np.concatenate([batch.lines for batch in batches]))
+                self._prove_mark(missing_tokens.filled(cells.values) for cells in texts)
+            table = self._table(whole, requests, np.concatenate([batch.lines for batch in batches]))
         if self._interpreter.settled:
             table.check()
         if self._fault:
@@ -193,7 +200,7 @@ class Source:
 
     def stream(
         self,
-        wants: Wants,
+        requests: Requests,
         work: Callable[[Batch, Table], T],
         rows: tuple[int, int],
         label: str,
@@ -203,11 +210,11 @@ class Source:
         The columns must be settled. `rows` is how many a batch had best have at least, and how many
         it may have at most.
         """
-        parse = self._parsing(wants)
+        parse = self._parsing(requests)
 
         def handle(part: tuple[Batch, int, bool]) -> tuple[Batch, Table, T, bool]:
             batch, first, is_last = part
-            table = self._table(parse(batch), wants, batch.lines)
+            table = self._table(parse(batch), requests, batch.lines)
             table.check()
             numbered = replace(table, taken=first + np.arange(len(batch)))
             return batch, table, work(batch, numbered), is_last
@@ -289,7 +296,7 @@ class Source:
             for name, column in zip(names, self.cells(next(batch.parts(n_wanted)), names)):
                 cells[name] |= dict.fromkeys(column.values)
             n_wanted -= len(batch)
-        return {name: self.dialect.gaps.filled(cells[name]) for name in names}
+        return {name: self.dialect.missing_tokens.filled(cells[name]) for name in names}
 
     def _prove_mark(self, later: Iterable[Sequence[str]]) -> None:
         """Where the first rows prove no decimal mark for the file, later cells may."""
@@ -300,13 +307,13 @@ class Source:
             self.dialect = replace(self.dialect, mark=only_mark(self._proven_marks) or ".")
 
     def _gather_text(
-        self, gathered: dict[int, Gathered], batches: list[Batch], wants: Wants
+        self, gathered: dict[int, Gathered], batches: list[Batch], requests: Requests
     ) -> None:
         """A column that is text in any batch is judged on its text in all of them."""
         as_text = {place for place, column in gathered.items() if column.texts}
-        for name, want in wants.items():
+        for name, request in requests.items():
             place = self.names.position[name]
-            if place not in as_text and want.kind in ("any", "measure", "target"):
+            if place not in as_text and request.kind in ("any", "measure", "target"):
                 # A number shorter than the first rows' may have been written with leading zeros.
                 length = code_length(self._interpreter.first_cells[name])
                 if length and gathered[place].lowest() < 10 ** (length - 1):
@@ -321,16 +328,16 @@ class Source:
         size = self._stream.expected_bytes or 2 * self._stream.bytes_read
         return self.parser or parser_for(size, size / self._bytes_a_row, self.dialect.width)
 
-    def _parsing(self, wants: Wants) -> Callable[[Batch], dict[int, Floats | Cells]]:
+    def _parsing(self, requests: Requests) -> Callable[[Batch], dict[int, Floats | Cells]]:
         """Parses a batch: as numbers where that needs no interpreting, and otherwise as text."""
         dialect, file = self.dialect, self._interpreter.marks
         numbers, texts, unproven = set[int](), set[int](), set[int]()
-        for name, want in wants.items():
+        for name, request in requests.items():
             place, cells = self.names.position[name], self._interpreter.first_cells[name]
             style = self._interpreter.settled.get(name, Style(file.given or file.proven))
             is_plain = (
-                not want.keep_text
-                and want.kind not in ("text", "date")
+                not request.keep_text
+                and request.kind not in ("text", "date")
                 and style.unit != "%"
                 and (style.mark or ".") == dialect.mark
                 and _are_plain(cells, dialect.mark)
@@ -346,13 +353,15 @@ class Source:
 
         return parse
 
-    def _table(self, parsed: dict[int, Floats | Cells], wants: Wants, lines: Ints) -> Table:
-        def column(name: str, want: Want) -> Column:
+    def _table(self, parsed: dict[int, Floats | Cells], requests: Requests, lines: Ints) -> Table:
+        def column(name: str, request: ColumnRequest) -> Column:
             if isinstance(cells := parsed[self.names.position[name]], Cells):
-                return self._interpreter.of_cells(name, cells, want, lines)
+                return self._interpreter.of_cells(name, cells, request, lines)
             return self._interpreter.of_numbers(name, cells)
 
-        return Table(self.name, {name: column(name, want) for name, want in wants.items()}, lines)
+        return Table(
+            self.name, {name: column(name, request) for name, request in requests.items()}, lines
+        )
 
 
 def _are_plain(cells: Sequence[str], mark: str) -> bool:

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Sequence
 
 from knn_cli.files.dates import proven_order, with_open_order
 from knn_cli.files.numbers import is_number, marked, proven_mark, usual_unit
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.table import Style
 
 # Numbers that survey and weather files use for "missing".
 MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -999999.0)
 
 
-@frozen
+@plain_data
 class Evidence:
     """What shows a column's style. The cells are filled, and without outer spaces."""
 
@@ -26,7 +26,7 @@ class Evidence:
     training: Style | None = None  # None if this is the training file.
 
 
-@frozen
+@plain_data
 class FileMarks:
     """What holds for the decimal marks of all a file's columns."""
 

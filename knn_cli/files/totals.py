@@ -12,7 +12,7 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import KnnError
 from knn_cli.files.records import Batch, split_cells
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.table import Table, about_cell
 
 _LABEL = re.compile(r"((grand|sub)[ -]?)?(totals?|totaa?le?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
@@ -25,7 +25,7 @@ _LEAST_ROWS = 10
 _MOST_LABELLED = 200
 
 
-@frozen
+@plain_data
 class _Row:
     source: str
     line: int

@@ -14,13 +14,13 @@ from knn_cli.files.numbers import is_number
 from knn_cli.files.numerals import numeral_rows
 from knn_cli.files.records import SPACES
 from knn_cli.files.source import Source
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-@frozen
+@plain_data
 class Rows:
     """CSV output, produced as it is read."""
 

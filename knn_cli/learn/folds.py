@@ -19,7 +19,7 @@ def _groups_in(order: Ints, groups: Ints) -> Ints:
 
 
 def dealt_folds(order: Ints, n_folds: int, classes: Ints | None) -> Ints:
-    """Each row's fold. Dealing class after class gives every fold its share of each."""
+    """Each row's fold. Rows go to the folds in turn, class by class, so each gets its share."""
     folds = np.empty(len(order), np.intp)
     folds[_by_class(order, classes)] = np.arange(len(order)) % n_folds
     return folds

@@ -4,7 +4,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.learn.voter import Voter
-from knn_cli.learn.votes import Ballot, Rule
+from knn_cli.learn.votes import NeighborVotes, VoteRule
 from knn_cli.search.gaps import AnyGapEuclidean, GapEuclidean
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
@@ -19,7 +19,7 @@ def imputed(
     target: Floats,
     n_classes: int | None,
     queries: Points,
-    rule: Rule,
+    rule: VoteRule,
     search: Search,
 ) -> Floats:
     """The donors' mean or vote for each query; NaN if none shares a column with it.
@@ -34,13 +34,15 @@ def imputed(
     return values
 
 
-def _answers(voter: Voter, queries: Points, rule: Rule, enough: int) -> Floats:
+def _answers(voter: Voter, queries: Points, rule: VoteRule, enough: int) -> Floats:
     def reduce(found: Neighbors, block: Ints) -> tuple[Floats]:
         served = np.isfinite(found.kth_distance(enough))
         values = np.full(len(block), np.nan)
         if served.any():
             voters = found.where(np.isfinite(found.distance)).of_queries(served)
-            values[served] = voter.decide(Ballot.of(voters, rule, None), rule, "confidence").value
+            values[served] = voter.decide(
+                NeighborVotes.of(voters, rule, None), rule, "confidence"
+            ).value
         return (values,)
 
     copies = queries.copies()

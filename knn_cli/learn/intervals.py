@@ -7,9 +7,9 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints
 from knn_cli.errors import KnnError
-from knn_cli.frozen import frozen
 from knn_cli.learn.voter import Answers, Voter
-from knn_cli.learn.votes import Ballot, Classes
+from knn_cli.learn.votes import ClassTarget, NeighborVotes
+from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
 
@@ -20,7 +20,7 @@ CALIBRATION_ROWS = 5000
 _TIE_BREAK = 1e-6
 
 
-@frozen
+@plain_data
 class Calibration:
     """Some training rows, as answered by a voter that learned nothing from them."""
 
@@ -70,33 +70,33 @@ class Intervals:
 
 
 class LabelSets:
-    """A class is in the set if it is no stranger than most training rows' own classes were.
+    """A class is in the set if its nonconformity is no more than most true classes' was.
 
-    Strangeness is −1 for the prediction, which is thus always in; 1 − share for another class with
+    That is −1 for the prediction, which is thus always in; 1 − share for another class with
     votes; and for one with none, 2 − (k-th distance ÷ distance to its nearest row).
     """
 
     def __init__(self, voter: Voter, parts: Sequence[Calibration], level: float) -> None:
-        assert isinstance(voter.target, Classes)
+        assert isinstance(voter.target, ClassTarget)
         self._voter, self._classes = voter, voter.target
         place = _threshold_place(parts, level)
-        strangeness = [_of_true_classes(part) for part in parts]
-        if np.sort(np.concatenate(strangeness))[place] == 2:
-            for part, each in zip(parts, strangeness):
+        nonconformity = [_of_true_classes(part) for part in parts]
+        if np.sort(np.concatenate(nonconformity))[place] == 2:
+            for part, each in zip(parts, nonconformity):
                 _rank_unvoted(part, each)
-        self._threshold = float(np.sort(np.concatenate(strangeness))[place])
+        self._threshold = float(np.sort(np.concatenate(nonconformity))[place])
 
     def members(self, queries: Rows, answers: Answers) -> Bools:
         """(n_queries, n_classes)."""
         assert answers.tally is not None and answers.farthest is not None
         inside = np.full((len(answers), self._classes.n_classes), self._threshold >= 2)
-        kept = _strangeness(answers) <= self._threshold + 1e-12
+        kept = _nonconformity(answers) <= self._threshold + 1e-12
         inside[answers.tally.query[kept], answers.tally.label[kept]] = True
         if 1 <= self._threshold < 2:
 
             def classes_near(found: Neighbors, block: Ints) -> None:
                 ones = np.ones(len(found.query))
-                query, label, _ = self._classes.sums(Ballot(found, ones, ones, None), ones)
+                query, label, _ = self._classes.sums(NeighborVotes(found, ones, ones, None), ones)
                 inside[block.take(query), label] = True
 
             self._voter.index.map(
@@ -106,22 +106,22 @@ class LabelSets:
 
 
 def _of_true_classes(part: Calibration) -> Floats:
-    """The strangeness of each row's own class; 2 if it got no vote."""
+    """The nonconformity of each row's own class; 2 if it got no vote."""
     tally = part.answers.tally
     assert tally is not None
-    strangeness = np.full(len(part.truth), 2.0)
-    strangeness[tally.query] = _strangeness(part.answers)
-    return strangeness
+    nonconformity = np.full(len(part.truth), 2.0)
+    nonconformity[tally.query] = _nonconformity(part.answers)
+    return nonconformity
 
 
-def _rank_unvoted(part: Calibration, strangeness: Floats) -> None:
+def _rank_unvoted(part: Calibration, nonconformity: Floats) -> None:
     """Lower each 2 by how near the row's own class came to voting."""
     assert part.answers.farthest is not None
     index, labels = part.voter.index, part.voter.target.values
-    for label in np.flatnonzero(np.bincount(part.truth[strangeness == 2], minlength=1)).tolist():
+    for label in np.flatnonzero(np.bincount(part.truth[nonconformity == 2], minlength=1)).tolist():
         if not len(members := index.copies.of_row[labels == label]):
             continue
-        unvoted = np.flatnonzero((strangeness == 2) & (part.truth == label))
+        unvoted = np.flatnonzero((nonconformity == 2) & (part.truth == label))
         ranks = part.n_own.take(unvoted) + 1
         (nearest,) = index.over(index.distinct.take(members)).gather(
             part.queries.take(unvoted),
@@ -129,13 +129,13 @@ def _rank_unvoted(part: Calibration, strangeness: Floats) -> None:
             lambda found, block: (found.kth_distance(ranks.take(block)),),  # noqa: B023
         )
         ratio = part.answers.farthest.take(unvoted) / np.where(nearest > 0, nearest, np.inf)
-        strangeness[unvoted] = 2 - np.minimum(ratio, 1)
+        nonconformity[unvoted] = 2 - np.minimum(ratio, 1)
 
 
-def _strangeness(answers: Answers) -> Floats:
+def _nonconformity(answers: Answers) -> Floats:
     """For each place in the tally."""
     tally, farthest = answers.tally, answers.farthest
     assert tally is not None and farthest is not None and answers.class_distance is not None
     remoteness = answers.class_distance / np.where(farthest > 0, farthest, 1).take(tally.query)
-    strangeness = np.minimum(1 - tally.share - _TIE_BREAK * (1 - remoteness), 1)
-    return np.where(tally.label == answers.value.take(tally.query), -1, strangeness)
+    nonconformity = np.minimum(1 - tally.share - _TIE_BREAK * (1 - remoteness), 1)
+    return np.where(tally.label == answers.value.take(tally.query), -1, nonconformity)

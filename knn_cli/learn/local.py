@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, slices
-from knn_cli.learn.votes import Ballot
+from knn_cli.learn.votes import NeighborVotes
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
 
 # The work for one query grows as the cube of this.
 MOST_DIMENSIONS = 200
 # Categories with more values get no slope.
-_MOST_SPELLED = 24
+_MOST_ONE_HOT = 24
 # Flattens the plane where few rows support it: a ridge of this many rows' worth of spread. Labels
 # are noisier than numbers, and need more.
 RIDGE, CLASS_RIDGE = 0.15, 0.5
@@ -25,18 +25,18 @@ RIDGE, CLASS_RIDGE = 0.15, 0.5
 
 def coordinates(geometry: Geometry, points: Points) -> Floats:
     """The scaled columns along which the plane may slope."""
-    spelled = np.flatnonzero(geometry.sizes <= _MOST_SPELLED)
+    one_hot_columns = np.flatnonzero(geometry.sizes <= _MOST_ONE_HOT)
     numbers = (points.numbers - geometry.center) * geometry.factors
-    return np.hstack([numbers, points.one_hot(spelled, geometry.sizes[spelled])])
+    return np.hstack([numbers, points.one_hot(one_hot_columns, geometry.sizes[one_hot_columns])])
 
 
-def tilted(ballot: Ballot, queries: Floats, rows: Floats, classes: bool) -> Ballot:
-    """The ballot with the votes that give the plane's value.
+def tilted(votes: NeighborVotes, queries: Floats, rows: Floats, classes: bool) -> NeighborVotes:
+    """The votes that give the plane's value.
 
     Some may be negative. For classes those become 0, so that shares of the vote stay shares.
     """
-    voters, n_dimensions = ballot.voters, rows.shape[1]
-    weight = voters.each_copy(ballot.votes)
+    voters, n_dimensions = votes.voters, rows.shape[1]
+    weight = voters.each_copy(votes.weighted)
     weight = weight / voters.total(weight).take(voters.query)
     squares = voters.total(weight**2 if voters.copies is None else weight**2 / voters.copies)
     ridge = squares * (CLASS_RIDGE if classes else RIDGE)
@@ -49,24 +49,26 @@ def tilted(ballot: Ballot, queries: Floats, rows: Floats, classes: bool) -> Ball
             len(alike), 4 * CACHE_CELLS // (n_dimensions * max(count, n_dimensions))
         ):
             entry = voters.offsets.take(alike[part])[:, None] + np.arange(count)  # (n, count)
-            away = rows.take(voters.row.take(entry), axis=0)  # (n, count, n_dimensions)
-            away -= queries.take(alike[part], axis=0)[:, None]
-            factor[entry] = _factors(away, weight.take(entry), ridge.take(alike[part]))
+            offsets = rows.take(voters.row.take(entry), axis=0)  # (n, count, n_dimensions)
+            offsets -= queries.take(alike[part], axis=0)[:, None]
+            factor[entry] = _factors(offsets, weight.take(entry), ridge.take(alike[part]))
     if classes:
         factor[factor < TOLERANCE] = 0
-    return replace(ballot, shares=ballot.shares * (factor != 0), votes=ballot.votes * factor)
+    return replace(
+        votes, unweighted=votes.unweighted * (factor != 0), weighted=votes.weighted * factor
+    )
 
 
-def _factors(away: Floats, weight: Floats, ridge: Floats) -> Floats:
+def _factors(offsets: Floats, weight: Floats, ridge: Floats) -> Floats:
     """1 − (xⱼ − m)ᵀ (C + ridge)⁻¹ m, with m and C the voters' weighted mean and covariance."""
-    n_dimensions = away.shape[2]
-    middle = weight[:, None] @ away  # (n, 1, n_dimensions)
-    away -= middle
-    covariance = (away * weight[:, :, None]).transpose(0, 2, 1) @ away
-    diagonal = covariance.reshape(len(away), -1)[:, :: n_dimensions + 1]
+    n_dimensions = offsets.shape[2]
+    middle = weight[:, None] @ offsets  # (n, 1, n_dimensions)
+    offsets -= middle
+    covariance = (offsets * weight[:, :, None]).transpose(0, 2, 1) @ offsets
+    diagonal = covariance.reshape(len(offsets), -1)[:, :: n_dimensions + 1]
     # The distance to the voters' middle counts as spread, so a far query does not extrapolate.
     spread = diagonal.sum(axis=1) + np.square(middle[:, 0]).sum(axis=1)
     diagonal += np.where(spread > 0, ridge * spread, 1)[:, None]
     slope = np.linalg.solve(covariance, middle.transpose(0, 2, 1))
-    factors: Floats = 1 - (away @ slope)[:, :, 0]
+    factors: Floats = 1 - (offsets @ slope)[:, :, 0]
     return factors

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, offsets_of, unique_keys
-from knn_cli.frozen import frozen
 from knn_cli.learn.votes import Tally
+from knn_cli.plain_data import plain_data
 
 # A share is kept to twelve digits, so that its last bits break no tie. That takes 40 bits.
 _STEPS, _SHARE_BITS = 1e12, 40
@@ -18,7 +18,7 @@ def _keys(labels: Ints, shares: Floats) -> Ints:
     return keys
 
 
-@frozen
+@plain_data
 class ShareCounts:
     """How many scored rows gave each share to each class. A key may be listed more than once."""
 

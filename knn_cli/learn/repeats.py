@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, changes, ranks_within, scrambled, stable_order
-from knn_cli.learn.sampling import fingerprints
+from knn_cli.learn.sampling import hashes_of
 
 # A record is rare if chance would give it fewer copies than the first, and common from the second.
 _RARE, _COMMON = 0.1, 0.5
@@ -77,7 +77,7 @@ def _repeats_a_record(counts: Ints, by_chance: Floats, has_fine_columns: bool) -
 
 
 def _cell_hashes(column: Floats, place: int) -> Ints:
-    return scrambled(fingerprints(column) + np.uint64(place))
+    return scrambled(hashes_of(column) + np.uint64(place))
 
 
 def _may_have_copies(columns: Sequence[Floats]) -> bool:

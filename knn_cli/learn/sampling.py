@@ -7,20 +7,20 @@ import numpy as np
 from knn_cli.arrays import CACHE_CELLS, Floats, Ints, scrambled, slices
 
 
-def fingerprints(column: Floats) -> Ints:
+def hashes_of(column: Floats) -> Ints:
     return scrambled((column.astype(np.float64) + 0.0).view(np.uint64))
 
 
 def content_order(columns: Sequence[Floats]) -> Ints:
     """An order of the rows that only their contents decide."""
-    total, prints = np.zeros((2, len(columns[0])), np.uint64)
+    total, hashes = np.zeros((2, len(columns[0])), np.uint64)
     parts = list(slices(len(total), CACHE_CELLS))
     for column in columns:
         for part in parts:
-            prints[part] = fingerprints(column[part])
-        identity = prints.sum()  # A column is known by its values, not its place.
+            hashes[part] = hashes_of(column[part])
+        identity = hashes.sum()  # Tells columns apart by their values, not their order.
         for part in parts:
-            total[part] += scrambled(prints[part] + identity)
+            total[part] += scrambled(hashes[part] + identity)
     return total.argsort()
 
 

@@ -8,10 +8,17 @@ from typing import Any, Literal
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, by_load, offsets_of, runs, unique_keys
-from knn_cli.frozen import frozen
 from knn_cli.learn import local
 from knn_cli.learn.ranking import ShareCounts
-from knn_cli.learn.votes import Ballot, Classes, Numbers, Own, Rule, Tally
+from knn_cli.learn.votes import (
+    ClassTarget,
+    LeftOutRows,
+    NeighborVotes,
+    NumberTarget,
+    Tally,
+    VoteRule,
+)
+from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Rows
@@ -20,15 +27,13 @@ from knn_cli.search.points import Copies, Rows
 # class's share; or all that an interval needs.
 Detail = Literal["answer", "confidence", "ranking", "shares", "spread"]
 
-# So few queries are quicker answered than compared.
+# Up to this many queries, looking for equal ones costs more than it saves.
 _FEW_QUERIES = 200
 # Votes counted at once, where copies of a row have many labels.
 _MOST_VOTES = 1 << 18
 
-Poll = tuple["Voter", Rule]
 
-
-@frozen
+@plain_data
 class Answers:
     """Each array has one value a query, and is None unless it was asked for."""
 
@@ -97,17 +102,17 @@ class Answers:
 class Voter:
     def __init__(self, index: Index[Any], target: Floats, n_classes: int | None) -> None:
         self.index = index
-        self.target: Classes | Numbers = (
-            Numbers(target, index.copies)
+        self.target: ClassTarget | NumberTarget = (
+            NumberTarget(target, index.copies)
             if n_classes is None
-            else Classes(target, n_classes, index.copies)
+            else ClassTarget(target, n_classes, index.copies)
         )
 
     def __len__(self) -> int:
         return len(self.index.copies.of_row)
 
     def answer(
-        self, queries: Rows, rules: Sequence[Rule], detail: Detail, truth: Ints | None = None
+        self, queries: Rows, rules: Sequence[VoteRule], detail: Detail, truth: Ints | None = None
     ) -> list[Answers]:
         """One search serves every rule.
 
@@ -116,7 +121,11 @@ class Voter:
         return self.answer_all([(self, rule) for rule in rules], queries, detail, truth)
 
     def answer_all(
-        self, polls: Sequence[Poll], queries: Rows, detail: Detail, truth: Ints | None = None
+        self,
+        voters_and_rules: Sequence[tuple["Voter", VoteRule]],
+        queries: Rows,
+        detail: Detail,
+        truth: Ints | None = None,
     ) -> list[Answers]:
         """One search also serves other targets on the same index. Equal queries are asked once."""
         copies = queries.copies() if len(queries) > _FEW_QUERIES else Copies.none(len(queries))
@@ -125,42 +134,49 @@ class Voter:
             copies = copies if truth is None else _equal_in(copies.of_row, truth)
             queries = queries.take(copies.first)
         truth = None if truth is None else truth.take(copies.first)
-        return self._answer(queries, copies, polls, detail, truth, None, False)
+        return self._answer(queries, copies, voters_and_rules, detail, truth, None, False)
 
     def leave_one_out(
         self,
-        rules: Sequence[Rule],
+        rules: Sequence[VoteRule],
         detail: Detail,
         rows: Ints | None = None,
-        and_in: bool = False,
+        also_with_itself: bool = False,
         repeats: Ints | None = None,
     ) -> list[Answers]:
         """The answer for each training row, or each of `rows`, from the others.
 
-        Rows with equal `repeats` are left out together. With `and_in`, the answers with the row
-        itself voting follow, from the same search.
+        Rows with equal `repeats` are left out together. With `also_with_itself`, the answers with
+        the row itself voting follow, from the same search.
         """
         counts = np.ones(len(self), int) if repeats is None else np.bincount(repeats).take(repeats)
-        own = Own(self.index.copies.of_row, self.target.values, counts)
-        own = own if rows is None else own.take(rows)
-        copies = Copies.none(len(own.row))
+        left_out = LeftOutRows(self.index.copies.of_row, self.target.values, counts)
+        left_out = left_out if rows is None else left_out.take(rows)
+        copies = Copies.none(len(left_out.row))
         if self.index.copies.any:
-            copies = _equal_in(own.row, own.target, own.count)
-            own = own.take(copies.first)
-        polls, queries = [(self, rule) for rule in rules], self.index.distinct.take(own.row)
-        truth = own.target if self._uses_truth(detail) else None
-        return self._answer(queries, copies, polls, detail, truth, own, and_in)
+            copies = _equal_in(left_out.row, left_out.target, left_out.count)
+            left_out = left_out.take(copies.first)
+        voters_and_rules, queries = (
+            [(self, rule) for rule in rules],
+            self.index.distinct.take(left_out.row),
+        )
+        truth = left_out.target if self._uses_truth(detail) else None
+        return self._answer(
+            queries, copies, voters_and_rules, detail, truth, left_out, also_with_itself
+        )
 
     def _uses_truth(self, detail: Detail) -> bool:
-        return detail in ("ranking", "spread") and isinstance(self.target, Classes)
+        return detail in ("ranking", "spread") and isinstance(self.target, ClassTarget)
 
-    def ballot(self, voters: Neighbors, rule: Rule, queries: Any, own: Own | None) -> Ballot:
+    def votes_of(
+        self, voters: Neighbors, rule: VoteRule, queries: Any, left_out: LeftOutRows | None
+    ) -> NeighborVotes:
         """`queries` are those that the voters belong to; only a local plane needs them."""
-        ballot = Ballot.of(voters, rule, own)
+        votes = NeighborVotes.of(voters, rule, left_out)
         if not rule.local_linear:
-            return ballot
+            return votes
         places = local.coordinates(self.index.metric.geometry, queries)
-        return local.tilted(ballot, places, self._coordinates, isinstance(self.target, Classes))
+        return local.tilted(votes, places, self._coordinates, isinstance(self.target, ClassTarget))
 
     @cached_property
     def _coordinates(self) -> Floats:
@@ -170,25 +186,29 @@ class Voter:
         self,
         queries: Rows,
         copies: Copies,
-        polls: Sequence[Poll],
+        voters_and_rules: Sequence[tuple["Voter", VoteRule]],
         detail: Detail,
         truth: Ints | None,
-        own: Own | None,
-        and_in: bool,
+        left_out: LeftOutRows | None,
+        also_with_itself: bool,
     ) -> list[Answers]:
-        voters, rules = zip(*polls)
+        voters, rules = zip(*voters_and_rules)
         largest_first = sorted(range(len(rules)), key=lambda place: -rules[place].k)
         largest_k = rules[largest_first[0]].k
         needs_queries = any(rule.local_linear for rule in rules)
 
-        def every_rule(found: Neighbors, block: Ints, own: Own | None, k: int) -> list[Answers]:
+        def every_rule(
+            found: Neighbors, block: Ints, left_out: LeftOutRows | None, k: int
+        ) -> list[Answers]:
             """`found` has been cut to the `k` nearest."""
             answers = {}
             mine = queries.take(block) if needs_queries else None
             for place in largest_first:
                 rule = rules[place]
                 found, k = found if rule.k == k else found.nearest(rule.k), rule.k
-                answer = voters[place].decide(self.ballot(found, rule, mine, own), rule, detail)
+                answer = voters[place].decide(
+                    self.votes_of(found, rule, mine, left_out), rule, detail
+                )
                 if truth is not None and detail == "ranking":
                     answer = _ranked(answer, truth.take(block), copies.counts.take(block))
                 elif truth is not None:
@@ -197,12 +217,12 @@ class Voter:
             return [answers[place] for place in range(len(rules))]
 
         def answered(found: Neighbors, block: Ints, searched: int) -> list[Answers]:
-            if own is None:
+            if left_out is None:
                 return every_rule(found, block, None, searched)
-            mine = own.take(block)
+            mine = left_out.take(block)
             rest = found.without(mine.row, mine.count)
-            left_out = every_rule(rest, block, mine, searched - int(mine.count.min()))
-            return left_out + (every_rule(found, block, None, searched) if and_in else [])
+            answers = every_rule(rest, block, mine, searched - int(mine.count.min()))
+            return answers + (every_rule(found, block, None, searched) if also_with_itself else [])
 
         def search(chosen: Ints, searched: int) -> list[tuple[Ints, list[Answers]]]:
             def reduce(found: Neighbors, block: Ints) -> list[tuple[Ints, list[Answers]]]:
@@ -213,7 +233,7 @@ class Voter:
             return [each for _, parts in self.index.map(asked, searched, reduce) for each in parts]
 
         blocks = []
-        for chosen, n_left_out in _by_rows_left_out(own, len(queries)):
+        for chosen, n_left_out in _by_rows_left_out(left_out, len(queries)):
             blocks += search(chosen, largest_k + n_left_out)
         place = np.empty(len(queries), np.intp)
         place[np.concatenate([block for block, _ in blocks])] = np.arange(len(queries))
@@ -223,7 +243,9 @@ class Voter:
 
     def _in_parts(self, found: Neighbors, block: Ints) -> Iterator[tuple[Neighbors, Ints]]:
         """A block's lists and queries, in parts whose votes fit in memory."""
-        n_votes = self.target.n_labels_among(found) if isinstance(self.target, Classes) else None
+        n_votes = (
+            self.target.n_labels_among(found) if isinstance(self.target, ClassTarget) else None
+        )
         if n_votes is None or n_votes.sum() <= _MOST_VOTES:
             yield found, block
             return
@@ -232,24 +254,24 @@ class Voter:
             chosen[part] = True
             yield found.of_queries(chosen), block[part]
 
-    def decide(self, ballot: Ballot, rule: Rule, detail: Detail) -> Answers:
-        voters = ballot.voters
+    def decide(self, votes: NeighborVotes, rule: VoteRule, detail: Detail) -> Answers:
+        voters = votes.voters
         more: dict[str, Any] = {}
         if detail != "confidence":
             more["has_copy"] = voters.distance.take(voters.offsets[:-1]) == 0
-        if isinstance(self.target, Numbers):
+        if isinstance(self.target, NumberTarget):
             if detail == "spread":
-                more["mean_distance"] = ballot.mean(voters.distance, ballot.shares)
-                more["deviation"] = self.target.deviation(ballot)
-            return Answers(self.target.decide(ballot), **more)
-        tally, winner = self.target.decide(ballot, rule)
+                more["mean_distance"] = votes.mean(voters.distance, votes.unweighted)
+                more["deviation"] = self.target.deviation(votes)
+            return Answers(self.target.decide(votes), **more)
+        tally, winner = self.target.decide(votes, rule)
         if detail != "answer":
             more["confidence"] = tally.share.take(winner)
         if detail in ("ranking", "shares", "spread"):
             more["tally"] = tally
         if detail == "spread":
             more["farthest"] = voters.kth_distance(rule.k)
-            more["class_distance"] = self.target.mean_distances(ballot)
+            more["class_distance"] = self.target.mean_distances(votes)
         return Answers(tally.label.take(winner).astype(np.int32), **more)
 
 
@@ -264,18 +286,18 @@ def _equal_in(rows: Ints, *others: Floats) -> Copies:
     return Copies(first, place)
 
 
-def _by_rows_left_out(own: Own | None, n_queries: int) -> Iterator[tuple[Ints, int]]:
+def _by_rows_left_out(left_out: LeftOutRows | None, n_queries: int) -> Iterator[tuple[Ints, int]]:
     """Sets of queries, each with the most rows that one of them leaves out.
 
     A search must reach past those rows, so a much-repeated record is searched apart from the rest.
     """
-    if own is None or own.count.max() == 1:
-        yield np.arange(n_queries), 0 if own is None else 1
+    if left_out is None or left_out.count.max() == 1:
+        yield np.arange(n_queries), 0 if left_out is None else 1
         return
-    size_class = np.log2(own.count).astype(int)
+    size_class = np.log2(left_out.count).astype(int)
     for size in np.flatnonzero(np.bincount(size_class)).tolist():
         chosen = np.flatnonzero(size_class == size)
-        yield chosen, int(own.count.take(chosen).max())
+        yield chosen, int(left_out.count.take(chosen).max())
 
 
 def _ranked(answers: Answers, truth: Ints, n_rows: Ints) -> Answers:
@@ -296,5 +318,5 @@ def _of_true_classes(answers: Answers, truth: Ints) -> Answers:
     tally, distance = answers.tally, answers.class_distance
     assert tally is not None and distance is not None
     kept = tally.label == truth.take(tally.query)
-    own = Tally(tally.query[kept], tally.label[kept], tally.share[kept])
-    return replace(answers, tally=own, class_distance=distance[kept])
+    true = Tally(tally.query[kept], tally.label[kept], tally.share[kept])
+    return replace(answers, tally=true, class_distance=distance[kept])

@@ -8,7 +8,7 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints, changes, offsets_of, runs, sum_by
 from knn_cli.errors import KnnError
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies
 
@@ -16,44 +16,46 @@ from knn_cli.search.points import Copies
 _KERNEL_FALL = 5.0
 
 
-@frozen
-class Rule:
+@plain_data
+class VoteRule:
     k: int
     weights: str | Callable[[Neighbors], Floats] = "uniform"
     balanced: bool = False
     local_linear: bool = False
 
 
-@frozen
-class Own:
+@plain_data
+class LeftOutRows:
     """The training row that each query is, and that is left out of its vote."""
 
     row: Ints  # A distinct row.
     target: Floats
     count: Ints  # How many rows are left out: the query, and its repeats.
 
-    def take(self, queries: Ints) -> "Own":
-        return Own(self.row.take(queries), self.target.take(queries), self.count.take(queries))
+    def take(self, queries: Ints) -> "LeftOutRows":
+        return LeftOutRows(
+            self.row.take(queries), self.target.take(queries), self.count.take(queries)
+        )
 
 
-@frozen
-class Ballot:
+@plain_data
+class NeighborVotes:
     """The voters of a block of queries. Both arrays hold one value an entry, for each copy."""
 
     voters: Neighbors
-    shares: Floats  # Before weighting: 1, or less for rows tied at the k-th distance.
-    votes: Floats
-    own: Own | None
+    unweighted: Floats  # 1, or less for rows tied at the k-th distance.
+    weighted: Floats
+    left_out: LeftOutRows | None
 
     @classmethod
-    def of(cls, voters: Neighbors, rule: Rule, own: Own | None) -> "Ballot":
+    def of(cls, voters: Neighbors, rule: VoteRule, left_out: LeftOutRows | None) -> "NeighborVotes":
         """`voters` holds the k nearest and their ties."""
-        shares = voters.shares(rule.k)
+        shares = voters.tie_votes(rule.k)
         if rule.weights == "uniform":
-            return cls(voters, shares, shares, own)
+            return cls(voters, shares, shares, left_out)
         weigh = rule.weights if callable(rule.weights) else _WEIGHINGS[rule.weights]
         weights = weigh(voters)
-        return cls(voters, shares * (weights > 0), shares * weights, own)
+        return cls(voters, shares * (weights > 0), shares * weights, left_out)
 
     def mean(self, values: Floats, votes: Floats) -> Floats:
         each = self.voters.each_copy(votes)
@@ -104,7 +106,7 @@ def weigh_by(function: Callable[[Floats], Any]) -> Callable[[Neighbors], Floats]
 _WEIGHINGS = {"distance": _by_distance, "kernel": _by_kernel}
 
 
-@frozen
+@plain_data
 class Tally:
     """The classes that have votes, in (query, label) order."""
 
@@ -118,7 +120,7 @@ class Tally:
         return shares
 
 
-class Classes:
+class ClassTarget:
     """A target of labels, numbered in sorted order."""
 
     def __init__(self, labels: Ints, n_classes: int, copies: Copies) -> None:
@@ -133,26 +135,28 @@ class Classes:
             self._n_labels = np.bincount(keys // n_classes)
             self._starts = offsets_of(self._n_labels)
 
-    def frequency(self, query: Ints, label: Ints, own: Own | None) -> Ints:
+    def frequency(self, query: Ints, label: Ints, left_out: LeftOutRows | None) -> Ints:
         counts = self.counts.take(label)
-        if own is not None:
-            counts -= (label == own.target.take(query)) * own.count.take(query)
+        if left_out is not None:
+            counts -= (label == left_out.target.take(query)) * left_out.count.take(query)
         return counts
 
     def n_labels_among(self, voters: Neighbors) -> Floats | None:
         """For each query, a bound on the (row, label) pairs that vote, if rows have several."""
         return voters.total(self._n_labels.take(voters.row)) if self._mixed else None
 
-    def sums(self, ballot: Ballot, *values: Floats) -> tuple[Ints, ...]:
+    def sums(self, votes: NeighborVotes, *values: Floats) -> tuple[Ints, ...]:
         """(query, label, sums): each class's sums of values that are given for each copy."""
-        voters = ballot.voters
+        voters = votes.voters
         if self._mixed:
             entry, place = runs(self._starts.take(voters.row), self._n_labels.take(voters.row))
             query, label = voters.query.take(entry), self._label.take(place)
             count = self._count.take(place)
-            if own := ballot.own:
-                itself = voters.row.take(entry) == own.row.take(query)
-                count -= (itself & (label == own.target.take(query))) * own.count.take(query)
+            if left_out := votes.left_out:
+                itself = voters.row.take(entry) == left_out.row.take(query)
+                count -= (itself & (label == left_out.target.take(query))) * left_out.count.take(
+                    query
+                )
             weighted = [each.take(entry) * count for each in values]
         else:
             query, label = voters.query, self._label.take(voters.row)
@@ -162,26 +166,26 @@ class Classes:
         query = keys // self.n_classes
         return query, keys - query * self.n_classes, *sums
 
-    def mean_distances(self, ballot: Ballot) -> Floats:
+    def mean_distances(self, votes: NeighborVotes) -> Floats:
         """How far each class's voters are on average, in the order of the tally."""
-        weighted = ballot.shares * ballot.voters.distance
-        *_, shares, distances = self.sums(ballot, ballot.votes, ballot.shares, weighted)
+        weighted = votes.unweighted * votes.voters.distance
+        *_, shares, distances = self.sums(votes, votes.weighted, votes.unweighted, weighted)
         mean: Floats = distances / shares
         return mean
 
-    def decide(self, ballot: Ballot, rule: Rule) -> tuple[Tally, Ints]:
+    def decide(self, votes: NeighborVotes, rule: VoteRule) -> tuple[Tally, Ints]:
         """The tally, and the place in it of each query's winner."""
-        n_queries = ballot.voters.n_queries
-        query, label, votes = self.sums(ballot, ballot.votes)
+        n_queries = votes.voters.n_queries
+        query, label, sums = self.sums(votes, votes.weighted)
         if rule.balanced:
-            votes = votes / self.frequency(query, label, ballot.own)
-        tally = Tally(query, label, votes / np.bincount(query, votes).take(query))
-        leading = _best(query, votes)
+            sums = sums / self.frequency(query, label, votes.left_out)
+        tally = Tally(query, label, sums / np.bincount(query, sums).take(query))
+        leading = _best(query, sums)
         if len(leading) > n_queries:
-            nearer = _best(query.take(leading), -self.mean_distances(ballot).take(leading))
+            nearer = _best(query.take(leading), -self.mean_distances(votes).take(leading))
             leading = leading.take(nearer)
         if len(leading) > n_queries:
-            frequency = self.frequency(query.take(leading), label.take(leading), ballot.own)
+            frequency = self.frequency(query.take(leading), label.take(leading), votes.left_out)
             leading = leading.take(_best(query.take(leading), frequency.astype(float)))
             leading = leading[changes(query.take(leading))]  # The label that sorts first.
         return tally, leading
@@ -195,41 +199,41 @@ def _best(query: Ints, values: Floats) -> Ints:
     return (values >= top.take(query)).nonzero()[0]
 
 
-class Numbers:
+class NumberTarget:
     """A target of numbers."""
 
     def __init__(self, values: Floats, copies: Copies) -> None:
         self.values, self._copies = values, copies
         self._sums = np.bincount(copies.of_row, values) if copies.any else values
 
-    def means(self, ballot: Ballot) -> Floats:
+    def means(self, votes: NeighborVotes) -> Floats:
         """Each entry's mean over the copies that vote."""
-        voters = ballot.voters
+        voters = votes.voters
         sums = self._sums.take(voters.row)
         if voters.copies is None:
             return sums
-        if own := ballot.own:
-            left_out = (own.target * own.count).take(voters.query)
-            sums -= (voters.row == own.row.take(voters.query)) * left_out
+        if left_out := votes.left_out:
+            own_sums = (left_out.target * left_out.count).take(voters.query)
+            sums -= (voters.row == left_out.row.take(voters.query)) * own_sums
         means: Floats = sums / voters.copies
         return means
 
-    def decide(self, ballot: Ballot) -> Floats:
-        return ballot.mean(self.means(ballot), ballot.votes)
+    def decide(self, votes: NeighborVotes) -> Floats:
+        return votes.mean(self.means(votes), votes.weighted)
 
-    def deviation(self, ballot: Ballot) -> Floats:
+    def deviation(self, votes: NeighborVotes) -> Floats:
         """The standard deviation of each query's voters."""
-        voters, means = ballot.voters, self.means(ballot)
-        squares = (means - ballot.mean(means, ballot.shares).take(voters.query)) ** 2
+        voters, means = votes.voters, self.means(votes)
+        squares = (means - votes.mean(means, votes.unweighted).take(voters.query)) ** 2
         if voters.copies is not None:
             within = self._within.take(voters.row)
-            if own := ballot.own:
-                apart = (own.target.take(voters.query) - means) ** 2
-                itself = voters.row == own.row.take(voters.query)
-                count = own.count.take(voters.query)
+            if left_out := votes.left_out:
+                apart = (left_out.target.take(voters.query) - means) ** 2
+                itself = voters.row == left_out.row.take(voters.query)
+                count = left_out.count.take(voters.query)
                 within -= itself * apart * count * voters.copies / (voters.copies + count)
             squares += np.maximum(within, 0) * (voters.copies > 1) / voters.copies
-        return np.sqrt(ballot.mean(squares, ballot.shares))
+        return np.sqrt(votes.mean(squares, votes.unweighted))
 
     @cached_property
     def _within(self) -> Floats:

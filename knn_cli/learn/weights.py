@@ -8,8 +8,8 @@ log-loss of its class or the squared error of its number.
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
-from knn_cli.frozen import frozen
-from knn_cli.learn.sampling import fingerprints, permutation, shuffled
+from knn_cli.learn.sampling import hashes_of, permutation, shuffled
+from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
 from knn_cli.workers import serial_blas
@@ -28,8 +28,8 @@ _WEIGHT_PRIOR, _CLASS_WEIGHT_PRIOR, _MAP_PRIOR = 1.0, 3.0, 2.0
 _MOST_VALUES = 48
 
 
-@frozen
-class _Problem:
+@plain_data
+class _LearningInputs:
     """The rows and the columns in an order that their contents decide, which makes every rounding,
     and so the result, independent of their order in the file."""
 
@@ -37,7 +37,7 @@ class _Problem:
     y: Floats
     classes: bool
     column: Ints  # (n_dimensions,) the column of the Points that each comes from
-    dimension: Ints  # (n_dimensions,) its place in the spelled-out row
+    dimension: Ints  # (n_dimensions,) its place in the one-hot row
     identity: Ints  # (n_rows,) equal for copies
     unit: float
     seed: int
@@ -47,45 +47,45 @@ def learn_weights(
     geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int
 ) -> Floats:
     """One weight for each column of the points. The largest is 1."""
-    problem = _problem(geometry, points, y, classes, seed, _MOST_VALUES)
-    groups = np.unique(problem.column, return_index=True, return_inverse=True)
+    inputs = _learning_inputs(geometry, points, y, classes, seed, _MOST_VALUES)
+    groups = np.unique(inputs.column, return_index=True, return_inverse=True)
     group = groups[1].argsort().argsort()[groups[2]]  # Numbered in the problem's own order.
     logs = np.zeros(group.max() + 1, np.float32)
-    prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / len(problem.x)
+    prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / len(inputs.x)
     adam = _Adam(_WEIGHT_STEPS, _WEIGHT_RATE)
     with serial_blas():
         for step in range(_WEIGHT_STEPS):
             weights = np.exp(logs).take(group)
-            gradient = _gradient(problem, step, weights)
+            gradient = _gradient(inputs, step, weights)
             by_column = np.bincount(group, gradient * weights).astype(np.float32)
             logs -= adam.step(by_column + prior * (logs - logs.mean()))
     learned = np.zeros(points.width)
-    learned[problem.column] = np.exp(logs - logs.max()).take(group)
+    learned[inputs.column] = np.exp(logs - logs.max()).take(group)
     return learned.round(6)
 
 
 def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int) -> Floats:
-    """A square map of the scaled, weighted, spelled-out row."""
-    problem = _problem(geometry, points, y, classes, seed, MOST_MAPPED)
-    n_dimensions = problem.x.shape[1]
+    """A square map of the scaled, weighted, one-hot row."""
+    inputs = _learning_inputs(geometry, points, y, classes, seed, MOST_MAPPED)
+    n_dimensions = inputs.x.shape[1]
     identity = np.eye(n_dimensions, dtype=np.float32)
-    mixing, log_size = identity.copy(), np.zeros(1, np.float32)
+    linear_map, log_size = identity.copy(), np.zeros(1, np.float32)
     adam = _Adam(_MAP_STEPS, _MAP_RATE)
     size_adam = _Adam(_MAP_STEPS, _WEIGHT_RATE)
     with serial_blas():
         for step in range(_MAP_STEPS):
             size = np.exp(log_size)
-            gradient = _gradient(problem, step, mixing * size) * size
-            log_size -= size_adam.step((gradient * mixing).sum(keepdims=True)[0])
-            mixing -= adam.step(gradient + _MAP_PRIOR / len(problem.x) * (mixing - identity))
+            gradient = _gradient(inputs, step, linear_map * size) * size
+            log_size -= size_adam.step((gradient * linear_map).sum(keepdims=True)[0])
+            linear_map -= adam.step(gradient + _MAP_PRIOR / len(inputs.x) * (linear_map - identity))
     whole = np.zeros((n_dimensions, n_dimensions))
-    whole[:, problem.dimension] = mixing
+    whole[:, inputs.dimension] = linear_map
     return whole
 
 
-def _problem(
+def _learning_inputs(
     geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int, most_values: int
-) -> _Problem:
+) -> _LearningInputs:
     rows = shuffled([*points.numbers.T, *points.codes.T, y], seed)[:_MOST_ROWS]
     points, y = points.take(rows), y.take(rows)
     n_numbers = points.numbers.shape[1]
@@ -95,13 +95,13 @@ def _problem(
     for place, size in enumerate(geometry.sizes.tolist()):
         counts = np.bincount(points.codes[:, place], minlength=size)
         values = np.sort(np.argsort(-counts, kind="stable")[:most_values])
-        parts.append((points.codes[:, place, None] == values) * points.heights[:, place, None])
+        parts.append(
+            (points.codes[:, place, None] == values) * points.one_hot_values[:, place, None]
+        )
         column += [n_numbers + place] * len(values)
     columns = np.ascontiguousarray(np.hstack(parts).T)
-    positions = fingerprints(np.arange(len(y)))
-    dimension = np.argsort(
-        [(fingerprints(each) * positions).sum() for each in columns], kind="stable"
-    )
+    positions = hashes_of(np.arange(len(y)))
+    dimension = np.argsort([(hashes_of(each) * positions).sum() for each in columns], kind="stable")
     columns = columns.take(dimension, axis=0)
     columns -= columns.mean(axis=1, keepdims=True)
     # A spread of about 3 between rows leaves each with a soft neighbourhood to start from.
@@ -109,40 +109,40 @@ def _problem(
     if not classes:
         y = ((y - y.mean()) / (y.std() or 1)).astype(np.float32)
     x = np.ascontiguousarray((columns / unit).T, np.float32)
-    return _Problem(
+    return _LearningInputs(
         x, y, classes, np.array(column)[dimension], dimension, points.copies().of_row, unit, seed
     )
 
 
-def _gradient(problem: _Problem, step: int, linear: Floats) -> Floats:
+def _gradient(inputs: _LearningInputs, step: int, linear: Floats) -> Floats:
     """Of one batch's mean loss, for a map or, if `linear` is a vector, for a map's diagonal."""
-    others = permutation(len(problem.x), problem.seed + step + 1)[:_OTHERS]
-    x, y = problem.x.take(others, axis=0), problem.y.take(others)
+    others = permutation(len(inputs.x), inputs.seed + step + 1)[:_OTHERS]
+    x, y = inputs.x.take(others, axis=0), inputs.y.take(others)
     z = x @ linear.T if linear.ndim == 2 else x * linear
     n = min(_BATCH, len(x))
-    chance = z[:n] @ (2 * z.T)  # (n, n_others); the batch is the first of the others.
-    chance -= np.einsum("ij,ij->i", z, z)
+    probability = z[:n] @ (2 * z.T)  # (n, n_others); the batch is the first of the others.
+    probability -= np.einsum("ij,ij->i", z, z)
     # A row's copies would teach nothing but that rows are near themselves.
-    identity = problem.identity.take(others)
-    np.copyto(chance, -1e30, where=identity[:n, None] == identity)
-    chance -= chance.max(axis=1, keepdims=True)
-    np.maximum(chance, -30, out=chance)  # Smaller chances would be slow subnormals.
-    np.exp(chance, out=chance)
-    chance /= chance.sum(axis=1, keepdims=True)
+    identity = inputs.identity.take(others)
+    np.copyto(probability, -1e30, where=identity[:n, None] == identity)
+    probability -= probability.max(axis=1, keepdims=True)
+    np.maximum(probability, -30, out=probability)  # Smaller chances would be slow subnormals.
+    np.exp(probability, out=probability)
+    probability /= probability.sum(axis=1, keepdims=True)
 
-    # `pull` is the loss's derivative in each pair's squared distance.
-    if problem.classes:
-        pull = chance * (y[:n, None] == y)
-        right = pull.sum(axis=1, keepdims=True)
-        pull -= chance * right
-        pull /= right + 0.05  # Keeps a mislabelled row from steering the step.
+    # `derivative` is the loss's derivative in each pair's squared distance.
+    if inputs.classes:
+        derivative = probability * (y[:n, None] == y)
+        right = derivative.sum(axis=1, keepdims=True)
+        derivative -= probability * right
+        derivative /= right + 0.05  # Keeps a mislabelled row from steering the step.
     else:
-        guess = (chance @ y)[:, None]
-        pull = chance * (y - guess)
-        pull *= 2 * (y[:n, None] - guess)
-    # Σ pull (zᵢ − zⱼ)(xᵢ − xⱼ)ᵀ, where each row of `pull` sums to 0.
-    outer = z * pull.sum(axis=0)[:, None] - pull.T @ z[:n]
-    outer[:n] -= pull @ z
+        guess = (probability @ y)[:, None]
+        derivative = probability * (y - guess)
+        derivative *= 2 * (y[:n, None] - guess)
+    # Σ pull (zᵢ − zⱼ)(xᵢ − xⱼ)ᵀ, where each row of `derivative` sums to 0.
+    outer = z * derivative.sum(axis=0)[:, None] - derivative.T @ z[:n]
+    outer[:n] -= derivative @ z
     gradient: Floats = (outer.T @ x if linear.ndim == 2 else (outer * x).sum(axis=0)) * (2 / n)
     return gradient
 

@@ -50,9 +50,9 @@ def check_model(model: Model) -> None:
         "a scale",
     )
     require(not model.encoded.remarks.unseen.total(), "a category")
-    if encoder.mixing is not None:
-        square = encoder.mixing.shape == (n_dimensions(encoder),) * 2
-        require(square and (np.abs(encoder.mixing) < 1e50).all(), "the map")
+    if encoder.linear_map is not None:
+        square = encoder.linear_map.shape == (n_dimensions(encoder),) * 2
+        require(square and (np.abs(encoder.linear_map) < 1e50).all(), "the map")
 
 
 def _is_well_typed(instance: Any) -> bool:

@@ -11,13 +11,13 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import Encoded, Encoder, check_size
-from knn_cli.features.remarks import Remarks
+from knn_cli.features.remarks import EncodingNotes
 from knn_cli.features.roles import Encoding
-from knn_cli.frozen import frozen
 from knn_cli.learn import local, weights
 from knn_cli.learn.sampling import shuffled
 from knn_cli.learn.voter import Voter
-from knn_cli.learn.votes import Rule
+from knn_cli.learn.votes import VoteRule
+from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
@@ -25,8 +25,8 @@ from knn_cli.settings import Search, Settings
 from knn_cli.table import Table
 
 
-@frozen
-class Origin:
+@plain_data
+class TrainingLayout:
     """What later files are matched against: the shape of the training file."""
 
     positions: Mapping[str, int] = field(default_factory=dict)  # Of the columns kept, from 0.
@@ -42,7 +42,7 @@ class Origin:
     no_shuffle: bool = False
 
 
-@frozen
+@plain_data
 class Target:
     values: Floats  # Each row's number, or the number of its label.
     labels: Categories | None
@@ -62,12 +62,12 @@ class Target:
         return None if self.labels is None else len(self.labels)
 
 
-@frozen
+@plain_data
 class Model:
     settings: Settings  # With real column names, and the task, the metric and k resolved.
     encoder: Encoder
     table: Table
-    origin: Origin = Origin()
+    origin: TrainingLayout = TrainingLayout()
     k_rule: str | None = None  # How k was chosen, if it was: sqrt or auto.
     groups: Ints | None = None  # Each row's group, if rows must be held out in groups.
 
@@ -80,7 +80,7 @@ class Model:
         return Target.of(self.table, self.settings)
 
     @property
-    def rule(self) -> Rule:
+    def rule(self) -> VoteRule:
         return rule_of(self.settings)
 
     @property
@@ -92,9 +92,9 @@ class Model:
         encoded.remarks.add(self.range_remarks(table))
         return encoded
 
-    def range_remarks(self, table: Table) -> Remarks:
+    def range_remarks(self, table: Table) -> EncodingNotes:
         """Counts the numbers outside the training range, which may be in another unit."""
-        remarks = Remarks(n_rows=len(table))
+        remarks = EncodingNotes(n_rows=len(table))
         for feature in self.encoder.features:
             if feature.encoding != "number" or not feature.weight:
                 continue
@@ -135,9 +135,9 @@ def scale_of(settings: Settings) -> str:
     )
 
 
-def rule_of(settings: Settings) -> Rule:
+def rule_of(settings: Settings) -> VoteRule:
     balanced = settings.class_weight == "balanced"
-    return Rule(settings.n_neighbors, settings.weights, balanced, settings.local_linear)
+    return VoteRule(settings.n_neighbors, settings.weights, balanced, settings.local_linear)
 
 
 def shuffled_rows(table: Table, target: Target, settings: Settings) -> Ints:
@@ -168,8 +168,8 @@ def fit(
     if settings.learn_map:
         model = with_map(model)
     encoder, rows = model.encoder, model.encoded.rows
-    if (mixing := encoder.metric.fit_mixing(encoder.geometry, rows)) is not None:
-        model = model.changed(encoder=replace(encoder, mixing=mixing))
+    if (linear_map := encoder.metric.fit_linear_map(encoder.geometry, rows)) is not None:
+        model = model.changed(encoder=replace(encoder, linear_map=linear_map))
     if settings.local_linear:
         _check_dimensions("--local-linear", n_slopes(model), local.MOST_DIMENSIONS)
     return model
@@ -196,7 +196,9 @@ def with_weights(model: Model) -> Model:
 
 def with_map(model: Model) -> Model:
     _check_dimensions("--learn-map", n_dimensions(model.encoder), weights.MOST_MAPPED)
-    return model.changed(encoder=replace(model.encoder, mixing=weights.learn_map(*_lesson(model))))
+    return model.changed(
+        encoder=replace(model.encoder, linear_map=weights.learn_map(*_lesson(model)))
+    )
 
 
 def n_dimensions(encoder: Encoder) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import UsageError
-from knn_cli.features.remarks import Remarks
+from knn_cli.features.remarks import EncodingNotes
 from knn_cli.files.cells import Cells
 from knn_cli.learn.intervals import Calibration, Intervals, LabelSets
 from knn_cli.learn.voter import Detail
@@ -43,7 +43,7 @@ class Predictor:
         shares = [f"proba_{label}" for label in self.labels if self._proba]
         return ["prediction", "confidence", *shares] + ["prediction_set"] * bool(self._conformal)
 
-    def predict(self, table: Table) -> tuple[dict[str, Floats | Cells], Remarks]:
+    def predict(self, table: Table) -> tuple[dict[str, Floats | Cells], EncodingNotes]:
         """One value a row in each of `columns`; empty for a row with no usable feature."""
         encoded = self.model.encode_queries(table)
         detail: Detail = "spread" if self._conformal else "shares" if self._proba else "confidence"

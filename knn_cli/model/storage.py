@@ -19,7 +19,7 @@ from knn_cli.files.output import Output
 from knn_cli.files.stream import display_name, open_binary
 from knn_cli.model.checks import check_model, require
 from knn_cli.model.migration import from_format_1
-from knn_cli.model.model import Model, Origin
+from knn_cli.model.model import Model, TrainingLayout
 from knn_cli.settings import Settings
 from knn_cli.table import Column, Style, Table
 
@@ -85,8 +85,8 @@ def write_model(model: Model, file: BinaryIO) -> None:
         add("value_offsets.npy", "<i8", [offsets_of(np.array(list(map(len, values)), int))])
         add("value_bytes.npy", "|u1", [np.frombuffer(b"".join(values), "u1")])
         add("row_numbers.npy", "<i8", [model.table.row_numbers])
-        if model.encoder.mixing is not None:
-            add("mixing.npy", "<f8", [model.encoder.mixing])
+        if model.encoder.linear_map is not None:
+            add("mixing.npy", "<f8", [model.encoder.linear_map])
         if model.groups is not None:
             add("groups.npy", "<i8", [model.groups])
 
@@ -169,7 +169,7 @@ def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> 
     columns = {
         name: column.styled(**description["styles"][name]) for name, column in table.columns.items()
     }
-    origin = Origin(**description["origin"])
+    origin = TrainingLayout(**description["origin"])
     groups = None if origin.group is None else _array(archive, "groups.npy", "<i8", 1)
     table = replace(table, columns=columns)
     model = Model(settings, encoder, table, origin, description["k_rule"], groups)

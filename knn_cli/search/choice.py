@@ -9,9 +9,10 @@ import numpy as np
 from knn_cli.arrays import middle_of
 from knn_cli.errors import UsageError
 from knn_cli.search.brute import Algorithm, Brute
+from knn_cli.search.candidates import Candidates, NeedsFloat64, TooManyCandidates
 from knn_cli.search.embedded import EmbeddedMetric
-from knn_cli.search.metric import Metric
-from knn_cli.search.shortlist import BluntError, CrowdedError, Shortlist
+from knn_cli.search.metric import BruteForceMetric, Metric
+from knn_cli.search.screens import screen_for
 from knn_cli.search.walks import FEW_DIMENSIONS, TileWalk, walk_for
 from knn_cli.settings import Search
 
@@ -27,7 +28,7 @@ _PRUNING_CONTRAST = 0.555
 # Otherwise one is built only to be tried, and only if that costs under this share of brute force.
 _WORTH_TRYING = 0.02
 _MOST_DIMENSIONS = 256
-_PROBE_QUERIES = 48
+_SAMPLED_QUERIES = 48
 
 
 def check_algorithm(metric: type[Metric[Any]], name: str) -> None:
@@ -38,11 +39,13 @@ def check_algorithm(metric: type[Metric[Any]], name: str) -> None:
         )
 
 
-def build_algorithm(metric: Metric[Any], name: str, search: Search, precise: bool) -> Algorithm:
-    if name == "brute":
-        return Brute(metric.screen(precise), len(metric.rows))
+def build_algorithm(metric: Metric[Any], name: str, search: Search, in_float64: bool) -> Algorithm:
+    if isinstance(metric, BruteForceMetric):
+        return Brute(metric.screen(in_float64), len(metric.rows))
     assert isinstance(metric, EmbeddedMetric)
-    return walk_for(metric, name, search.leaf_size, precise)
+    if name == "brute":
+        return Brute(screen_for(metric, in_float64), len(metric.rows))
+    return walk_for(metric, name, search.leaf_size, in_float64)
 
 
 def choose_algorithm(
@@ -52,26 +55,30 @@ def choose_algorithm(
     if not isinstance(metric, EmbeddedMetric):
         return "brute", True
     n_rows, n_dimensions = len(metric.rows), metric.n_dimensions
-    a_pair = 0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.coded)
-    a_query = n_rows * a_pair
-    few = n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
+    pair_cost = (
+        0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.code_columns)
+    )
+    query_cost = n_rows * pair_cost
+    few = n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
     walk = (_PAIR_WALK_A_QUERY if few else _TILE_WALK_A_QUERY) * (1 + k / 10)
-    if a_query < walk or not 0 < n_dimensions <= _MOST_DIMENSIONS:
+    if query_cost < walk or not 0 < n_dimensions <= _MOST_DIMENSIONS:
         return "brute", True
     levels = max(math.log2(n_rows / 32), 1)
     building = 300_000 + n_rows * (levels * _BUILD_A_ROW_AND_LEVEL + 10 * n_dimensions)
-    saving = n_queries * (a_query - walk)
+    saving = n_queries * (query_cost - walk)
     if building > saving / 2:
         return "brute", False
     prunes = few or _contrast(metric) < _PRUNING_CONTRAST
-    if prunes and not len(metric.coded):  # Categories compared by code are hidden from a tree.
+    if prunes and not len(
+        metric.code_columns
+    ):  # A tree cannot split on categories compared by code.
         return "kd_tree", True
-    trying = building + 4 * _PROBE_QUERIES * a_query  # So few queries fill their tiles poorly.
+    trying = building + 4 * _SAMPLED_QUERIES * query_cost  # So few queries are slow to search.
     if not prunes and trying > saving * _WORTH_TRYING:
         return "brute", False
     if not isinstance(tree := build("kd_tree"), TileWalk):
         return "kd_tree", True
-    pays = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * a_query + walk < a_query
+    pays = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * query_cost + walk < query_cost
     return "kd_tree" if pays else "brute", True
 
 
@@ -85,9 +92,9 @@ def _contrast(metric: EmbeddedMetric) -> float:
 
 def _share_scanned(metric: EmbeddedMetric, tree: TileWalk, k: int) -> float:
     """How much of the tree a query needs, judged by a few training rows."""
-    step = max(len(metric.sample) // _PROBE_QUERIES, 1)
-    probe = tree.screen.probe(metric.sample.take(slice(None, None, step)))
+    step = max(len(metric.sample) // _SAMPLED_QUERIES, 1)
+    prepared = tree.screen.prepare_queries(metric.sample.take(slice(None, None, step)))
     try:
-        return tree.share_scanned(Shortlist(tree.screen, probe, k + 1, None))
-    except (BluntError, CrowdedError):
+        return tree.share_scanned(Candidates(tree.screen, prepared, k + 1, None))
+    except (NeedsFloat64, TooManyCandidates):
         return 0.0  # Many close rows: a tree at least keeps the far ones out.

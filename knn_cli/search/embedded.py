@@ -6,10 +6,9 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints, middle_of, spaced
 from knn_cli.search.metric import Geometry, Metric
-from knn_cli.search.points import Points, norms
-from knn_cli.search.screens import NormScreen, powered, screen_for
+from knn_cli.search.points import Points, norms, powered
 
-# Rows sampled to find the middle of the data; the median shrugs off outliers.
+# Rows sampled to find the middle of the data; a median, so that outliers do not move it.
 _SAMPLE = 255
 
 
@@ -17,11 +16,11 @@ class EmbeddedMetric(Metric[Points]):
     """By default, a norm of the scaled differences. Any such metric works with every algorithm.
 
     A subclass may measure otherwise, so long as two rows at distance d are embedded at most
-    `reach(d)` apart.
+    `embedded_radius(d)` apart.
     """
 
     norm = 2.0
-    # How far `reach` usually overshoots, as a factor. A low guess costs a second pass.
+    # How far `embedded_radius` usually overshoots, as a factor. A low guess costs a second pass.
     margin = 1.0
     # `embed` misplaces a row by at most relative_error × its norm + absolute_error.
     relative_error = 2.0**-50
@@ -32,9 +31,6 @@ class EmbeddedMetric(Metric[Points]):
         super().__init__(geometry, rows)
         self.width = self.rows.width + self.rows.codes.shape[1]
 
-    def screen(self, precise: bool) -> NormScreen:
-        return screen_for(self, precise)
-
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         return norms(self.differences(queries, query, row), self.norm)
 
@@ -44,7 +40,7 @@ class EmbeddedMetric(Metric[Points]):
         mine, theirs = np.hsplit(terms[:, n_numbers:], 2)
         return np.hstack([terms[:, : min(n_numbers, len(self.geometry.factors))], mine + theirs])
 
-    def reach(self, distance: Floats) -> Floats:
+    def embedded_radius(self, distance: Floats) -> Floats:
         return distance
 
     def differences(self, queries: Points, query: Ints, row: Ints) -> Floats:
@@ -59,35 +55,39 @@ class EmbeddedMetric(Metric[Points]):
         if not self.rows.codes.shape[1]:
             return differences
         same = queries.codes.take(query, axis=0) == self.rows.codes.take(row, axis=0)
-        theirs = self.rows.heights.take(row, axis=0)
+        theirs = self.rows.one_hot_values.take(row, axis=0)
         shared = theirs * same
-        return np.hstack([differences, queries.heights.take(query, 0) - shared, theirs - shared])
+        return np.hstack(
+            [differences, queries.one_hot_values.take(query, 0) - shared, theirs - shared]
+        )
 
     def embed(self, points: Points) -> Floats:
-        """(n, n_dimensions) float64, centred, without the categories in `coded`."""
+        """(n, n_dimensions) float64, centred, without the categories in `code_columns`."""
         coordinates: Floats = points.numbers - self._middle
         if self._scales:
             coordinates *= self.factors
-        if not len(self.spelled):
+        if not len(self.one_hot_columns):
             return coordinates
-        return np.hstack([coordinates, points.one_hot(self.spelled, self.sizes[self.spelled])])
+        return np.hstack(
+            [coordinates, points.one_hot(self.one_hot_columns, self.sizes[self.one_hot_columns])]
+        )
 
     @property
     def sizes(self) -> Ints:
         return self.geometry.sizes[: self.rows.codes.shape[1]]
 
     @property
-    def most_spelled(self) -> int:
-        """Up to this many values, a category is cheaper as dimensions than compared by code."""
+    def most_one_hot(self) -> int:
+        """Up to this many values, a category is cheaper one-hot than compared by its codes."""
         return 24 if self.norm == 2 else 4
 
     @cached_property
-    def spelled(self) -> Ints:
-        return np.flatnonzero(self.sizes <= self.most_spelled)
+    def one_hot_columns(self) -> Ints:
+        return np.flatnonzero(self.sizes <= self.most_one_hot)
 
     @cached_property
-    def coded(self) -> Ints:
-        return np.flatnonzero(self.sizes > self.most_spelled)
+    def code_columns(self) -> Ints:
+        return np.flatnonzero(self.sizes > self.most_one_hot)
 
     @cached_property
     def sample(self) -> Points:

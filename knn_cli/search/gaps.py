@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, reduce_rows
-from knn_cli.search.metric import Geometry, Metric, Probe, Screen
+from knn_cli.search.metric import BruteForceMetric, Geometry, PreparedQueries, Screen
 from knn_cli.search.points import Points
 
-# Categories with more values are compared by code, not spelled out.
-_MOST_SPELLED = 24
-# Standardised values beyond this are clipped in the screen, which never lifts a score.
-_EDGE = 2.0**40
+# Categories with more values are compared by their codes, not one-hot.
+_MOST_ONE_HOT = 24
+# Standardised values beyond this are clipped in the screen, which never raises an estimate.
+_CLIP_AT = 2.0**40
 
 
 def present(points: Points) -> Bools:
-    """(n, width). A missing number is NaN, and a missing category has a height of NaN."""
-    return np.asarray(~np.isnan(np.hstack([points.numbers, points.heights])))
+    """(n, width). A missing number is NaN, and a missing category has a one-hot value of NaN."""
+    return np.asarray(~np.isnan(np.hstack([points.numbers, points.one_hot_values])))
 
 
-class GapEuclidean(Metric[Points]):
+class GapEuclidean(BruteForceMetric[Points]):
     """Over the columns that both rows have, scaled up by the share that they do not.
 
     A row that shares under half of the query's columns, or none, is infinitely far.
@@ -39,7 +39,9 @@ class GapEuclidean(Metric[Points]):
         mine, theirs = queries.take(query), self.rows.take(row)
         terms = np.square((mine.numbers - theirs.numbers) * self.geometry.factors)
         if mine.codes.shape[1]:
-            mismatches = (mine.heights**2 + theirs.heights**2) * (mine.codes != theirs.codes)
+            mismatches = (mine.one_hot_values**2 + theirs.one_hot_values**2) * (
+                mine.codes != theirs.codes
+            )
             terms = np.hstack([terms, mismatches])
         shared = ~np.isnan(terms)
         n_shared = shared.sum(axis=1)
@@ -47,8 +49,8 @@ class GapEuclidean(Metric[Points]):
         distance = np.sqrt(total * mine.width / np.maximum(n_shared, 1))
         return np.where(n_shared >= self.needed(present(mine).sum(axis=1)), distance, np.inf)
 
-    def screen(self, precise: bool) -> "GapScreen":
-        return GapScreen(self, np.float64 if precise else np.float32)
+    def screen(self, in_float64: bool) -> "GapScreen":
+        return GapScreen(self, np.float64 if in_float64 else np.float32)
 
 
 class AnyGapEuclidean(GapEuclidean):
@@ -64,11 +66,11 @@ class GapScreen(Screen[Points]):
 
     def __init__(self, metric: GapEuclidean, dtype: type[np.floating]) -> None:
         self.metric, self.dtype = metric, dtype
-        self.is_coarse = dtype == np.float32
+        self.can_use_float64 = dtype == np.float32
         sizes = metric.geometry.sizes
-        self._spelled = np.flatnonzero(sizes <= _MOST_SPELLED)
-        self._coded = np.flatnonzero(sizes > _MOST_SPELLED)
-        n_terms = 3 * metric.rows.width + sizes[self._spelled].sum() + 8
+        self._one_hot_columns = np.flatnonzero(sizes <= _MOST_ONE_HOT)
+        self._code_columns = np.flatnonzero(sizes > _MOST_ONE_HOT)
+        n_terms = 3 * metric.rows.width + sizes[self._one_hot_columns].sum() + 8
         self._rounding = float(n_terms * np.finfo(dtype).eps)
         self.stretch = 1 + 2.0**-10 + 5 * self._rounding
 
@@ -76,44 +78,54 @@ class GapScreen(Screen[Points]):
         """The mask and the square of each column, and the coordinates."""
         geometry = self.metric.geometry
         with np.errstate(over="ignore"):
-            numbers = ((points.numbers - geometry.center) * geometry.factors).clip(-_EDGE, _EDGE)
-        numbers, heights = np.nan_to_num(numbers), np.nan_to_num(points.heights)
-        spelled = replace(points, heights=heights).one_hot(
-            self._spelled, geometry.sizes[self._spelled]
+            numbers = ((points.numbers - geometry.center) * geometry.factors).clip(
+                -_CLIP_AT, _CLIP_AT
+            )
+        numbers, one_hot_values = np.nan_to_num(numbers), np.nan_to_num(points.one_hot_values)
+        one_hot = replace(points, one_hot_values=one_hot_values).one_hot(
+            self._one_hot_columns, geometry.sizes[self._one_hot_columns]
         )
-        squares = np.hstack([numbers, heights]) ** 2
-        return present(points).astype(self.dtype), squares, np.hstack([numbers, spelled])
+        squares = np.hstack([numbers, one_hot_values]) ** 2
+        return present(points).astype(self.dtype), squares, np.hstack([numbers, one_hot])
 
     def arrange(self, order: Ints) -> None:
         super().arrange(order)
         rows = self.metric.rows.take(order)
         self._mask, squares, coordinates = self._terms(rows)
         self._rows = np.hstack([self._mask, squares, -2 * coordinates], dtype=self.dtype)
-        self._codes = rows.codes[:, self._coded]
-        self._heights = np.nan_to_num(rows.heights[:, self._coded]).astype(self.dtype)
+        self._codes = rows.codes[:, self._code_columns]
+        self._one_hot_values = np.nan_to_num(rows.one_hot_values[:, self._code_columns]).astype(
+            self.dtype
+        )
 
-    def probe(self, queries: Points) -> Probe:
+    def prepare_queries(self, queries: Points) -> PreparedQueries:
         mask, squares, coordinates = self._terms(queries)
         needed = self.metric.needed(mask.sum(axis=1)).astype(self.dtype)
         # Over the shared columns the product errs by at most rounding × (2‖q‖ + r)², as for any
-        # Euclidean screen, and the score divides that by at least `needed`.
+        # Euclidean screen, and the estimate divides that by at least `needed`.
         slack = 5 * self._rounding * squares.sum(axis=1) / needed + 2.0**-100
-        heights = np.nan_to_num(queries.heights[:, self._coded]).astype(self.dtype)
-        extras = mask, needed, queries.codes[:, self._coded], heights
-        return Probe(np.hstack([squares, mask, coordinates], dtype=self.dtype), slack, extras)
+        one_hot_values = np.nan_to_num(queries.one_hot_values[:, self._code_columns]).astype(
+            self.dtype
+        )
+        extras = mask, needed, queries.codes[:, self._code_columns], one_hot_values
+        return PreparedQueries(
+            np.hstack([squares, mask, coordinates], dtype=self.dtype), slack, extras
+        )
 
-    def tile(self, probe: Probe, rows: slice) -> Floats:
-        mask, needed, codes, heights = probe.extras
-        scores: Floats = self._rows[rows] @ probe.coordinates.T
-        for column in range(len(self._coded)):
+    def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
+        mask, needed, codes, one_hot_values = prepared.extras
+        estimates: Floats = self._rows[rows] @ prepared.coordinates.T
+        for column in range(len(self._code_columns)):
             same = self._codes[rows, column, None] == codes[:, column]
-            scores -= same * (2 * self._heights[rows, column, None]) * heights[:, column]
+            estimates -= (
+                same * (2 * self._one_hot_values[rows, column, None]) * one_hot_values[:, column]
+            )
         n_shared = self._mask[rows] @ mask.T
         with np.errstate(divide="ignore", invalid="ignore"):
-            scores /= n_shared
-        np.copyto(scores, np.inf, where=n_shared < needed)
-        return scores
+            estimates /= n_shared
+        np.copyto(estimates, np.inf, where=n_shared < needed)
+        return estimates
 
-    def score_at(self, distance: Floats) -> Floats:
-        score: Floats = distance**2 / self.metric.rows.width
-        return score
+    def estimate_at(self, distance: Floats) -> Floats:
+        estimate: Floats = distance**2 / self.metric.rows.width
+        return estimate

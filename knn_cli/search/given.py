@@ -4,14 +4,14 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
-from knn_cli.search.metric import Geometry, Metric, Probe, Screen
+from knn_cli.search.metric import BruteForceMetric, Geometry, PreparedQueries, Screen
 from knn_cli.search.points import Points
 
 
-class GivenMetric(Metric[Points]):
+class GivenMetric(BruteForceMetric[Points]):
     width = 1
 
-    def screen(self, precise: bool) -> "DirectScreen":
+    def screen(self, in_float64: bool) -> "DirectScreen":
         return DirectScreen(self)
 
     def tile(self, queries: Floats, rows: Ints) -> Floats:
@@ -56,7 +56,7 @@ class Precomputed(GivenMetric):
 
 
 class DirectScreen(Screen[Points]):
-    """Its scores are the distances themselves."""
+    """Its estimates are the distances themselves."""
 
     dtype = np.float64
     stretch = 1 + 2.0**-20
@@ -65,11 +65,11 @@ class DirectScreen(Screen[Points]):
     def __init__(self, metric: GivenMetric) -> None:
         self.metric = metric
 
-    def probe(self, queries: Points) -> Probe:
-        return Probe(queries.numbers, np.zeros(len(queries)))
+    def prepare_queries(self, queries: Points) -> PreparedQueries:
+        return PreparedQueries(queries.numbers, np.zeros(len(queries)))
 
-    def tile(self, probe: Probe, rows: slice) -> Floats:
-        return self.metric.tile(probe.coordinates, self.order[rows])
+    def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
+        return self.metric.tile(prepared.coordinates, self.order[rows])
 
-    def score_at(self, distance: Floats) -> Floats:
+    def estimate_at(self, distance: Floats) -> Floats:
         return distance

@@ -9,13 +9,19 @@ import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import TOLERANCE, Floats, Ints, slices, stable_order
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search import exact
 from knn_cli.search.brute import Algorithm
+from knn_cli.search.candidates import (
+    MOST_CANDIDATES,
+    MOST_QUERIES,
+    Candidates,
+    NeedsFloat64,
+    TooManyCandidates,
+)
 from knn_cli.search.choice import build_algorithm, check_algorithm, choose_algorithm
-from knn_cli.search.metric import Geometry, Metric, Probe, R
+from knn_cli.search.metric import Geometry, Metric, PreparedQueries, R
 from knn_cli.search.neighbors import Neighbors
-from knn_cli.search.shortlist import BUDGET, MOST_QUERIES, BluntError, CrowdedError, Shortlist
 from knn_cli.settings import Search
 from knn_cli.workers import n_threads, run_all, serial_blas, threads
 
@@ -26,11 +32,11 @@ Reduce = Callable[[Neighbors, Ints], T]
 
 # Below this many pairs of cells, starting threads costs more than the search.
 _SMALL_JOB = 1 << 22
-# And below this many, so does screening.
+# Below this many, measuring every pair is quicker than screening.
 _TINY_JOB = 1 << 14
 
 
-@frozen
+@plain_data
 class _Request(Generic[R, T]):
     queries: R
     k: int
@@ -88,9 +94,9 @@ class Index(Generic[R]):
             return []
         self._asked += len(queries)
         if radius is None and self._needs_no_screen(len(queries)):
-            prepared, block = self.metric.prepare(queries), np.arange(len(queries))
-            pairs = exact.nearest_pairs(self.metric, prepared, k)
-            found = exact.measured(self.metric, prepared, *pairs, self._counts).nearest(k)
+            asked, block = self.metric.prepare(queries), np.arange(len(queries))
+            pairs = exact.nearest_pairs(self.metric, asked, k)
+            found = exact.measured(self.metric, asked, *pairs, self._counts).nearest(k)
             return [(block, reduce(found, block))]
         small = len(queries) * len(self.distinct) * self.metric.width < _SMALL_JOB
         with (
@@ -101,8 +107,8 @@ class Index(Generic[R]):
             request = _Request(
                 self.metric.prepare(queries), k, radius, reduce, self._choose(len(queries), k)
             )
-            algorithm = self._algorithm(request.name, precise=False)
-            size = min(algorithm.block_size, max(BUDGET // (4 * k), 1), MOST_QUERIES)
+            algorithm = self._algorithm(request.name, in_float64=False)
+            size = min(algorithm.block_size, max(MOST_CANDIDATES // (4 * k), 1), MOST_QUERIES)
             n_blocks = -(-len(queries) // (size * n_threads())) * n_threads()
             sequence = algorithm.sequence(request.queries) if n_blocks > 1 else None
             if sequence is None:
@@ -157,25 +163,25 @@ class Index(Generic[R]):
                 self._built = {key: built for key, built in self._built.items() if key[0] == name}
             return name
 
-    def _algorithm(self, name: str, precise: bool = False) -> Algorithm:
+    def _algorithm(self, name: str, in_float64: bool = False) -> Algorithm:
         with self._lock:
-            if (name, precise) not in self._built:
-                self._built[name, precise] = build_algorithm(
-                    self.metric, name, self.search, precise
+            if (name, in_float64) not in self._built:
+                self._built[name, in_float64] = build_algorithm(
+                    self.metric, name, self.search, in_float64
                 )
-            return self._built[name, precise]
+            return self._built[name, in_float64]
 
     def _reduced(
-        self, request: _Request[R, T], block: Ints, precise: bool = False
+        self, request: _Request[R, T], block: Ints, in_float64: bool = False
     ) -> Iterator[tuple[Ints, T]]:
-        """Reduce one block, in parts if it is crowded, more precisely if the screen is blunt."""
-        algorithm = self._algorithm(request.name, precise)
+        """Reduce one block, in parts if it has too many candidates, or in float64 if need be."""
+        algorithm = self._algorithm(request.name, in_float64)
         try:
             found = self._neighbors(algorithm, request, block)
-        except BluntError:
+        except NeedsFloat64:
             retries = [(block, True)]
-        except CrowdedError:
-            retries = [(part, precise) for part in np.array_split(block, min(len(block), 4))]
+        except TooManyCandidates:
+            retries = [(part, in_float64) for part in np.array_split(block, min(len(block), 4))]
         else:
             yield block, request.reduce(found, block)
             return
@@ -184,37 +190,37 @@ class Index(Generic[R]):
 
     def _neighbors(self, algorithm: Algorithm, request: _Request[R, Any], block: Ints) -> Neighbors:
         screen, k, queries = algorithm.screen, request.k, request.queries.take(block)
-        probe = screen.probe(queries)
+        prepared = screen.prepare_queries(queries)
         counts = self._counts
 
-        def candidates(probe: Probe, limit: Floats | None) -> tuple[Ints, Ints, Floats]:
-            shortlist = Shortlist(screen, probe, k, limit)
-            algorithm.scan(shortlist)
-            return *shortlist.pairs(), shortlist.limit
+        def scanned(prepared: PreparedQueries, limit: Floats | None) -> tuple[Ints, Ints, Floats]:
+            candidates = Candidates(screen, prepared, k, limit)
+            algorithm.scan(candidates)
+            return *candidates.pairs(), candidates.limit
 
         def needed(radius: Floats) -> Floats:
-            return screen.limit(probe, radius * (1 + TOLERANCE))
+            return screen.limit(prepared, radius * (1 + TOLERANCE))
 
         if request.radius is not None:
             radius = request.radius.take(block)
-            query, row, _ = candidates(probe, needed(radius))
+            query, row, _ = scanned(prepared, needed(radius))
             return exact.measured(self.metric, queries, query, row, counts).within(radius)
 
         # The scan guesses its limits. The candidates' k-th distance is at least the true one, so
         # a guess that covers it has missed nothing; any other query is scanned again, to that
         # distance.
-        query, row, covered = candidates(probe, None)
+        query, row, covered = scanned(prepared, None)
         found = exact.measured(self.metric, queries, query, row, counts)
         radius = found.kth_distance(k)
         limit = needed(radius)
-        unsettled = ~(limit <= covered)
-        if not unsettled.any():
+        incomplete = ~(limit <= covered)
+        if not incomplete.any():
             return found.within(radius)
-        again = np.flatnonzero(unsettled)
-        more_query, more_row, _ = candidates(probe.take(again), limit.take(again))
-        settled = ~unsettled.take(query)
-        query = np.concatenate([query[settled], again.take(more_query)])
-        row = np.concatenate([row[settled], more_row])
+        again = np.flatnonzero(incomplete)
+        more_query, more_row, _ = scanned(prepared.take(again), limit.take(again))
+        complete = ~incomplete.take(query)
+        query = np.concatenate([query[complete], again.take(more_query)])
+        row = np.concatenate([row[complete], more_row])
         return exact.measured(self.metric, queries, query, row, counts).nearest(k)
 
     def __getstate__(self) -> dict[str, Any]:

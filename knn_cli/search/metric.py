@@ -1,4 +1,4 @@
-"""What a metric must supply: an exact distance, and a screen that bounds it from below."""
+"""What a metric and a screen must supply: an exact distance, and a cheap estimate of it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -7,13 +7,13 @@ from typing import ClassVar, Generic, Literal, Self, TypeVar
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Rows
 
 R = TypeVar("R", bound=Rows)
 
 
-@frozen
+@plain_data
 class Geometry:
     """The fitted preprocessing that a metric applies."""
 
@@ -22,7 +22,7 @@ class Geometry:
     sizes: Ints  # (n_categories,) how many values each has
     weights: Floats  # (n_numbers + n_categories,) the feature weights
     p: float = 2.0
-    mixing: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
+    linear_map: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
     function: Callable[[Floats, Floats], float] | None = None  # A Python caller's own distance.
 
     @classmethod
@@ -31,19 +31,19 @@ class Geometry:
         return cls(np.zeros(n_numbers), ones, np.empty(0, int), ones, p)
 
 
-@frozen
-class Probe:
-    """A block of queries in a screen's own terms. Every array has one row a query."""
+@plain_data
+class PreparedQueries:
+    """A block of queries, converted for a screen. Every array has one row a query."""
 
     coordinates: Floats
-    slack: Floats  # How far rounding can lift a score, whatever the distance.
+    slack: Floats  # How far rounding can raise an estimate, whatever the distance.
     extras: tuple[Floats, ...] = ()
 
     def __len__(self) -> int:
         return len(self.slack)
 
-    def take(self, queries: Ints) -> "Probe":
-        return Probe(
+    def take(self, queries: Ints) -> "PreparedQueries":
+        return PreparedQueries(
             self.coordinates.take(queries, axis=0),
             self.slack.take(queries),
             tuple(extra.take(queries, axis=0) for extra in self.extras),
@@ -51,48 +51,48 @@ class Probe:
 
 
 class Screen(ABC, Generic[R]):
-    """Cheap scores that can rule rows out.
+    """Cheap estimates of distance, which can rule rows out.
 
-    The guarantee on which exactness rests: a row within `distance` of a query has a score of at
-    most `limit(probe, distance)`.
+    The guarantee on which exactness rests: a row within `distance` of a query has an estimate of at
+    most `limit(prepared, distance)`.
     """
 
     dtype: type[np.floating] = np.float32
     order: Ints  # The distinct row at each position, or −1 for padding.
     n_dimensions = 1
-    stretch = 1.0  # How far rounding can lift a score, as a factor.
-    margin = 1.0  # How far a score usually falls short of its row's distance, as a factor.
-    # Scores in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
+    stretch = 1.0  # How far rounding can raise an estimate, as a factor.
+    margin = 1.0  # How far an estimate usually falls short of its row's distance, as a factor.
+    # Estimates in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
     tile_cells = 1 << 21
     tile_queries = 768  # How many queries make `tile` efficient.
-    is_coarse = False  # Whether the metric has a more precise screen to offer.
+    can_use_float64 = False  # Whether this is the float32 form of a screen that has both.
 
     def tile_width(self, k: int) -> int:
         """How many queries go in a tile."""
         return self.tile_queries
 
     def arrange(self, order: Ints) -> None:
-        """Lay the training rows out in the given order."""
+        """Store the training rows in the given order, which tiles are runs of."""
         self.order = order
 
     @abstractmethod
-    def probe(self, queries: R) -> Probe: ...
+    def prepare_queries(self, queries: R) -> PreparedQueries: ...
 
     @abstractmethod
-    def tile(self, probe: Probe, rows: slice) -> Floats:
-        """The scores of the rows at the given positions, as (n_rows, n_queries)."""
+    def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
+        """The estimates of the rows at the given positions, as (n_rows, n_queries)."""
 
     @abstractmethod
-    def score_at(self, distance: Floats) -> Floats:
-        """The highest score that a row at this distance could have without rounding."""
+    def estimate_at(self, distance: Floats) -> Floats:
+        """The highest estimate that a row at this distance could have without rounding."""
 
-    def limit(self, probe: Probe, distance: Floats) -> Floats:
-        limit: Floats = self.stretch * self.score_at(distance) + probe.slack
+    def limit(self, prepared: PreparedQueries, distance: Floats) -> Floats:
+        limit: Floats = self.stretch * self.estimate_at(distance) + prepared.slack
         return limit
 
-    def likely_limit(self, slack: Floats, score: Floats) -> Floats:
-        """A guess at the limit for a row with this score. Only speed rests on it."""
-        likely: Floats = self.margin * self.stretch**3 * (np.maximum(score, 0) + slack) + slack
+    def likely_limit(self, slack: Floats, estimate: Floats) -> Floats:
+        """A guess at the limit for a row with this estimate. Only speed rests on it."""
+        likely: Floats = self.margin * self.stretch**3 * (np.maximum(estimate, 0) + slack) + slack
         return likely
 
 
@@ -116,7 +116,7 @@ class Metric(ABC, Generic[R]):
         self.rows = self.prepare(rows)
 
     @classmethod
-    def fit_mixing(cls, geometry: Geometry, rows: R) -> Floats | None:
+    def fit_linear_map(cls, geometry: Geometry, rows: R) -> Floats | None:
         """The linear map that this metric learns from the training rows, if any."""
         return None
 
@@ -132,6 +132,9 @@ class Metric(ABC, Generic[R]):
         """(n_pairs, n_columns): how much each column adds to each pair's distance, in any unit."""
         return self.measure(queries, query, row)[:, None]
 
+
+class BruteForceMetric(Metric[R]):
+    """A metric that no tree can bound, and that brings its own screen."""
+
     @abstractmethod
-    def screen(self, precise: bool) -> Screen[R]:
-        """A screen for brute force."""
+    def screen(self, in_float64: bool) -> Screen[R]: ...

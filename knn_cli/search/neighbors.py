@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints, changes, offsets_of, ranks_within, runs
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Copies
 
 
-@frozen
+@plain_data
 class Neighbors:
     """The distinct training rows near each query, in (query, distance, row) order."""
 
@@ -70,7 +70,7 @@ class Neighbors:
         """The k nearest rows, and all that tie with the k-th."""
         return self.within(self.kth_distance(k))
 
-    def shares(self, k: int) -> Floats:
+    def tie_votes(self, k: int) -> Floats:
         """The vote of each copy of an entry, in a list that `nearest(k)` has cut.
 
         Rows nearer than the k-th distance have one vote each; those at it share the rest.
@@ -90,7 +90,9 @@ class Neighbors:
         copies = self.copies - (itself if counts is None else itself * counts.take(self.query))
         return replace(self, copies=copies).where(copies > 0)
 
-    def spelled_out(self, copies: Copies, most: int | None = None) -> tuple["Neighbors", Ints]:
+    def with_copies_listed(
+        self, copies: Copies, most: int | None = None
+    ) -> tuple["Neighbors", Ints]:
         """One entry for each training row, with equal distances in row order; and the entry of this
         list that each comes from.
 

@@ -15,14 +15,14 @@ from knn_cli.arrays import (
     slices,
     stable_order,
 )
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.workers import each_strip
 
 # The code of a category value that no training row has.
 UNSEEN = -1
 
 
-@frozen
+@plain_data
 class Copies:
     """Which rows are equal. Distinct rows are numbered in order of first appearance."""
 
@@ -68,16 +68,17 @@ def take_rows(matrix: Floats, rows: Ints | slice) -> Floats:
     return matrix.take(rows, axis=0)
 
 
-@frozen
+@plain_data
 class Points:
     """Rows of numbers and categories.
 
-    A category stands for one column a value, all 0 but for the row's own, which holds its height.
+    A category stands for one column a value, all 0 but for the row's own, which holds its
+    one-hot value: the column's weight.
     """
 
     numbers: Floats  # (n, n_numbers) float64 in C order, unscaled
     codes: Ints  # (n, n_categories)
-    heights: Floats  # (n, n_categories); 0 for an unseen value
+    one_hot_values: Floats  # (n, n_categories); 0 for an unseen value
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> Self:
@@ -94,20 +95,22 @@ class Points:
         return int(self.numbers.shape[1] + self.codes.shape[1])
 
     def take(self, rows: Ints | slice) -> Self:
-        return type(self)(*(take_rows(m, rows) for m in (self.numbers, self.codes, self.heights)))
+        return type(self)(
+            *(take_rows(m, rows) for m in (self.numbers, self.codes, self.one_hot_values))
+        )
 
     def one_hot(self, columns: Ints, sizes: Ints) -> Floats:
-        """The given categories, spelled out as (n, sum of their sizes). Unseen values are all 0."""
+        """The given categories, one-hot: (n, sum of their sizes). Unseen values are all 0."""
         starts = offsets_of(sizes)
-        spelled = np.zeros((len(self), starts[-1]))
+        one_hot = np.zeros((len(self), starts[-1]))
         codes = self.codes[:, columns]
-        heights = self.heights[:, columns] * (codes != UNSEEN)
-        np.put_along_axis(spelled, np.maximum(codes, 0) + starts[:-1], heights, axis=1)
-        return spelled
+        one_hot_values = self.one_hot_values[:, columns] * (codes != UNSEEN)
+        np.put_along_axis(one_hot, np.maximum(codes, 0) + starts[:-1], one_hot_values, axis=1)
+        return one_hot
 
     def copies(self) -> Copies:
         # Most wide tables show within a few columns that no two rows are equal.
-        for columns in [slice(4)] * (self.width > 16) + [slice(None)]:
+        for columns in [slice(4), slice(None)] if self.width > 16 else [slice(None)]:
             hashes = self._hashes(columns)
             if changes(np.sort(hashes)).all():
                 return Copies.none(len(self))
@@ -122,7 +125,9 @@ class Points:
     def _bits(self, rows: Ints | slice, columns: slice = slice(None)) -> Ints:
         numbers = take_rows(self.numbers, rows)[:, columns] + 0.0  # Turns −0 into 0.
         if self.codes.size:
-            gaps = take_rows(self.heights, rows)[:, columns] * 0  # NaN where a category is missing.
+            gaps = (
+                take_rows(self.one_hot_values, rows)[:, columns] * 0
+            )  # NaN where a category is missing.
             numbers = np.hstack([numbers, take_rows(self.codes, rows)[:, columns] + gaps])
         return numbers.view(np.uint64)
 
@@ -155,3 +160,9 @@ def norms(matrix: Floats, norm: float) -> Floats:
         lengths: Floats = np.sqrt(reduce_rows(np.add, np.square(matrix)))
         return lengths
     return reduce_rows(np.add if norm == 1 else np.maximum, np.abs(matrix))
+
+
+def powered(differences: Floats, norm: float) -> Floats:
+    """Each difference's term in that norm, in place: its square or its size."""
+    terms: Floats = (np.square if norm == 2 else np.abs)(differences, out=differences)
+    return terms

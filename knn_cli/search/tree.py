@@ -11,19 +11,19 @@ from typing import Protocol
 import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, Floats, Ints, slices, spaced
-from knn_cli.frozen import frozen
-from knn_cli.search.screens import powered
+from knn_cli.plain_data import plain_data
+from knn_cli.search.points import powered
 from knn_cli.workers import run_all
 
 # Rows split by one task. Below this, threads cost more than they give.
 _TASK_ROWS = 1 << 17
 # In a dimension with this share of distinct values, too few are equal to matter.
 _VARIED = 0.9
-# Far past the edge at which screens clip their coordinates.
+# Far past the value at which screens clip their coordinates.
 _BEYOND = 2.0**60
 
 
-@frozen
+@plain_data
 class Tree:
     depth: int
     leaf_size: int
@@ -49,7 +49,7 @@ class Tree:
         offsets: Floats = own - self.splits[key].take(nodes)
         return offsets
 
-    def homes(self, positions: Floats) -> Ints:
+    def leaves_of(self, positions: Floats) -> Ints:
         """The leaf that each query falls into. `positions` is (n_dimensions, n_queries)."""
         nodes = np.ones(positions.shape[1], np.intp)
         for _ in range(self.depth):
@@ -60,19 +60,22 @@ class Tree:
         return nodes
 
 
-def build(placed: Floats, leaf_size: int) -> Tree:
+def build(coordinates: Floats, leaf_size: int) -> Tree:
     """Split at the median by position, so that equal or sorted values cost nothing extra."""
-    n_rows = len(placed)
+    n_rows = len(coordinates)
     depth = min(max(0, math.ceil(math.log2(n_rows / leaf_size))), n_rows.bit_length() - 1)
     leaf_size = -(-n_rows >> depth)
     if leaf_size > 64:
-        leaf_size += -leaf_size % 8  # Whole groups for the shortlist.
+        leaf_size += -leaf_size % 8  # `Candidates.add_tiles` takes rows in groups of 8.
     source = np.arange(leaf_size << depth)
     source[n_rows:] = np.resize(spaced(n_rows, len(source) - n_rows), len(source) - n_rows)
-    padded = np.concatenate([placed, placed.take(source[n_rows:], axis=0)])
+    padded = np.concatenate([coordinates, coordinates.take(source[n_rows:], axis=0)])
     order = np.arange(len(source))
-    variety = _variety(placed)
-    columns, splits = np.zeros((2, 1 << depth), np.intp), np.zeros((2, 1 << depth), placed.dtype)
+    variety = _variety(coordinates)
+    columns, splits = (
+        np.zeros((2, 1 << depth), np.intp),
+        np.zeros((2, 1 << depth), coordinates.dtype),
+    )
 
     def grow(root: int, last_level: int) -> None:
         first_level = root.bit_length() - 1
@@ -90,26 +93,26 @@ def build(placed: Floats, leaf_size: int) -> Tree:
     return Tree(depth, leaf_size, source.take(order), order >= n_rows, columns, splits)
 
 
-def _variety(placed: Floats) -> Floats:
+def _variety(coordinates: Floats) -> Floats:
     """Each dimension's share of distinct values, in a sample."""
-    sample = np.sort(placed.take(spaced(len(placed), 256), axis=0), axis=0)
+    sample = np.sort(coordinates.take(spaced(len(coordinates), 256), axis=0), axis=0)
     variety: Floats = (1 + (sample[1:] != sample[:-1]).sum(axis=0)) / len(sample)
     return variety
 
 
-def _split(placed: Floats, members: Ints, variety: Floats) -> tuple[Ints, Floats]:
+def _split(coordinates: Floats, members: Ints, variety: Floats) -> tuple[Ints, Floats]:
     """Halve each row of `members`, in place, along the dimension where a sample varies most.
 
-    Rows at the median itself, as most are in a yes/no column, are parted along a finer dimension.
-    Dealt at random, they would leave both halves all over the space and mislead every query.
+    Rows at the median itself, as most are in a yes/no column, are split along a second dimension.
+    Split at random, each half would cover the same space, and neither could ever be ruled out.
     """
     n_nodes, size = members.shape
-    sample = placed.take(members[:, spaced(size, max(16, 256 // n_nodes))].T, axis=0)
+    sample = coordinates.take(members[:, spaced(size, max(16, 256 // n_nodes))].T, axis=0)
     sample -= sample.mean(axis=0)
     spread = np.square(sample, out=sample).sum(axis=0)
 
     def along(rows: Ints, columns: Ints) -> Floats:
-        values: Floats = placed.take(rows * placed.shape[1] + columns[:, None])
+        values: Floats = coordinates.take(rows * coordinates.shape[1] + columns[:, None])
         return values
 
     columns = np.tile(spread.argmax(axis=1), (2, 1))
@@ -123,7 +126,7 @@ def _split(placed: Floats, members: Ints, variety: Floats) -> tuple[Ints, Floats
     moves = keys.argpartition(size // 2, axis=1)
     moves += np.arange(0, members.size, size)[:, None]
     members[:] = members.take(moves)
-    return columns, placed[members[:, size // 2], columns]
+    return columns, coordinates[members[:, size // 2], columns]
 
 
 class Bounds(Protocol):
@@ -131,12 +134,12 @@ class Bounds(Protocol):
         """`columns` is (n_dimensions, n_positions), in the tree's order."""
 
     def lowest(self, nodes: Ints, positions: Floats) -> Floats:
-        """No row of a node scores lower than this. `nodes` broadcasts against `positions[0]`."""
+        """No row of a node has a lower estimate. `nodes` broadcasts against `positions[0]`."""
 
 
-def _score(gaps: Floats, norm: float) -> Floats:
-    score: Floats = (np.maximum if norm == np.inf else np.add).reduce(powered(gaps, norm))
-    return score
+def _estimate(differences: Floats, norm: float) -> Floats:
+    estimate: Floats = (np.maximum if norm == np.inf else np.add).reduce(powered(differences, norm))
+    return estimate
 
 
 class Boxes:
@@ -157,7 +160,7 @@ class Boxes:
         nearest = np.maximum(self.low.take(nodes, axis=1), positions)
         np.minimum(nearest, self.high.take(nodes, axis=1), out=nearest)
         nearest -= positions
-        return _score(nearest, self.norm)
+        return _estimate(nearest, self.norm)
 
 
 class Balls:
@@ -176,16 +179,18 @@ class Balls:
                 lengths[:, part] = self._length(members[:, :, part] - centers[:, :, None])
             self.radii[1 << level : 2 << level] = lengths.max(axis=1) * (1 + 2 * rounding)
 
-    def _length(self, gaps: Floats) -> Floats:
-        score = _score(gaps, self.norm)
-        return np.sqrt(score, out=score) if self.norm == 2 else score
+    def _length(self, differences: Floats) -> Floats:
+        estimate = _estimate(differences, self.norm)
+        return np.sqrt(estimate, out=estimate) if self.norm == 2 else estimate
 
     def lowest(self, nodes: Ints, positions: Floats) -> Floats:
         # By the triangle inequality, with both lengths rounded the safe way. The last term is the
         # most that a length loses when its squares underflow.
-        gap = self._length(self.centers.take(nodes, axis=1) - positions) * (1 - 2 * self.rounding)
-        gap -= self.radii.take(nodes) + 2.0**-50
-        return powered(np.maximum(gap, 0, out=gap), self.norm)
+        distance = self._length(self.centers.take(nodes, axis=1) - positions) * (
+            1 - 2 * self.rounding
+        )
+        distance -= self.radii.take(nodes) + 2.0**-50
+        return powered(np.maximum(distance, 0, out=distance), self.norm)
 
 
 BOUNDS: dict[str, type[Bounds]] = {"kd_tree": Boxes, "ball_tree": Balls}

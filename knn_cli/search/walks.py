@@ -1,4 +1,8 @@
-"""Two ways to take a block of queries through a tree. Neither loops over rows or queries."""
+"""Two ways to take a block of queries through a tree. Neither loops over rows or queries.
+
+Both first scan each query's *own node*, a small one that it falls in, which gives it a limit. Then
+they scan the other leaves whose bounds are within that limit.
+"""
 
 from collections.abc import Iterator
 
@@ -16,10 +20,16 @@ from knn_cli.arrays import (
     stable_order,
 )
 from knn_cli.search import tree as trees
+from knn_cli.search.candidates import (
+    MOST_CANDIDATES,
+    MOST_QUERIES,
+    NO_QUERY,
+    Candidates,
+    TooManyCandidates,
+)
 from knn_cli.search.embedded import EmbeddedMetric
-from knn_cli.search.points import Points
-from knn_cli.search.screens import NormScreen, PairScreen, powered, screen_for
-from knn_cli.search.shortlist import BUDGET, MOST_QUERIES, NOBODY, CrowdedError, Shortlist
+from knn_cli.search.points import Points, powered
+from knn_cli.search.screens import NormScreen, PairScreen, screen_for
 from knn_cli.workers import run_all
 
 # Up to this many dimensions a query reaches only a few leaves, so small leaves pay.
@@ -29,14 +39,14 @@ LARGE_LEAF = 384
 
 
 def walk_for(
-    metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precise: bool
+    metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, in_float64: bool
 ) -> "Walk":
-    few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.coded)
+    few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
     leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
     if leaf_size <= 64 and few:
-        screen = PairScreen(metric, precise)
+        screen = PairScreen(metric, in_float64)
         return PairWalk(screen, algorithm, leaf_size)
-    return TileWalk(screen_for(metric, precise), algorithm, leaf_size)
+    return TileWalk(screen_for(metric, in_float64), algorithm, leaf_size)
 
 
 class Walk:
@@ -44,24 +54,26 @@ class Walk:
 
     def __init__(self, screen: NormScreen, kind: str, leaf_size: int) -> None:
         self.screen = screen
-        placed = screen.place(screen.metric.rows)
-        self.tree = trees.build(placed, leaf_size)
-        placed = placed.take(self.tree.rows, axis=0)
+        coordinates = screen.coordinates_of(screen.metric.rows)
+        self.tree = trees.build(coordinates, leaf_size)
+        coordinates = coordinates.take(self.tree.rows, axis=0)
         self.bounds = trees.BOUNDS[kind](
-            self.tree, np.ascontiguousarray(placed.T), screen.norm, float(screen.rounding)
+            self.tree, np.ascontiguousarray(coordinates.T), screen.norm, float(screen.rounding)
         )
-        screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), placed)
+        screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), coordinates)
 
     def sequence(self, queries: Points) -> Ints:
-        """Queries that share a home go together, and then need the same few leaves."""
+        """Queries that fall in one leaf go together, since they need the same few leaves."""
 
-        def homes(part: slice) -> Ints:
-            return self.tree.homes(np.ascontiguousarray(self.screen.place(queries.take(part)).T))
+        def leaves(part: slice) -> Ints:
+            return self.tree.leaves_of(
+                np.ascontiguousarray(self.screen.coordinates_of(queries.take(part)).T)
+            )
 
         parts = slices(len(queries), CACHE_CELLS // 2)
-        return stable_order(np.concatenate(run_all(homes, parts)))
+        return stable_order(np.concatenate(run_all(leaves, parts)))
 
-    def scan(self, shortlist: Shortlist) -> None:
+    def scan(self, candidates: Candidates) -> None:
         raise NotImplementedError
 
 
@@ -73,64 +85,68 @@ class PairWalk(Walk):
     # A query that reaches more leaves than this has a poor limit.
     _USUAL_LEAVES = 32
 
-    def scan(self, shortlist: Shortlist) -> None:
-        tree, positions = self.tree, self.screen.positions(shortlist.probe)
-        level = tree.level_holding(max(3 * shortlist.k, 1))
-        homes = tree.homes(positions) >> (tree.depth - level)
-        self._score(shortlist, positions, np.arange(len(homes)), homes, level, seed=True)
+    def scan(self, candidates: Candidates) -> None:
+        tree, positions = self.tree, self.screen.positions(candidates.prepared)
+        level = tree.level_holding(max(3 * candidates.k, 1))
+        own_nodes = tree.leaves_of(positions) >> (tree.depth - level)
+        self._scan_nodes(
+            candidates, positions, np.arange(len(own_nodes)), own_nodes, level, is_first=True
+        )
 
         # Every other row lies under the sibling of some ancestor, and beyond that ancestor's split.
-        path = homes >> np.arange(level)[:, None]
+        path = own_nodes >> np.arange(level)[:, None]
         beyond = powered(tree.offsets(path >> 1, positions), self.screen.norm)
-        crossed = (beyond <= shortlist.cutoff[:-1]).ravel().nonzero()[0]
-        query, node = crossed % len(homes), path.take(crossed) ^ 1
+        crossed = (beyond <= candidates.cutoff[:-1]).ravel().nonzero()[0]
+        query, node = crossed % len(own_nodes), path.take(crossed) ^ 1
         reached = [(query[:0], node[:0], beyond.ravel()[:0])]
         n_reached = 0
         while len(query):
-            if len(query) + n_reached > 2 * BUDGET and len(homes) > 1:
-                raise CrowdedError
+            if len(query) + n_reached > 2 * MOST_CANDIDATES and len(own_nodes) > 1:
+                raise TooManyCandidates
             lowest = self.bounds.lowest(node, positions.take(query, axis=1))
-            near = lowest <= shortlist.cutoff.take(query)
+            near = lowest <= candidates.cutoff.take(query)
             is_leaf = node >= 1 << tree.depth
             leaves, inner = (near & is_leaf).nonzero()[0], (near & ~is_leaf).nonzero()[0]
             reached.append((query.take(leaves), node.take(leaves), lowest.take(leaves)))
             n_reached += len(leaves)
             query, left = query.take(inner), 2 * node.take(inner)
             query, node = np.concatenate([query, query]), np.concatenate([left, left + 1])
-        self._score_leaves(shortlist, positions, *map(np.concatenate, zip(*reached)))
+        self._scan_leaves(candidates, positions, *map(np.concatenate, zip(*reached)))
 
-    def _score_leaves(
-        self, shortlist: Shortlist, positions: Floats, query: Ints, leaf: Ints, lowest: Floats
+    def _scan_leaves(
+        self, candidates: Candidates, positions: Floats, query: Ints, leaf: Ints, lowest: Floats
     ) -> None:
-        """A query with a poor home reaches many leaves, and its nearest few rule out the rest."""
-        most = self._USUAL_LEAVES * (1 + 3 * shortlist.k // self.tree.leaf_size)
-        while shortlist.k and len(query) and (counts := np.bincount(query)).max() > most:
-            lost = np.flatnonzero(counts.take(query) > most)
-            lost = lost.take(lowest.take(lost).argsort())
-            lost = lost.take(stable_order(query.take(lost)))
+        """Where a query reaches many leaves, scan its nearest few first: they rule out the rest."""
+        most = self._USUAL_LEAVES * (1 + 3 * candidates.k // self.tree.leaf_size)
+        while candidates.k and len(query) and (counts := np.bincount(query)).max() > most:
+            far_reaching = np.flatnonzero(counts.take(query) > most)
+            far_reaching = far_reaching.take(lowest.take(far_reaching).argsort())
+            far_reaching = far_reaching.take(stable_order(query.take(far_reaching)))
             later = np.zeros(len(query), bool)
-            later[lost] = ranks_within(query.take(lost)) >= most // 2
-            self._score(shortlist, positions, query[~later], leaf[~later], self.tree.depth, False)
-            shortlist.tighten()
-            later &= lowest <= shortlist.cutoff.take(query)
+            later[far_reaching] = ranks_within(query.take(far_reaching)) >= most // 2
+            self._scan_nodes(
+                candidates, positions, query[~later], leaf[~later], self.tree.depth, False
+            )
+            candidates.tighten()
+            later &= lowest <= candidates.cutoff.take(query)
             query, leaf, lowest, most = query[later], leaf[later], lowest[later], 4 * most
-        self._score(shortlist, positions, query, leaf, self.tree.depth, seed=False)
+        self._scan_nodes(candidates, positions, query, leaf, self.tree.depth, is_first=False)
 
-    def _score(
+    def _scan_nodes(
         self,
-        shortlist: Shortlist,
+        candidates: Candidates,
         positions: Floats,
         query: Ints,
         node: Ints,
         level: int,
-        seed: bool,
+        is_first: bool,
     ) -> None:
-        """Score each query against the rows of its node, all nodes being of one level."""
+        """Screen each query against the rows of its node, all nodes being of one level."""
         size = self.tree.size_at(level)
         for part in slices(len(query), 8 * CACHE_CELLS // size):
             run = node[part] - (1 << level)
-            scores = self.screen.pairs(positions.take(query[part], axis=1), run, size)
-            shortlist.add_runs(scores, run * size, query[part], seed)
+            estimates = self.screen.pairs(positions.take(query[part], axis=1), run, size)
+            candidates.add_runs(estimates, run * size, query[part], is_first)
 
 
 class TileWalk(Walk):
@@ -139,58 +155,58 @@ class TileWalk(Walk):
     block_size = MOST_QUERIES
     # Levels descended at once. More means fewer calls, but bounds for nodes that were out of reach.
     _STRIDE = 4
-    # Rows around a query's home that set its first limit.
-    _HOME_ROWS = 256
-    # A home is widened only while the tree would still hold this many.
-    _LEAST_HOMES = 16
+    # Rows in a query's own node. More give a tighter first limit, but take longer to scan.
+    _OWN_NODE_ROWS = 256
+    # An own node is at most one of this many parts of the tree, or it would be most of the work.
+    _LEAST_NODES = 16
     # Leaves whose bound is within this share of the limit go first, and may rule the others out.
     _CLOSE = 0.3
     _TILE_CELLS = 1 << 20
 
-    def scan(self, shortlist: Shortlist) -> None:
-        positions = self.screen.positions(shortlist.probe)
-        homes, home_level = self._scan_homes(shortlist, positions)
-        if not home_level:
+    def scan(self, candidates: Candidates) -> None:
+        positions = self.screen.positions(candidates.prepared)
+        own_nodes, own_level = self._scan_own_nodes(candidates, positions)
+        if not own_level:
             return
         reached: list[tuple[Ints, Ints, Floats]] = []
         n_reached = 0
-        for found in self._leaves(shortlist, positions, homes, home_level):
+        for found in self._leaves(candidates, positions, own_nodes, own_level):
             reached.append(found)
             n_reached += len(found[0])
-            if n_reached > BUDGET:
-                self._score_leaves(shortlist, reached)
+            if n_reached > MOST_CANDIDATES:
+                self._scan_leaves(candidates, reached)
                 reached, n_reached = [], 0
         if n_reached:
-            self._score_leaves(shortlist, reached)
+            self._scan_leaves(candidates, reached)
 
-    def _scan_homes(self, shortlist: Shortlist, positions: Floats) -> tuple[Ints, int]:
+    def _scan_own_nodes(self, candidates: Candidates, positions: Floats) -> tuple[Ints, int]:
         """Scan the node around each query. Gives those nodes and their level."""
-        # The tree cannot see a category of many values. A home with a few rows of each value still
-        # gives a tight limit, and is worth scanning if it is a small part of the whole.
+        # The tree does not split on a category of many values. A tight limit then needs rows with
+        # the query's value, so the node is made large enough to hold a few rows of each.
         metric = self.screen.metric
-        mixed = 2 * shortlist.k * int(metric.sizes[metric.coded].max(initial=0))
-        if mixed * self._LEAST_HOMES > len(self.tree.rows):
-            mixed = 0
-        level = self.tree.level_holding(max(self._HOME_ROWS, 16 * shortlist.k, mixed))
-        homes = self.tree.homes(positions) >> (self.tree.depth - level)
-        by_home = stable_order(homes)
-        self._score(shortlist, by_home, homes.take(by_home), level, seed=True)
-        return homes, level
+        for_categories = 2 * candidates.k * int(metric.sizes[metric.code_columns].max(initial=0))
+        if for_categories * self._LEAST_NODES > len(self.tree.rows):
+            for_categories = 0
+        level = self.tree.level_holding(max(self._OWN_NODE_ROWS, 16 * candidates.k, for_categories))
+        own_nodes = self.tree.leaves_of(positions) >> (self.tree.depth - level)
+        by_node = stable_order(own_nodes)
+        self._scan_nodes(candidates, by_node, own_nodes.take(by_node), level, is_first=True)
+        return own_nodes, level
 
     def _leaves(
-        self, shortlist: Shortlist, positions: Floats, homes: Ints, home_level: int
+        self, candidates: Candidates, positions: Floats, own_nodes: Ints, own_level: int
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """(query, leaf, bound) for the leaves in reach, those at home aside, a leaf at a time."""
-        depth, waiting = self.tree.depth, [(1, 0, np.arange(len(homes)))]
+        """(query, leaf, bound) for the leaves in reach, except the own nodes', a leaf at a time."""
+        depth, waiting = self.tree.depth, [(1, 0, np.arange(len(own_nodes)))]
         while waiting:
             node, level, queries = waiting.pop()
             stride = (depth - level - 1) % self._STRIDE + 1
             level += stride
             below = np.arange(node << stride, (node + 1) << stride)[:, None]
             lowest = self._lowest(below, positions, queries)
-            near = lowest <= shortlist.cutoff.take(queries)
-            if level >= home_level:
-                near &= below >> (level - home_level) != homes.take(queries)
+            near = lowest <= candidates.cutoff.take(queries)
+            if level >= own_level:
+                near &= below >> (level - own_level) != own_nodes.take(queries)
             if level < depth:
                 children = np.flatnonzero(near.any(axis=1)).tolist()
                 waiting += [((node << stride) + c, level, queries[near[c]]) for c in children]
@@ -207,19 +223,27 @@ class TileWalk(Walk):
         ]
         return every[0] if len(every) == 1 else np.hstack(every)
 
-    def _score_leaves(self, shortlist: Shortlist, reached: list[tuple[Ints, Ints, Floats]]) -> None:
+    def _scan_leaves(
+        self, candidates: Candidates, reached: list[tuple[Ints, Ints, Floats]]
+    ) -> None:
         query, leaf, lowest = map(np.concatenate, zip(*reached))
-        close = lowest <= self._CLOSE * shortlist.cutoff.take(query)
+        close = lowest <= self._CLOSE * candidates.cutoff.take(query)
         first = close.nonzero()[0]
-        self._score(shortlist, query.take(first), leaf.take(first), self.tree.depth, seed=False)
-        shortlist.tighten()
-        rest = (~close & (lowest <= shortlist.cutoff.take(query))).nonzero()[0]
-        self._score(shortlist, query.take(rest), leaf.take(rest), self.tree.depth, seed=False)
+        self._scan_nodes(
+            candidates, query.take(first), leaf.take(first), self.tree.depth, is_first=False
+        )
+        candidates.tighten()
+        rest = (~close & (lowest <= candidates.cutoff.take(query))).nonzero()[0]
+        self._scan_nodes(
+            candidates, query.take(rest), leaf.take(rest), self.tree.depth, is_first=False
+        )
 
-    def _score(self, shortlist: Shortlist, query: Ints, node: Ints, level: int, seed: bool) -> None:
-        """Score each query against the rows of its node. Pairs of one node are next to each other.
+    def _scan_nodes(
+        self, candidates: Candidates, query: Ints, node: Ints, level: int, is_first: bool
+    ) -> None:
+        """Screen each query against the rows of its node. Pairs of one node are next to each other.
 
-        Each node's queries are dealt into tiles of one width, so that one call scores many nodes.
+        Each node's queries are put into tiles of one width, so that one call screens many nodes.
         """
         if not len(query):
             return
@@ -228,20 +252,20 @@ class TileWalk(Walk):
         width = 1 << min(max(round(np.log2(len(query) / len(starts)) / 2) + 2, 0), 8)
         width = min(width, int(counts.max()))
         n_tiles = -(-counts // width)
-        lanes = np.full((n_tiles.sum(), width), NOBODY)
-        lanes.ravel()[runs((n_tiles.cumsum() - n_tiles) * width, counts)[1]] = query
+        slots = np.full((n_tiles.sum(), width), NO_QUERY)
+        slots.ravel()[runs((n_tiles.cumsum() - n_tiles) * width, counts)[1]] = query
         run = (node.take(starts) - (1 << level)).repeat(n_tiles)
         size, n_dimensions = self.tree.size_at(level), self.screen.n_dimensions
         for part in slices(len(run), self._TILE_CELLS // (size * max(width, n_dimensions))):
-            tiles = self.screen.tiles(shortlist.probe.take(lanes[part]), run[part], size)
-            shortlist.add_tiles(tiles, run[part] * size, lanes[part], seed)
-            del tiles  # So that the next ones are made in the same, still cached, memory.
+            tiles = self.screen.tiles(candidates.prepared.take(slots[part]), run[part], size)
+            candidates.add_tiles(tiles, run[part] * size, slots[part], is_first)
+            del tiles  # The next then reuse this memory, which is still in the cache.
 
-    def share_scanned(self, shortlist: Shortlist) -> float:
+    def share_scanned(self, candidates: Candidates) -> float:
         """The share of the leaves that the queries cannot rule out, once they have searched."""
-        self.scan(shortlist)
-        shortlist.tighten()
+        self.scan(candidates)
+        candidates.tighten()
         leaves = (1 << self.tree.depth) + spaced(1 << self.tree.depth, 512)[:, None]
-        positions = self.screen.positions(shortlist.probe)
-        lowest = self._lowest(leaves, positions, np.arange(len(shortlist.probe)))
-        return float((lowest <= shortlist.cutoff[:-1]).mean())
+        positions = self.screen.positions(candidates.prepared)
+        lowest = self._lowest(leaves, positions, np.arange(len(candidates.prepared)))
+        return float((lowest <= candidates.cutoff[:-1]).mean())

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, by_load, offsets_of, runs, stable_order
-from knn_cli.frozen import frozen
-from knn_cli.search.metric import Geometry, Metric, Probe, Screen
+from knn_cli.plain_data import plain_data
+from knn_cli.search.metric import BruteForceMetric, Geometry, PreparedQueries, Screen
 from knn_cli.search.points import Copies
 
 # A word in more than this share of the rows is cheaper in a matrix product than looked up.
@@ -21,7 +21,7 @@ _ENTRIES_AT_ONCE = 1 << 18
 _CLOSE = 1e-4
 
 
-@frozen
+@plain_data
 class Words:
     """Unit vectors. A row with no word holds the last word, which no text has."""
 
@@ -72,7 +72,7 @@ class Words:
         return keys
 
 
-class WordCosine(Metric[Words]):
+class WordCosine(BruteForceMetric[Words]):
     def __init__(self, geometry: Geometry, rows: Words) -> None:
         super().__init__(geometry, rows)
         self.width = 2 * len(rows.word) // len(rows)
@@ -93,7 +93,7 @@ class WordCosine(Metric[Words]):
             distance[close] = np.where(squares < 2e-30, 0, squares / 2)
         return distance
 
-    def screen(self, precise: bool) -> "WordScreen":
+    def screen(self, in_float64: bool) -> "WordScreen":
         return WordScreen(self.rows)
 
 
@@ -132,40 +132,42 @@ class WordScreen(Screen[Words]):
         self._dense, self._row, self._word, self._weight = self._parts(self._rows.take(order))
         self._dense[:, :-1] *= -1
 
-    def probe(self, queries: Words) -> Probe:
+    def prepare_queries(self, queries: Words) -> PreparedQueries:
         dense, query, word, weight = self._parts(queries)
         by_word = stable_order(word)
         counts = np.bincount(word, minlength=queries.n_words)
-        # A score adds one product for each of the query's words, and no partial sum is above 1.
+        # An estimate adds one product for each of the query's words, and no partial sum is above 1.
         slack = (queries.lengths + 8) * 2.0**-22
         lists = offsets_of(counts), counts, query.take(by_word), weight.take(by_word)
-        return _WordProbe(dense, slack, lists, queries, self)
+        return _PreparedWords(dense, slack, lists, queries, self)
 
-    def tile(self, probe: Probe, rows: slice) -> Floats:
-        scores: Floats = self._dense[rows] @ probe.coordinates.T
-        starts, counts, query, weight = probe.extras
+    def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
+        estimates: Floats = self._dense[rows] @ prepared.coordinates.T
+        starts, counts, query, weight = prepared.extras
         own = slice(*self._row.searchsorted([rows.start, rows.stop]))
         shared = own.start + np.flatnonzero(counts.take(self._word[own]))
         word = self._word.take(shared)
-        first_cell = (self._row.take(shared) - rows.start).astype(np.intp) * len(probe)
+        first_cell = (self._row.take(shared) - rows.start).astype(np.intp) * len(prepared)
         n_queries, own_weight = counts.take(word), self._weight.take(shared)
         for part in by_load(n_queries, _ENTRIES_AT_ONCE):
             mine, theirs = runs(starts.take(word[part]), n_queries[part])
             cell = first_cell[part].take(mine) + query.take(theirs)
-            np.subtract.at(scores.ravel(), cell, own_weight[part].take(mine) * weight.take(theirs))
-        return scores
+            np.subtract.at(
+                estimates.ravel(), cell, own_weight[part].take(mine) * weight.take(theirs)
+            )
+        return estimates
 
-    def score_at(self, distance: Floats) -> Floats:
+    def estimate_at(self, distance: Floats) -> Floats:
         return distance
 
 
-@frozen
-class _WordProbe(Probe):
+@plain_data
+class _PreparedWords(PreparedQueries):
     """Its extras list the queries by word, so a subset of it is made afresh."""
 
     queries: Words | None = None
     screen: WordScreen | None = None
 
-    def take(self, queries: Ints) -> Probe:
+    def take(self, queries: Ints) -> PreparedQueries:
         assert self.screen is not None and self.queries is not None
-        return self.screen.probe(self.queries.take(queries))
+        return self.screen.prepare_queries(self.queries.take(queries))

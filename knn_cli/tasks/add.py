@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.errors import listed
-from knn_cli.files.numbers import Gaps
+from knn_cli.files.numbers import MissingTokens
 from knn_cli.files.styles import far_missing_codes
 from knn_cli.model.model import Model
 from knn_cli.settings import Reading, Search
@@ -22,7 +22,7 @@ def add_rows(model: Model, path: str, reading: Reading, search: Search) -> tuple
     required, also = [settings.target, settings.id], [origin.group] if origin.group else []
     with opened_queries(model, path, (), reading, required, also=also) as queries:
         whole, notes = queries.read(), queries.all_notes
-    others = [name for name in queries.source.names.all if name not in queries.wants]
+    others = [name for name in queries.source.names.all if name not in queries.requests]
     if others:
         notes.append(f"The model does not hold {listed(others)}, so those cells were not added.")
     new = stored(labelled(whole, str(settings.target), notes), encodings, settings, notes)
@@ -61,11 +61,11 @@ def add_rows(model: Model, path: str, reading: Reading, search: Search) -> tuple
 
 def _extended(old: Column, new: Column, reading: Reading) -> Column:
     """Both columns' rows. A new --na holds for the old rows too, as it will for queries."""
-    gaps = Gaps(Reading(na=reading.na, no_default_na=True))
+    missing_tokens = MissingTokens(Reading(na=reading.na, no_default_na=True))
     if old.codes is None:
-        old = old.without(gaps.numbers)
+        old = old.without(missing_tokens.numbers)
     elif reading.na:
-        is_gap = np.array([value.lower() in gaps.words for value in old.values] + [True])
+        is_gap = np.array([value.lower() in missing_tokens.words for value in old.values] + [True])
         old = replace(old, codes=np.where(is_gap.take(old.codes), MISSING, old.codes))
     column, style = joined([old, new]), old.style
     if column.numbers is not None:

@@ -8,7 +8,7 @@ from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.learn.intervals import CALIBRATION_ROWS, Calibration, spread_in
-from knn_cli.learn.votes import Rule
+from knn_cli.learn.votes import VoteRule
 from knn_cli.model.model import Model, shuffled_rows
 from knn_cli.settings import Search
 from knn_cli.tasks.training import Training
@@ -74,7 +74,7 @@ def _one_of_each_record(scheme: Scheme, rows: Ints) -> Ints:
 def _usual_spread(model: Model, search: Search) -> Floats:
     """The means, over some training rows, of what `spread_in` gives."""
     rows = shuffled_rows(model.table, model.target, model.settings)[:_SAMPLED_ROWS]
-    rule = Rule(min(model.rule.k, len(model.table) - 1), model.rule.weights)
+    rule = VoteRule(min(model.rule.k, len(model.table) - 1), model.rule.weights)
     if not rule.k:
         return np.ones(2)
     (answers,) = model.voter(search).leave_one_out([rule], "spread", rows)

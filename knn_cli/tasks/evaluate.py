@@ -4,10 +4,10 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints
 from knn_cli.errors import GateError
-from knn_cli.frozen import frozen
 from knn_cli.learn.score_intervals import interval
 from knn_cli.learn.scores import SCORES, class_counts
 from knn_cli.model.model import Model, check_k
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import CLASS_SCORES, NUMBER_SCORES, Reading, Search, Settings, Validation
 from knn_cli.tasks.cautions import (
     about_classes,
@@ -25,7 +25,7 @@ from knn_cli.tasks.validation import OtherFile, Scheme, scheme_for
 MOST_CONFUSED = 2000
 
 
-@frozen
+@plain_data
 class ClassScore:
     precision: float | None
     recall: float | None
@@ -33,7 +33,7 @@ class ClassScore:
     support: int
 
 
-@frozen
+@plain_data
 class Evaluation:
     model: Model
     method: str

@@ -1,11 +1,11 @@
 """The rows that voted for each prediction."""
 
 from knn_cli.arrays import Floats, Ints, ranks_within
-from knn_cli.features.remarks import Remarks
+from knn_cli.features.remarks import EncodingNotes
 from knn_cli.files.cells import Cells
 from knn_cli.files.records import Batch
 from knn_cli.files.writer import Rows, Writer
-from knn_cli.learn.votes import Classes
+from knn_cli.learn.votes import ClassTarget
 from knn_cli.model.model import Model
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import Search
@@ -26,18 +26,18 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
     def labelled(values: Floats) -> Floats | Cells:
         return values if labels is None else Cells(values, labels.values)
 
-    def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
+    def work(batch: Batch, table: Table) -> tuple[bytes, EncodingNotes]:
         encoded = model.encode_queries(table)
 
         def voters(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-            ballot = voter.ballot(found, rule, encoded.rows.take(block), None)
-            answer = voter.decide(ballot, rule, "confidence").value
-            each, entry = found.spelled_out(voter.index.copies)
-            votes = ballot.votes.take(entry)
-            if rule.balanced and isinstance(voter.target, Classes):
-                votes = votes / voter.target.counts.take(voter.target.values.take(each.row))
-            share = votes / each.total(votes).take(each.query)
-            shown = (ballot.shares.take(entry) > 0) & encoded.usable.take(block).take(each.query)
+            votes = voter.votes_of(found, rule, encoded.rows.take(block), None)
+            answer = voter.decide(votes, rule, "confidence").value
+            each, entry = found.with_copies_listed(voter.index.copies)
+            weight = votes.weighted.take(entry)
+            if rule.balanced and isinstance(voter.target, ClassTarget):
+                weight = weight / voter.target.counts.take(voter.target.values.take(each.row))
+            share = weight / each.total(weight).take(each.query)
+            shown = (votes.unweighted.take(entry) > 0) & encoded.usable.take(block).take(each.query)
             query = each.query[shown]
             return query, answer.take(query), each.row[shown], each.distance[shown], share[shown]
 
@@ -55,7 +55,7 @@ def explain(model: Model, queries: Queries, search: Search) -> Rows:
         columns = list(map(writer.brought_in, [mine, *theirs]))
         return writer.lines(None, columns), encoded.remarks
 
-    remarks = Remarks()
+    remarks = EncodingNotes()
     cells_a_row = 4 * rule.k * (len(header) + len(encodings))
     results = queries.stream(work, cells_a_row, "Explaining", remarks)
     return writer.rows(

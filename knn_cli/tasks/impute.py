@@ -15,9 +15,9 @@ from knn_cli.files.numerals import numeral
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source
 from knn_cli.files.writer import Rows, Writer
-from knn_cli.frozen import frozen
 from knn_cli.learn.imputation import imputed
 from knn_cli.model.model import Model, check_k, rule_of
+from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Points
 from knn_cli.settings import Reading, Search, Settings
 from knn_cli.table import Column
@@ -27,7 +27,7 @@ from knn_cli.tasks.training import Training
 from knn_cli.workers import run_all
 
 
-@frozen
+@plain_data
 class _Fill:
     name: str  # As the file being filled calls the column.
     rows: Ints

@@ -11,12 +11,12 @@ from knn_cli.errors import KnnError, UsageError
 from knn_cli.features.categories import Categories
 from knn_cli.features.kinds import Kind, is_classes, kind_of
 from knn_cli.features.roles import Roles, with_real_names
-from knn_cli.files.columns import Want
+from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.source import Source
 from knn_cli.files.stream import display_name, open_binary
-from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
 from knn_cli.model.storage import SIGNATURE_BYTES, is_model, read_model
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Column, Table
 from knn_cli.tasks.loading import hints_from, wants_for
@@ -27,7 +27,7 @@ _FIRST_ROWS = 5
 _COMMONEST = 3
 
 
-@frozen
+@plain_data
 class ColumnSummary:
     name: str
     kind: Kind
@@ -39,7 +39,7 @@ class ColumnSummary:
     commonest: dict[str, int]
 
 
-@frozen
+@plain_data
 class Inspection:
     table: Table
     settings: Settings  # With real names, and the task if there is a target.
@@ -70,8 +70,8 @@ def class_counts(column: Column, case_sensitive: bool) -> dict[str, int]:
 
 def inspect_data(source: Source, settings: Settings) -> Inspection:
     settings = with_real_names(settings, source.names)
-    wants = dict.fromkeys(source.names.all, Want()) | wants_for(source, settings)
-    table, notes = source.read(wants), source.notes
+    requests = dict.fromkeys(source.names.all, ColumnRequest()) | wants_for(source, settings)
+    table, notes = source.read(requests), source.notes
     problems = {name: c.problem for name, c in table.columns.items() if c.problem}
     problems = {name: p for name, p in problems.items() if name not in settings.ignore}
     try:

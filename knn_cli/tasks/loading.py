@@ -9,13 +9,13 @@ from knn_cli.arrays import Ints
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.features.kinds import could_be_classes, is_classes, is_named_like_id, kind_of
 from knn_cli.features.roles import candidates, with_real_names
-from knn_cli.files.columns import Want
-from knn_cli.files.header import Hints
+from knn_cli.files.columns import ColumnRequest
+from knn_cli.files.header import HeaderHints
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, opened
 from knn_cli.flags import refuse
-from knn_cli.frozen import frozen
-from knn_cli.model.model import Origin
+from knn_cli.model.model import TrainingLayout
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Settings, Validation
 from knn_cli.table import Column, Names, Table, folded
 from knn_cli.tasks.conflicts import conflicts
@@ -24,7 +24,7 @@ from knn_cli.tasks.conflicts import conflicts
 Idle = Callable[[Settings], Mapping[str, str]]
 
 
-@frozen
+@plain_data
 class Data:
     """A file's columns that might matter, without the rows that lack a target."""
 
@@ -32,13 +32,13 @@ class Data:
     settings: Settings  # With real column names and the task.
     names: Names
     unnamed: frozenset[str]
-    origin: Origin
+    origin: TrainingLayout
     notes: list[str]
     id_like: Sequence[str] = ()  # Columns whose name and first rows are an identifier's.
     keeps_id: bool = False  # Whether an identifier serves as the --id, if none is given.
 
 
-def hints_from(settings: Settings, *more: str | None) -> Hints:
+def hints_from(settings: Settings, *more: str | None) -> HeaderHints:
     """A row that holds a name that the user typed is the header."""
     typed = (
         settings.target,
@@ -50,7 +50,7 @@ def hints_from(settings: Settings, *more: str | None) -> Hints:
     )
     names = {folded(name) for name in typed if name}
     numbers = {name for name in names if name.isdecimal() and len(name) < 10}
-    return Hints({name for name in names if not name.isdecimal()}, numbers=numbers)
+    return HeaderHints({name for name in names if not name.isdecimal()}, numbers=numbers)
 
 
 def load(
@@ -91,13 +91,15 @@ def read(
     """Read the columns that the settings need, and the text of those in `also`."""
     refuse(idle(settings))
     settings = with_real_names(settings, source.names)
-    wants, id_like = wants_for(source, settings), [] if settings.id else id_like_columns(source)
+    requests, id_like = wants_for(source, settings), [] if settings.id else id_like_columns(source)
     for name in *also, *(id_like if keep_id else ()):
-        wants[name] = replace(wants.get(name, Want("text")), keep_text=True)
-    table = source.read(wants, kept)
+        requests[name] = replace(requests.get(name, ColumnRequest("text")), keep_text=True)
+    table = source.read(requests, kept)
     layout, reading, notes = source.layout, source.reading, source.notes
     named = layout.header is not None or bool(reading.names)
-    origin = Origin({}, len(layout.names), named, len(table), reading.na, reading.no_default_na)
+    origin = TrainingLayout(
+        {}, len(layout.names), named, len(table), reading.na, reading.no_default_na
+    )
     if settings.target is not None:
         table, task = labelled(table, settings.target, notes), settings.task
         if task is None:
@@ -116,22 +118,30 @@ def id_like_columns(source: Source) -> list[str]:
     return [name for name in likely if kind_of(source.sample(name), name in unnamed, True) == "id"]
 
 
-def wants_for(source: Source, settings: Settings) -> dict[str, Want]:
+def wants_for(source: Source, settings: Settings) -> dict[str, ColumnRequest]:
     considered = candidates(settings, source.names)
     # Under hamming, a lone column of digits may be strings.
-    plain = Want(keep_text=settings.metric == "hamming" and len(considered) <= 3)
-    wants = dict.fromkeys(considered, plain)
-    wants |= {name: replace(plain, kind="measure") for name in settings.features if name in wants}
-    wants |= {n: Want("text") for n in (*settings.categorical, settings.text) if n and n in wants}
+    plain = ColumnRequest(keep_text=settings.metric == "hamming" and len(considered) <= 3)
+    requests = dict.fromkeys(considered, plain)
+    requests |= {
+        name: replace(plain, kind="measure") for name in settings.features if name in requests
+    }
+    requests |= {
+        n: ColumnRequest("text")
+        for n in (*settings.categorical, settings.text)
+        if n and n in requests
+    }
     if settings.id:
-        wants[settings.id] = Want("text")
+        requests[settings.id] = ColumnRequest("text")
     if (target := settings.target) is not None:
         task = settings.task or ("classify" if target in settings.categorical else None)
         if task is None:
-            wants[target] = Want("target", keep_text=could_be_classes(source.sample(target)))
+            requests[target] = ColumnRequest(
+                "target", keep_text=could_be_classes(source.sample(target))
+            )
         else:
-            wants[target] = Want("text" if task == "classify" else "number")
-    return wants
+            requests[target] = ColumnRequest("text" if task == "classify" else "number")
+    return requests
 
 
 def labelled(table: Table, target: str, notes: list[str]) -> Table:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from knn_cli.errors import KnnError, counted, listed, suggestion
 from knn_cli.features.encoder import Feature
-from knn_cli.files.columns import Want
-from knn_cli.frozen import frozen
+from knn_cli.files.columns import ColumnRequest
 from knn_cli.model.model import Model
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading
 from knn_cli.table import TYPED_ROWS, Names, Table
 
 
-@frozen
+@plain_data
 class Matching:
     own_names: dict[str, str]  # What the data calls each of the model's columns.
-    wants: dict[str, Want]  # By the data's names.
+    requests: dict[str, ColumnRequest]  # By the data's names.
     notes: list[str]
 
     def renamed(self, table: Table) -> Table:
@@ -63,8 +63,8 @@ def match_columns(
             f"{names.source} must name these columns in their exact case: {listed(needed)}."
         )
     features = {feature.name: feature for feature in model.encoder.features}
-    wants = {own: _want(model, name, features.get(name)) for name, own in own_names.items()}
-    return Matching(own_names, wants, notes)
+    requests = {own: _want(model, name, features.get(name)) for name, own in own_names.items()}
+    return Matching(own_names, requests, notes)
 
 
 def _by_position(
@@ -89,8 +89,8 @@ def _by_position(
     return {name: names.all[layout[name]] for name in [*needed, *optional] if name in layout}
 
 
-def _want(model: Model, name: str, feature: Feature | None) -> Want:
+def _want(model: Model, name: str, feature: Feature | None) -> ColumnRequest:
     column = model.table[name]
     if feature is not None and feature.encoding in ("date", "flag"):
-        return Want(feature.encoding, training=column.style)
-    return Want("number" if column.codes is None else "text", training=column.style)
+        return ColumnRequest(feature.encoding, training=column.style)
+    return ColumnRequest("number" if column.codes is None else "text", training=column.style)

@@ -9,12 +9,12 @@ from knn_cli import progress
 from knn_cli.arrays import Floats, Ints, ranks_within, slices, spaced
 from knn_cli.errors import KnnError, UsageError, counted
 from knn_cli.features.encoder import Encoded
-from knn_cli.features.remarks import Remarks
+from knn_cli.features.remarks import EncodingNotes
 from knn_cli.files.records import Batch
 from knn_cli.files.source import opened
 from knn_cli.files.writer import Rows, Writer
-from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, check_k
+from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.settings import Reading, Search, Settings
 from knn_cli.table import Names, Table
@@ -31,7 +31,7 @@ _SAMPLED_ROWS = 256
 _LINES_A_BATCH = 1 << 18
 
 
-@frozen
+@plain_data
 class Library:
     """The rows to look in, and their columns to show."""
 
@@ -105,7 +105,7 @@ class _Finder:
 
         def listing(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
             most = searched if self.radius is None else None
-            each, _ = found.spelled_out(self.index.copies, most)
+            each, _ = found.with_copies_listed(self.index.copies, most)
             keep = encoded.usable.take(block).take(each.query)
             if own is not None:
                 keep &= each.row != own.take(block).take(each.query)
@@ -139,14 +139,14 @@ def neighbors_of(library: Library, queries: Queries, search: Search) -> Rows:
     finder = _Finder(library, Writer.like(source), search)
     finder.index.expect(source.expected_rows or 0, finder.k)
 
-    def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
+    def work(batch: Batch, table: Table) -> tuple[bytes, EncodingNotes]:
         encoded = model.encode_queries(table)
         return finder.lines(table, queries.id_column, encoded, None), encoded.remarks
 
     def notes() -> list[str]:
         return queries.all_notes + remarks.notes(source.name, "got no neighbours") + finder.notes()
 
-    remarks = Remarks()
+    remarks = EncodingNotes()
     cells_a_row = finder.k * finder.width
     results = queries.stream(work, cells_a_row, "Searching", remarks)
     return finder.writer.rows(finder.header, results, notes)
@@ -162,7 +162,7 @@ def neighbors_within(library: Library, search: Search) -> Rows:
     named = model.table.only(filter(None, [model.settings.id]))
 
     def work(rows: slice) -> bytes:
-        encoded = Encoded(whole.rows.take(rows), whole.usable[rows], Remarks())
+        encoded = Encoded(whole.rows.take(rows), whole.usable[rows], EncodingNotes())
         return finder.lines(
             named.take(rows), model.settings.id, encoded, np.arange(rows.start, rows.stop)
         )
@@ -172,5 +172,7 @@ def neighbors_within(library: Library, search: Search) -> Rows:
         with progress.stage("Searching", len(parts)) as stage:
             yield from in_order(stage.counting(work), parts)
 
-    unusable = Remarks(unusable=whole.remarks.unusable).notes(named.source, "got no neighbours")
+    unusable = EncodingNotes(unusable=whole.remarks.unusable).notes(
+        named.source, "got no neighbours"
+    )
     return finder.writer.rows(finder.header, chunks(), lambda: unusable + finder.notes())

@@ -9,9 +9,9 @@ from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
 from knn_cli.errors import counted
 from knn_cli.files.cells import Cells
 from knn_cli.files.writer import Rows, Writer
-from knn_cli.frozen import frozen
-from knn_cli.learn.strangeness import OutlierFactor, mean_distances
+from knn_cli.learn.outlier_scores import OutlierFactor, mean_distances
 from knn_cli.model.model import Model, check_k
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings
 from knn_cli.tasks.subject import Subject, read_subject
 from knn_cli.tasks.train import about, train
@@ -21,7 +21,7 @@ _COLUMNS = ("outlier_score", "outlier_rank", "outlier_reason")
 _ROWS_A_CHUNK = 1 << 16
 
 
-@frozen
+@plain_data
 class Selection:
     top: int | None
     threshold: float | None

@@ -7,8 +7,8 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints, spaced
 from knn_cli.errors import KnnError, UsageError, quoted
-from knn_cli.frozen import frozen
-from knn_cli.model.model import Model, Origin, Target
+from knn_cli.model.model import Model, Target, TrainingLayout
+from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
 from knn_cli.settings import Reading, Search, Settings
 from knn_cli.table import Column, Names, Table
@@ -22,7 +22,7 @@ _MOST_DOTS = 3000
 _GRID = 240
 
 
-@frozen
+@plain_data
 class Scatter:
     columns: dict[str, Floats]
     target_name: str | None
@@ -31,7 +31,7 @@ class Scatter:
     notes: list[str]
 
 
-@frozen
+@plain_data
 class Regions:
     dots: Scatter
     k: int
@@ -80,7 +80,7 @@ def regions(
         settings, features=(x, y), ignore=(), id=None, text=None, feature_weights=weights
     )
     table = labelled(table, settings.target, [])
-    data = Data(table, on_two, names, frozenset(), Origin(width=len(names.all)), [])
+    data = Data(table, on_two, names, frozenset(), TrainingLayout(width=len(names.all)), [])
     model = train(training_set(data), search).model
     dots = scatter(model.table, [x, y], model.settings)
 

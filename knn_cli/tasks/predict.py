@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from knn_cli.arrays import Floats
-from knn_cli.features.remarks import Remarks
+from knn_cli.features.remarks import EncodingNotes
 from knn_cli.files.cells import Cells
 from knn_cli.files.records import Batch
 from knn_cli.files.writer import Rows, Writer
@@ -23,13 +23,13 @@ def predict(predictor: Predictor, queries: Queries, keep: Sequence[str], name: s
     header = writer.header(source, kept, list(added.values()))
     predictor.voter.index.expect(source.expected_rows or 0, predictor.model.rule.k)
 
-    def work(batch: Batch, table: Table) -> tuple[bytes, Remarks]:
+    def work(batch: Batch, table: Table) -> tuple[bytes, EncodingNotes]:
         predicted, remarks = predictor.predict(table)
         columns: list[Floats | Cells] = list(source.cells(batch, kept)) if kept else []
         columns += [writer.brought_in(predicted[column]) for column in added]
         return writer.lines(None if kept else batch.records, columns), remarks
 
-    remarks = Remarks()
+    remarks = EncodingNotes()
     n_shares = len(predictor.labels or ()) if "prediction_set" in added else 0
     results = queries.stream(work, 8 + len(added) + n_shares, "Predicting", remarks)
     return writer.rows(header, results, lambda: queries.all_notes + remarks.notes(source.name))

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knn_cli.errors import UsageError, listed, quoted
-from knn_cli.features.remarks import Remarks
-from knn_cli.files.columns import Want
-from knn_cli.files.header import Hints
+from knn_cli.features.remarks import EncodingNotes
+from knn_cli.files.columns import ColumnRequest
+from knn_cli.files.header import HeaderHints
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, in_memory, opened
 from knn_cli.files.writer import Writer
-from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading
 from knn_cli.table import TYPED_ROWS, Table, folded
 from knn_cli.tasks.loading import id_like_columns
@@ -26,7 +26,7 @@ _TRAINING_ROWS_A_QUERY = 8
 _MOST_HINTED_VALUES = 1000
 
 
-@frozen
+@plain_data
 class Queries(Matching):
     source: Source
     n_training: int
@@ -38,19 +38,19 @@ class Queries(Matching):
         return self.source.notes + self.notes
 
     def read(self, kept: list[Batch] | None = None) -> Table:
-        return self.renamed(self.source.read(self.wants, kept))
+        return self.renamed(self.source.read(self.requests, kept))
 
     def stream(
         self,
-        work: Callable[[Batch, Table], tuple[bytes, Remarks]],
+        work: Callable[[Batch, Table], tuple[bytes, EncodingNotes]],
         cells_a_row: int,
         label: str,
-        remarks: Remarks,
+        remarks: EncodingNotes,
     ) -> Iterator[bytes]:
         """The text that `work` makes of each batch. Its remarks are added to those given."""
         rows = self.n_training // _TRAINING_ROWS_A_QUERY, max(_OUTPUT_CELLS // cells_a_row, 64)
         for text, more in self.source.stream(
-            self.wants, lambda batch, table: work(batch, self.renamed(table)), rows, label
+            self.requests, lambda batch, table: work(batch, self.renamed(table)), rows, label
         ):
             remarks.add(more)
             yield text
@@ -83,15 +83,15 @@ def opened_queries(
         if with_id and id_column not in found.own_names:
             id_column = _own_identifier(model, source, found)
             others += [id_column] if id_column else []
-        others = [name for name in others if name not in found.wants]
-        wants = found.wants | dict.fromkeys(others, Want("text"))
-        source.settle(wants)
+        others = [name for name in others if name not in found.requests]
+        requests = found.requests | dict.fromkeys(others, ColumnRequest("text"))
+        source.settle(requests)
         own_names = found.own_names | {name: name for name in others}
-        return Queries(own_names, wants, found.notes, source, len(model.table), id_column)
+        return Queries(own_names, requests, found.notes, source, len(model.table), id_column)
 
     if path is None:
         plain = replace(reading, delimiter=",", header=True, names=(), skip_rows=0)
-        yield matched(in_memory(TYPED_ROWS, _as_csv(rows, model), plain, Hints()))
+        yield matched(in_memory(TYPED_ROWS, _as_csv(rows, model), plain, HeaderHints()))
     else:
         with opened(path, reading, _hints(model)) as source:
             yield matched(source)
@@ -104,11 +104,11 @@ def _own_identifier(model: Model, source: Source, found: Matching) -> str | None
         return None
     named = source.names.named(origin.id_column) if origin.id_column and origin.has_header else None
     likely = [named] if named and source.layout.header is not None else id_like_columns(source)
-    taken = {*found.wants, *model.table.columns}
+    taken = {*found.requests, *model.table.columns}
     return next((name for name in likely if name not in taken), None)
 
 
-def _hints(model: Model) -> Hints:
+def _hints(model: Model) -> HeaderHints:
     origin, target = model.origin, model.settings.target
     texts = (
         c
@@ -118,7 +118,7 @@ def _hints(model: Model) -> Hints:
     values = {folded(value) for column in texts for value in column.values[:_MOST_HINTED_VALUES]}
     names = {folded(name) for name in model.table.columns if origin.has_header}
     widths = origin.width, origin.width - (target is not None)
-    return Hints(names, values, widths, droppable=target)
+    return HeaderHints(names, values, widths, droppable=target)
 
 
 def _as_csv(rows: Sequence[str], model: Model) -> str:

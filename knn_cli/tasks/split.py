@@ -11,13 +11,13 @@ from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.kinds import could_be_classes, counts_rows, is_classes
 from knn_cli.features.roles import with_real_names
-from knn_cli.files.columns import Want
+from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, opened
 from knn_cli.files.writer import Writer
-from knn_cli.frozen import frozen
 from knn_cli.learn import folds
 from knn_cli.learn.sampling import shuffled
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Table
 from knn_cli.tasks.loading import hints_from, id_like_columns
@@ -27,7 +27,7 @@ from knn_cli.tasks.training import about_repeats, group_codes, repeats_among
 LEAST_ROWS_TO_JUDGE = 4
 
 
-@frozen
+@plain_data
 class Split:
     is_test: Bools
     method: str
@@ -57,14 +57,18 @@ def split(
     with opened(path, reading, hints_from(settings, group)) as source:
         settings = with_real_names(settings, source.names)
         group = None if group is None else source.names.find(group, "--group")
-        wants = {name: Want() for name in source.names.all if name not in settings.ignore}
+        requests = {
+            name: ColumnRequest() for name in source.names.all if name not in settings.ignore
+        }
         if (target := settings.target) is not None:
-            wants[target] = Want("target", keep_text=could_be_classes(source.sample(target)))
+            requests[target] = ColumnRequest(
+                "target", keep_text=could_be_classes(source.sample(target))
+            )
         classify = [target] * (settings.task == "classify")
-        wants |= dict.fromkeys(
-            filter(None, [*settings.categorical, group, *classify]), Want("text")
+        requests |= dict.fromkeys(
+            filter(None, [*settings.categorical, group, *classify]), ColumnRequest("text")
         )
-        table = source.read(wants, batches)
+        table = source.read(requests, batches)
     if len(table) >= LEAST_ROWS_TO_JUDGE:
         table.check()
 

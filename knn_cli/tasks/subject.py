@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from knn_cli.files.records import Batch
 from knn_cli.files.source import Source, opened
-from knn_cli.frozen import frozen
 from knn_cli.model.model import Model
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Settings
 from knn_cli.table import Table
 from knn_cli.tasks.loading import hints_from, load, read
@@ -13,7 +13,7 @@ from knn_cli.tasks.queries import opened_queries
 from knn_cli.tasks.training import Training, training_set
 
 
-@frozen
+@plain_data
 class Subject:
     model: Model
     source: Source

@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.frozen import frozen
 from knn_cli.learn import local, weights
 from knn_cli.learn.scores import LOWER_IS_BETTER
 from knn_cli.learn.voter import Answers
 from knn_cli.model.model import Model, n_dimensions, n_slopes, rule_of, with_map, with_weights
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import WEIGHTS, Reading, Search, Settings, Sweep, Validation
 from knn_cli.tasks.loading import load
 from knn_cli.tasks.training import training_set
@@ -48,7 +48,7 @@ _FEW_ROWS = 3000
 _STEPS = 12
 
 
-@frozen
+@plain_data
 class _Contender:
     settings: Settings
     trial: Trial

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from knn_cli import progress
 from knn_cli.errors import counted, quoted
-from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, check_k, fit
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings, Validation
 from knn_cli.tasks.loading import load
 from knn_cli.tasks.training import Training, training_set
 
 
-@frozen
+@plain_data
 class Fitted:
     model: Model
     left_out: dict[str, str]

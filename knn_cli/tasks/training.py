@@ -12,22 +12,22 @@ from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.encoder import flags_in
 from knn_cli.features.kinds import MOST_CLASSES, is_named_like_id
 from knn_cli.features.roles import Encoding, Roles, assign_roles, coordinates_among
-from knn_cli.frozen import frozen
 from knn_cli.learn.folds import merged_groups
 from knn_cli.learn.repeats import find_repeats
-from knn_cli.model.model import Model, Origin
+from knn_cli.model.model import Model, TrainingLayout
+from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
 from knn_cli.settings import Settings, Validation
 from knn_cli.table import Column, Names, Table
 from knn_cli.tasks.loading import Data, without
 
 
-@frozen
+@plain_data
 class Training:
     table: Table  # The features, the target and the id, as a model stores them.
     settings: Settings  # With the metric too.
     roles: Roles
-    origin: Origin
+    origin: TrainingLayout
     notes: list[str]
     groups: Ints | None = None  # Each row's group, if rows must be held out in groups.
 

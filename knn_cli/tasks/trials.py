@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knn_cli.arrays import TOLERANCE
-from knn_cli.frozen import frozen
 from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES, standard_error
 from knn_cli.learn.voter import Detail
 from knn_cli.model.model import scale_of
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Settings
 from knn_cli.tasks.cautions import (
     without_copies,
@@ -15,7 +15,7 @@ from knn_cli.tasks.cautions import (
 from knn_cli.tasks.validation import Outcome
 
 
-@frozen
+@plain_data
 class Trial:
     settings: Settings
     score: float | None

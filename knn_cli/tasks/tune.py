@@ -7,8 +7,8 @@ from itertools import product
 
 from knn_cli import progress
 from knn_cli.errors import KnnError, UsageError, quoted
-from knn_cli.frozen import frozen
 from knn_cli.model.model import Model, rule_of
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import CLASS_SCORES, Reading, Search, Settings, Sweep, Validation
 from knn_cli.tasks.cautions import (
     about_classes,
@@ -25,7 +25,7 @@ from knn_cli.tasks.trials import Trial, best_of, detail_for, merit, trials_of
 from knn_cli.tasks.validation import OtherFile, Outcome, Scheme, scheme_for
 
 
-@frozen
+@plain_data
 class Tuning:
     score: str
     method: str
@@ -41,7 +41,7 @@ class Tuning:
     notes: list[str]
 
 
-@frozen
+@plain_data
 class Swept:
     """One way of measuring distance, under every k and weighting."""
 

@@ -13,11 +13,11 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import Encoder
-from knn_cli.frozen import frozen
 from knn_cli.learn import folds as folding
 from knn_cli.learn.voter import Answers, Detail
-from knn_cli.learn.votes import Rule
+from knn_cli.learn.votes import VoteRule
 from knn_cli.model.model import Model, Target, fit, shuffled_rows
+from knn_cli.plain_data import plain_data
 from knn_cli.search.points import UNSEEN
 from knn_cli.settings import DEFAULT_FOLDS, Reading, Search, Settings, Validation
 from knn_cli.table import Table
@@ -32,7 +32,7 @@ ModelOf = Callable[[int | None], Model]
 Details = tuple[Detail, Detail | None]
 
 
-@frozen
+@plain_data
 class Outcome:
     """The answers under each of some rules, for the scored rows and for the training rows."""
 
@@ -89,7 +89,9 @@ class Scheme(ABC):
         return model.changed(origin=self.training.origin, groups=self.training.groups)
 
     @abstractmethod
-    def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
+    def run(
+        self, model: Model, rules: Sequence[VoteRule], details: Details, search: Search
+    ) -> Outcome:
         """`model` is fitted on all the training rows."""
 
 
@@ -103,7 +105,9 @@ class LeaveOneOut(Scheme):
             1 if repeats is None else int(np.bincount(repeats).max())
         )
 
-    def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
+    def run(
+        self, model: Model, rules: Sequence[VoteRule], details: Details, search: Search
+    ) -> Outcome:
         voter, repeats = model.voter(search), self.training.repeats
         both = voter.leave_one_out(rules, details[0], self.order, bool(details[1]), repeats)
         truth = self.target.values.take(self.order)
@@ -119,14 +123,16 @@ class HeldOut(Scheme):
     def held_out(
         self,
         model_of: ModelOf,
-        rules: Sequence[Rule],
+        rules: Sequence[VoteRule],
         detail: Detail,
         search: Search,
         enough: int | None = None,
     ) -> Outcome:
         """The outcome, as yet without the training rows' answers. It may stop at `enough` rows."""
 
-    def run(self, model: Model, rules: Sequence[Rule], details: Details, search: Search) -> Outcome:
+    def run(
+        self, model: Model, rules: Sequence[VoteRule], details: Details, search: Search
+    ) -> Outcome:
         def model_of(fold: int | None) -> Model:
             return model if fold is None else self.fitted(model.settings, fold)
 
@@ -185,7 +191,7 @@ class Folds(HeldOut):
     def held_out(
         self,
         model_of: ModelOf,
-        rules: Sequence[Rule],
+        rules: Sequence[VoteRule],
         detail: Detail,
         search: Search,
         enough: int | None = None,
@@ -260,7 +266,7 @@ class OtherFile(HeldOut):
     def held_out(
         self,
         model_of: ModelOf,
-        rules: Sequence[Rule],
+        rules: Sequence[VoteRule],
         detail: Detail,
         search: Search,
         enough: int | None = None,
@@ -277,7 +283,7 @@ def _read(model: Model, path: str, reading: Reading) -> tuple[Table, list[str]]:
 
 
 def with_training(
-    outcome: Outcome, model: Model, rules: Sequence[Rule], detail: Detail, search: Search
+    outcome: Outcome, model: Model, rules: Sequence[VoteRule], detail: Detail, search: Search
 ) -> Outcome:
     answers = model.voter(search).answer(model.encoded.rows, rules, detail, model.target.values)
     return replace(outcome, train_truth=model.target.values, train_answers=answers)

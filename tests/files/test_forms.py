@@ -19,7 +19,7 @@ import pytest
 from knn_cli.errors import KnnError
 from knn_cli.files import source as sources
 from knn_cli.files import stream
-from knn_cli.files.columns import Want
+from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.parsers import parse_plainly, parse_with_pandas
 from knn_cli.settings import Reading
 from tests.conftest import write
@@ -53,7 +53,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 @pytest.fixture(params=[parse_plainly, parse_with_pandas], ids=["plain", "pandas"])
 def read(request, folder):
-    def read(content, want=Want(), **flags):  # noqa: B008
+    def read(content, want=ColumnRequest(), **flags):  # noqa: B008
         with sources.opened(write("file", content), Reading(**flags)) as source:
             source.parser = request.param
             table = source.read(dict.fromkeys(source.names.all, want))
@@ -311,18 +311,21 @@ def test_reading_flags(read, content, flags, expected):
     ],
 )
 def test_dates_count_in_days(read, dates):
-    assert read("day,n\n{},1\n{},2\n".format(*dates), Want("measure"))["day"] == [19753, 19754.5]
+    assert read("day,n\n{},1\n{},2\n".format(*dates), ColumnRequest("measure"))["day"] == [
+        19753,
+        19754.5,
+    ]
 
 
 @pytest.mark.parametrize("date", ["2023-02-29", "2024-13-01", "2024-01-01T24:00"])
 def test_a_date_that_never_was_is_refused(read, date):
     with pytest.raises(KnnError, match=f"line 3, column 'day': '{date}' is not a date"):
-        read(f"day\n2024-01-31\n{date}\n", Want("date"))
+        read(f"day\n2024-01-31\n{date}\n", ColumnRequest("date"))
 
 
 def test_an_ambiguous_date_is_refused(read):
     with pytest.raises(KnnError, match="'01/02/2024' is ambiguous"):
-        read("day,n\n01/02/2024,1\n03/04/2024,2\n", Want("measure"))
+        read("day,n\n01/02/2024,1\n03/04/2024,2\n", ColumnRequest("measure"))
 
 
 @pytest.mark.parametrize("seed", range(80))

@@ -6,7 +6,7 @@ import pytest
 
 from knn_cli.errors import KnnError
 from knn_cli.files import splitter
-from knn_cli.files.numbers import Gaps
+from knn_cli.files.numbers import MissingTokens
 from knn_cli.files.parsers import Dialect, parse_plainly, parse_with_pandas
 from knn_cli.files.records import Shape, split_cells
 from knn_cli.files.regular import regular_batch
@@ -62,7 +62,7 @@ def test_both_ways_agree(monkeypatch, delimiter, width, spare):
 @pytest.mark.parametrize("delimiter", [",", " "])
 def test_each_parser_finds_the_cells_that_csv_does(parse, delimiter):
     rng, shape = random.Random(0), Shape(delimiter, 3, 0, None)
-    dialect = Dialect(delimiter, ".", 3, Gaps(Reading()))
+    dialect = Dialect(delimiter, ".", 3, MissingTokens(Reading()))
     found = (regular_batch(random_piece(rng, shape), 1, shape) for _ in range(1000))
     batches = [each[0] for each in found if each]
     assert len(batches) > 150

@@ -10,7 +10,7 @@ import pytest
 from knn_cli import KnnError, load_model
 from knn_cli.files import source as sources
 from knn_cli.files import stream
-from knn_cli.files.columns import Want
+from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.parsers import parse_plainly, parse_with_pandas
 from knn_cli.settings import Reading
 from knn_cli.table import Style
@@ -164,9 +164,11 @@ def messy_file(rng):
         place, text = rng.choice(changes)()
         lines[rng.randrange(min(250, n_rows - 1), n_rows)][place], meant = text, None
     known = rng.random() < 0.6
-    numbers = Want("number", training=Style(mark if known else None, unit, missing_codes=[-9999.0]))
-    dates = Want("date", training=Style(date_order=order if known else ""))
-    wants = {"n": numbers, "m": numbers, "d": dates, "w": Want("text", training=Style())}
+    numbers = ColumnRequest(
+        "number", training=Style(mark if known else None, unit, missing_codes=[-9999.0])
+    )
+    dates = ColumnRequest("date", training=Style(date_order=order if known else ""))
+    wants = {"n": numbers, "m": numbers, "d": dates, "w": ColumnRequest("text", training=Style())}
     text = "".join(delimiter.join(line) + "\n" for line in [list(makers), *lines])
     return text, wants, meant if known else None
 

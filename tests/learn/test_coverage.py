@@ -8,7 +8,7 @@ from knn_cli.features.matrices import metric_for
 from knn_cli.learn.score_intervals import interval
 from knn_cli.learn.scores import SCORES
 from knn_cli.learn.voter import Answers, Voter
-from knn_cli.learn.votes import Rule
+from knn_cli.learn.votes import VoteRule
 from knn_cli.search.index import Index
 from knn_cli.search.points import Points
 from knn_cli.settings import CLASS_SCORES, NUMBER_SCORES, Search
@@ -49,12 +49,12 @@ def test_score_intervals_cover_the_score_on_fresh_rows(setting, cross_validated)
         index = Index(*metric_for("euclidean", 2).of_training(x), Search(jobs=1))
         voter = Voter(index, truth, n_classes)
         x, fresh_truth = draw(rng, 4000)
-        (fresh,) = voter.answer(Points.of_numbers(x), [Rule(5)], "ranking", fresh_truth)
+        (fresh,) = voter.answer(Points.of_numbers(x), [VoteRule(5)], "ranking", fresh_truth)
         if cross_validated:
-            (answers,) = voter.leave_one_out([Rule(5)], "ranking")
+            (answers,) = voter.leave_one_out([VoteRule(5)], "ranking")
         else:
             x, truth = draw(rng, n_rows)
-            (answers,) = voter.answer(Points.of_numbers(x), [Rule(5)], "ranking", truth)
+            (answers,) = voter.answer(Points.of_numbers(x), [VoteRule(5)], "ranking", truth)
         for name, hits in covered.items():
             if bounds := interval(name, truth, answers, None, cross_validated):
                 assert bounds[0] <= SCORES[name](truth, answers) <= bounds[1] > bounds[0] + 1e-3

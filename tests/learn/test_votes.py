@@ -5,7 +5,7 @@ import pytest
 
 from knn_cli.learn import local
 from knn_cli.learn.voter import Voter
-from knn_cli.learn.votes import Rule
+from knn_cli.learn.votes import VoteRule
 from knn_cli.search.points import Points
 from knn_cli.settings import WEIGHTS
 from tests import oracle
@@ -19,7 +19,10 @@ def tied_problem(seed):
     n_classes = [3, 30][seed % 2]
     labels = np.unique(rng.integers(0, n_classes, len(rows)), return_inverse=True)[1]
     rules = [
-        Rule(k, w, balanced) for k in (1, 2, 7, 44) for w in WEIGHTS for balanced in (False, True)
+        VoteRule(k, w, balanced)
+        for k in (1, 2, 7, 44)
+        for w in WEIGHTS
+        for balanced in (False, True)
     ]
     return rows, labels, rng.normal(size=len(rows)), rules
 
@@ -53,7 +56,9 @@ def test_votes_match_the_oracle(seed):
 def test_leave_one_out_is_a_fit_without_the_row(seed):
     rows, labels, numbers, rules = tied_problem(seed)
     index = plain_index(rows)
-    classes = Voter(index, labels, labels.max() + 1).leave_one_out(rules, "shares", and_in=True)
+    classes = Voter(index, labels, labels.max() + 1).leave_one_out(
+        rules, "shares", also_with_itself=True
+    )
     means = Voter(index, numbers, None).leave_one_out(rules, "spread")
     for row in range(0, len(rows), 3):
         distance, others = (
@@ -78,7 +83,7 @@ def test_local_linear_is_a_ridge_fit_through_the_voters(seed):
     queries = rows[:8] + 0.3
     voter = Voter(plain_index(rows), numbers, None)
     (answers,) = voter.answer(
-        Points.of_numbers(queries), [Rule(12, "kernel", local_linear=True)], "answer"
+        Points.of_numbers(queries), [VoteRule(12, "kernel", local_linear=True)], "answer"
     )
     for query, value in zip(queries, answers.value):
         weights = oracle.votes(oracle.distances("euclidean", rows, query), 12, "kernel")

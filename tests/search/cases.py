@@ -71,8 +71,8 @@ class Case:
 
     def points(self, part):
         codes = self.codes[part].astype(np.int32)
-        heights = (codes >= 0) * self.weights[self.rows.shape[1] :]
-        return Points(np.ascontiguousarray(self.rows[part], float), codes, heights)
+        one_hot_values = (codes >= 0) * self.weights[self.rows.shape[1] :]
+        return Points(np.ascontiguousarray(self.rows[part], float), codes, one_hot_values)
 
     @property
     def queries(self):
@@ -84,7 +84,7 @@ class Case:
         geometry = Geometry(
             np.zeros(n_numbers), self.weights[:n_numbers], sizes, self.weights, self.p
         )
-        geometry = replace(geometry, mixing=metric.fit_mixing(geometry, train))
+        geometry = replace(geometry, linear_map=metric.fit_linear_map(geometry, train))
         return Index(metric, geometry, train, Search(**search))
 
     def oracle(self):
@@ -122,7 +122,7 @@ def listing(index, queries, k, radius=None):
     """(query, training row, distance) of the k nearest and their ties, in order."""
 
     def every_row(found, block):
-        each = found.spelled_out(index.copies)[0]
+        each = found.with_copies_listed(index.copies)[0]
         return each.query, each.row, each.distance
 
     return index.collect(queries, k, every_row, radius)
@@ -134,12 +134,12 @@ def assert_same_bytes(one, other):
 
 def assert_matches_oracle(found, expected, k=None, radius=None, rtol=1e-11):
     query, row, distance = found
-    reach = np.sort(expected, axis=1)[:, [k - 1]] if radius is None else radius[:, None]
+    embedded_radius = np.sort(expected, axis=1)[:, [k - 1]] if radius is None else radius[:, None]
     listed = np.zeros(expected.shape, bool)
     listed[query, row] = True
     assert len(query) == listed.sum(), "a row is listed twice"
     # Only a row within the oracle's own rounding of the cut may fall on either side of it.
-    cut = reach * (1 + oracle.TOLERANCE)
+    cut = embedded_radius * (1 + oracle.TOLERANCE)
     assert listed[expected <= cut * (1 - rtol)].all(), "a neighbour is missing"
     assert not listed[expected > cut * (1 + rtol)].any(), "a row is too far"
     np.testing.assert_allclose(distance, expected[query, row], rtol=rtol)

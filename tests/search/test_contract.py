@@ -102,7 +102,7 @@ def test_the_suite_catches_a_tree_bound_that_is_too_tight(monkeypatch, bounds, n
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 def test_the_suite_catches_a_screen_that_forgets_its_rounding(monkeypatch, metric):
-    for screen in screens.NormScreen, screens.ProductScreen, screens.WholeScreen:
+    for screen in screens.NormScreen, screens.ProductScreen, screens.Int16Screen:
         monkeypatch.setattr(screen, "_slack", lambda self, lengths: 0 * lengths)
     with pytest.raises(AssertionError, match="a neighbour is missing"):
         check(case("sorted", metric), 5, SEARCHES[:1])

@@ -5,11 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from knn_cli.search import index, points, shortlist, tree, walks
+from knn_cli.options import ALGORITHMS, METRICS, Search
+from knn_cli.search import candidates, index, points, screens, tree, walks
 from knn_cli.search.metric import Geometry, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
-from knn_cli.settings import ALGORITHMS, METRICS, Search
 from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
 
 
@@ -29,10 +29,10 @@ def test_search_options_and_block_sizes_change_no_byte(seed, monkeypatch):
     monkeypatch.setattr(index, "_SMALL_JOB", 0)
     monkeypatch.setattr(tree, "_TASK_ROWS", 64)
     monkeypatch.setattr(Screen, "tile_cells", int(rng.choice([256, 4000])))
-    monkeypatch.setattr(walks.TileWalk, "_HOME_ROWS", 8)
+    monkeypatch.setattr(walks.TileWalk, "_OWN_NODE_ROWS", 8)
     budget = int(rng.choice([20, 300]))
-    for module in shortlist, index, walks:
-        monkeypatch.setattr(module, "BUDGET", budget)
+    for module in candidates, index, walks:
+        monkeypatch.setattr(module, "MOST_CANDIDATES", budget)
     for algorithm in ALGORITHMS:
         search = {
             "leaf_size": int(rng.choice([1, 3, 20, 65, 5000])),
@@ -108,12 +108,12 @@ def test_memory_does_not_grow_as_queries_times_rows(metric, k, n_queries):
 def test_sixteen_bit_scores_never_wrap_round(n_columns):
     rows = np.random.default_rng(0).standard_t(2, (2000, n_columns))
     built = plain_index(rows, "manhattan")
-    screen = built.metric.screen(precise=False)
+    screen = screens.screen_for(built.metric, in_float64=False)
     screen.arrange(np.arange(len(rows)))
-    placed = screen.place(built.distinct)
-    scores = screen.tile(screen.probe(built.distinct.take(slice(50))), slice(None))
-    assert scores.dtype == np.uint16
-    assert np.array_equal(scores, abs(placed[:, None] - placed[:50]).sum(axis=2))
+    coordinates = screen.coordinates_of(built.distinct)
+    estimates = screen.tile(screen.prepare_queries(built.distinct.take(slice(50))), slice(None))
+    assert estimates.dtype == np.uint16
+    assert np.array_equal(estimates, abs(coordinates[:, None] - coordinates[:50]).sum(axis=2))
 
 
 def test_copies_are_searched_once():
@@ -147,10 +147,14 @@ def test_a_yes_or_no_column_does_not_make_a_tree_scan_far(monkeypatch, n_numbers
     scored = []
 
     def counting(add):
-        return lambda self, scores, *rest: scored.append(scores.size) or add(self, scores, *rest)
+        return lambda self, estimates, *rest: (
+            scored.append(estimates.size) or add(self, estimates, *rest)
+        )
 
     for name in "add_runs", "add_tiles":
-        monkeypatch.setattr(shortlist.Shortlist, name, counting(getattr(shortlist.Shortlist, name)))
+        monkeypatch.setattr(
+            candidates.Candidates, name, counting(getattr(candidates.Candidates, name))
+        )
     found = kth_distances(plain_index(rows, algorithm="kd_tree"), queries, 5)
     assert sum(scored) < len(queries) * (400 if n_numbers < 3 else 2000)
     assert np.array_equal(found, kth_distances(plain_index(rows, algorithm="brute"), queries, 5))

@@ -3,14 +3,14 @@ import pytest
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from knn_cli.learn import strangeness
+from knn_cli.learn import outlier_scores
 from knn_cli.settings import METRICS
 from tests.conftest import write, write_table
 
 
 @pytest.mark.parametrize("kept", [0, 10**6])
 def test_scores_equal_scikit_learns(knn, monkeypatch, kept):
-    monkeypatch.setattr(strangeness, "_MOST_KEPT", kept)
+    monkeypatch.setattr(outlier_scores, "_MOST_KEPT", kept)
     rows, queries = np.split(np.random.default_rng(0).standard_t(3, (700, 4)), [600])
     write_table("t.csv", rows), write_table("q.csv", queries)
     scaler = StandardScaler().fit(rows)

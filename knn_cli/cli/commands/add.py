@@ -6,11 +6,11 @@ from knn_cli.cli.session import session
 from knn_cli.errors import counted
 from knn_cli.files.lock import locked
 from knn_cli.flags import flag
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search
 
 
-@frozen
+@plain_data
 class Options:
     model: str = flag("", "The model to add to.", "MODEL", positional=True, required=True)
     data: str = data_argument("A CSV file of labelled rows, or - for standard input.")

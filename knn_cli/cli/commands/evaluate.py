@@ -3,11 +3,11 @@ from knn_cli.cli.common import General, ModelSource, data_argument, one_source, 
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
 from knn_cli.flags import any_number, flag, non_negative
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings, Validation
 
 
-@frozen
+@plain_data
 class Options:
     data: str = data_argument("The labelled rows to score, or - for standard input.")
     min_score: float | None = flag(None, "Exit 3 if accuracy or R² is lower.", "X", any_number)

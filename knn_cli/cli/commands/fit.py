@@ -4,11 +4,11 @@ from knn_cli.cli.binding import Call, Without
 from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import session
 from knn_cli.flags import flag
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings, Validation
 
 
-@frozen
+@plain_data
 class Options:
     data: str = data_argument("The training file, or - for standard input.")
     output: str = flag("", "Where the model goes.", "MODEL", short="-o", required=True)

@@ -4,7 +4,7 @@ from knn_cli.cli.binding import Call, Only, Without
 from knn_cli.cli.common import General, data_argument, without_target
 from knn_cli.cli.session import session
 from knn_cli.flags import flag
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings
 
 _SETTINGS = Only(
@@ -13,7 +13,7 @@ _SETTINGS = Only(
 )  # fmt: skip
 
 
-@frozen
+@plain_data
 class Options:
     data: str = data_argument("The file with gaps, or - for standard input.")
     train: str | None = flag(None, "Take values from this file's rows, not DATA's own.", "FILE")

@@ -7,7 +7,7 @@ from knn_cli.cli.session import Session, session
 from knn_cli.display.figures import plot_format
 from knn_cli.errors import KnnError, UsageError
 from knn_cli.flags import flag
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _VOTING = (
 )
 
 
-@frozen
+@plain_data
 class Options:
     data: str = data_argument("A CSV file, - for standard input, or a model.")
     plot: str | None = flag(None, "Draw a scatter matrix, or with --x and --y the regions.", "FILE")

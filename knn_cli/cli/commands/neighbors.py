@@ -12,11 +12,11 @@ from knn_cli.cli.common import (
 from knn_cli.cli.session import session
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag, non_negative
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings
 
 
-@frozen
+@plain_data
 class Options:
     radius: float | None = flag(
         None, "List every row within this distance, not k.", "R", non_negative

@@ -4,7 +4,7 @@ from knn_cli.cli.binding import Call, Without
 from knn_cli.cli.common import General, data_argument, without_target
 from knn_cli.cli.session import session
 from knn_cli.flags import any_number, flag, whole
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings
 
 _SETTINGS = Without(
@@ -12,7 +12,7 @@ _SETTINGS = Without(
 )
 
 
-@frozen
+@plain_data
 class Options:
     data: str = data_argument()
     train: str | None = flag(None, "Compare with this file's rows, not DATA's own.", "FILE")

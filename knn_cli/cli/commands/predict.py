@@ -5,13 +5,13 @@ from knn_cli.cli.common import General, ModelSource, QueryRows, one_source, sett
 from knn_cli.cli.session import session
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag, number
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings, Validation
 
 _level = number("a share between 0 and 1, such as 0.9", lambda level: 0 < level < 1)
 
 
-@frozen
+@plain_data
 class Options:
     keep: tuple[str, ...] = flag((), "Pass only these input columns through.", "A,B", many="commas")
     as_: str | None = flag(None, "Write the prediction alone, under this name.", "NAME")

@@ -4,7 +4,7 @@ from knn_cli.cli.binding import Call, Only
 from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.flags import flag, number
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Settings
 
 _size = number(
@@ -13,7 +13,7 @@ _size = number(
 )
 
 
-@frozen
+@plain_data
 class Options:
     data: str = data_argument()
     train: str = flag("", "Where the training rows go.", "FILE", required=True)

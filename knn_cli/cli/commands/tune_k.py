@@ -6,7 +6,7 @@ from knn_cli.cli.common import General, data_argument, settled
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
 from knn_cli.flags import flag
-from knn_cli.frozen import frozen
+from knn_cli.plain_data import plain_data
 from knn_cli.settings import Reading, Search, Settings, Sweep, Validation
 
 _FOLDING = ("folds", "group", "no_shuffle")
@@ -16,7 +16,7 @@ _SEARCHED = (
 )  # fmt: skip
 
 
-@frozen
+@plain_data
 class Options:
     data: str = data_argument("The training file, or - for standard input.")
     validation: str | None = flag(None, "Score on this file instead of cross-validating.", "FILE")

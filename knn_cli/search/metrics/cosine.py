@@ -16,20 +16,23 @@ def unit_vectors(points: Points, geometry: Geometry) -> Points:
     """The scaled rows at length 1. A last dimension is 1 for zero rows, and sets them at right
     angles to all others."""
     n_numbers = points.numbers.shape[1]
-    numbers, heights = np.empty((len(points), n_numbers + 1)), np.empty(points.heights.shape)
+    numbers, one_hot_values = (
+        np.empty((len(points), n_numbers + 1)),
+        np.empty(points.one_hot_values.shape),
+    )
 
     def fill(part: slice) -> None:
         scaled = (points.numbers[part] - geometry.center) * geometry.factors
-        whole = np.hstack([scaled, points.heights[part], np.zeros((len(scaled), 1))])
+        whole = np.hstack([scaled, points.one_hot_values[part], np.zeros((len(scaled), 1))])
         largest = norms(whole, np.inf)
         whole[:, -1] = largest == 0
         whole /= np.where(largest > 0, largest, 1)[:, None]  # Or the squares might overflow.
         whole /= norms(whole, 2)[:, None]
         numbers[part, :-1], numbers[part, -1] = whole[:, :n_numbers], whole[:, -1]
-        heights[part] = whole[:, n_numbers:-1]
+        one_hot_values[part] = whole[:, n_numbers:-1]
 
     each_strip(fill, len(points), points.width)
-    return Points(numbers, points.codes, heights)
+    return Points(numbers, points.codes, one_hot_values)
 
 
 class Distance(EmbeddedMetric):
@@ -48,6 +51,6 @@ class Distance(EmbeddedMetric):
         distance[queries.numbers[query, -1] != self.rows.numbers[row, -1]] = 1
         return distance
 
-    def reach(self, distance: Floats) -> Floats:
-        reach: Floats = np.sqrt(2 * (distance + ZERO))
-        return reach
+    def embedded_radius(self, distance: Floats) -> Floats:
+        embedded_radius: Floats = np.sqrt(2 * (distance + ZERO))
+        return embedded_radius

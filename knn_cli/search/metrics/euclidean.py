@@ -10,46 +10,54 @@ from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points, norms
 
 
-def spelled_out(geometry: Geometry, points: Points) -> tuple[Points, Floats]:
+def with_one_hot_columns(geometry: Geometry, points: Points) -> tuple[Points, Floats]:
     """The points with one column for each category value, and the factors of all columns."""
     if not len(geometry.sizes):
         return points, geometry.factors
-    spelled = points.one_hot(np.arange(len(geometry.sizes)), geometry.sizes)
-    factors = np.append(geometry.factors, np.ones(spelled.shape[1]))
-    return Points.of_numbers(np.hstack([points.numbers, spelled])), factors
+    one_hot = points.one_hot(np.arange(len(geometry.sizes)), geometry.sizes)
+    factors = np.append(geometry.factors, np.ones(one_hot.shape[1]))
+    return Points.of_numbers(np.hstack([points.numbers, one_hot])), factors
 
 
 class Distance(EmbeddedMetric):
     def __init__(self, geometry: Geometry, rows: Points) -> None:
-        if geometry.mixing is not None:
-            geometry = replace(geometry, mixing=np.ascontiguousarray(geometry.mixing))
+        if geometry.linear_map is not None:
+            geometry = replace(geometry, linear_map=np.ascontiguousarray(geometry.linear_map))
         super().__init__(geometry, rows)
-        if geometry.mixing is not None:
-            self.factors = spelled_out(geometry, rows.take(slice(0)))[1]
+        if geometry.linear_map is not None:
+            self.factors = with_one_hot_columns(geometry, rows.take(slice(0)))[1]
             # The map errs relative to ‖map‖ ‖x‖, and ‖x‖ ≤ ‖map x‖ / its least singular value.
-            singular = np.linalg.svd(geometry.mixing, compute_uv=False)
+            singular = np.linalg.svd(geometry.linear_map, compute_uv=False)
             self.relative_error *= len(singular) * float(
                 np.linalg.norm(singular) / max(singular[-1], 1e-50)
             )
 
     def prepare(self, rows: Points) -> Points:
-        return rows if self.geometry.mixing is None else spelled_out(self.geometry, rows)[0]
+        return (
+            rows
+            if self.geometry.linear_map is None
+            else with_one_hot_columns(self.geometry, rows)[0]
+        )
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         differences = self.differences(queries, query, row)
-        if self.geometry.mixing is not None:
+        if self.geometry.linear_map is not None:
             # Not BLAS, whose rounding depends on the other pairs in the batch.
-            differences = np.einsum("pj,ij->pi", differences, self.geometry.mixing, order="C")
+            differences = np.einsum("pj,ij->pi", differences, self.geometry.linear_map, order="C")
         return norms(differences, 2)
 
     def contributions(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        if (mixing := self.geometry.mixing) is None:
+        if (linear_map := self.geometry.linear_map) is None:
             return super().contributions(queries, query, row)
         differences = self.differences(queries, query, row)
-        terms = differences * np.einsum("pj,ij->pi", differences, mixing.T @ mixing)
+        terms = differences * np.einsum("pj,ij->pi", differences, linear_map.T @ linear_map)
         widths = np.append(np.ones(len(self.geometry.factors), int), self.geometry.sizes)
         return np.add.reduceat(terms, offsets_of(widths)[:-1], axis=1)
 
     def embed(self, points: Points) -> Floats:
         coordinates = super().embed(points)
-        return coordinates if self.geometry.mixing is None else coordinates @ self.geometry.mixing.T
+        return (
+            coordinates
+            if self.geometry.linear_map is None
+            else coordinates @ self.geometry.linear_map.T
+        )

@@ -17,12 +17,12 @@ class Distance(EmbeddedMetric):
     def prepare(self, rows: Points) -> Points:
         # Each row pays half of a mismatch, even if its value is unseen.
         halves = self.geometry.weights[rows.numbers.shape[1] :] / 2
-        return replace(rows, heights=np.tile(halves, (len(rows), 1)))
+        return replace(rows, one_hot_values=np.tile(halves, (len(rows), 1)))
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         distance: Floats = super().measure(queries, query, row) / self.geometry.weights.sum()
         return distance
 
-    def reach(self, distance: Floats) -> Floats:
-        reach: Floats = distance * self.geometry.weights.sum()
-        return reach
+    def embedded_radius(self, distance: Floats) -> Floats:
+        embedded_radius: Floats = distance * self.geometry.weights.sum()
+        return embedded_radius

@@ -13,7 +13,7 @@ class Distance(EmbeddedMetric):
 
     default_scale = "none"
     scalable = False
-    most_spelled = 4
+    most_one_hot = 4
 
     def __init__(self, geometry: Geometry, rows: Points) -> None:
         self._values = [column[changes(column)] for column in np.sort(rows.numbers.T, axis=1)]
@@ -30,8 +30,8 @@ class Distance(EmbeddedMetric):
             place = values.searchsorted(cells)
             codes[:, column] = np.where(values.take(place, mode="clip") == cells, place, UNSEEN)
         codes[:, len(self._values) :] = rows.codes
-        heights = np.broadcast_to(np.sqrt(self.geometry.weights / 2), codes.shape)
-        return Points(np.empty((len(rows), 0)), codes, heights)
+        one_hot_values = np.broadcast_to(np.sqrt(self.geometry.weights / 2), codes.shape)
+        return Points(np.empty((len(rows), 0)), codes, one_hot_values)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         differ = queries.codes.take(query, axis=0) != self.rows.codes.take(row, axis=0)
@@ -39,6 +39,6 @@ class Distance(EmbeddedMetric):
         distance: Floats = reduce_rows(np.add, differ * weights) / weights.sum()
         return distance
 
-    def reach(self, distance: Floats) -> Floats:
-        reach: Floats = np.sqrt(distance * self.geometry.weights.sum())
-        return reach
+    def embedded_radius(self, distance: Floats) -> Floats:
+        embedded_radius: Floats = np.sqrt(distance * self.geometry.weights.sum())
+        return embedded_radius

@@ -37,7 +37,7 @@ class Distance(EmbeddedMetric):
     def embed(self, points: Points) -> Floats:
         return _on_sphere(points) - self._middle
 
-    def reach(self, distance: Floats) -> Floats:
+    def embedded_radius(self, distance: Floats) -> Floats:
         chord: Floats = 2 * np.sin(np.minimum(distance / (2 * self.radius), np.pi / 2))
         return chord
 

@@ -29,18 +29,18 @@ class Distance(EmbeddedMetric):
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         mine, theirs = queries.numbers.take(query, 0) > 0, self.rows.numbers.take(row, 0) > 0
         same = queries.codes.take(query, axis=0) == self.rows.codes.take(row, axis=0)
-        seen = queries.heights.take(query, axis=0) > 0
+        seen = queries.one_hot_values.take(query, axis=0) > 0
         n_both = _count(mine & theirs) + _count(same)
         n_either = _count(mine | theirs) + _count(seen & ~same) + same.shape[1]
         distance: Floats = (n_either - n_both) / n_either
         return distance
 
-    def reach(self, distance: Floats) -> Floats:
+    def embedded_radius(self, distance: Floats) -> Floats:
         # With similarity s = 1 − d, cos = both / √(|A||B|) ≥ 2 both / (|A| + |B|) = 2s / (1 + s).
         # So the unit vectors' squared distance, 2 − 2 cos, is at most 2d / (2 − d).
         capped = np.minimum(distance, 1)
-        reach: Floats = np.sqrt(2 * capped / (2 - capped))
-        return reach
+        embedded_radius: Floats = np.sqrt(2 * capped / (2 - capped))
+        return embedded_radius
 
 
 def _count(members: Ints) -> Ints:

@@ -21,7 +21,7 @@ class Distance(euclidean.Distance):
     scalable = weighable = False
 
     @classmethod
-    def fit_mixing(cls, geometry: Geometry, rows: Points) -> Floats:
+    def fit_linear_map(cls, geometry: Geometry, rows: Points) -> Floats:
         n_dimensions = len(geometry.factors) + int(geometry.sizes.sum())
         if n_dimensions > MOST_DIMENSIONS:
             raise KnnError(
@@ -29,7 +29,7 @@ class Distance(euclidean.Distance):
                 f"these columns have {n_dimensions:,}. Leave the largest categories out with "
                 "--ignore, or use --metric euclidean or gower."
             )
-        points, factors = euclidean.spelled_out(geometry, rows)
+        points, factors = euclidean.with_one_hot_columns(geometry, rows)
         scaled = (points.numbers - points.numbers[0]) * factors
         scaled -= scaled.mean(axis=0)
         deviation = np.sqrt(np.square(scaled).sum(axis=0) / max(len(scaled) - 1, 1))
@@ -41,5 +41,5 @@ class Distance(euclidean.Distance):
             values, vectors = np.linalg.eigh(correlation)
         if values[0] < _SINGULAR * values[-1]:
             values = values + _RIDGE
-        mixing: Floats = (vectors / np.sqrt(values)).T / deviation
-        return mixing
+        linear_map: Floats = (vectors / np.sqrt(values)).T / deviation
+        return linear_map

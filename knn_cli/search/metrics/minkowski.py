@@ -32,6 +32,6 @@ class Distance(EmbeddedMetric):
         distance: Floats = largest * total ** (1 / self.geometry.p)
         return distance
 
-    def reach(self, distance: Floats) -> Floats:
-        reach: Floats = distance * self._widening
-        return reach
+    def embedded_radius(self, distance: Floats) -> Floats:
+        embedded_radius: Floats = distance * self._widening
+        return embedded_radius

@@ -23,9 +23,9 @@ def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Flo
 
     def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
         found = found.without(block) if queries is None else found
-        votes = found.each_copy(found.shares(k))
-        blame = _blame(index, asked.take(block), found, votes)
-        return found.total(votes * found.distance) / k, blame
+        votes = found.each_copy(found.tie_votes(k))
+        cause = _main_cause(index, asked.take(block), found, votes)
+        return found.total(votes * found.distance) / k, cause
 
     scores, reasons = index.gather(asked, k + (queries is None), reduce)
     rows = index.copies.of_row if queries is None else np.arange(len(asked))
@@ -39,32 +39,32 @@ class OutlierFactor:
     count as one, so no density is infinite.
     """
 
-    _first_twin: Ints  # For each row, the first that is at distance 0 from it.
+    _first_copy: Ints  # For each row, the first that is at distance 0 from it.
 
     def __init__(self, index: Index[Any], k: int) -> None:
         self._k, self._of_row = k, index.copies.of_row
-        self._survey(index, index.distinct)
-        if (twins := self._first_twin != np.arange(len(self._first_twin))).any():
-            while (self._first_twin.take(self._first_twin) != self._first_twin).any():
-                self._first_twin = self._first_twin.take(self._first_twin)
-            self._of_row = ((~twins).cumsum() - 1).take(self._first_twin).take(self._of_row)
-            self._survey(index, index.distinct.take(np.flatnonzero(~twins)))
+        self._search(index, index.distinct)
+        if (are_copies := self._first_copy != np.arange(len(self._first_copy))).any():
+            while (self._first_copy.take(self._first_copy) != self._first_copy).any():
+                self._first_copy = self._first_copy.take(self._first_copy)
+            self._of_row = ((~are_copies).cumsum() - 1).take(self._first_copy).take(self._of_row)
+            self._search(index, index.distinct.take(np.flatnonzero(~are_copies)))
         self.n_distinct = len(self._index.distinct)
 
-    def _survey(self, like: Index[Any], rows: Rows) -> None:
+    def _search(self, like: Index[Any], rows: Rows) -> None:
         self._index = like.over(rows)
         kept: list[tuple[Neighbors, Ints]] = []
         sizes: list[int] = []
 
         def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-            first_twin = found.row.take(found.offsets[:-1])
+            first_copy = found.row.take(found.offsets[:-1])
             found = found.without(block)
             sizes.append(len(found.row))
             if sum(sizes) <= _MOST_KEPT:
                 kept.append((found, block))
-            return found.kth_distance(self._k), first_twin
+            return found.kth_distance(self._k), first_copy
 
-        self._reach, self._first_twin = self._index.gather(rows, self._k + 1, reduce)
+        self._kth_distance, self._first_copy = self._index.gather(rows, self._k + 1, reduce)
         self._kept = kept if len(kept) == len(sizes) else None
 
     def _each_row(
@@ -75,21 +75,21 @@ class OutlierFactor:
             return index.gather(index.distinct, self._k + 1, lambda f, b: reduce(f.without(b), b))
         return index.regather(self._kept, reduce)
 
-    def _sparsity(self, found: Neighbors) -> Floats:
+    def _mean_reachability(self, found: Neighbors) -> Floats:
         """The mean reachability distance: the inverse of the local density."""
-        reach = np.maximum(found.distance, self._reach.take(found.row))
-        sparsity: Floats = found.total(reach) / found.total(None)
-        return sparsity
+        reach = np.maximum(found.distance, self._kth_distance.take(found.row))
+        mean: Floats = found.total(reach) / found.total(None)
+        return mean
 
     def scores(self, queries: Rows | None) -> tuple[Floats, Ints]:
         """Each query's factor, or each training row's, and the column most to blame."""
-        density = 1 / self._each_row(lambda found, _: (self._sparsity(found),))[0]
+        density = 1 / self._each_row(lambda found, _: (self._mean_reachability(found),))[0]
         asked = self._index.distinct if queries is None else queries
 
         def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
             around = found.total(density.take(found.row)) / found.total(None)
-            blame = _blame(self._index, asked.take(block), found, np.ones(len(found.row)))
-            return around * self._sparsity(found), blame
+            cause = _main_cause(self._index, asked.take(block), found, np.ones(len(found.row)))
+            return around * self._mean_reachability(found), cause
 
         if queries is not None:
             scores, reasons = self._index.gather(queries, self._k, reduce)
@@ -98,7 +98,7 @@ class OutlierFactor:
         return scores.take(self._of_row), reasons.take(self._of_row)
 
 
-def _blame(index: Index[Any], queries: Rows, found: Neighbors, votes: Floats) -> Ints:
+def _main_cause(index: Index[Any], queries: Rows, found: Neighbors, votes: Floats) -> Ints:
     """The column that adds most to each query's distances; −1 if none adds anything."""
     metric, totals = index.metric, None
     queries = metric.prepare(queries)

@@ -7,8 +7,8 @@ T = TypeVar("T")
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
-def frozen(cls: type[T]) -> type[T]:
-    """A dataclass that mypy holds frozen, and that is equal only to itself.
+def plain_data(cls: type[T]) -> type[T]:
+    """A dataclass that is equal only to itself. mypy forbids changing it; Python does not.
 
     Every method that `dataclass` adds is compiled as the program starts. A frozen one has six, and
     sixty such classes take a tenth of a small job's time; this adds only `__init__`.
