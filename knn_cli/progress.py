@@ -1,7 +1,7 @@
 """How far the work has come. The work reports here, and the display looks when it likes."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -40,6 +40,17 @@ def stage(label: str, total: float | None = None) -> Iterator[Stage]:
         yield started
     finally:
         shown.remove(started)
+
+
+def each(label: str, items: Sequence[T]) -> Iterator[T]:
+    """The items, as the steps of a stage. A lone item is left to show its own stages."""
+    if len(items) == 1:
+        yield items[0]
+        return
+    with stage(label, len(items)) as started:
+        for item in items:
+            yield item
+            started.done += 1
 
 
 def current() -> Stage | None:

@@ -58,6 +58,20 @@ class Column:
             codes=None if self.codes is None else self.codes[rows],
         )
 
+    def as_text(self) -> Self:
+        return self if self.numbers is None else replace(self, numbers=None)
+
+    def as_numbers(self) -> Self:
+        return self if self.codes is None else replace(self, codes=None, values=())
+
+    @property
+    def used_values(self) -> list[str]:
+        return [self.values[place] for place in np.flatnonzero(self.counts).tolist()]
+
+    def filled(self, number: float) -> Floats:
+        """The numbers, with this one in the gaps."""
+        return np.where(self.missing, number, self.floats) if self.missing.any() else self.floats
+
     def styled(self, **changes: Any) -> Self:
         """The same cells, with more known of their style. What was worked out from them is kept."""
         column = copy.copy(self)
@@ -119,9 +133,7 @@ class Column:
     def content(self) -> Floats:
         """A number for each cell, the same however its value is spelled and wherever it stands."""
         if self.numbers is not None:
-            return (
-                np.where(self.missing, np.inf, self.numbers) if self.missing.any() else self.numbers
-            )
+            return self.filled(np.inf)
         checksums = [zlib.crc32(folded(value).encode(errors="replace")) for value in self.values]
         return np.array([*checksums, -1], float).take(self.text_codes)
 
@@ -170,7 +182,7 @@ class Table:
 
 
 def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -> str:
-    places = {TYPED_ROWS: f"--row {line - 1}", FRAME: f"{source}, row {line}"}
+    places = {TYPED_ROWS: f"--row {line}", FRAME: f"{source}, row {line}"}
     place = places.get(source, f"{source}, line {line}")
     return f"{place}, column {quoted(column)}: {quoted(cell)} {complaint}"
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.source import opened
-from knn_cli.settings import Reading
+from knn_cli.files.formats import open_source
+from knn_cli.options import Reading
 
 SHAPES = {
     "adult.data": (32561, 15, 6),
@@ -47,8 +47,8 @@ def test_csv_spectrum(real):
     paths = sorted((real / "csv-spectrum/csvs").iterdir())
     assert paths
     for path in paths:
-        with opened(str(path), Reading()) as source:
-            table = source.read(dict.fromkeys(source.names.all, ColumnRequest("text")))
+        with open_source(str(path), Reading()) as source:
+            table, _ = source.read(dict.fromkeys(source.names.all, ColumnRequest("text")))
         rows = [
             {name: column.text_of(row) for name, column in table.columns.items()}
             for row in range(len(table))

@@ -5,52 +5,23 @@ A command is a function whose parameters are option groups, each annotated with 
 
 import importlib
 import inspect
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import Field, fields, replace
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
 from functools import cached_property
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from knn_cli.cli.call import Call, Without
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
-from knn_cli.flags import Flag, flag_name, key_of, refuse
+from knn_cli.flags import Flag, flag_name, key_of
 from knn_cli.plain_data import plain_data
-
-G = TypeVar("G")
 
 COMMANDS = (
     "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "impute",
     "outliers",
 )  # fmt: skip
-
-
-class Without:
-    """Marks the fields of a group that a command does not take."""
-
-    def __init__(self, *names: str) -> None:
-        self.names = names
-
-    def takes(self, name: str) -> bool:
-        return name not in self.names
-
-
-class Only(Without):
-    def takes(self, name: str) -> bool:
-        return name in self.names
-
-
-@plain_data
-class Call:
-    """Which options were typed, and so are errors if they can have no effect."""
-
-    typed: Collection[str]
-
-    def dropping(self, group: G, reasons: Mapping[str, str]) -> G:
-        """The group without options that can have no effect; typing one is an error."""
-        refuse({name: reason for name, reason in reasons.items() if name in self.typed})
-        defaults = {f.name: f.default for f in fields(group) if f.name in reasons}  # type: ignore[arg-type]
-        return replace(group, **defaults)  # type: ignore[type-var]
 
 
 @plain_data
@@ -144,7 +115,7 @@ def _switch(text: str) -> bool:
     return text.lower() in ("true", "yes", "on")
 
 
-class Bound:
+class CommandFunction:
     """A command function, with its options."""
 
     def __init__(self, function: Callable[..., None]) -> None:
@@ -232,9 +203,11 @@ class Bound:
         return {key_of(option.field.name): option for option in named}
 
 
-def command_named(name: str) -> Bound:
+def command_named(name: str) -> CommandFunction:
     function = name.replace("-", "_")
-    return Bound(getattr(importlib.import_module(f"knn_cli.cli.commands.{function}"), function))
+    return CommandFunction(
+        getattr(importlib.import_module(f"knn_cli.cli.commands.{function}"), function)
+    )
 
 
 def _check_known(path: str, line: int, key: str) -> None:

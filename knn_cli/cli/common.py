@@ -1,13 +1,16 @@
-"""The option groups that several commands share, and the settling of options that clash."""
+"""The option groups that commands share, and the dropping of options that can have no effect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from knn_cli.cli.binding import Call
+from knn_cli.cli.call import Call
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag
-from knn_cli.settings import Settings
+from knn_cli.options import Options, Reading, Search, Validation
+
+if TYPE_CHECKING:
+    from knn_cli.model.model import Model
 
 
 def data_argument(help: str = "A CSV file, or - for standard input.", required: bool = True) -> Any:
@@ -55,27 +58,45 @@ def one_source(call: Call, source: ModelSource, required: bool = True) -> ModelS
     return source
 
 
-def settled(
-    call: Call, settings: Settings, model: str | None = None, keep: Sequence[str] = ()
-) -> Settings:
-    """The settings without those that a model, or a typed flag, leaves with no effect."""
+def drop_unused_options(
+    call: Call, options: Options, model: str | None = None, keep: Sequence[str] = ()
+) -> Options:
+    """The options without those that a model, or a typed flag, leaves with no effect."""
     if model is not None:
         reason = "the model's own settings stand. To change one, fit again or use --train"
         return call.dropping(
-            settings, {f.name: reason for f in fields(Settings) if f.name not in keep}
+            options, {f.name: reason for f in fields(Options) if f.name not in keep}
         )
-    from knn_cli.tasks.conflicts import conflicts
+    from knn_cli.dataset.unused_options import unused_options
 
     if "features" in call.typed and "ignore" not in call.typed:
-        settings = replace(settings, ignore=())
+        options = replace(options, ignore=())
     if {"metric", "text", "task"} & set(call.typed):
-        return call.dropping(settings, conflicts(settings))
-    return settings
+        return call.dropping(options, unused_options(options))
+    return options
 
 
-def without_target(call: Call, settings: Settings) -> Settings:
-    """The settings without those that would have to be learned from a target."""
-    reasons = {"k": "auto needs a target"} if settings.k == "auto" else {}
-    if settings.learns_weights:
+def drop_options_needing_target(call: Call, options: Options) -> Options:
+    """The options without those that would have to be learned from a target."""
+    reasons = {"k": "auto needs a target"} if options.k == "auto" else {}
+    if options.learns_weights:
         reasons["feature_weights"] = "learn needs a target"
-    return settled(call, call.dropping(settings, reasons))
+    return drop_unused_options(call, call.dropping(options, reasons))
+
+
+def load_or_fit(
+    source: ModelSource,
+    reading: Reading,
+    options: Options,
+    validation: Validation,
+    search: Search,
+    keep_id: bool = False,
+) -> tuple["Model", list[str]]:
+    """The model, and any notes on fitting it."""
+    if source.model is not None:
+        from knn_cli.model.storage import load_model
+
+        return load_model(source.model, search), []
+    from knn_cli.tasks.fit import fit_file
+
+    return fit_file(str(source.train), reading, options, validation, search, keep_id)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from knn_cli.cli.common import General
 from knn_cli.display.bars import progress_bar
@@ -13,9 +13,7 @@ from knn_cli.errors import KnnError
 from knn_cli.files.output import Output, outputs
 
 if TYPE_CHECKING:
-    from knn_cli.files.writer import Rows
-
-T = TypeVar("T")
+    from knn_cli.files.sink import Sink
 
 
 class Session:
@@ -65,20 +63,23 @@ class Session:
             self.failure = failure
             raise failure
 
-    def plot(self, draw: Callable[[Any, T], None], subject: T) -> None:
+    def plot(self, draw: Callable[[Any], None]) -> None:
         """Draw to the first of `files`."""
-        self.notes += save_plot(draw, subject, self.files[0])
+        self.notes += save_plot(draw, self.files[0])
 
-    def rows(self, rows: "Rows", notes: Sequence[str]) -> None:
+    def rows(self, write: Callable[["Sink"], Sequence[str]], notes: Sequence[str] = ()) -> None:
+        """`write` is a task: it is given the sink for its rows, and gives its notes."""
         if self.is_on_terminal:
-            from knn_cli.display.preview import preview
+            from knn_cli.display.preview import Preview
             from knn_cli.display.tables import rendered, width_of
 
-            self._text = rendered(preview(rows, width_of(True)), True)
+            self.notes = [*notes, *write(preview := Preview()), *preview.notes]
+            self._text = rendered(preview.report(width_of(True)), True)
         else:
-            for chunk in rows.as_file():
-                self._main.write(chunk)
-        self.notes = [*notes, *rows.notes()]
+            from knn_cli.files.formats import sink_for
+
+            self.notes = [*notes, *write(sink := sink_for(self._main)), *sink.notes]
+            sink.end()
 
     def show(self) -> None:
         quiet = self.general.quiet

@@ -4,12 +4,10 @@ import importlib.util
 import os
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from knn_cli.errors import KnnError, UsageError, listed
 from knn_cli.files.output import Output
-
-T = TypeVar("T")
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 # Users' text stays text ($ is not mathematics), and the same plot gives the same bytes.
@@ -37,8 +35,8 @@ def plot_format(path: str) -> str:
     return ending
 
 
-def save_plot(draw: Callable[[Any, T], None], subject: T, output: Output) -> list[str]:
-    """`draw` is given a figure and the subject. Gives any notes."""
+def save_plot(draw: Callable[[Any], None], output: Output) -> list[str]:
+    """`draw` is given a figure. Gives any notes."""
     import matplotlib
     from matplotlib.figure import Figure
     from matplotlib.text import Text
@@ -47,7 +45,7 @@ def save_plot(draw: Callable[[Any, T], None], subject: T, output: Output) -> lis
 
     def drawn() -> Figure:
         figure = Figure((7, 4.5), layout="constrained")
-        draw(figure, subject)
+        draw(figure)
         return figure
 
     ending = plot_format(str(output.path))

@@ -10,9 +10,10 @@ from knn_cli.display.scores import SCORE_NAMES, families, kind_of_trial
 from knn_cli.display.tables import number, shortened
 
 if TYPE_CHECKING:
+    from knn_cli.dataset.summary import Scatter
+    from knn_cli.model.regions import Regions
     from knn_cli.tasks.evaluate import Evaluation
-    from knn_cli.tasks.pictures import Regions, Scatter
-    from knn_cli.tasks.tune import Tuning
+    from knn_cli.tasks.tune_k import Tuning
 
 _MOST_DOTS = 20_000
 _MOST_LABELLED = 50
@@ -68,7 +69,7 @@ def sweep(figure: Any, tuning: "Tuning") -> None:
 
 def evaluation(figure: Any, result: "Evaluation") -> None:
     axes, name = figure.subplots(), result.main_score
-    target = _label(result.model.settings.target)
+    target = _label(result.model.schema.target)
     axes.set_title(f"{SCORE_NAMES[name]} {number(result.scores[name])} ({result.method})")
     if result.labels is not None:
         _confusion(figure, axes, result, result.labels)
@@ -190,9 +191,9 @@ def _histogram(axes: Any, values: Any, dots: "Scatter", drawn: Any) -> None:
     axes.set_ylim(bottom=0)
 
 
-def decision_regions(figure: Any, regions: "Regions") -> None:
+def decision_regions(figure: Any, regions: "Regions", dots: "Scatter") -> None:
     figure.set_size_inches(8, 5.5)
-    axes, dots = figure.subplots(), regions.dots
+    axes = figure.subplots()
     (x_name, xs), (y_name, ys) = dots.columns.items()
     colors = _coloring(dots.labels, dots.target)
     extent = regions.xs[0], regions.xs[-1], regions.ys[0], regions.ys[-1]

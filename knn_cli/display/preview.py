@@ -1,85 +1,77 @@
-"""The first rows of CSV output, as a table that fits the terminal."""
+"""The first rows of a task's output, as a table that fits the terminal."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 
-from rich.cells import cell_len
 from rich.console import RenderableType
-from rich.table import Table
 
+from knn_cli.arrays import Floats
 from knn_cli.display import tables
 from knn_cli.errors import counted
-from knn_cli.files.records import split_cells
-from knn_cli.files.writer import Rows
+from knn_cli.files.cells import Cells, take_cells
+from knn_cli.files.number_text import number_text
+from knn_cli.files.sink import Part, Sink
 
 _ROWS = 20
-_USUAL_CELL, _LONGEST_CELL = 24, 70
 _MOST_TABLES = 3
-# Borders and padding: each column takes three more characters, and the table one.
-_AROUND_CELL = 3
 _LONG_NUMBER = re.compile(r"-?\d+[.,]\d{7,}(e-?\d+)?")
-_NUMBER = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?")
 
 
-def preview(rows: Rows, width: int) -> list[RenderableType]:
-    """Reads all the rows, so that an error further down is not missed."""
+class Preview(Sink):
+    """Keeps the first rows, and counts the rest."""
 
-    def parsed(chunk: bytes) -> Iterator[list[str]]:
-        return split_cells(map(bytes.decode, chunk.splitlines(keepends=True)), rows.delimiter)
+    def __init__(self) -> None:
+        super().__init__()
+        self._first: list[list[str]] = []
+        self._n_rows = 0
 
-    first: list[list[str]] = []
-    n_rows = 0
-    for chunk in rows.chunks:
-        first += islice(parsed(chunk), _ROWS - len(first)) if len(first) < _ROWS else []
-        n_rows += sum(1 for _ in parsed(chunk)) if b'"' in chunk else chunk.count(b"\n")
-    n_columns = len(first[0]) if first else 0
-    header = next(parsed(rows.header)) if rows.header else [str(n + 1) for n in range(n_columns)]
-    n_own = len(header) if rows.n_added is None else rows.n_added
-    passed = len(header) - n_own
-    first = [row[:passed] + [_rounded(cell) for cell in row[passed:]] for row in first]
-    wanted = [*range(passed, len(header)), *range(passed)]
-    made, n_shown = fitting_table(header, first, width, wanted)
-    shown: list[RenderableType] = [made]
-    # A list of neighbours is there to be read whole, so its other columns go in further tables.
-    while rows.n_added is None and n_shown < len(header) and len(shown) < _MOST_TABLES:
-        keys = [header.index("query"), header.index("rank")]
-        made, n_more = fitting_table(header, first, width, keys + wanted[n_shown:])
-        shown.append(made)
-        n_shown += max(n_more - len(keys), 0)
-    parts = [f"the first {len(first)} of {n_rows:,} rows"] * (n_rows > len(first))
-    parts += [f"{n_shown} of {len(header):,} columns"] * (n_shown < len(header))
-    summary = f"Showing {' and '.join(parts)}" if parts else counted(n_rows, "row")
-    return [
-        *shown,
-        tables.text(f"{summary}; -o FILE or a pipe gives {'all' if parts else 'CSV'}.", "dim"),
-    ]
+    def _format(self, part: Part) -> Part:
+        return part
 
+    def write(self, formatted: Part) -> None:
+        part, room = formatted, slice(_ROWS - len(self._first))
+        if len(self._first) < _ROWS:
+            kept = [cells.each(str)[room].tolist() for cells in part.kept_cells(self.heading)]
+            added = [self._texts(take_cells(column, room)) for column in part.added]
+            self._first += map(list, zip(*kept, *added))
+        self._n_rows += len(part)
 
-def fitting_table(
-    header: Sequence[str], rows: Sequence[Sequence[str]], width: int, wanted: Iterable[int]
-) -> tuple[Table, int]:
-    """As many of the `wanted` columns as fit, and their number."""
+    def end(self) -> None:
+        pass
 
-    def column(place: int, most: int) -> list[str]:
-        return [tables.shortened(row[place].strip(), most) for row in [header, *rows]]
+    def _texts(self, column: Floats | Cells) -> list[str]:
+        if isinstance(column, Cells):
+            return list(map(_rounded, column.compact().each(str)))
+        return [_rounded(number_text(value, self.heading.mark)) for value in column.tolist()]
 
-    widths: dict[int, int] = {}
-    room = width - 1
-    for place in wanted:
-        needed = max(map(cell_len, column(place, _USUAL_CELL)))
-        if needed + _AROUND_CELL > room and widths:
-            break
-        widths[place], room = needed, room - needed - _AROUND_CELL
-    shown = []
-    for place in sorted(widths):  # Long cells take what room is left.
-        shown.append(column(place, min(widths[place] + max(room, 0), _LONGEST_CELL)))
-        room -= max(map(cell_len, shown[-1])) - widths[place]
-    numeric = (
-        sum(bool(_NUMBER.fullmatch(c)) for c in cells[1:]) > len(rows) / 2 for cells in shown
-    )
-    headings, *body = zip(*shown) if shown else [()]
-    return tables.table(headings, body, "".join("lr"[n] for n in numeric)), len(shown)
+    def _names(self) -> list[str]:
+        source, kept = self.heading.source, self.heading.kept
+        if source is None or kept is not None:
+            return [*(kept or ()), *self.heading.added]
+        unnamed = () if source.reading.names else source.reader.unnamed
+        return [*("" if n in unnamed else n for n in source.names.all), *self.heading.added]
+
+    def report(self, width: int) -> Iterator[RenderableType]:
+        header, n_kept = self._names(), len(self.heading.kept_places)
+        wanted = [*range(n_kept, len(header)), *range(n_kept)]
+        made, n_shown = tables.fitting_table(header, self._first, width, wanted)
+        yield made
+        # A list of neighbours is there to be read whole, so its other columns go in further tables.
+        for _ in range(0 if n_kept else _MOST_TABLES - 1):
+            if n_shown < len(header):
+                keys = [header.index("query"), header.index("rank")]
+                made, n_more = tables.fitting_table(
+                    header, self._first, width, keys + wanted[n_shown:]
+                )
+                n_shown += max(n_more - len(keys), 0)
+                yield made
+        cuts = []
+        if self._n_rows > len(self._first):
+            cuts.append(f"the first {len(self._first)} of {self._n_rows:,} rows")
+        if n_shown < len(header):
+            cuts.append(f"{n_shown} of {len(header):,} columns")
+        summary = f"Showing {' and '.join(cuts)}" if cuts else counted(self._n_rows, "row")
+        yield tables.text(f"{summary}; -o FILE or a pipe gives {'all' if cuts else 'CSV'}.", "dim")
 
 
 def _rounded(cell: str) -> str:

@@ -11,9 +11,8 @@ if TYPE_CHECKING:
     from knn_cli.tasks.evaluate import Evaluation
     from knn_cli.tasks.inspect import Inspection
     from knn_cli.tasks.split import Split
-    from knn_cli.tasks.train import Fitted
-    from knn_cli.tasks.trials import Trial
-    from knn_cli.tasks.tune import Tuning
+    from knn_cli.tasks.tune_k import Tuning
+    from knn_cli.validation.trials import Trial
 
 Record = dict[str, Any]
 
@@ -36,40 +35,37 @@ def of_split(split: "Split") -> Record:
 
 
 def of_model(model: Model) -> Record:
-    settings, features = model.settings, model.encoder.features
-    labels = model.target.labels
+    schema, spec = model.schema, model.spec
     return {
-        "task": settings.task,
-        "rows": len(model.table),
-        "k": settings.k,
-        "metric": settings.metric,
-        "p": "inf" if settings.p == math.inf else settings.p,
-        "weights": settings.weights,
-        "scale": model.scale,
-        "class_weight": settings.class_weight,
-        "learn_map": settings.learn_map,
-        "local_linear": settings.local_linear,
-        "target": settings.target,
-        "id": settings.id,
-        "labels": None if labels is None else list(labels.values),
-        "features": [feature.name for feature in features],
-        "feature_weights": {f.name: f.weight for f in features}
-        if settings.feature_weights
-        else None,
+        "task": schema.task,
+        "rows": len(model),
+        "k": spec.k,
+        "metric": spec.metric,
+        "p": "inf" if spec.p == math.inf else spec.p,
+        "weights": spec.weights,
+        "scale": spec.scale,
+        "class_weight": spec.class_weight,
+        "learn_map": spec.learn_map,
+        "local_linear": spec.local_linear,
+        "target": schema.target,
+        "id": schema.id,
+        "labels": None if model.labels is None else list(model.labels),
+        "features": list(schema.features),
+        "feature_weights": model.feature_weights if spec.weighs_features else None,
     }
 
 
-def of_fit(fitted: "Fitted") -> Record:
-    return of_model(fitted.model) | {"left_out": fitted.left_out}
+def of_fit(model: Model) -> Record:
+    return of_model(model) | {"left_out": model.dataset.left_out}
 
 
 def of_evaluation(evaluation: "Evaluation") -> Record:
-    settings, per_class = evaluation.model.settings, evaluation.per_class
+    model, per_class = evaluation.model, evaluation.per_class
     return {
-        "task": settings.task,
+        "task": model.schema.task,
         "rows": len(evaluation.truth),
-        "k": settings.k,
-        "metric": settings.metric,
+        "k": model.spec.k,
+        "metric": model.spec.metric,
         "method": evaluation.method,
         "scores": evaluation.scores,
         "intervals": evaluation.intervals,
@@ -88,12 +84,12 @@ def of_evaluation(evaluation: "Evaluation") -> Record:
 def _of_trial(trial: "Trial") -> Record:
     return {
         "k": trial.k,
-        "metric": trial.settings.metric,
-        "weights": trial.settings.weights,
-        "scale": trial.scale,
-        "learned_weights": trial.settings.learns_weights,
-        "learn_map": trial.settings.learn_map,
-        "local_linear": trial.settings.local_linear,
+        "metric": trial.spec.metric,
+        "weights": trial.spec.weights,
+        "scale": trial.spec.scale,
+        "learned_weights": trial.spec.learns_weights,
+        "learn_map": trial.spec.learn_map,
+        "local_linear": trial.spec.local_linear,
         "score": trial.score,
         "stderr": trial.stderr,
         "train_score": trial.train_score,
@@ -119,7 +115,7 @@ def of_inspection(inspection: "Inspection") -> Record:
         "rows": len(inspection.table),
         "read_as": inspection.read_as,
         "columns": list(map(asdict, inspection.columns)),
-        "target": inspection.settings.target,
-        "task": inspection.settings.task,
+        "target": inspection.options.target,
+        "task": inspection.options.task,
         "classes": inspection.classes,
     }

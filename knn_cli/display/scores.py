@@ -8,11 +8,12 @@ from rich.console import RenderableType
 from knn_cli.display.summaries import Report, extras, method_of
 from knn_cli.display.tables import Cell, bar, heading, number, shortened, table, text
 from knn_cli.errors import counted
-from knn_cli.tasks.trials import Trial, best_of, merit
+from knn_cli.spec import OWN_SCALE
+from knn_cli.validation.trials import Trial, best_of, merit
 
 if TYPE_CHECKING:
     from knn_cli.tasks.evaluate import Evaluation
-    from knn_cli.tasks.tune import Tuning
+    from knn_cli.tasks.tune_k import Tuning
 
 SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -89,10 +90,9 @@ def _confusion(evaluation: "Evaluation", width: int) -> Report:
 
 
 def kind_of_trial(trial: Trial) -> str:
-    scale = [trial.scale] * (trial.scale != "own")
-    return ", ".join(
-        [str(trial.settings.metric), *scale, trial.settings.weights, *extras(trial.settings)]
-    )
+    spec = trial.spec
+    scale = [] if spec.scale == OWN_SCALE else [spec.scale]
+    return ", ".join([spec.metric, *scale, spec.weights, *extras(spec)])
 
 
 def families(tuning: "Tuning") -> list[list[Trial]]:

@@ -5,16 +5,26 @@ from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
-from knn_cli.display.preview import fitting_table
-from knn_cli.display.tables import Cell, bar, facts, heading, names, number, shortened, table, text
+from knn_cli.display.tables import (
+    Cell,
+    bar,
+    facts,
+    fitting_table,
+    heading,
+    names,
+    number,
+    shortened,
+    table,
+    text,
+)
 from knn_cli.errors import counted
 from knn_cli.model.model import Model
-from knn_cli.settings import Settings
+from knn_cli.spec import OWN_SCALE, Spec
 
 if TYPE_CHECKING:
-    from knn_cli.tasks.inspect import ColumnSummary, Inspection
+    from knn_cli.dataset.summary import ColumnSummary
+    from knn_cli.tasks.inspect import Inspection
     from knn_cli.tasks.split import Split
-    from knn_cli.tasks.train import Fitted
 
 Report = Iterator[RenderableType]
 
@@ -30,71 +40,55 @@ def split_report(split: "Split", train: str, test: str) -> Report:
     yield table(["", train, test], rows, "lrr")
 
 
-def extras(settings: Settings) -> list[str]:
+def extras(spec: Spec) -> list[str]:
     """What a model does beyond a plain vote."""
     switches = {
-        "learned weights": settings.learns_weights,
-        "given weights": bool(settings.feature_weights) and not settings.learns_weights,
-        "learned map": settings.learn_map,
-        "local linear": settings.local_linear,
-        "balanced classes": settings.class_weight == "balanced",
+        "learned weights": spec.learns_weights,
+        "given weights": bool(spec.feature_weights),
+        "learned map": spec.learn_map,
+        "local linear": spec.local_linear,
+        "balanced classes": spec.class_weight == "balanced",
     }
     return [name for name, is_on in switches.items() if is_on]
 
 
 def method_of(model: Model) -> str:
-    settings = model.settings
-    metric = f"{settings.metric} (p = {model.encoder.p:g})" if settings.p else str(settings.metric)
-    scale = [f"{model.scale} scaling"] * (
-        model.scale not in ("own", "none") and bool(model.encoder.numeric)
-    )
-    return ", ".join(
-        [f"k = {settings.k}", metric, *scale, f"{settings.weights} votes", *extras(settings)]
-    )
+    spec = model.spec
+    parts = [f"k = {spec.k}", f"{spec.metric} (p = {spec.p:g})" if spec.p else spec.metric]
+    if spec.scale not in (OWN_SCALE, "none") and model.has_numbers:
+        parts.append(f"{spec.scale} scaling")
+    return ", ".join([*parts, f"{spec.weights} votes", *extras(spec)])
 
 
-def _about(model: Model) -> list[tuple[str, str]]:
-    labels, target = model.target.labels, model.settings.target
-    task = (
-        f"regress {target}" if labels is None else f"classify {target}: {names(labels.values, 8)}"
-    )
-    return [("Task", task), ("Rows", f"{len(model.table):,}"), ("Method", method_of(model))]
+def _facts_of(model: Model) -> list[tuple[str, str]]:
+    labels, target = model.labels, model.schema.target
+    task = f"regress {target}" if labels is None else f"classify {target}: {names(labels, 8)}"
+    return [("Task", task), ("Rows", f"{len(model):,}"), ("Method", method_of(model))]
 
 
-def _weights(model: Model) -> Report:
-    if model.settings.feature_weights:
-        features = sorted(model.encoder.features, key=lambda feature: -feature.weight)
+def fit_report(model: Model, title: str) -> Report:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in model.dataset.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    left_out = "; ".join(f"{names(columns)} ({reason})" for reason, columns in by_reason.items())
+    columns = [("Features", names(model.schema.features)), ("Left out", left_out or "nothing")]
+    yield heading(title)
+    yield facts(_facts_of(model) + columns)
+    if model.spec.weighs_features:
+        weights = sorted(model.feature_weights.items(), key=lambda pair: -pair[1])
         rows: list[list[Cell]] = [
-            [f.name, number(f.weight, 3), bar(f.weight / features[0].weight, 20)] for f in features
+            [name, number(weight, 3), bar(weight / weights[0][1], 20)] for name, weight in weights
         ]
         yield table(["feature", "weight", ""], rows, "lrl")
 
 
-def fit_report(fitted: "Fitted", title: str) -> Report:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in fitted.left_out.items():
-        by_reason.setdefault(reason, []).append(name)
-    left_out = "; ".join(f"{names(columns)} ({reason})" for reason, columns in by_reason.items())
-    features = names(fitted.model.encoder.encodings)
-    yield heading(title)
-    yield facts(
-        [*_about(fitted.model), ("Features", features), ("Left out", left_out or "nothing")]
-    )
-    yield from _weights(fitted.model)
-
-
 def model_report(model: Model) -> Report:
-    yield heading(f"Model {model.table.source}")
-    yield facts(_about(model) + [("Id", model.settings.id or "")] * bool(model.settings.id))
-    rows = []
-    for feature in model.encoder.features:
-        learned = names(feature.values, 5)
-        if feature.encoding == "words":
-            learned = counted(len(feature.values), "word")
-        elif feature.encoding == "number":
-            low, high = model.table[feature.name].extremes
-            learned = f"{low:.6g} to {high:.6g}, median {feature.fill:.6g}"
-        rows.append([feature.name, feature.encoding, number(feature.weight, 3), learned])
+    yield heading(f"Model {model.dataset.table.source}")
+    yield facts(_facts_of(model) + ([("Id", model.schema.id)] if model.schema.id else []))
+    rows = [
+        [name, kind, number(weight, 3), learned if isinstance(learned, str) else names(learned, 5)]
+        for name, kind, weight, learned in model.feature_summaries()
+    ]
     yield table(["feature", "kind", "weight", "in training"], rows, "llrl")
 
 
@@ -126,7 +120,7 @@ def data_report(inspection: "Inspection", width: int) -> Report:
             f"{len(inspection.columns) - len(rows):,} more columns; --json gives all.", "dim"
         )
     if inspection.classes:
-        yield _distribution(str(inspection.settings.target), inspection.classes)
+        yield _distribution(str(inspection.options.target), inspection.classes)
 
 
 def _values(column: "ColumnSummary") -> str:

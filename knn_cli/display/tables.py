@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,11 @@ from knn_cli.display.messages import in_ascii, is_limited_terminal, visible, wan
 MOST_ROWS = 60
 # Where output is not a terminal, lines are not wrapped.
 _UNBOUNDED = 4000
+# A cell is cut to the first length, or to the second if there is room.
+_USUAL_CELL, _LONGEST_CELL = 24, 70
+# Borders and padding: each column takes three more characters, and the table one.
+_AROUND_CELL = 3
+_NUMBER = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?")
 
 Cell = str | Text
 
@@ -99,6 +105,32 @@ def table(
     if most is not None and len(rows) > most:
         made.caption = text(f"{len(rows) - most:,} more; --json gives all")
     return made
+
+
+def fitting_table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], width: int, wanted: Iterable[int]
+) -> tuple[Table, int]:
+    """As many of the `wanted` columns as fit, and their number."""
+
+    def column(place: int, most: int) -> list[str]:
+        return [shortened(row[place].strip(), most) for row in [header, *rows]]
+
+    widths: dict[int, int] = {}
+    room = width - 1
+    for place in wanted:
+        needed = max(map(cell_len, column(place, _USUAL_CELL)))
+        if needed + _AROUND_CELL > room and widths:
+            break
+        widths[place], room = needed, room - needed - _AROUND_CELL
+    shown = []
+    for place in sorted(widths):  # Long cells take what room is left.
+        shown.append(column(place, min(widths[place] + max(room, 0), _LONGEST_CELL)))
+        room -= max(map(cell_len, shown[-1])) - widths[place]
+    numeric = (
+        sum(bool(_NUMBER.fullmatch(c)) for c in cells[1:]) > len(rows) / 2 for cells in shown
+    )
+    headings, *body = zip(*shown) if shown else [()]
+    return table(headings, body, "".join("lr"[n] for n in numeric)), len(shown)
 
 
 def facts(pairs: Iterable[tuple[str, str]]) -> Table:

@@ -1,1 +1,1 @@
-"""A Table to a matrix: roles, scaling and encoding, held as plain data."""
+"""A table to the rows that the search takes. Each kind of column is a class in `encodings/`."""

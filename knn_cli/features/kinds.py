@@ -13,6 +13,8 @@ from knn_cli.table import Column
 Kind = Literal["number", "category", "date", "text", "id", "empty"]
 
 MOST_CLASSES = 20
+# In fewer rows, one word among numbers does not show that it is a stray.
+LEAST_ROWS_TO_JUDGE = 4
 _ID_DISTINCT_SHARE = 0.95
 _LEAST_ROWS_TO_COUNT = 30
 _TEXT_LEAST_VALUES = 20

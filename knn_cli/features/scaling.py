@@ -5,9 +5,20 @@ import math
 import numpy as np
 
 from knn_cli.arrays import Floats, changes, spaced
+from knn_cli.table import Table
 
+# Squares of larger numbers overflow.
+LARGEST = 1e150
 # Points on the curve from value to rank.
 _KNOTS = 256
+
+
+def check_size(table: Table, name: str) -> None:
+    if max(map(abs, table[name].extremes)) > LARGEST:
+        row = int(np.nanargmax(np.abs(table[name].floats)))
+        raise table.error_at(
+            row, name, f"is beyond the limit of {LARGEST:g}. If it means missing, add it with --na."
+        )
 
 
 def quantile(ordered: Floats, share: float) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Ints
+from knn_cli.arrays import Floats, Ints
 from knn_cli.plain_data import plain_data
 
 
@@ -49,3 +49,7 @@ class Cells:
         moved = np.full(len(self.values) + 1, -1)
         moved[used] = np.arange(len(used))
         return Cells(moved.take(self.codes), [self.values[place] for place in used.tolist()])
+
+
+def take_cells(column: Floats | Cells, rows: Ints | slice) -> Floats | Cells:
+    return Cells(column.codes[rows], column.values) if isinstance(column, Cells) else column[rows]

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats
+from knn_cli.options import Reading
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading
 
 _DEFAULT_GAPS = ("NA", "N/A", "NaN", "null", "?", "#N/A")
 # What databases, spreadsheets and statistics programs write for a missing number.

@@ -6,18 +6,17 @@ The first and the last row are also refused without one, if all their numbers ar
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import KnnError
-from knn_cli.files.records import Batch, split_cells
+from knn_cli.files.reader import Batch
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Table, about_cell
 
-_LABEL = re.compile(r"((grand|sub)[ -]?)?(totals?|totaa?le?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
-# Every label holds one of these.
-_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
+LABEL = re.compile(r"((grand|sub)[ -]?)?(totals?|totaa?le?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 # Without such a label, this many columns must add up, over this many rows, to rule out chance.
 _LEAST_COLUMNS = 2
 _LEAST_ROWS = 10
@@ -44,15 +43,15 @@ class Totals:
         self._labelled: list[_Row] = []
         self._ends: list[_Row] = []
 
-    def add(self, table: Table, batches: Sequence[Batch], delimiter: str) -> None:
-        """`batches` hold the table's records."""
+    def add(self, table: Table, batches: Sequence[Batch]) -> None:
+        """`batches` hold the table's rows."""
         if not self._n_rows:
             self._names = [name for name, c in table.columns.items() if c.numbers is not None]
             self._sums = self._squares = np.zeros(len(self._names))
         if not self._names:
             return
         room = _MOST_LABELLED - len(self._labelled)
-        labelled = [row for _, row in zip(range(room), _labelled_rows(batches, delimiter))]
+        labelled = list(islice(_labelled_rows(batches), room))
         places = np.array(sorted({0, *labelled, len(table) - 1}))
         numbers, runs = np.zeros((2, len(places), len(self._names)))
         squares = np.zeros(len(self._names))
@@ -124,23 +123,9 @@ def _is_sum(numbers: Floats, sums: Floats) -> Bools:
     return is_sum
 
 
-def _labelled_rows(batches: Sequence[Batch], delimiter: str) -> Iterator[int]:
-    """The rows that have a cell such as "Total", counted through all the batches."""
+def _labelled_rows(batches: Sequence[Batch]) -> Iterator[int]:
+    """Counted through all the batches."""
     first = 0
     for batch in batches:
-        if stems := [stem for stem in _STEMS if _ends_a_cell(stem, batch.data, delimiter)]:
-            for row, record in enumerate(batch.records):
-                if any(stem in record for stem in stems):
-                    cells = next(split_cells([record.decode()], delimiter))
-                    if any(_LABEL.fullmatch(cell.strip()) for cell in cells):
-                        yield first + row
+        yield from (first + row for row in batch.labelled_totals())
         first += len(batch)
-
-
-def _ends_a_cell(stem: bytes, text: bytes, delimiter: str) -> bool:
-    """A quick look for a label. Single letters are found, or not, many times faster still."""
-    if not all(letter in text for letter in stem):
-        return False
-    before = rb"(?<=[sStT]" + stem + rb")" if len(stem) < 4 else b""
-    ending = rb'(?i:a?l[es]?|me)?[ :"]*[\n' + re.escape(delimiter).encode() + rb"]"
-    return re.search(stem + before + ending, text) is not None

@@ -34,8 +34,10 @@ def repeat_folds(order: Ints, n_folds: int, repeats: Ints, classes: Ints | None)
     return folds.take(repeats)
 
 
-def merged_groups(groups: Ints, others: Ints) -> Ints:
+def held_together(groups: Ints | None, others: Ints | None) -> Ints | None:
     """Groups that keep together the rows that either of these does."""
+    if groups is None or others is None:
+        return others if groups is None else groups
     while True:
         merged = groups
         for keys in others, groups:

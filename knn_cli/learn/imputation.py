@@ -5,12 +5,12 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints
 from knn_cli.learn.voter import Voter
 from knn_cli.learn.votes import NeighborVotes, VoteRule
+from knn_cli.options import Search
 from knn_cli.search.gaps import AnyGapEuclidean, GapEuclidean
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points
-from knn_cli.settings import Search
 
 
 def imputed(

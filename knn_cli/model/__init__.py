@@ -1,1 +1,1 @@
-"""Fitting from resolved settings, predicting a batch, and the model file."""
+"""A fitted model: fitting it, what it can answer, and its file."""

@@ -1,13 +1,18 @@
 """Whether a model that was read from a file is one that `fit` could have made."""
 
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 
-from knn_cli.model.model import Model, n_dimensions
+from knn_cli.dataset.schema import Schema
+from knn_cli.features.encoder import Feature
+from knn_cli.model.model import Model
+from knn_cli.options import METRICS, SCALES, WEIGHTS
+from knn_cli.spec import OWN_SCALE, Spec
+from knn_cli.table import Table
 
 
 def require(holds: Any, what: str) -> None:
@@ -15,44 +20,46 @@ def require(holds: Any, what: str) -> None:
         raise ValueError(f"{what} is not as declared")
 
 
-def check_model(model: Model) -> None:
+def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: Table) -> None:
     """A file with good checksums may still have been written wrongly. Find out before any use."""
-    settings, encoder, origin, table = model.settings, model.encoder, model.origin, model.table
-    styles = [column.style for column in table.columns.values()]
-    records = [settings, origin, *encoder.features, *styles]
-    require(all(map(_is_well_typed, records)), "a value's type")
-    require(all(style.mark in (None, ".", ",") for style in styles), "a decimal mark")
-    if (groups := model.groups) is not None:
-        in_range = (groups >= 0) & (groups <= origin.n_rows)
-        require(len(groups) == len(table) and in_range.all(), "a group")
-    for field in fields(settings):
-        choices, value = field.metadata["flag"].choices, getattr(settings, field.name)
-        require(not choices or value in (*choices, field.default), field.name)
-    require(settings.task and model.k_rule in (None, "sqrt", "auto"), "a setting")
-    require(1 <= settings.n_neighbors <= len(table) and encoder.p >= 1, "k or p")
-    require(0 <= settings.seed < 2**63 and len(table) <= origin.n_rows < 2**62, "a count")
-    require(all(0 <= origin.positions[name] < origin.width for name in table.columns), "a column")
-    kept = [*encoder.encodings, settings.target, *filter(None, [settings.id])]
-    require(sorted(map(str, kept)) == sorted(table.columns), "the columns")
-    for feature in encoder.features:
-        column = table[feature.name]
-        letters = column.values if feature.encoding == "letters" else ["1"]
-        is_text = feature.encoding in ("category", "letters", "words")
-        require(is_text == (column.codes is not None), feature.name)
-        require(feature.length == len(letters[0]) and feature.weight >= 0, feature.name)
-        require(all(1 <= idf < 100 for idf in feature.idf), feature.name)
-    require(not table[str(settings.target)].missing.any() and model.target, "the target")
-    geometry = encoder.geometry
-    numbers = [geometry.center, geometry.factors, geometry.weights]
+    layout, styles = schema.layout, [column.style for column in table.columns.values()]
+    plain = [replace(spec, feature_weights=()), layout, *styles, *(f.encoding for f in features)]
+    require(all(map(_is_well_typed, plain)), "a value's type")
     require(
-        all(np.isfinite(each).all() for each in numbers)
-        and any(f.weight for f in encoder.features),
-        "a scale",
+        all(type(each) is bool for each in (schema.case_sensitive, schema.no_shuffle)), "a flag"
     )
-    require(not model.encoded.remarks.unseen.total(), "a category")
-    if encoder.linear_map is not None:
-        square = encoder.linear_map.shape == (n_dimensions(encoder),) * 2
-        require(square and (np.abs(encoder.linear_map) < 1e50).all(), "the map")
+    require(spec.metric in METRICS and spec.scale in (*SCALES, OWN_SCALE), "the distance")
+    require(spec.weights in WEIGHTS and spec.class_weight in ("none", "balanced"), "the vote")
+    require(schema.task in ("classify", "regress"), "the task")
+    require(spec.k_rule in (None, "sqrt", "auto") and 1 <= spec.k <= len(table), "k")
+    require(spec.p is None or spec.p >= 1, "p")
+    require(0 <= spec.seed < 2**63 and len(table) <= layout.n_rows < 2**62, "a count")
+    require(all(0 <= layout.positions[name] < layout.width for name in table.columns), "a column")
+    require(all(style.mark in (None, ".", ",") for style in styles), "a decimal mark")
+    kept = [*(feature.name for feature in features), schema.target, *filter(None, [schema.id])]
+    require(sorted(map(str, kept)) == sorted(table.columns), "the columns")
+    require(not table[str(schema.target)].missing.any(), "the target")
+    weights = [*(feature.weight for feature in features), *dict(spec.feature_weights).values()]
+    require(all(type(w) is float and w >= 0 for w in weights) and any(weights), "a weight")
+    for feature in features:
+        encoding, column = feature.encoding, table[feature.name]
+        is_text = column.codes is not None
+        require(
+            is_text == (encoding.reads == "text") and encoding.fits_column(column), feature.name
+        )
+
+
+def check_model(model: Model) -> None:
+    geometry, groups = model.geometry, model.dataset.groups
+    numbers = geometry.center, geometry.factors, geometry.weights
+    require(all(np.isfinite(each).all() for each in numbers), "a scale")
+    require(not model.encoded.notes.unseen.total(), "a category")
+    if (linear_map := geometry.linear_map) is not None:
+        is_square = linear_map.shape == (geometry.n_dimensions,) * 2
+        require(is_square and (np.abs(linear_map) < 1e50).all(), "the map")
+    if groups is not None:
+        in_range = (groups >= 0) & (groups <= model.schema.layout.n_rows)
+        require(len(groups) == len(model) and in_range.all(), "a group")
 
 
 def _is_well_typed(instance: Any) -> bool:

@@ -1,53 +1,46 @@
 """A model made ready to predict one batch after another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import UsageError
-from knn_cli.features.remarks import EncodingNotes
+from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.cells import Cells
 from knn_cli.learn.intervals import Calibration, Intervals, LabelSets
 from knn_cli.learn.voter import Detail
 from knn_cli.model.model import Model
-from knn_cli.settings import Search
 from knn_cli.table import Table
+
+# What becomes of a row with no usable feature.
+NO_PREDICTION = "got an empty prediction"
 
 
 class Predictor:
-    def __init__(
-        self,
-        model: Model,
-        search: Search,
-        proba: bool,
-        level: float | None,
-        calibrate: Callable[[Model, Search], Sequence[Calibration]],
-    ) -> None:
-        self.model, self._proba = model, proba
-        self.labels = None if model.target.labels is None else model.target.labels.values
+    def __init__(self, model: Model, proba: bool) -> None:
+        self.model, self.labels, self._proba = model, model.labels, proba
         if proba and self.labels is None:
             raise UsageError("--proba is for classes, and this target is a number. Try --interval.")
-        self.voter = model.voter(search)
         self._conformal: Intervals | LabelSets | None = None
-        if level is not None and self.labels is None:
-            self._conformal = Intervals(calibrate(model, search), level)
-        elif level is not None:
-            self._conformal = LabelSets(self.voter, calibrate(model, search), level)
+        # The names of what `predict` gives.
+        self.columns = ["prediction"] if self.labels is None else ["prediction", "confidence"]
+        if proba:
+            self.columns += [f"proba_{label}" for label in self.labels or ()]
 
-    @property
-    def columns(self) -> list[str]:
-        """The names of what `predict` gives."""
+    def add_interval(self, level: float, calibration: Sequence[Calibration]) -> None:
         if self.labels is None:
-            return ["prediction"] + ["lower", "upper"] * bool(self._conformal)
-        shares = [f"proba_{label}" for label in self.labels if self._proba]
-        return ["prediction", "confidence", *shares] + ["prediction_set"] * bool(self._conformal)
+            self._conformal = Intervals(calibration, level)
+            self.columns += ["lower", "upper"]
+        else:
+            self._conformal = LabelSets(self.model.voter, calibration, level)
+            self.columns.append("prediction_set")
 
     def predict(self, table: Table) -> tuple[dict[str, Floats | Cells], EncodingNotes]:
         """One value a row in each of `columns`; empty for a row with no usable feature."""
-        encoded = self.model.encode_queries(table)
+        encoded = self.model.encode(table)
         detail: Detail = "spread" if self._conformal else "shares" if self._proba else "confidence"
-        (answers,) = self.voter.answer(encoded.rows, [self.model.rule], detail)
+        (answers,) = self.model.answer(encoded, [self.model.rule], detail)
         columns: list[Floats | Cells] = [answers.value]
         if self.labels is not None:
             assert answers.confidence is not None
@@ -59,9 +52,9 @@ class Predictor:
             columns += self._conformal.bounds(answers)
         elif self._conformal:
             columns.append(self._sets(self._conformal.members(encoded.rows, answers)))
-        if encoded.remarks.unusable:
+        if encoded.notes.unusable:
             columns = [_blanked(column, encoded.usable) for column in columns]
-        return dict(zip(self.columns, columns)), encoded.remarks
+        return dict(zip(self.columns, columns)), encoded.notes
 
     def _sets(self, members: Bools) -> Cells:
         packed = np.packbits(members, axis=1)

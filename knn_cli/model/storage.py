@@ -5,7 +5,6 @@ import json
 import math
 import zipfile
 from collections.abc import Sequence
-from dataclasses import MISSING, asdict, fields, replace
 from itertools import pairwise
 from typing import Any, BinaryIO
 
@@ -13,15 +12,14 @@ import numpy as np
 
 from knn_cli.arrays import Floats, offsets_of
 from knn_cli.errors import KnnError, is_out_of_memory
-from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.files.cells import Cells
+from knn_cli.files.input import display_name, open_binary
 from knn_cli.files.output import Output
-from knn_cli.files.stream import display_name, open_binary
-from knn_cli.model.checks import check_model, require
-from knn_cli.model.migration import from_format_1
-from knn_cli.model.model import Model, TrainingLayout
-from knn_cli.settings import Settings
-from knn_cli.table import Column, Style, Table
+from knn_cli.model.checks import require
+from knn_cli.model.model import Model
+from knn_cli.model.record import model_of, record_of
+from knn_cli.options import Search
+from knn_cli.table import Column, Table
 
 FORMAT_VERSION = 2
 
@@ -45,26 +43,20 @@ def save_model(model: Model, output: Output) -> None:
 
 def write_model(model: Model, file: BinaryIO) -> None:
     """The file must be seekable, or its bytes would differ."""
-    settings = asdict(replace(model.settings, ignore=()))  # Not even the names of such columns.
-    if settings["p"] == math.inf:
-        settings["p"] = "inf"  # JSON has no infinity.
+    table, linear_map, groups = model.dataset.table, model.encoder.linear_map, model.dataset.groups
     description: dict[str, Any] = {
         "format": _FORMAT,
         "version": FORMAT_VERSION,
-        "settings": settings,
-        "k_rule": model.k_rule,
-        "origin": asdict(model.origin),
-        "features": [_without_defaults(feature) for feature in model.encoder.features],
-        "styles": {n: _without_defaults(model.table[n].style) for n in sorted(model.table.columns)},
-        "rows": len(model.table),
-        "numbers": [name for name, c in model.table.columns.items() if c.codes is None],
-        "texts": [name for name, c in model.table.columns.items() if c.codes is not None],
+        **record_of(model),
+        "rows": len(table),
+        "numbers": [name for name, column in table.columns.items() if column.codes is None],
+        "texts": [name for name, column in table.columns.items() if column.codes is not None],
     }
-    columns = (model.table[name] for name in description["texts"])
+    columns = (table[name] for name in description["texts"])
     # Compacting drops the values of rows that were left out.
     texts = [Cells(column.text_codes, column.values).compact() for column in columns]
     values = [value.encode() for column in texts for value in column.values]
-    numbers = [model.table[name].floats for name in description["numbers"]]
+    numbers = [table[name].floats for name in description["numbers"]]
     described = json.dumps(description, allow_nan=False).encode()
     with zipfile.ZipFile(file, "w") as archive:
 
@@ -79,33 +71,24 @@ def write_model(model: Model, file: BinaryIO) -> None:
                     member.write(np.ascontiguousarray(row, dtype).data)
 
         add(_DESCRIPTION, "|u1", [np.frombuffer(described, "u1")])
-        add("numbers.npy", "<f8", numbers, (len(numbers), len(model.table)))
-        add("codes.npy", "<i4", [text.codes for text in texts], (len(texts), len(model.table)))
+        add("numbers.npy", "<f8", numbers, (len(numbers), len(table)))
+        add("codes.npy", "<i4", [text.codes for text in texts], (len(texts), len(table)))
         add("value_counts.npy", "<i8", [np.array([len(text.values) for text in texts])])
         add("value_offsets.npy", "<i8", [offsets_of(np.array(list(map(len, values)), int))])
         add("value_bytes.npy", "|u1", [np.frombuffer(b"".join(values), "u1")])
-        add("row_numbers.npy", "<i8", [model.table.row_numbers])
-        if model.encoder.linear_map is not None:
-            add("mixing.npy", "<f8", [model.encoder.linear_map])
-        if model.groups is not None:
-            add("groups.npy", "<i8", [model.groups])
+        add("row_numbers.npy", "<i8", [table.row_numbers])
+        if linear_map is not None:
+            add("mixing.npy", "<f8", [linear_map])
+        if groups is not None:
+            add("groups.npy", "<i8", [groups])
 
 
-def _without_defaults(record: Feature | Style) -> dict[str, Any]:
-    pairs = ((field, getattr(record, field.name)) for field in fields(record))
-    return {
-        field.name: value
-        for field, value in pairs
-        if field.default is MISSING or (value != field.default and value != [])
-    }
-
-
-def load_model(path: str) -> Model:
+def load_model(path: str, search: Search) -> Model:
     with open_binary(path) as file:
-        return read_model(display_name(path), file)
+        return read_model(display_name(path), file, search)
 
 
-def read_model(name: str, file: io.BufferedReader) -> Model:
+def read_model(name: str, file: io.BufferedReader, search: Search) -> Model:
     start = file.peek(SIGNATURE_BYTES)[:SIGNATURE_BYTES]
     cut_short = start.startswith(_ZIP_MAGIC) and len(start) < SIGNATURE_BYTES
     if not is_model(start) and not cut_short:
@@ -124,7 +107,7 @@ def read_model(name: str, file: io.BufferedReader) -> Model:
                     f"{name} is in model format {description['version']}, from a newer knn; this "
                     f"one reads up to format {FORMAT_VERSION}. Upgrade knn, or fit the model again."
                 )
-            return _model(name, description, archive)
+            return _model(name, description, archive, search)
     except Exception as error:  # Damage can surface as nearly any error, in zipfile or in JSON.
         if isinstance(error, KnnError) or is_out_of_memory(error):
             raise
@@ -147,34 +130,21 @@ def _array(archive: zipfile.ZipFile, name: str, dtype: str, n_axes: int) -> Floa
     return np.frombuffer(data, found, offset=header.tell()).reshape(shape)
 
 
-def _model(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+def _model(
+    name: str, description: dict[str, Any], archive: zipfile.ZipFile, search: Search
+) -> Model:
     require(description["format"] == _FORMAT and description["version"] >= 1, "the format")
     table = _table(name, description, archive)
     if description["version"] == 1:
+        from knn_cli.model.migration import from_format_1
+
         description, table = from_format_1(description, table)
-    saved: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in description["settings"].items()
+    arrays = {
+        key: _array(archive, f"{key}.npy", dtype, n_axes)
+        for key, dtype, n_axes in (("mixing", "<f8", 2), ("groups", "<i8", 1))
+        if f"{key}.npy" in archive.namelist()
     }
-    saved["p"] = saved["p"] and float(saved["p"])
-    settings = Settings(**saved)
-    assert settings.metric is not None
-    mixed = settings.learn_map or settings.metric == "mahalanobis"
-    encoder = Encoder(
-        [Feature(**feature) for feature in description["features"]],
-        settings.metric,
-        settings.p or 2.0,
-        settings.case_sensitive,
-        _array(archive, "mixing.npy", "<f8", 2).copy() if mixed else None,
-    )
-    columns = {
-        name: column.styled(**description["styles"][name]) for name, column in table.columns.items()
-    }
-    origin = TrainingLayout(**description["origin"])
-    groups = None if origin.group is None else _array(archive, "groups.npy", "<i8", 1)
-    table = replace(table, columns=columns)
-    model = Model(settings, encoder, table, origin, description["k_rule"], groups)
-    check_model(model)
-    return model
+    return model_of(description, table, arrays, search)
 
 
 def _table(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> Table:

@@ -8,13 +8,13 @@ import numpy as np
 
 from knn_cli.arrays import middle_of
 from knn_cli.errors import UsageError
+from knn_cli.options import Search
 from knn_cli.search.brute import Algorithm, Brute
 from knn_cli.search.candidates import Candidates, NeedsFloat64, TooManyCandidates
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import BruteForceMetric, Metric
 from knn_cli.search.screens import screen_for
 from knn_cli.search.walks import FEW_DIMENSIONS, TileWalk, walk_for
-from knn_cli.settings import Search
 
 # Rough costs in nanoseconds. Only their ratios matter, and only to speed.
 _BUILD_A_ROW_AND_LEVEL = 6

@@ -9,6 +9,7 @@ import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import TOLERANCE, Floats, Ints, slices, stable_order
+from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search import exact
 from knn_cli.search.brute import Algorithm
@@ -22,7 +23,6 @@ from knn_cli.search.candidates import (
 from knn_cli.search.choice import build_algorithm, check_algorithm, choose_algorithm
 from knn_cli.search.metric import Geometry, Metric, PreparedQueries, R
 from knn_cli.search.neighbors import Neighbors
-from knn_cli.settings import Search
 from knn_cli.workers import n_threads, run_all, serial_blas, threads
 
 T = TypeVar("T")

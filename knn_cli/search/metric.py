@@ -25,6 +25,11 @@ class Geometry:
     linear_map: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
     function: Callable[[Floats, Floats], float] | None = None  # A Python caller's own distance.
 
+    @property
+    def n_dimensions(self) -> int:
+        """How many numbers and category values there are."""
+        return len(self.factors) + int(self.sizes.sum())
+
     @classmethod
     def plain(cls, n_numbers: int, p: float = 2.0) -> Self:
         ones = np.ones(n_numbers)

@@ -111,5 +111,12 @@ class Neighbors:
         query, distance = self.query.take(entry), self.distance.take(entry)
         return Neighbors(self.n_queries, query, row.take(order), distance, None), entry
 
-    def first(self, k: int) -> Self:
-        return self.where(ranks_within(self.query) < k)
+    def listed(self, copies: Copies, k: int | None, own_rows: Ints | None) -> "Neighbors":
+        """Each query's first k training rows, or all, leaving out the row that it is, if any.
+
+        A search for training rows must have been for k + 1.
+        """
+        each, _ = self.with_copies_listed(copies, k and k + 1)
+        if own_rows is not None:
+            each = each.where(each.row != own_rows.take(each.query))
+        return each if k is None else each.where(ranks_within(each.query) < k)

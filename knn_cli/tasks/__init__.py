@@ -1,1 +1,1 @@
-"""One job a file. Tasks return results and notes, and never print."""
+"""One file a command. A task returns a result or writes to a sink, and never prints."""

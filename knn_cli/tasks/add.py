@@ -4,59 +4,54 @@ from dataclasses import replace
 
 import numpy as np
 
+from knn_cli.dataset.dataset import Dataset, training_rows
+from knn_cli.dataset.groups import group_codes
+from knn_cli.dataset.queries import open_queries
+from knn_cli.dataset.target import labelled
 from knn_cli.errors import listed
 from knn_cli.files.numbers import MissingTokens
 from knn_cli.files.styles import far_missing_codes
 from knn_cli.model.model import Model
-from knn_cli.settings import Reading, Search
+from knn_cli.options import Reading
 from knn_cli.table import MISSING, Column, Table, joined
-from knn_cli.tasks.loading import labelled
-from knn_cli.tasks.queries import opened_queries
-from knn_cli.tasks.train import Fitted, train
-from knn_cli.tasks.training import Training, group_codes, stored
+from knn_cli.validation.choose_k import fit_choosing_k
 
 
-def add_rows(model: Model, path: str, reading: Reading, search: Search) -> tuple[Fitted, int]:
-    """The model refitted on its own rows and the file's, and how many were added."""
-    settings, encodings, origin = model.settings, model.encoder.encodings, model.origin
-    required, also = [settings.target, settings.id], [origin.group] if origin.group else []
-    with opened_queries(model, path, (), reading, required, also=also) as queries:
-        whole, notes = queries.read(), queries.all_notes
-    others = [name for name in queries.source.names.all if name not in queries.requests]
+def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, list[str]]:
+    """The model refitted on its own rows and the file's, how many were added, and notes."""
+    old, schema, target = model.dataset, model.schema, str(model.schema.target)
+    required, optional = [target, schema.id], [schema.group]
+    with open_queries(old, path, reading, required=required, optional=optional) as queries:
+        whole, notes = queries.read()[0], queries.notes
+    others = [name for name in queries.source.names.all if name not in queries.own_names.values()]
     if others:
         notes.append(f"The model does not hold {listed(others)}, so those cells were not added.")
-    new = stored(labelled(whole, str(settings.target), notes), encodings, settings, notes)
-    model.encoder.encode(new)  # Any complaint then names the new file's own line.
-    notes += model.range_remarks(new).notes(new.source)
+    new = training_rows(labelled(whole, target, notes), schema, notes)
+    # Encoded by themselves, so that any complaint names the new file's own line.
+    notes += model.encode(new).notes.about_ranges(new.source)
 
-    old, groups = model.table, model.groups
-    if groups is not None:
-        more = np.arange(len(new))
-        if own := queries.source.names.named(str(origin.group)):
-            column = whole.columns.get(own) or whole[str(origin.group)]
-            more = group_codes(column.take(new.row_numbers - 1), settings.case_sensitive)
-        groups = np.concatenate([groups, more + groups.max() + 1])
-    numbers = np.concatenate([old.row_numbers, new.row_numbers + origin.n_rows])
-    columns = {name: _extended(column, new[name], reading) for name, column in old.columns.items()}
-    table = Table(f"{old.source} with {new.source}", columns, numbers, numbers)
+    numbers = np.concatenate([old.table.row_numbers, new.row_numbers + schema.layout.n_rows])
+    columns = {name: _extended(c, new[name], reading) for name, c in old.table.columns.items()}
+    table = Table(f"{old.table.source} with {new.source}", columns, numbers, numbers)
     if reading.na:  # These may have taken an old row's target or coordinates.
-        table = stored(labelled(table, str(settings.target), notes), encodings, settings, notes)
-        groups = None if groups is None else groups.take(numbers.searchsorted(table.row_numbers))
-    training = replace(
-        Training.of(model),
-        table=table,
-        settings=replace(settings, k=model.k_rule or settings.k),
-        origin=replace(
-            origin,
-            n_rows=origin.n_rows + len(whole),
-            na=queries.source.reading.na,
-            no_default_na=queries.source.reading.no_default_na,
-        ),
-        notes=notes,
-        groups=groups,
+        table = training_rows(labelled(table, target, notes), schema, notes)
+    groups = None
+    if old.groups is not None:
+        more = np.arange(len(new))
+        if (column := whole.columns.get(str(schema.group))) is not None:
+            more = group_codes(column.take(new.row_numbers - 1), schema.case_sensitive)
+        groups = np.concatenate([old.groups, more + old.groups.max() + 1])
+        groups = groups.take(numbers.searchsorted(table.row_numbers))
+    layout = replace(
+        schema.layout,
+        n_rows=schema.layout.n_rows + len(whole),
+        na=queries.source.reading.na,
+        no_default_na=queries.source.reading.no_default_na,
     )
-    left_out = dict.fromkeys(others, "not in the model")
-    return replace(train(training, search), left_out=left_out), len(new)
+    dataset = Dataset.of(table, replace(schema, layout=layout), groups)
+    dataset = replace(dataset, notes=notes, left_out=dict.fromkeys(others, "not in the model"))
+    larger, notes = fit_choosing_k(dataset, model.spec.for_rows(len(dataset)), model.search)
+    return larger, len(new), notes
 
 
 def _extended(old: Column, new: Column, reading: Reading) -> Column:

@@ -3,23 +3,20 @@
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints
+from knn_cli.dataset.resolve import resolve
+from knn_cli.dataset.training_file import load_training_file
 from knn_cli.errors import GateError
 from knn_cli.learn.score_intervals import interval
 from knn_cli.learn.scores import SCORES, class_counts
 from knn_cli.model.model import Model, check_k
+from knn_cli.model.notes import about_training_rows
+from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import CLASS_SCORES, NUMBER_SCORES, Reading, Search, Settings, Validation
-from knn_cli.tasks.cautions import (
-    about_classes,
-    about_copies,
-    about_giveaways,
-    find_giveaways,
-    without_copies,
-)
-from knn_cli.tasks.loading import load
-from knn_cli.tasks.train import Fitted, about, with_k
-from knn_cli.tasks.training import training_set
-from knn_cli.tasks.validation import OtherFile, Scheme, scheme_for
+from knn_cli.validation import warnings
+from knn_cli.validation.choose_k import about_k
+from knn_cli.validation.held_out_file import HeldOutFile, read_test_rows
+from knn_cli.validation.schemes import Scheme, scheme_for
+from knn_cli.validation.sweep import with_best_k
 
 # The confusion matrix grows as the square of the classes.
 MOST_CONFUSED = 2000
@@ -54,43 +51,39 @@ class Evaluation:
 
     @property
     def main_score(self) -> str:
-        return self.model.settings.main_score
+        return self.model.schema.main_score
 
 
-def evaluate_model(fitted: Fitted, path: str, reading: Reading, search: Search) -> Evaluation:
-    return _evaluate(
-        fitted.model, OtherFile.of_model(fitted.model, path, reading), fitted.notes, search
-    )
+def evaluate_model(model: Model, notes: list[str], path: str, reading: Reading) -> Evaluation:
+    test = read_test_rows(model.dataset, path, reading)
+    return _evaluate(model, HeldOutFile.for_model(model, test), notes)
 
 
 def cross_validate(
-    path: str, reading: Reading, settings: Settings, validation: Validation, search: Search
+    path: str, reading: Reading, options: Options, validation: Validation, search: Search
 ) -> Evaluation:
-    training = training_set(load(path, reading, settings, validation=validation))
-    scheme = scheme_for(training, validation)
-    settings, notes = with_k(training, search, validation)
-    if training.settings.k == "auto":
+    dataset, spec = resolve(load_training_file(path, reading, options, validation))
+    scheme = scheme_for(dataset, spec, search, validation.folds)
+    spec = with_best_k(spec, scheme) if spec.k_rule == "auto" else spec
+    notes = [*dataset.notes, *about_k(spec, scheme.method)]
+    if spec.k_rule == "auto":
         notes.append("The same rows chose k and are scored, which flatters the score a little.")
-    check_k(settings.n_neighbors, scheme.most_k, f"{scheme.method} training row")
-    model = scheme.fitted(settings)
-    return _evaluate(
-        model, scheme, training.notes + notes + about(model) + about_classes(model), search
-    )
+    check_k(spec.k, scheme.most_k, f"{scheme.method} training row")
+    model = scheme.model(spec)
+    notes += about_training_rows(model) + warnings.about_lone_labels(model)
+    return _evaluate(model, scheme, notes)
 
 
-def _evaluate(model: Model, scheme: Scheme, notes: list[str], search: Search) -> Evaluation:
-    outcome = scheme.run(model, [model.rule], ("ranking", "answer"), search)
-    truth, (answers,), main = outcome.truth, outcome.answers, model.settings.main_score
+def _evaluate(model: Model, scheme: Scheme, notes: list[str]) -> Evaluation:
+    outcome, main = scheme.run([model.spec], "ranking", "answer"), model.schema.main_score
+    truth, (answers,), groups = outcome.truth, outcome.answers, outcome.groups
+    assert outcome.train_truth is not None
     names = NUMBER_SCORES if scheme.labels is None else CLASS_SCORES
-    assert answers.has_copy is not None
-
-    warnings, fresh_score = [], None
-    if (fresh := without_copies(answers)) is not None:
-        warnings.append(about_copies(len(fresh), len(truth)))
-        if len(fresh):
-            fresh_score = SCORES[main](truth.take(fresh), answers.without_copies())
-            warnings[0] += f" On the {len(fresh):,} without one, {main} is {fresh_score:.4g}."
-    giveaways = find_giveaways(model, scheme)
+    copies, n_copies = warnings.about_copies(answers), warnings.n_copies(answers)
+    without_copies = warnings.score_without_copies(main, truth, answers)
+    if copies and without_copies is not None:
+        copies += f" On the {len(truth) - n_copies:,} without one, {main} is {without_copies:.4g}."
+    giveaways = warnings.find_giveaways(model, scheme)
     confusion, per_class = None, None
     if scheme.labels is not None:
         confusion, per_class = _by_class(truth, answers.value, scheme.labels)
@@ -101,19 +94,18 @@ def _evaluate(model: Model, scheme: Scheme, notes: list[str], search: Search) ->
         predicted=answers.value,
         scores={name: SCORES[name](truth, answers) for name in names},
         intervals={
-            name: interval(name, truth, answers, outcome.groups, not isinstance(scheme, OtherFile))
-            for name in names
+            n: interval(n, truth, answers, groups, scheme.is_cross_validation) for n in names
         },
         baseline={name: SCORES[name](truth, outcome.baseline) for name in names},
         train_score=SCORES[main](outcome.train_truth, outcome.train_answers[0]),
         labels=scheme.labels,
         confusion=confusion,
         per_class=per_class,
-        n_copies=int(answers.has_copy.sum()),
-        score_without_copies=fresh_score,
+        n_copies=n_copies,
+        score_without_copies=without_copies,
         giveaways=giveaways,
-        warnings=warnings + about_giveaways(model, giveaways),
-        notes=[*notes, *scheme.notes],
+        warnings=[*filter(None, [copies]), *warnings.about_giveaways(model, giveaways)],
+        notes=notes + scheme.notes,
     )
 
 

@@ -1,50 +1,39 @@
-"""What a data file holds, and what knn would make of it."""
+"""What a data file holds and what knn would make of it, and what its plots show."""
 
-import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
-
-from knn_cli.errors import KnnError, UsageError
-from knn_cli.features.categories import Categories
-from knn_cli.features.kinds import Kind, is_classes, kind_of
-from knn_cli.features.roles import Roles, with_real_names
+from knn_cli.dataset.naming import hints_from, with_real_names
+from knn_cli.dataset.queries import open_queries
+from knn_cli.dataset.resolve import options_for, resolve
+from knn_cli.dataset.roles import Roles, assign_roles
+from knn_cli.dataset.summary import ColumnSummary, class_counts, summary_of
+from knn_cli.dataset.target import labelled, task_of
+from knn_cli.dataset.training_file import TrainingFile, requests_for
+from knn_cli.errors import KnnError, UsageError, quoted
+from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
 from knn_cli.files.columns import ColumnRequest
+from knn_cli.files.formats import open_source
+from knn_cli.files.input import display_name, open_binary
 from knn_cli.files.source import Source
-from knn_cli.files.stream import display_name, open_binary
 from knn_cli.model.model import Model
+from knn_cli.model.regions import Regions, regions_of
 from knn_cli.model.storage import SIGNATURE_BYTES, is_model, read_model
+from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Settings
-from knn_cli.table import Column, Table
-from knn_cli.tasks.loading import hints_from, wants_for
-from knn_cli.tasks.split import LEAST_ROWS_TO_JUDGE
-from knn_cli.tasks.training import roles_in
+from knn_cli.table import Names, Table
+from knn_cli.validation.choose_k import fit_choosing_k
 
 _FIRST_ROWS = 5
-_COMMONEST = 3
-
-
-@plain_data
-class ColumnSummary:
-    name: str
-    kind: Kind
-    missing: int
-    distinct: int
-    used: bool
-    reason: str | None  # Why it is not used.
-    range: tuple[float, float] | None
-    commonest: dict[str, int]
 
 
 @plain_data
 class Inspection:
     table: Table
-    settings: Settings  # With real names, and the task if there is a target.
+    options: Options  # With real names, and the task if there is a target.
     read_as: dict[str, str | int | bool]
-    first_rows: list[list[str]]
+    first_rows: list[Sequence[str]]
     columns: list[ColumnSummary]
     classes: dict[str, int] | None
     problem: str | None  # The first cell that could not be read.
@@ -52,60 +41,54 @@ class Inspection:
 
 
 @contextmanager
-def data_or_model(path: str, reading: Reading, settings: Settings) -> Iterator[Source | Model]:
-    file: io.BufferedReader = open_binary(path)
+def data_or_model(
+    path: str, reading: Reading, options: Options, search: Search
+) -> Iterator[Source | Model]:
+    file = open_binary(path)
     if is_model(file.peek(SIGNATURE_BYTES)):
         with file:
-            yield read_model(display_name(path), file)
+            yield read_model(display_name(path), file, search)
     else:
-        with Source.of_file(display_name(path), file, reading, hints_from(settings)) as source:
+        with open_source(path, reading, hints_from(options), file) as source:
             yield source
 
 
-def class_counts(column: Column, case_sensitive: bool) -> dict[str, int]:
-    labels = Categories.of(column, case_sensitive)
-    codes = labels.codes(column)
-    return dict(zip(labels.values, np.bincount(codes[codes >= 0]).tolist()))
-
-
-def inspect_data(source: Source, settings: Settings) -> Inspection:
-    settings = with_real_names(settings, source.names)
-    requests = dict.fromkeys(source.names.all, ColumnRequest()) | wants_for(source, settings)
-    table, notes = source.read(requests), source.notes
-    problems = {name: c.problem for name, c in table.columns.items() if c.problem}
-    problems = {name: p for name, p in problems.items() if name not in settings.ignore}
+def inspect_data(source: Source, options: Options) -> Inspection:
+    options, reader = with_real_names(options, source.names), source.reader
+    requests = dict.fromkeys(source.names.all, ColumnRequest())
+    table, _ = source.read(requests | requests_for(source, options, [options.metric]))
+    notes, classes = source.notes, None
+    problems = {
+        n: c.problem for n, c in table.columns.items() if c.problem and n not in options.ignore
+    }
     try:
-        readable = replace(settings, ignore=(*settings.ignore, *problems))
-        roles = roles_in(table, readable, source.names, source.layout.unnamed)
+        readable = replace(options, ignore=(*options.ignore, *problems))
+        roles = assign_roles(table, readable, source.names, reader.unnamed)
     except UsageError:
         raise
     except KnnError as error:  # No usable feature: worth knowing, but there is still much to show.
-        roles = Roles({}, {}, {}, "")
+        roles = Roles({}, "", {}, {})
         notes.append(str(error))
-
-    classes = None
-    if (target := settings.target) is not None:
-        task = settings.task or ("classify" if is_classes(table[target]) else "regress")
-        settings = replace(settings, task=task)
-        classes = (
-            class_counts(table[target], settings.case_sensitive) if task == "classify" else None
-        )
+    if (target := options.target) is not None:
+        options = replace(options, task=task_of(table[target], options))
+        if options.task == "classify":
+            classes = class_counts(table[target], options.case_sensitive)
     reasons = roles.left_out | dict.fromkeys(problems, "unreadable cell") | {target or "": "target"}
-    layout = source.layout
+    roles = replace(roles, left_out=reasons)
+    how = reader.description
     return Inspection(
         table=table,
-        settings=settings,
+        options=options,
         read_as={
-            "encoding": source.encoding,
-            "delimiter": layout.delimiter,
-            "decimal": source.dialect.mark,
-            "header": layout.header is not None,
-            "title_lines": layout.n_titles,
+            "encoding": how["encoding"],
+            "delimiter": how["delimiter"],
+            "decimal": source.mark,
+            "header": reader.has_header,
+            "title_lines": how["title_lines"],
         },
-        first_rows=layout.sample[:_FIRST_ROWS],
+        first_rows=list(zip(*(cells[:_FIRST_ROWS] for cells in reader.first_cells))),
         columns=[
-            _summary(c, roles, reasons.get(n), n in layout.unnamed, settings)
-            for n, c in table.columns.items()
+            summary_of(c, roles, n in reader.unnamed, options) for n, c in table.columns.items()
         ],
         classes=classes,
         problem=next(iter(problems.values()), None) if len(table) >= LEAST_ROWS_TO_JUDGE else None,
@@ -113,30 +96,36 @@ def inspect_data(source: Source, settings: Settings) -> Inspection:
     )
 
 
-def _summary(
-    column: Column, roles: Roles, reason: str | None, unnamed: bool, settings: Settings
-) -> ColumnSummary:
-    kind = roles.kinds.get(column.name) or kind_of(column, unnamed, settings.case_sensitive)
-    kind = "id" if column.name == settings.id else kind
-    used, extremes, counts = column.name in roles.features, None, {}
-    distinct = column.n_distinct
-    if kind == "category" and column.codes is not None:
-        counts = class_counts(column, settings.case_sensitive)
-        distinct = len(counts)
-    elif column.numbers is not None and kind in ("number", "id"):
-        extremes = column.extremes
-    elif kind != "empty" and column.codes is not None:
-        places = np.argsort(-column.counts, kind="stable")[:_COMMONEST].tolist()
-        counts = {column.values[place]: int(column.counts[place]) for place in places}
-    commonest = dict(sorted(counts.items(), key=lambda pair: -pair[1])[:_COMMONEST])
-    missing = int(column.missing.sum())
-    return ColumnSummary(
-        column.name,
-        kind,
-        missing,
-        distinct,
-        used,
-        None if used else reason or kind,
-        extremes,
-        commonest,
+def options_of(model: Model) -> Options:
+    """Those that would fit it again."""
+    schema = model.schema
+    options = Options(target=schema.target, task=schema.task, case_sensitive=schema.case_sensitive)
+    if model.spec.metric == "haversine":
+        lat, lon = schema.features
+        options = replace(options, lat=lat, lon=lon)
+    return options_for(model.spec, options)
+
+
+def decision_regions(
+    table: Table, options: Options, axes: tuple[str, str], rows: Sequence[str], search: Search
+) -> tuple[Model, tuple[str, str], Regions]:
+    """A model fitted on these two columns alone, their real names, and its regions."""
+    if options.target is None:
+        raise UsageError("Decision regions need a --target.")
+    names = Names(table.source, list(table.columns))
+    x, y = names.find(axes[0], "--x"), names.find(axes[1], "--y")
+    if len({x, y, options.target}) < 3:
+        raise UsageError("--x, --y and the target must be three different columns.")
+    for name in x, y:
+        if table[name].numbers is None or table[name].missing.all():
+            raise KnnError(f"{quoted(name)} does not hold numbers, so it cannot be an axis.")
+    weights = tuple(w for w in options.feature_weights if w.rpartition("=")[0] in ("", x, y))
+    on_two = replace(
+        options, features=(x, y), ignore=(), id=None, text=None, feature_weights=weights
     )
+    file = TrainingFile(labelled(table, options.target, []), on_two, names)
+    (model, _), asked = fit_choosing_k(*resolve(file), search), None
+    if rows:
+        with open_queries(model.dataset, None, Reading(), rows) as queries:
+            asked, _ = queries.read()
+    return model, (x, y), regions_of(model, x, y, asked)

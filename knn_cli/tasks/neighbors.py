@@ -1,178 +1,139 @@
 """The nearest training rows of each row."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.arrays import Floats, Ints, ranks_within, slices, spaced
+from knn_cli.arrays import Ints, slices
+from knn_cli.dataset.naming import hints_from
+from knn_cli.dataset.queries import Queries
+from knn_cli.dataset.resolve import other_columns, resolve
+from knn_cli.dataset.training_file import read_training_file
 from knn_cli.errors import KnnError, UsageError, counted
 from knn_cli.features.encoder import Encoded
-from knn_cli.features.remarks import EncodingNotes
-from knn_cli.files.records import Batch
-from knn_cli.files.source import opened
-from knn_cli.files.writer import Rows, Writer
+from knn_cli.features.notes import EncodingNotes
+from knn_cli.files.formats import open_source
+from knn_cli.files.reader import Batch
+from knn_cli.files.sink import Heading, Part, Sink
+from knn_cli.files.source import Source
+from knn_cli.model import listing
 from knn_cli.model.model import Model, check_k
+from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.search.neighbors import Neighbors
-from knn_cli.settings import Reading, Search, Settings
 from knn_cli.table import Names, Table
-from knn_cli.tasks.listing import cells_of, names_of_rows, neighbor_heading
-from knn_cli.tasks.loading import hints_from, read
-from knn_cli.tasks.queries import Queries
-from knn_cli.tasks.train import train
-from knn_cli.tasks.training import rows_of, training_set
+from knn_cli.validation.choose_k import fit_choosing_k
 from knn_cli.workers import in_order
 
-# Batches are sized as if every query had as many rows within the radius as the most crowded of this
-# many training rows has.
-_SAMPLED_ROWS = 256
 _LINES_A_BATCH = 1 << 18
+_NO_NEIGHBORS = "got no neighbours"
 
 
 @plain_data
-class Library:
+class ReferenceRows:
     """The rows to look in, and their columns to show."""
 
     model: Model
     shown: Table
     k: int
     radius: float | None
-    writer: Writer = field(default_factory=Writer)
-    notes: list[str] = field(default_factory=list)
+    source: Source | None = None  # Their file, unless they come from a model.
+    notes: Sequence[str] = ()
 
 
-def library_of_file(
+def rows_of_file(
     path: str,
     reading: Reading,
-    settings: Settings,
+    options: Options,
     search: Search,
     show: Sequence[str],
     radius: float | None,
-) -> Library:
-    if settings.target is None and settings.learn_map:
+) -> ReferenceRows:
+    if options.target is None and options.learn_map:
         raise UsageError("--learn-map needs a --target to learn from.")
-    with opened(path, reading, hints_from(settings, *show)) as source:
+    options = options if radius is None else replace(options, k=1)
+    with open_source(path, reading, hints_from(options, *show)) as source:
         shown = source.names.find_all(show, "--show")
-        data = read(
-            source, settings if radius is None else replace(settings, k=1), shown, keep_id=True
-        )
-    training = training_set(data)
-    fitted = train(training, search)
-    table, k = rows_of(data, training, shown), fitted.model.settings.n_neighbors
-    return Library(fitted.model, table, k, radius, Writer.like(source), fitted.notes)
+        file, _ = read_training_file(source, options, shown, keep_id=True)
+    model, notes = fit_choosing_k(*resolve(file), search)
+    table = other_columns(file, model.dataset.table, shown)
+    return ReferenceRows(model, table, model.spec.k, radius, source, notes)
 
 
-def library_of_model(
-    path: str, show: Sequence[str], k: int | None, radius: float | None
-) -> Library:
-    from knn_cli.model.storage import load_model
-
-    model = load_model(path)
+def rows_of_model(
+    model: Model, show: Sequence[str], k: int | None, radius: float | None
+) -> ReferenceRows:
+    table = model.dataset.table
     try:
-        shown = Names(model.table.source, list(model.table.columns)).find_all(show, "--show")
+        shown = Names(table.source, list(table.columns)).find_all(show, "--show")
     except KnnError as error:
         raise KnnError(f"{error} A model stores no others; --train can show any column.") from None
-    return Library(model, model.table.only(shown), k or model.settings.n_neighbors, radius)
+    return ReferenceRows(model, table.only(shown), k or model.spec.k, radius)
 
 
-class _Finder:
-    def __init__(self, library: Library, writer: Writer, search: Search) -> None:
-        self.library, self.radius, self.writer = library, library.radius, writer
-        self.index = library.model.index(search)
-        self.k = library.k if self.radius is None else self._most_within(self.radius)
-        own = "query", "rank", neighbor_heading(library.model), "distance"
-        self.header = writer.own_header(own, list(library.shown.columns))
-        self.width = len(own) + len(library.shown.columns)
-        self._lonely: list[int] = []
+def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list[str]:
+    model = reference.model
+    if reference.radius is None:
+        check_k(reference.k, len(model))
+    lister = _Lister(reference, queries.source, sink, queries.expected_rows)
 
-    def _most_within(self, radius: float) -> int:
-        sample = self.index.distinct.take(spaced(len(self.index.distinct), _SAMPLED_ROWS))
-        counts = self.index.map(
-            sample,
-            1,
-            lambda found, _: found.total(found.copies).max(),
-            np.full(len(sample), radius),
-        )
-        return max(int(most) for _, most in counts) + 1
+    def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
+        encoded = model.encode(table)
+        return lister.part(table, queries.id_column, encoded, None), encoded.notes
 
-    def lines(
-        self, table: Table, id_column: str | None, encoded: Encoded, own: Ints | None
-    ) -> bytes:
-        """`own` is the training row that each query is, if they are training rows."""
-        searched = self.k + (own is not None)
-
-        def listing(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-            most = searched if self.radius is None else None
-            each, _ = found.with_copies_listed(self.index.copies, most)
-            keep = encoded.usable.take(block).take(each.query)
-            if own is not None:
-                keep &= each.row != own.take(block).take(each.query)
-            each = each.where(keep) if self.radius is not None else each.where(keep).first(self.k)
-            return each.query, each.row, each.distance
-
-        radius = None if self.radius is None else np.full(len(table), self.radius)
-        query, row, distance = self.index.collect(encoded.rows, searched, listing, radius)
-        ranks = ranks_within(query) + 1
-        self._lonely.append(int(encoded.usable.sum() - (ranks == 1).sum()))
-        model, encodings = self.library.model, self.library.model.encoder.encodings
-        shown = self.library.shown.columns.items()
-        theirs = [
-            names_of_rows(model.table, model.settings.id, row),
-            distance,
-            *(cells_of(column, row, encodings.get(name) == "date") for name, column in shown),
-        ]
-        mine = names_of_rows(table, id_column, query)
-        return self.writer.lines(None, list(map(self.writer.brought_in, [mine, ranks, *theirs])))
-
-    def notes(self) -> list[str]:
-        if not sum(self._lonely):
-            return []
-        return [f"{counted(sum(self._lonely), 'row')} had no neighbour within {self.radius:g}."]
+    cells_a_row = lister.k * len(sink.heading.added)
+    return queries.stream(work, sink, cells_a_row, "Searching", _NO_NEIGHBORS) + lister.notes
 
 
-def neighbors_of(library: Library, queries: Queries, search: Search) -> Rows:
-    model, source = library.model, queries.source
-    if library.radius is None:
-        check_k(library.k, len(model.table))
-    finder = _Finder(library, Writer.like(source), search)
-    finder.index.expect(source.expected_rows or 0, finder.k)
-
-    def work(batch: Batch, table: Table) -> tuple[bytes, EncodingNotes]:
-        encoded = model.encode_queries(table)
-        return finder.lines(table, queries.id_column, encoded, None), encoded.remarks
-
-    def notes() -> list[str]:
-        return queries.all_notes + remarks.notes(source.name, "got no neighbours") + finder.notes()
-
-    remarks = EncodingNotes()
-    cells_a_row = finder.k * finder.width
-    results = queries.stream(work, cells_a_row, "Searching", remarks)
-    return finder.writer.rows(finder.header, results, notes)
-
-
-def neighbors_within(library: Library, search: Search) -> Rows:
+def neighbors_within(reference: ReferenceRows, sink: Sink) -> list[str]:
     """Each training row against the others."""
-    model, whole = library.model, library.model.encoded
-    if library.radius is None:
-        check_k(library.k, len(model.table) - 1, "other row")
-    finder = _Finder(library, library.writer, search)
-    finder.index.expect(len(model.table), finder.k)
-    named = model.table.only(filter(None, [model.settings.id]))
+    model, id_column = reference.model, reference.model.schema.id
+    if reference.radius is None:
+        check_k(reference.k, len(model) - 1, "other row")
+    lister = _Lister(reference, reference.source, sink, len(model))
+    named = model.dataset.table.only(filter(None, [id_column]))
 
-    def work(rows: slice) -> bytes:
-        encoded = Encoded(whole.rows.take(rows), whole.usable[rows], EncodingNotes())
-        return finder.lines(
-            named.take(rows), model.settings.id, encoded, np.arange(rows.start, rows.stop)
-        )
+    def work(rows: slice) -> object:
+        own = np.arange(rows.start, rows.stop)
+        return sink.format(lister.part(named.take(rows), id_column, model.encoded.take(rows), own))
 
-    def chunks() -> Iterator[bytes]:
-        parts = list(slices(len(model.table), max(_LINES_A_BATCH // finder.k, 64)))
-        with progress.stage("Searching", len(parts)) as stage:
-            yield from in_order(stage.counting(work), parts)
+    parts = list(slices(len(model), max(_LINES_A_BATCH // lister.k, 64)))
+    with progress.stage("Searching", len(parts)) as stage:
+        for formatted in in_order(stage.counting(work), parts):
+            sink.write(formatted)
+    unusable = EncodingNotes(unusable=model.encoded.notes.unusable)
+    return unusable.about(named.source, _NO_NEIGHBORS) + lister.notes
 
-    unusable = EncodingNotes(unusable=whole.remarks.unusable).notes(
-        named.source, "got no neighbours"
-    )
-    return finder.writer.rows(finder.header, chunks(), lambda: unusable + finder.notes())
+
+class _Lister:
+    def __init__(
+        self, reference: ReferenceRows, source: Source | None, sink: Sink, n_queries: int
+    ) -> None:
+        self._reference, model, radius = reference, reference.model, reference.radius
+        # For a radius, batches are sized as if each query had about the most neighbours there are.
+        self.k = reference.k if radius is None else listing.most_within(model, radius) + 1
+        own = "query", "rank", listing.neighbor_heading(model), "distance"
+        sink.begin(Heading.listing(source, own, list(reference.shown.columns)))
+        model.expect(n_queries, self.k)
+        self._n_without_neighbors: list[int] = []  # One for each batch, since threads add to it.
+
+    def part(self, table: Table, id_column: str | None, queries: Encoded, own: Ints | None) -> Part:
+        model, shown = self._reference.model, self._reference.shown.columns.values()
+        found = listing.nearest_rows(model, queries, self.k, self._reference.radius, own)
+        rank = found.rank
+        self._n_without_neighbors.append(int(queries.usable.sum() - (rank == 1).sum()))
+        columns = [
+            listing.names_of_rows(table, id_column, found.query),
+            rank,
+            listing.names_of_rows(model.dataset.table, model.schema.id, found.row),
+            found.distance,
+            *(listing.training_cells(model, column, found.row) for column in shown),
+        ]
+        return Part(None, columns)
+
+    @property
+    def notes(self) -> list[str]:
+        if not (count := sum(self._n_without_neighbors)):
+            return []
+        return [f"{counted(count, 'row')} had no neighbour within {self._reference.radius:g}."]

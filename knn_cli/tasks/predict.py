@@ -1,35 +1,79 @@
-"""Predictions for a stream of rows."""
+"""Predictions for a stream of rows, or the rows that voted for each."""
 
 from collections.abc import Sequence
 
 from knn_cli.arrays import Floats
-from knn_cli.features.remarks import EncodingNotes
+from knn_cli.dataset.queries import Queries
+from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.cells import Cells
-from knn_cli.files.records import Batch
-from knn_cli.files.writer import Rows, Writer
-from knn_cli.model.predictor import Predictor
+from knn_cli.files.reader import Batch
+from knn_cli.files.sink import Heading, Part, Sink
+from knn_cli.model.listing import names_of_rows, neighbor_heading, training_cells, voting_rows
+from knn_cli.model.model import Model
+from knn_cli.model.predictor import NO_PREDICTION, Predictor
+from knn_cli.spec import OWN_SCALE
 from knn_cli.table import Table
-from knn_cli.tasks.queries import Queries
 
 
-def predict(predictor: Predictor, queries: Queries, keep: Sequence[str], name: str | None) -> Rows:
-    """Each input row, or its `keep` columns, followed by its prediction."""
-    source, writer = queries.source, Writer.like(queries.source)
-    kept = source.names.find_all(keep, "--keep") or None
+def predict(
+    model: Model,
+    queries: Queries,
+    sink: Sink,
+    proba: bool,
+    level: float | None,
+    keep: Sequence[str],
+    name: str | None,
+) -> list[str]:
+    """Write each input row, or its `keep` columns, followed by its prediction. Gives notes."""
+    predictor, source = Predictor(model, proba), queries.source
+    if level is not None:
+        from knn_cli.validation.calibration import calibration_of
+
+        predictor.add_interval(level, calibration_of(model))
     added = {column: column for column in predictor.columns}
     if name is not None:
         added["prediction"] = name
         added.pop("confidence", None)
-    header = writer.header(source, kept, list(added.values()))
-    predictor.voter.index.expect(source.expected_rows or 0, predictor.model.rule.k)
+    kept = source.names.find_all(keep, "--keep") or None
+    sink.begin(Heading.annotating(source, list(added.values()), kept))
+    model.expect(queries.expected_rows)
 
-    def work(batch: Batch, table: Table) -> tuple[bytes, EncodingNotes]:
-        predicted, remarks = predictor.predict(table)
-        columns: list[Floats | Cells] = list(source.cells(batch, kept)) if kept else []
-        columns += [writer.brought_in(predicted[column]) for column in added]
-        return writer.lines(None if kept else batch.records, columns), remarks
+    def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
+        predicted, notes = predictor.predict(table)
+        return Part(batch, [predicted[column] for column in added]), notes
 
-    remarks = EncodingNotes()
-    n_shares = len(predictor.labels or ()) if "prediction_set" in added else 0
-    results = queries.stream(work, 8 + len(added) + n_shares, "Predicting", remarks)
-    return writer.rows(header, results, lambda: queries.all_notes + remarks.notes(source.name))
+    n_shares = len(model.labels or ()) if "prediction_set" in added else 0
+    return queries.stream(work, sink, 8 + len(added) + n_shares, "Predicting", NO_PREDICTION)
+
+
+def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
+    training, features = model.dataset.table, list(model.schema.features)
+    own = ["query", "prediction", "rank", neighbor_heading(model), "distance", "label", "share"]
+    sink.begin(Heading.listing(queries.source, own, features))
+    model.expect(queries.expected_rows)
+
+    def labelled(values: Floats) -> Floats | Cells:
+        return values if model.labels is None else Cells(values, model.labels)
+
+    def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
+        encoded = model.encode(table)
+        voters, answer, share = voting_rows(model, encoded)
+        columns = [
+            names_of_rows(table, queries.id_column, voters.query),
+            labelled(answer),
+            voters.rank,
+            names_of_rows(training, model.schema.id, voters.row),
+            voters.distance,
+            labelled(model.dataset.target.values.take(voters.row)),
+            share,
+            *(training_cells(model, training[name], voters.row) for name in features),
+        ]
+        return Part(None, columns), encoded.notes
+
+    cells_a_row = 4 * model.spec.k * (len(own) + len(features))
+    notes = queries.stream(work, sink, cells_a_row, "Explaining", "had no neighbour to show")
+    if (scale := model.spec.scale) not in ("none", OWN_SCALE) and model.has_numbers:
+        notes.append(
+            f"Distances are after {scale} scaling; --scale none gives those of a hand calculation."
+        )
+    return notes

@@ -17,11 +17,11 @@ import numpy as np
 import pytest
 
 from knn_cli.errors import KnnError
-from knn_cli.files import source as sources
-from knn_cli.files import stream
 from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.parsers import parse_plainly, parse_with_pandas
-from knn_cli.settings import Reading
+from knn_cli.files.csv import reader, text_stream
+from knn_cli.files.csv.parsers import parse_with_numpy, parse_with_pandas
+from knn_cli.files.formats import open_source
+from knn_cli.options import Reading
 from tests.conftest import write
 
 CLEAN = "size,price,town\n1.5,1200,Köln\n-2.25,35000,Zürich\n,950,Köln\n4,1234567,Zürich\n"
@@ -51,12 +51,13 @@ GAPS += ["n.a.", "--", ":", "None", "-nan", "#VALUE!", "..", "-9999", "-999.0"]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(params=[parse_plainly, parse_with_pandas], ids=["plain", "pandas"])
-def read(request, folder):
+@pytest.fixture(params=[parse_with_numpy, parse_with_pandas], ids=["numpy", "pandas"])
+def read(request, folder, monkeypatch):
+    monkeypatch.setattr(reader, "parser_for", lambda *_: request.param)
+
     def read(content, want=ColumnRequest(), **flags):  # noqa: B008
-        with sources.opened(write("file", content), Reading(**flags)) as source:
-            source.parser = request.param
-            table = source.read(dict.fromkeys(source.names.all, want))
+        with open_source(write("file", content), Reading(**flags)) as source:
+            table, _ = source.read(dict.fromkeys(source.names.all, want))
         table.check()
         read.notes = " ".join(source.notes)
         return {name: cells(column) for name, column in table.columns.items()}
@@ -275,7 +276,7 @@ def test_a_repeated_header_over_categories(knn):
 
 
 def test_a_bad_byte_after_the_head_names_its_line(read, monkeypatch):
-    monkeypatch.setattr(stream, "_HEAD_BYTES", 1000)
+    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 1000)
     with pytest.raises(KnnError, match=r"line 302: .*--encoding"):
         read((HEADER + ROWS).encode() + b"1,2,caf\xe9\n")
 
@@ -358,9 +359,9 @@ def test_a_random_table_in_a_random_dialect_reads_back(read, monkeypatch, seed):
     text = file.getvalue().replace("\r\n", rng.choice(["\n", "\r\n", "\r"]))
     data = text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))
     # Small pieces put the ends of batches inside quotes, line ends and characters.
-    monkeypatch.setattr(stream, "_HEAD_BYTES", 3001)
-    monkeypatch.setattr(sources, "_BATCH_BYTES", rng.choice([101, 1001]))
-    monkeypatch.setattr(sources, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 3001)
+    monkeypatch.setattr(reader, "_BATCH_BYTES", rng.choice([101, 1001]))
+    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
     assert read(rng.choice([bytes, gzip.compress])(data)) == table
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from knn_cli.files.csv.sink import CsvSink
 from knn_cli.files.output import Output
-from knn_cli.files.writer import Writer
 from tests.conftest import write
 
 TRAIN = "x,y\n1,a\n2,a\n8,b\n9,b\n"
@@ -140,7 +140,8 @@ def test_ids_and_added_names_are_defused_too(knn):
 
 
 def test_a_set_of_numbered_labels_is_no_formula():
-    assert [Writer().defused(text) for text in ("-1|1", "\t=A1")] == ["-1|1", "'\t=A1"]
+    sink = CsvSink(Output("-"))
+    assert [sink.escape_formula(text) for text in ("-1|1", "\t=A1")] == ["-1|1", "'\t=A1"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file to any group")

@@ -5,12 +5,12 @@ import random
 import pytest
 
 from knn_cli.errors import KnnError
-from knn_cli.files import splitter
+from knn_cli.files.csv import splitter
+from knn_cli.files.csv.parsers import Dialect, parse_with_numpy, parse_with_pandas
+from knn_cli.files.csv.quick_split import quick_split
+from knn_cli.files.csv.records import Shape, split_cells
 from knn_cli.files.numbers import MissingTokens
-from knn_cli.files.parsers import Dialect, parse_plainly, parse_with_pandas
-from knn_cli.files.records import Shape, split_cells
-from knn_cli.files.regular import regular_batch
-from knn_cli.settings import Reading
+from knn_cli.options import Reading
 
 CELLS = ["1", "a b", "", '"q"', '""', '"x,y z"', '"a ""b"""', '"two\nlines,\n ,"', '"cr\r\n\nlf"']
 DAMAGE = ['"', ",", " ", "\t", "\n", "\r", "\r\n", "h,h\n", "\x1a"]
@@ -41,7 +41,13 @@ def outcome(data, shape):
         batch = cutter.batch(data)
     except KnnError as error:
         return str(error)
-    return batch.records, batch.typed, batch.lines.tolist(), cutter.line, cutter.open_record
+    return (
+        batch.each(),
+        batch.each_as_typed(),
+        batch.lines.tolist(),
+        cutter.line,
+        cutter.open_record,
+    )
 
 
 @pytest.mark.parametrize("delimiter", [",", " "])
@@ -50,23 +56,25 @@ def test_both_ways_agree(monkeypatch, delimiter, width, spare):
     rng = random.Random(width + spare)
     shape = Shape(delimiter, width, spare * (delimiter != " "), b"h,h")
     pieces = [random_piece(rng, shape) for _ in range(1500)]
-    regular = [piece for piece in pieces if regular_batch(piece, 7, shape)]
+    regular = [piece for piece in pieces if quick_split(piece, 7, shape)]
     assert len(regular) > 300
     quickly = [outcome(piece, shape) for piece in regular]
-    monkeypatch.setattr(splitter, "regular_batch", lambda *_: None)
+    monkeypatch.setattr(splitter, "quick_split", lambda *_: None)
     for piece, found in zip(regular, quickly):
         assert found == outcome(piece, shape), piece
 
 
-@pytest.mark.parametrize("parse", [parse_plainly, parse_with_pandas])
+@pytest.mark.parametrize("parse", [parse_with_numpy, parse_with_pandas])
 @pytest.mark.parametrize("delimiter", [",", " "])
 def test_each_parser_finds_the_cells_that_csv_does(parse, delimiter):
     rng, shape = random.Random(0), Shape(delimiter, 3, 0, None)
-    dialect = Dialect(delimiter, ".", 3, MissingTokens(Reading()))
-    found = (regular_batch(random_piece(rng, shape), 1, shape) for _ in range(1000))
-    batches = [each[0] for each in found if each]
-    assert len(batches) > 150
+    dialect = Dialect(delimiter, ".", MissingTokens(Reading()))
+    pieces = [random_piece(rng, shape) for _ in range(1500)]
+    pieces += [piece.replace(b",", b", ") for piece in pieces[:500]]
+    batches = [splitter.Splitter("file", shape, 1).batch(piece) for piece in pieces]
+    batches = [batch for batch in batches if len(batch)]
+    assert len(batches) > 500
     for batch in batches:
-        expected = list(split_cells(map(bytes.decode, batch.records), delimiter))
+        expected = list(split_cells(map(bytes.decode, batch.each()), delimiter))
         for place, cells in parse(batch, dialect, (), (0, 2)).items():
             assert cells.each(str).tolist() == [row[place] for row in expected], batch.data

@@ -2,17 +2,18 @@
 
 import random
 from datetime import date, timedelta
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from knn_cli import KnnError, load_model
-from knn_cli.files import source as sources
-from knn_cli.files import stream
 from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.parsers import parse_plainly, parse_with_pandas
-from knn_cli.settings import Reading
+from knn_cli.files.csv import reader, text_stream
+from knn_cli.files.csv.parsers import parse_with_numpy, parse_with_pandas
+from knn_cli.files.formats import open_source
+from knn_cli.options import Reading
 from knn_cli.table import Style
 from knn_cli.workers import threads
 from tests.conftest import write
@@ -22,9 +23,9 @@ HOUSES = "price;area;y\n1.200;50,5;mid\n950;40,5;mid\n2;10,5;low\n25.000;90,5;hi
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(stream, "_HEAD_BYTES", 2000)
-    monkeypatch.setattr(sources, "_BATCH_BYTES", 1500)
-    monkeypatch.setattr(sources, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 2000)
+    monkeypatch.setattr(reader, "_BATCH_BYTES", 1500)
+    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
 
 
 def fit(knn, content, *flags):
@@ -119,7 +120,7 @@ def test_na_stays_a_value_in_a_query_of_nothing_else(knn):
 
 
 def messy_file(rng):
-    """(text, wants, the cells that it means, or None if a change was made part of the way down)."""
+    """(text, requests, the cells that it means, or None if a change was made part of the way down)."""
     delimiter, mark = rng.choice(",;\t"), rng.choice(".,")
     order, unit = rng.choice(["day_first", "month_first"]), rng.choice(["", "", "%"])
     n_rows, n_plain = rng.randrange(1, 700), rng.choice([0, 0, 150, 320])
@@ -168,12 +169,17 @@ def messy_file(rng):
         "number", training=Style(mark if known else None, unit, missing_codes=[-9999.0])
     )
     dates = ColumnRequest("date", training=Style(date_order=order if known else ""))
-    wants = {"n": numbers, "m": numbers, "d": dates, "w": ColumnRequest("text", training=Style())}
+    requests = {
+        "n": numbers,
+        "m": numbers,
+        "d": dates,
+        "w": ColumnRequest("text", training=Style()),
+    }
     text = "".join(delimiter.join(line) + "\n" for line in [list(makers), *lines])
-    return text, wants, meant if known else None
+    return text, requests, meant if known else None
 
 
-def outcome(wants, parser, most_rows):
+def outcome(requests, parser, most_rows):
     """The cells, or the error. Without `most_rows` the file is read whole."""
 
     def cells(column):
@@ -182,30 +188,33 @@ def outcome(wants, parser, most_rows):
         return [None if np.isnan(number) else number for number in column.numbers.tolist()]
 
     try:
-        with sources.opened("file", Reading()) as source:
-            source.parser = parser
-            source.settle(wants)
+        with (
+            patch.object(reader, "parser_for", lambda *_: parser),
+            open_source("file", Reading()) as source,
+        ):
+            source.settle(requests)
             if most_rows:
-                tables = list(source.stream(wants, lambda _, table: table, (0, most_rows), ""))
+                tables = list(source.stream(requests, lambda _, table: table, 0, most_rows, ""))
             else:
-                tables = [source.read(wants)]
+                tables = [source.read(requests)[0]]
     except KnnError as error:
         return str(error)
-    return {name: [cell for table in tables for cell in cells(table[name])] for name in wants}
+    return {name: [cell for table in tables for cell in cells(table[name])] for name in requests}
 
 
 @pytest.mark.parametrize("seed", range(120))
 def test_whole_or_streamed_a_file_gives_the_same_cells_or_the_same_error(folder, monkeypatch, seed):
     rng = random.Random(seed)
-    text, wants, meant = messy_file(rng)
+    text, requests, meant = messy_file(rng)
     write("file", text)
-    whole = outcome(wants, parse_plainly, None)
+    whole = outcome(requests, parse_with_numpy, None)
     assert meant is None or whole == meant
-    monkeypatch.setattr(stream, "_HEAD_BYTES", 100)
-    monkeypatch.setattr(sources, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 100)
+    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
     for most_rows in None, 37, 10**6:
-        monkeypatch.setattr(sources, "_BATCH_BYTES", rng.choice([300, 1501, 7000]))
+        monkeypatch.setattr(reader, "_BATCH_BYTES", rng.choice([300, 1501, 7000]))
         with threads(rng.choice([1, 2, 4])):
             assert (
-                outcome(wants, rng.choice([parse_plainly, parse_with_pandas]), most_rows) == whole
+                outcome(requests, rng.choice([parse_with_numpy, parse_with_pandas]), most_rows)
+                == whole
             )

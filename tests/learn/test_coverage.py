@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knn_cli.features.matrices import metric_for
+from knn_cli.api.matrices import metric_for
 from knn_cli.learn.score_intervals import interval
 from knn_cli.learn.scores import SCORES
 from knn_cli.learn.voter import Answers, Voter
 from knn_cli.learn.votes import VoteRule
+from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Search
 from knn_cli.search.index import Index
 from knn_cli.search.points import Points
-from knn_cli.settings import CLASS_SCORES, NUMBER_SCORES, Search
 from tests.conftest import write_table
 
 

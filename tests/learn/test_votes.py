@@ -6,8 +6,8 @@ import pytest
 from knn_cli.learn import local
 from knn_cli.learn.voter import Voter
 from knn_cli.learn.votes import VoteRule
+from knn_cli.options import WEIGHTS
 from knn_cli.search.points import Points
-from knn_cli.settings import WEIGHTS
 from tests import oracle
 from tests.conftest import write
 from tests.search.test_promise import plain_index

@@ -10,13 +10,14 @@ import pytest
 
 from knn_cli.errors import KnnError
 from knn_cli.model.storage import FORMAT_VERSION, read_model, write_model
+from knn_cli.options import Search
 from tests.conftest import write
 
 SAVED = Path(__file__).parent / "saved"
 
 
 def opened(data):
-    return read_model("model", io.BufferedReader(io.BytesIO(bytes(data))))
+    return read_model("model", io.BufferedReader(io.BytesIO(bytes(data))), Search())
 
 
 def model_bytes(model):

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from knn_cli.options import Search
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
-from knn_cli.settings import Search
 from tests import oracle
 
 N_ROWS, N_QUERIES = 1300, 24

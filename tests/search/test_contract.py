@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
+from knn_cli.options import METRICS
 from knn_cli.search import screens, tree
-from knn_cli.settings import METRICS
 from tests.search.cases import (
     N_QUERIES,
     SHAPES,

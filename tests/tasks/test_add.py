@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from knn_cli.model.storage import load_model
+from knn_cli.options import Search
 from tests.conftest import write
 
 
@@ -62,5 +63,5 @@ def test_a_new_na_holds_from_then_on(knn):
 def test_added_rows_bring_their_groups_and_their_style(knn):
     knn("fit -t y -k 1 --group g -o m", write("a.csv", "x;g;y\n1;p;a\n2;p;a\n3;q;b\n"))
     knn("add m", write("b.csv", "x;g;y\n2,5;r;a\n2.000;r;c\n"))
-    assert load_model("m").groups.tolist() == [0, 0, 1, 2, 2]
+    assert load_model("m", Search()).dataset.groups.tolist() == [0, 0, 1, 2, 2]
     assert knn("predict -m m --row x=1.900").column("prediction") == ["c"]

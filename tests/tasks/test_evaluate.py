@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
+from knn_cli.learn import weights
 from tests.conftest import write, write_table
 
 
@@ -194,3 +196,11 @@ def test_too_little_data(knn):
         "mae": 0,
         "r2": None,
     }
+
+
+def test_weights_are_learned_once_for_each_set_of_training_rows(knn, monkeypatch):
+    X, y = noise(100, 3)
+    write_table("t.csv", X, y=y)
+    monkeypatch.setattr(weights, "learn_weights", learn := Mock(wraps=weights.learn_weights))
+    knn("evaluate t.csv -t y -k auto --folds 5 --feature-weights learn")
+    assert learn.call_count == 6  # Each fold's, and the whole file's for the k that is reported.

@@ -105,3 +105,9 @@ def test_a_file_gets_the_indicators_of_its_training_file(knn):
 def test_codes_are_filled_with_codes(knn):
     write("t.csv", "x,zip,c\n1,01001,NA\n2,90210,NA\n3,01001,EU\n2,,\n")
     assert knn("impute t.csv -k 3").out.endswith("3,01001,EU\n2,01001,NA\n")
+
+
+@pytest.mark.parametrize(("weights", "filled"), [("a=100", "10"), ("b=100", "20")])
+def test_feature_weights_choose_the_donor(knn, weights, filled):
+    write("t.csv", "a,b,y\n0,9,10\n9,0,20\n1,1,\n")
+    assert knn("impute t.csv -k 1 --feature-weights", weights).rows()[2]["y"] == filled

@@ -4,7 +4,7 @@ from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from knn_cli.learn import outlier_scores
-from knn_cli.settings import METRICS
+from knn_cli.options import METRICS
 from tests.conftest import write, write_table
 
 

@@ -9,8 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
 
-from knn_cli.files import source, stream
-from knn_cli.settings import METRICS
+from knn_cli.files.csv import reader, text_stream
+from knn_cli.options import METRICS
 from tests.conftest import write, write_table
 
 SCALERS = {
@@ -108,9 +108,9 @@ def test_row_and_column_order_do_not_decide(knn, flags):
 def test_batches_do_not_decide(knn, monkeypatch, flags):
     command = f"predict titanic.csv --train titanic.csv {flags}"
     whole = knn(command)
-    monkeypatch.setattr(stream, "_HEAD_BYTES", 5000)
-    monkeypatch.setattr(source, "_BATCH_BYTES", 3000)
-    monkeypatch.setattr(source, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 5000)
+    monkeypatch.setattr(reader, "_BATCH_BYTES", 3000)
+    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
     assert knn(command) == whole
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knn_cli.settings import CLASS_SCORES
-from knn_cli.tasks.train import rule_of_thumb
+from knn_cli.options import CLASS_SCORES
+from knn_cli.spec import rule_of_thumb
 from tests.conftest import write, write_table
 
 

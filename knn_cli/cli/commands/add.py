@@ -1,17 +1,17 @@
 from typing import Annotated
 
-from knn_cli.cli.binding import Call, Without
+from knn_cli.cli.call import Call, Without
 from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.errors import counted
 from knn_cli.files.lock import locked
 from knn_cli.flags import flag
+from knn_cli.options import Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Search
 
 
 @plain_data
-class Options:
+class Arguments:
     model: str = flag("", "The model to add to.", "MODEL", positional=True, required=True)
     data: str = data_argument("A CSV file of labelled rows, or - for standard input.")
     output: str | None = flag(
@@ -21,7 +21,7 @@ class Options:
 
 def add(
     call: Call,
-    options: Options,
+    arguments: Arguments,
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("output")],
@@ -35,20 +35,21 @@ def add(
         knn add titanic.knn more.csv -o larger.knn
     """
     # A config's output is some other command's, and must not divert the model.
-    destination = options.output if "output" in call.typed else options.model
+    destination = arguments.output if "output" in call.typed else arguments.model
     with (
         locked(str(destination)),
-        session(general, [options.data], destination, durable=True) as current,
+        session(general, [arguments.data], destination, durable=True) as current,
     ):
         from knn_cli.display import records, summaries
         from knn_cli.model.storage import load_model, save_model
         from knn_cli.tasks.add import add_rows
 
-        fitted, n_added = add_rows(load_model(options.model), options.data, reading, search)
-        save_model(fitted.model, current.files[0])
+        model = load_model(arguments.model, search)
+        model, n_added, notes = add_rows(model, arguments.data, reading)
+        save_model(model, current.files[0])
         title = f"Added {counted(n_added, 'row')} and saved {destination}"
         current.report(
-            records.of_fit(fitted) | {"added": n_added},
-            lambda _: summaries.fit_report(fitted, title),
-            fitted.notes,
+            records.of_fit(model) | {"added": n_added},
+            lambda _: summaries.fit_report(model, title),
+            notes,
         )

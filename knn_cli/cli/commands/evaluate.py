@@ -1,14 +1,21 @@
-from knn_cli.cli.binding import Call
-from knn_cli.cli.common import General, ModelSource, data_argument, one_source, settled
+from knn_cli.cli.call import Call
+from knn_cli.cli.common import (
+    General,
+    ModelSource,
+    data_argument,
+    drop_unused_options,
+    load_or_fit,
+    one_source,
+)
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
 from knn_cli.flags import any_number, flag, non_negative
+from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Search, Settings, Validation
 
 
 @plain_data
-class Options:
+class Arguments:
     data: str = data_argument("The labelled rows to score, or - for standard input.")
     min_score: float | None = flag(None, "Exit 3 if accuracy or R² is lower.", "X", any_number)
     max_error: float | None = flag(
@@ -19,10 +26,10 @@ class Options:
 
 def evaluate(
     call: Call,
-    options: Options,
+    arguments: Arguments,
     source: ModelSource,
     validation: Validation,
-    settings: Settings,
+    options: Options,
     search: Search,
     reading: Reading,
     general: General,
@@ -36,26 +43,25 @@ def evaluate(
         knn evaluate iris.csv --target species --folds 10 --plot confusion.png
     """
     source = one_source(call, source, required=False)
-    crossing = source == ModelSource()
-    if not crossing:
+    cross_validates = source == ModelSource()
+    if not cross_validates:
         reason = "DATA is scored by the given model, not cross-validated"
         validation = call.dropping(
             validation, dict.fromkeys(("folds", "group", "no_shuffle"), reason)
         )
-    if options.plot:
-        plot_format(options.plot)
-    with session(general, [options.data, source.model, source.train], options.plot) as current:
+    if arguments.plot:
+        plot_format(arguments.plot)
+    with session(general, [arguments.data, source.model, source.train], arguments.plot) as current:
         from knn_cli.display import records, scores
         from knn_cli.tasks import evaluate as task
-        from knn_cli.tasks.train import obtain
 
-        settings = settled(call, settings, source.model)
-        if crossing:
-            result = task.cross_validate(options.data, reading, settings, validation, search)
+        options = drop_unused_options(call, options, source.model)
+        if cross_validates:
+            result = task.cross_validate(arguments.data, reading, options, validation, search)
         else:
-            fitted = obtain(source.model, source.train, reading, settings, validation, search)
-            result = task.evaluate_model(fitted, options.data, reading, search)
-        missed = task.missed_gate(result, options.min_score, options.max_error)
+            model, notes = load_or_fit(source, reading, options, validation, search)
+            result = task.evaluate_model(model, notes, arguments.data, reading)
+        missed = task.missed_gate(result, arguments.min_score, arguments.max_error)
         current.report(
             records.of_evaluation(result),
             lambda width: scores.evaluation_report(result, width),
@@ -63,7 +69,7 @@ def evaluate(
             result.warnings,
             failure=missed,
         )
-        if options.plot:
+        if arguments.plot:
             from knn_cli.display import plots
 
-            current.plot(plots.evaluation, result)
+            current.plot(lambda figure: plots.evaluation(figure, result))

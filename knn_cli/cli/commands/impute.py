@@ -1,20 +1,20 @@
 from typing import Annotated
 
-from knn_cli.cli.binding import Call, Only, Without
-from knn_cli.cli.common import General, data_argument, without_target
+from knn_cli.cli.call import Call, Only, Without
+from knn_cli.cli.common import General, data_argument, drop_options_needing_target
 from knn_cli.cli.session import session
 from knn_cli.flags import flag
+from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Search, Settings
 
-_SETTINGS = Only(
+_OPTIONS = Only(
     "features", "ignore", "id", "categorical", "case_sensitive", "k", "weights", "scale",
     "feature_weights",
 )  # fmt: skip
 
 
 @plain_data
-class Options:
+class Arguments:
     data: str = data_argument("The file with gaps, or - for standard input.")
     train: str | None = flag(None, "Take values from this file's rows, not DATA's own.", "FILE")
     columns: tuple[str, ...] = flag((), "Fill only these columns.", "A,B", many="commas")
@@ -23,8 +23,8 @@ class Options:
 
 def impute(
     call: Call,
-    options: Options,
-    settings: Annotated[Settings, _SETTINGS],
+    arguments: Arguments,
+    options: Annotated[Options, _OPTIONS],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("json")],
@@ -39,17 +39,11 @@ def impute(
     """
     if "algorithm" not in call.typed:  # A config may name a tree, which cannot search with gaps.
         search = Search(jobs=search.jobs)
-    with session(general, [options.data, options.train]) as current:
+    with session(general, [arguments.data, arguments.train]) as current:
         from knn_cli.tasks import impute as task
 
-        settings = without_target(call, settings)
-        result = task.impute(
-            options.data,
-            options.train,
-            reading,
-            settings,
-            search,
-            options.columns,
-            options.indicator,
+        options = drop_options_needing_target(call, options)
+        inputs = arguments.data, arguments.train, reading, options, search
+        current.rows(
+            lambda sink: task.impute(*inputs, arguments.columns, arguments.indicator, sink)
         )
-        current.rows(result, [])

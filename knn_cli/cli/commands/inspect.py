@@ -1,14 +1,14 @@
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from knn_cli.cli.binding import Call
-from knn_cli.cli.common import General, data_argument, settled
+from knn_cli.cli.call import Call
+from knn_cli.cli.common import General, data_argument, drop_unused_options
 from knn_cli.cli.session import Session, session
 from knn_cli.display.figures import plot_format
 from knn_cli.errors import KnnError, UsageError
 from knn_cli.flags import flag
+from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Search, Settings
 
 if TYPE_CHECKING:
     from knn_cli.table import Table
@@ -26,7 +26,7 @@ _VOTING = (
 
 
 @plain_data
-class Options:
+class Arguments:
     data: str = data_argument("A CSV file, - for standard input, or a model.")
     plot: str | None = flag(None, "Draw a scatter matrix, or with --x and --y the regions.", "FILE")
     x: str | None = flag(None, "The column along the bottom of the plot.", "COL")
@@ -38,8 +38,8 @@ class Options:
 
 def inspect(
     call: Call,
+    arguments: Arguments,
     options: Options,
-    settings: Settings,
     search: Search,
     reading: Reading,
     general: General,
@@ -50,62 +50,60 @@ def inspect(
         knn inspect titanic.csv --target survived
         knn inspect iris.csv -t species --plot regions.png --x petal_length --y petal_width
     """
-    if options.plot is None:
-        options = call.dropping(options, dict.fromkeys(("x", "y", "row"), "it needs --plot"))
-    if (options.x is None) != (options.y is None):
+    if arguments.plot is None:
+        arguments = call.dropping(arguments, dict.fromkeys(("x", "y", "row"), "it needs --plot"))
+    if (arguments.x is None) != (arguments.y is None):
         raise UsageError("--x and --y go together.")
-    if options.x is None:
+    if arguments.x is None:
         idle = dict.fromkeys(("row", *_VOTING), "it is for the plot of --x and --y")
-        options, settings = call.dropping(options, idle), call.dropping(settings, idle)
-    if options.plot:
-        plot_format(options.plot)
-    with session(general, [options.data], options.plot) as current:
+        arguments, options = call.dropping(arguments, idle), call.dropping(options, idle)
+    if arguments.plot:
+        plot_format(arguments.plot)
+    with session(general, [arguments.data], arguments.plot) as current:
         from knn_cli.display import records, summaries
         from knn_cli.model.model import Model
-        from knn_cli.tasks.inspect import data_or_model, inspect_data
+        from knn_cli.tasks import inspect as task
 
-        with data_or_model(options.data, reading, settings) as source:
+        with task.data_or_model(arguments.data, reading, options, search) as source:
             if isinstance(source, Model):
                 model = source
-                settled(call, settings, options.data)
+                drop_unused_options(call, options, arguments.data)
                 call.dropping(reading, {f.name: "this is a model" for f in fields(Reading)})
-                table, settings = model.table, model.settings
-                features = list(model.encoder.encodings)
-                notes: list[str] = []
-                current.report(
-                    records.of_model(model),
-                    lambda _: summaries.model_report(model),
-                    notes,
-                )
+                table, options = model.dataset.table, task.options_of(model)
+                features = list(model.schema.features)
+                current.report(records.of_model(model), lambda _: summaries.model_report(model), [])
             else:
-                found = inspect_data(source, settled(call, settings))
-                table, settings, notes = found.table, found.settings, found.notes
+                found = task.inspect_data(source, drop_unused_options(call, options))
+                table, options = found.table, found.options
                 features = [column.name for column in found.columns if column.used]
                 current.report(
                     records.of_inspection(found),
                     lambda width: summaries.data_report(found, width),
-                    notes,
+                    found.notes,
                     failure=KnnError(found.problem) if found.problem else None,
                 )
-        if options.plot:
-            current.notes.extend(_plot(current, options, table, settings, features, search))
+        if arguments.plot:
+            _plot(current, arguments, table, options, features, search)
 
 
 def _plot(
     current: Session,
-    options: Options,
+    arguments: Arguments,
     table: "Table",
-    settings: Settings,
+    options: Options,
     features: list[str],
     search: Search,
-) -> list[str]:
+) -> None:
+    from knn_cli.dataset.summary import scatter_of
     from knn_cli.display import plots
-    from knn_cli.tasks import pictures
+    from knn_cli.tasks.inspect import decision_regions
 
-    if options.x is None or options.y is None:
-        dots = pictures.scatter(table, features, settings)
-        current.plot(plots.scatter_matrix, dots)
-        return dots.notes
-    regions = pictures.regions(table, settings, (options.x, options.y), options.row, search)
-    current.plot(plots.decision_regions, regions)
-    return regions.dots.notes
+    if arguments.x is None or arguments.y is None:
+        dots = scatter_of(table, features, options)
+        current.plot(lambda figure: plots.scatter_matrix(figure, dots))
+    else:
+        axes = arguments.x, arguments.y
+        model, axes, regions = decision_regions(table, options, axes, arguments.row, search)
+        dots = scatter_of(model.dataset.table, axes, options)
+        current.plot(lambda figure: plots.decision_regions(figure, regions, dots))
+    current.notes += dots.notes

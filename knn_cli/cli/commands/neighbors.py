@@ -1,23 +1,23 @@
 from typing import Annotated
 
-from knn_cli.cli.binding import Call, Without
+from knn_cli.cli.call import Call, Without
 from knn_cli.cli.common import (
     General,
     ModelSource,
     QueryRows,
+    drop_options_needing_target,
+    drop_unused_options,
     one_source,
-    settled,
-    without_target,
 )
 from knn_cli.cli.session import session
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag, non_negative
+from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Search, Settings
 
 
 @plain_data
-class Options:
+class Arguments:
     radius: float | None = flag(
         None, "List every row within this distance, not k.", "R", non_negative
     )
@@ -27,9 +27,9 @@ class Options:
 def neighbors(
     call: Call,
     rows: QueryRows,
-    options: Options,
+    arguments: Arguments,
     source: ModelSource,
-    settings: Annotated[Settings, Without("weights", "class_weight", "local_linear")],
+    options: Annotated[Options, Without("weights", "class_weight", "local_linear")],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("json")],
@@ -43,30 +43,28 @@ def neighbors(
         knn neighbors --train customers.csv --id customer --radius 0
     """
     rows, source = rows.checked(call), one_source(call, source)
-    if options.radius is not None:
-        settings = call.dropping(settings, {"k": "--radius lists every row within it"})
+    if arguments.radius is not None:
+        options = call.dropping(options, {"k": "--radius lists every row within it"})
     with session(general, [rows.data, source.model, source.train]) as current:
+        from knn_cli.dataset.queries import open_queries
         from knn_cli.tasks import neighbors as task
-        from knn_cli.tasks.queries import opened_queries
 
+        show, radius = arguments.show, arguments.radius
         if source.model is not None:
-            settled(call, settings, source.model, keep=["k"])
-            k = settings.k if "k" in call.typed else None
+            from knn_cli.model.storage import load_model
+
+            drop_unused_options(call, options, source.model, keep=["k"])
+            k = options.k if "k" in call.typed else None
             if isinstance(k, str):
                 raise UsageError("With --model, -k must be a number.")
-            library = task.library_of_model(source.model, options.show, k, options.radius)
+            reference = task.rows_of_model(load_model(source.model, search), show, k, radius)
         else:
-            settle = without_target if settings.target is None else settled
-            library = task.library_of_file(
-                str(source.train),
-                reading,
-                settle(call, settings),
-                search,
-                options.show,
-                options.radius,
-            )
+            drop = drop_options_needing_target if options.target is None else drop_unused_options
+            options = drop(call, options)
+            reference = task.rows_of_file(str(source.train), reading, options, search, show, radius)
         if rows.data is None and not rows.row:
-            current.rows(task.neighbors_within(library, search), library.notes)
+            current.rows(lambda sink: task.neighbors_within(reference, sink), reference.notes)
             return
-        with opened_queries(library.model, rows.data, rows.row, reading, with_id=True) as queries:
-            current.rows(task.neighbors_of(library, queries, search), library.notes)
+        dataset = reference.model.dataset
+        with open_queries(dataset, rows.data, reading, rows.row, with_id=True) as queries:
+            current.rows(lambda sink: task.neighbors_of(reference, queries, sink), reference.notes)

@@ -1,19 +1,17 @@
 from typing import Annotated
 
-from knn_cli.cli.binding import Call, Without
-from knn_cli.cli.common import General, data_argument, without_target
+from knn_cli.cli.call import Call, Without
+from knn_cli.cli.common import General, data_argument, drop_options_needing_target
 from knn_cli.cli.session import session
 from knn_cli.flags import any_number, flag, whole
+from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Search, Settings
 
-_SETTINGS = Without(
-    "target", "task", "weights", "class_weight", "learn_map", "local_linear", "seed"
-)
+_OPTIONS = Without("target", "task", "weights", "class_weight", "learn_map", "local_linear", "seed")
 
 
 @plain_data
-class Options:
+class Arguments:
     data: str = data_argument()
     train: str | None = flag(None, "Compare with this file's rows, not DATA's own.", "FILE")
     method: str = flag(
@@ -29,8 +27,8 @@ class Options:
 
 def outliers(
     call: Call,
-    options: Options,
-    settings: Annotated[Settings, _SETTINGS],
+    arguments: Arguments,
+    options: Annotated[Options, _OPTIONS],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("json")],
@@ -41,12 +39,10 @@ def outliers(
         knn outliers readings.csv --top 10
         knn outliers today.csv --train normal.csv --method lof -k 20 --threshold 2
     """
-    with session(general, [options.data, options.train]) as current:
+    with session(general, [arguments.data, arguments.train]) as current:
         from knn_cli.tasks import outliers as task
 
-        selection = task.Selection(options.top, options.threshold, current.is_on_terminal)
-        settings = without_target(call, settings)
-        result = task.outliers(
-            options.data, options.train, reading, settings, search, options.method, selection
-        )
-        current.rows(result, [])
+        selection = task.Selection(arguments.top, arguments.threshold, current.is_on_terminal)
+        options = drop_options_needing_target(call, options)
+        inputs = arguments.data, arguments.train, reading, options, search
+        current.rows(lambda sink: task.outliers(*inputs, arguments.method, selection, sink))

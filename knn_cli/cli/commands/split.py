@@ -1,11 +1,11 @@
 from typing import Annotated
 
-from knn_cli.cli.binding import Call, Only
+from knn_cli.cli.call import Call, Only
 from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.flags import flag, number
+from knn_cli.options import Options, Reading, Validation
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Settings
 
 _size = number(
     "a share between 0 and 1, or a whole number of rows",
@@ -14,7 +14,7 @@ _size = number(
 
 
 @plain_data
-class Options:
+class Arguments:
     data: str = data_argument()
     train: str = flag("", "Where the training rows go.", "FILE", required=True)
     test: str = flag("", "Where the test rows go.", "FILE", required=True)
@@ -25,9 +25,9 @@ class Options:
 
 def split(
     call: Call,
-    options: Options,
-    settings: Annotated[
-        Settings, Only("target", "task", "ignore", "categorical", "case_sensitive", "seed")
+    arguments: Arguments,
+    options: Annotated[
+        Options, Only("target", "task", "ignore", "categorical", "case_sensitive", "seed")
     ],
     reading: Reading,
     general: General,
@@ -40,25 +40,20 @@ def split(
         knn split titanic.csv --target survived --train train.csv --test test.csv
         knn split prices.csv --no-shuffle --test-size 90 --train past.csv --test recent.csv
     """
-    if options.no_shuffle:
-        settings = call.dropping(settings, {"seed": "--no-shuffle leaves nothing to chance"})
-    with session(general, [options.data], options.train, options.test) as current:
+    if arguments.no_shuffle:
+        options = call.dropping(options, {"seed": "--no-shuffle leaves nothing to chance"})
+    with session(general, [arguments.data], arguments.train, arguments.test) as current:
         from knn_cli.display import records, summaries
+        from knn_cli.files.formats import sink_for
         from knn_cli.tasks import split as task
 
+        validation = Validation(group=arguments.group, no_shuffle=arguments.no_shuffle)
+        train, test = map(sink_for, current.files)
         result = task.split(
-            options.data,
-            reading,
-            settings,
-            options.test_size,
-            options.group,
-            not options.no_shuffle,
+            arguments.data, reading, options, validation, arguments.test_size, (train, test)
         )
-        for output, is_test in zip(current.files, (False, True)):
-            for chunk in result.text(is_test):
-                output.write(chunk)
         current.report(
             records.of_split(result),
-            lambda _: summaries.split_report(result, options.train, options.test),
+            lambda _: summaries.split_report(result, arguments.train, arguments.test),
             result.notes,
         )

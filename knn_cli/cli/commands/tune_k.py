@@ -1,13 +1,13 @@
 from dataclasses import replace
 from typing import Annotated
 
-from knn_cli.cli.binding import Call, Without
-from knn_cli.cli.common import General, data_argument, settled
+from knn_cli.cli.call import Call, Without
+from knn_cli.cli.common import General, data_argument, drop_unused_options
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
 from knn_cli.flags import flag
+from knn_cli.options import Options, Reading, Search, Sweep, Validation
 from knn_cli.plain_data import plain_data
-from knn_cli.settings import Reading, Search, Settings, Sweep, Validation
 
 _FOLDING = ("folds", "group", "no_shuffle")
 _SEARCHED = (
@@ -17,7 +17,7 @@ _SEARCHED = (
 
 
 @plain_data
-class Options:
+class Arguments:
     data: str = data_argument("The training file, or - for standard input.")
     validation: str | None = flag(None, "Score on this file instead of cross-validating.", "FILE")
     plot: str | None = flag(None, "Draw the training and validation scores against k.", "FILE")
@@ -27,10 +27,10 @@ class Options:
 
 def tune_k(
     call: Call,
-    options: Options,
+    arguments: Arguments,
     sweep: Sweep,
     validation: Validation,
-    settings: Annotated[Settings, Without("k", "metric", "weights", "scale")],
+    options: Annotated[Options, Without("k", "metric", "weights", "scale")],
     search: Search,
     reading: Reading,
     general: General,
@@ -44,46 +44,43 @@ def tune_k(
         knn tune-k train.csv --target survived --thorough --save-model best.knn
     """
     if "validation" not in call.typed and set(_FOLDING) & set(call.typed):
-        options = replace(options, validation=None)
-    if options.validation is not None:
+        arguments = replace(arguments, validation=None)
+    if arguments.validation is not None:
         validation = call.dropping(validation, dict.fromkeys(_FOLDING, "--validation is given"))
     if sweep.thorough:
         searched = dict.fromkeys(_SEARCHED, "--thorough searches that itself")
-        sweep, settings = call.dropping(sweep, searched), call.dropping(settings, searched)
-    if options.plot:
-        plot_format(options.plot)
-    files = options.plot, options.save_config, options.save_model
-    with session(general, [options.data, options.validation], *files) as current:
+        sweep, options = call.dropping(sweep, searched), call.dropping(options, searched)
+    if arguments.plot:
+        plot_format(arguments.plot)
+    files = arguments.plot, arguments.save_config, arguments.save_model
+    with session(general, [arguments.data, arguments.validation], *files) as current:
+        from knn_cli.dataset.unused_options import unused_in_all
         from knn_cli.display import records, scores
-        from knn_cli.tasks import tune
+        from knn_cli.tasks.tune_k import crossed, tune
 
-        idle = tune.idle_settings(settings, sweep) if {"metric", "text"} & set(call.typed) else {}
-        sweep, settings = call.dropping(sweep, idle), call.dropping(settings, idle)
-        settings = settled(replace(call, typed=set(call.typed) - {"metric"}), settings)
-        held_out = validation, options.validation
-        if sweep.thorough:
-            from knn_cli.tasks.thorough import tune_thoroughly
-
-            result = tune_thoroughly(options.data, reading, settings, sweep, *held_out, search)
-        else:
-            result = tune.tune(options.data, reading, settings, sweep, *held_out, search)
+        if {"metric", "text"} & set(call.typed):
+            unused = unused_in_all(crossed(options, sweep))
+            sweep, options = call.dropping(sweep, unused), call.dropping(options, unused)
+        options = drop_unused_options(replace(call, typed=set(call.typed) - {"metric"}), options)
+        result = tune(
+            arguments.data, reading, options, sweep, validation, arguments.validation, search
+        )
         _, config, model = current.files
-        if options.plot:
+        if arguments.plot:
             from knn_cli.display import plots
 
-            current.plot(plots.sweep, result)
-        if options.save_config:
+            current.plot(lambda figure: plots.sweep(figure, result))
+        if arguments.save_config:
             from knn_cli.cli.config import config_text
 
-            best = replace(result.best.settings, scale=result.best.scale_flag)
-            always = ("k", "weights")
-            config.write(config_text(best, result.validation, reading, always=always).encode())
-        if options.save_model:
+            text = config_text(result.options, result.validation, reading, always=("k", "weights"))
+            config.write(text.encode())
+        if arguments.save_model:
+            from knn_cli.model.notes import about_saving
             from knn_cli.model.storage import save_model
-            from knn_cli.tasks.train import about_id
 
             save_model(result.model, model)
-            current.notes += about_id(result.model)
+            current.notes += about_saving(result.model)
         current.report(
             records.of_tuning(result),
             lambda _: scores.tuning_report(result),

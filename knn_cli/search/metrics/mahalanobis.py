@@ -22,7 +22,7 @@ class Distance(euclidean.Distance):
 
     @classmethod
     def fit_linear_map(cls, geometry: Geometry, rows: Points) -> Floats:
-        n_dimensions = len(geometry.factors) + int(geometry.sizes.sum())
+        n_dimensions = geometry.n_dimensions
         if n_dimensions > MOST_DIMENSIONS:
             raise KnnError(
                 f"mahalanobis takes up to {MOST_DIMENSIONS:,} numbers and category values, and "

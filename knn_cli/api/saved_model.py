@@ -1,0 +1,66 @@
+"""Using a model file from Python."""
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from knn_cli.dataset.queries import Queries, with_training_gaps
+from knn_cli.files.cells import Cells
+from knn_cli.files.memory import Frame, frame_of
+from knn_cli.files.source import Source
+from knn_cli.model import storage
+from knn_cli.model.predictor import NO_PREDICTION, Predictor
+from knn_cli.options import Reading, Search
+from knn_cli.workers import threads
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class SavedModel:
+    """A model from `knn fit`, with all its preprocessing."""
+
+    def __init__(self, path: str | os.PathLike[str], n_jobs: int | None = None) -> None:
+        with threads(n_jobs):
+            self._model = storage.load_model(os.fspath(path), Search(jobs=n_jobs))
+        self._predictors: dict[tuple[bool, float | None], Predictor] = {}
+        self.features = list(self._model.schema.features)
+        self.target = self._model.schema.target
+
+    def predict(
+        self, frame: "pd.DataFrame", *, proba: bool = False, interval: float | None = None
+    ) -> "pd.DataFrame":
+        """The columns that `knn predict` would add, under the frame's own index.
+
+        Labels are text, as they were typed. What the command would note is in `.attrs["notes"]`.
+        """
+        if interval is not None and not 0 < interval < 1:
+            raise ValueError(f"interval must be between 0 and 1, not {interval!r}.")
+        source = Source(Frame(frame), with_training_gaps(Reading(), self._model.schema))
+        queries = Queries(self._model.dataset, source)
+        with threads(self._model.search.jobs):
+            table, _ = queries.read()
+            predictor = self._predictor(proba, interval)
+            if not len(table):
+                nothing = Cells(np.empty(0, int), ())
+                return frame_of(dict.fromkeys(predictor.columns, nothing), frame.index)
+            columns, notes = predictor.predict(table)
+        predictions = frame_of(columns, frame.index)
+        predictions.attrs["notes"] = queries.notes + notes.about(source.name, NO_PREDICTION)
+        return predictions
+
+    def _predictor(self, proba: bool, level: float | None) -> Predictor:
+        if (proba, level) not in self._predictors:
+            predictor = Predictor(self._model, proba)
+            if level is not None:
+                from knn_cli.validation.calibration import calibration_of
+
+                predictor.add_interval(level, calibration_of(self._model))
+            self._predictors[proba, level] = predictor
+        return self._predictors[proba, level]
+
+
+def load_model(path: str | os.PathLike[str], n_jobs: int | None = None) -> SavedModel:
+    """Open a model file. Then `load_model(path).predict(frame)` predicts a data frame."""
+    return SavedModel(path, n_jobs)

@@ -1,0 +1,93 @@
+"""Training rows, ready to be fitted or held out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
+from functools import cached_property
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.dataset.groups import repeats_among
+from knn_cli.dataset.schema import Schema
+from knn_cli.errors import KnnError, counted
+from knn_cli.features.categories import Categories
+from knn_cli.features.encoder import usable_rows
+from knn_cli.features.scaling import check_size
+from knn_cli.learn.sampling import shuffled
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Table
+
+
+@plain_data
+class Target:
+    values: Floats  # Each row's number, or the number of its label.
+    labels: Categories | None
+
+    @classmethod
+    def of(cls, table: Table, name: str, task: str | None, case_sensitive: bool) -> "Target":
+        if task == "classify":
+            labels = Categories.of(table[name], case_sensitive)
+            return cls(labels.codes(table[name]), labels)
+        check_size(table, name)
+        return cls(table[name].floats, None)
+
+    @property
+    def n_classes(self) -> int | None:
+        return None if self.labels is None else len(self.labels)
+
+
+@plain_data
+class Dataset:
+    table: Table  # The features, the target and the id, as a model stores them.
+    schema: Schema
+    target: Target  # It has no values if the schema has no target.
+    groups: Ints | None = None  # Each row's group, if the schema has a group.
+    notes: Sequence[str] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)  # The reason for each column.
+
+    @classmethod
+    def of(cls, table: Table, schema: Schema, groups: Ints | None = None) -> "Dataset":
+        target = Target(np.empty(0), None)
+        if schema.target is not None:
+            target = Target.of(table, schema.target, schema.task, schema.case_sensitive)
+        return cls(table, schema, target, groups)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, rows: Ints) -> "Dataset":
+        """Some of the rows, with all the labels."""
+        target = self.target
+        if self.schema.target is not None:
+            target = Target(target.values.take(rows), target.labels)
+        groups = None if self.groups is None else self.groups.take(rows)
+        return replace(self, table=self.table.take(rows), target=target, groups=groups)
+
+    def shuffled(self, seed: int) -> Ints:
+        """The rows in a seeded order that their order in the file does not affect."""
+        features = (self.table[name].content() for name in self.schema.features)
+        return shuffled([*features, self.target.values], seed)
+
+    @cached_property
+    def repeats(self) -> Ints | None:
+        """Equal for rows that repeat one record more often than chance can explain."""
+        names = [name for name in self.table.columns if name != self.schema.id]
+        return repeats_among(self.table.only(names), self.schema.label_column)
+
+
+def training_rows(table: Table, schema: Schema, notes: list[str]) -> Table:
+    """What a model stores of a table's labelled rows."""
+    table = schema.stored(table)
+    if any(encoding.is_required for encoding in schema.features.values()):
+        table = without(table, ~usable_rows(table, schema.features), "no coordinates", notes)
+    return table
+
+
+def without(table: Table, unwanted: Ints, lack: str, notes: list[str]) -> Table:
+    """The other rows, with a note that these had some `lack`."""
+    if not unwanted.any():
+        return table
+    if unwanted.all():
+        raise KnnError(f"{table.source}: every row has {lack}.")
+    notes.append(f"{table.source}: left out {counted(int(unwanted.sum()), 'row')} with {lack}.")
+    return table.take(np.flatnonzero(~unwanted))

@@ -1,0 +1,59 @@
+"""What a training file's columns turned out to be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+
+from knn_cli.features.encoder import EncodingsByName
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Table
+
+
+@plain_data
+class TrainingLayout:
+    """What later files are matched against."""
+
+    positions: Mapping[str, int] = field(default_factory=dict)  # Of the columns kept, from 0.
+    width: int = 0
+    has_header: bool = True
+    n_rows: int = 0  # Before any were left out.
+    na: Sequence[str] = ()
+    no_default_na: bool = False
+    # Whether it had an identifier that the model does not store; None if format 1 does not say.
+    had_id: bool | None = False
+    id_column: str | None = None  # That column's name, unless it was given to --ignore.
+
+
+@plain_data
+class Schema:
+    """Names are the training file's. How it wrote each column is in that column's `style`."""
+
+    features: EncodingsByName  # In the file's order, but for latitude before longitude.
+    target: str | None
+    task: str | None  # "classify" or "regress", if there is a target.
+    id: str | None
+    case_sensitive: bool
+    layout: TrainingLayout
+    group: str | None = None  # Rows that share this column's value are held out together.
+    no_shuffle: bool = False  # Rows are scored from earlier rows only.
+
+    @property
+    def label_column(self) -> str | None:
+        return self.target if self.task == "classify" else None
+
+    @property
+    def main_score(self) -> str:
+        return main_score(self.task)
+
+    def stored(self, table: Table) -> Table:
+        """The columns that a model holds, each as numbers or as text but not both."""
+        columns = {name: encoding.stored(table, name) for name, encoding in self.features.items()}
+        if self.target is not None:
+            column = table[self.target]
+            columns[self.target] = column.as_text() if self.label_column else column.as_numbers()
+        if self.id is not None:
+            columns[self.id] = table[self.id].as_text()
+        return Table(table.source, columns, table.lines, table.taken)
+
+
+def main_score(task: str | None) -> str:
+    return "accuracy" if task == "classify" else "rmse"

@@ -1,0 +1,90 @@
+"""What `inspect` shows of a table: each column in brief, and some rows to plot."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from knn_cli.arrays import Floats, spaced
+from knn_cli.dataset.dataset import Target
+from knn_cli.dataset.roles import Roles
+from knn_cli.dataset.target import labelled
+from knn_cli.errors import KnnError
+from knn_cli.features.categories import Categories
+from knn_cli.features.kinds import Kind, kind_of
+from knn_cli.options import Options
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Column, Table
+
+_COMMONEST = 3
+_MOST_PLOTTED_COLUMNS = 6
+_MOST_DOTS = 3000
+
+
+@plain_data
+class ColumnSummary:
+    name: str
+    kind: Kind
+    missing: int
+    distinct: int
+    used: bool
+    reason: str | None  # Why it is not used.
+    range: tuple[float, float] | None
+    commonest: dict[str, int]
+
+
+@plain_data
+class Scatter:
+    columns: dict[str, Floats]
+    target_name: str | None
+    target: Floats | None
+    labels: Sequence[str] | None
+    notes: list[str]
+
+
+def class_counts(column: Column, case_sensitive: bool) -> dict[str, int]:
+    labels = Categories.of(column, case_sensitive)
+    codes = labels.codes(column)
+    return dict(zip(labels.values, np.bincount(codes[codes >= 0]).tolist()))
+
+
+def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) -> ColumnSummary:
+    kind = roles.kinds.get(column.name) or kind_of(column, unnamed, options.case_sensitive)
+    kind = "id" if column.name == options.id else kind
+    used, extremes, counts = column.name in roles.features, None, {}
+    distinct = column.n_distinct
+    if kind == "category" and column.codes is not None:
+        counts = class_counts(column, options.case_sensitive)
+        distinct = len(counts)
+    elif column.numbers is not None and kind in ("number", "id"):
+        extremes = column.extremes
+    elif kind != "empty" and column.codes is not None:
+        places = np.argsort(-column.counts, kind="stable")[:_COMMONEST].tolist()
+        counts = {column.values[place]: int(column.counts[place]) for place in places}
+    commonest = dict(sorted(counts.items(), key=lambda pair: -pair[1])[:_COMMONEST])
+    missing, reason = (
+        int(column.missing.sum()),
+        None if used else roles.left_out.get(column.name, kind),
+    )
+    return ColumnSummary(column.name, kind, missing, distinct, used, reason, extremes, commonest)
+
+
+def scatter_of(table: Table, names: Sequence[str], options: Options) -> Scatter:
+    numeric = [name for name in names if table[name].numbers is not None]
+    if not numeric:
+        raise KnnError(f"{table.source} has no numeric feature to plot.")
+    notes: list[str] = []
+    if options.target is not None:
+        table = labelled(table, options.target, notes)
+    if len(numeric) > _MOST_PLOTTED_COLUMNS:
+        notes.append(
+            f"The plot shows the first {_MOST_PLOTTED_COLUMNS} numbers; --features picks others."
+        )
+    if len(table) > _MOST_DOTS:
+        notes.append(f"The plot shows {_MOST_DOTS:,} of the {len(table):,} rows.")
+    rows = spaced(len(table), _MOST_DOTS)
+    columns = {name: table[name].floats.take(rows) for name in numeric[:_MOST_PLOTTED_COLUMNS]}
+    if options.target is None:
+        return Scatter(columns, None, None, None, notes)
+    target = Target.of(table, options.target, options.task, options.case_sensitive)
+    labels = None if target.labels is None else target.labels.values
+    return Scatter(columns, options.target, target.values.take(rows), labels, notes)

@@ -1,0 +1,121 @@
+"""Reading the columns and rows of a training file that might matter."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+
+from knn_cli.dataset.naming import hints_from, possible_features, with_real_names
+from knn_cli.dataset.schema import TrainingLayout
+from knn_cli.dataset.target import about_task, labelled, target_request, task_of
+from knn_cli.dataset.unused_options import unused_in_all
+from knn_cli.errors import UsageError, listed, quoted
+from knn_cli.features.encodings import all_encodings
+from knn_cli.features.kinds import is_named_like_id, kind_of
+from knn_cli.files.columns import ColumnRequest
+from knn_cli.files.formats import open_source
+from knn_cli.files.reader import Batch
+from knn_cli.files.source import Source
+from knn_cli.flags import refuse
+from knn_cli.options import Options, Reading, Validation
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Names, Table, folded
+
+# Gives each set of options that the file will be used under, as tune-k crosses metrics and scales.
+Variants = Callable[[Options], list[Options]]
+
+
+@plain_data
+class TrainingFile:
+    table: Table  # Without the rows that lack a target.
+    options: Options  # With real column names, and the task.
+    names: Names
+    unnamed: Collection[str] = ()
+    layout: TrainingLayout = TrainingLayout()
+    notes: Sequence[str] = ()
+    validation: Validation = Validation()  # With the group's real name.
+    id_like: Sequence[str] = ()  # Columns whose name and first rows are an identifier's.
+    keeps_id: bool = False  # Whether an identifier serves as the --id, if none is given.
+
+
+def _as_given(options: Options) -> list[Options]:
+    return [options]
+
+
+def load_training_file(
+    path: str,
+    reading: Reading,
+    options: Options,
+    validation: Validation,
+    variants: Variants = _as_given,
+    keep_id: bool = False,
+) -> TrainingFile:
+    """A file that must have a target."""
+    with open_source(path, reading, hints_from(options, validation.group)) as source:
+        if options.target is None:
+            raise UsageError(
+                f"Name the column to predict with --target. The columns of {source.name} are "
+                f"{listed(source.names.all)}."
+            )
+        group = validation.group and source.names.find(validation.group, "--group")
+        if group is not None:
+            options = with_real_names(options, source.names)
+            if group == options.target:
+                raise UsageError(f"{quoted(group)} is the target, so it cannot be the --group too.")
+            if group not in (*options.features, *options.ignore):
+                options = replace(options, ignore=(*options.ignore, group))
+        file, _ = read_training_file(source, options, filter(None, [group]), variants, keep_id)
+    return replace(file, validation=replace(validation, group=group))
+
+
+def read_training_file(
+    source: Source,
+    options: Options,
+    also: Iterable[str] = (),
+    variants: Variants = _as_given,
+    keep_id: bool = False,
+) -> tuple[TrainingFile, list[Batch]]:
+    """The columns that the options need and the text of those in `also`; and the rows as typed."""
+    refuse(unused_in_all(variants(options)))
+    options = with_real_names(options, source.names)
+    requests = requests_for(source, options, [each.metric for each in variants(options)])
+    id_like = [] if options.id else id_like_columns(source)
+    for name in *also, *(id_like if keep_id else ()):
+        requests[name] = replace(requests.get(name, ColumnRequest("text")), keep_text=True)
+    table, batches = source.read(requests)
+    reading, notes = source.reading, source.notes
+    layout = TrainingLayout(
+        {}, len(source.names.all), source.has_names, len(table), reading.na, reading.no_default_na
+    )
+    if options.target is not None:
+        table = labelled(table, options.target, notes)
+        task = task_of(table[options.target], options)
+        if options.task is None:
+            notes.append(about_task(table[options.target], task))
+        options = replace(options, task=task)
+        refuse(unused_in_all(variants(options)))
+    unnamed = source.reader.unnamed
+    file = TrainingFile(table, options, source.names, unnamed, layout, notes)
+    return replace(file, id_like=id_like, keeps_id=keep_id), batches
+
+
+def requests_for(
+    source: Source, options: Options, metrics: Iterable[str | None]
+) -> dict[str, ColumnRequest]:
+    names, encodings = possible_features(options, source.names), all_encodings().values()
+    keep_text = any(e.needs_text(m, len(names)) for m in metrics if m for e in encodings)
+    requests = dict.fromkeys(names, ColumnRequest("any", keep_text))
+    requests |= {n: ColumnRequest("measure", keep_text) for n in options.features if n in requests}
+    texts = (name for name in (*options.categorical, options.text) if name and name in requests)
+    requests |= dict.fromkeys(texts, ColumnRequest("text"))
+    if options.id:
+        requests[options.id] = ColumnRequest("text")
+    if options.target is not None:
+        requests[options.target] = target_request(source, options.target, options)
+    return requests
+
+
+def id_like_columns(source: Source) -> list[str]:
+    """The columns whose name and first rows are an identifier's, those with a name first."""
+    unnamed = source.reader.unnamed
+    likely = [name for name in source.names.all if name in unnamed or is_named_like_id(name)]
+    likely.sort(key=lambda name: name in unnamed or folded(name).startswith("unnamed"))
+    return [name for name in likely if kind_of(source.sample(name), name in unnamed, True) == "id"]

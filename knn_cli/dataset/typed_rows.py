@@ -1,0 +1,33 @@
+"""Rows typed with --row: as a=1,b=2, or as bare values in the order of the features."""
+
+import re
+from collections.abc import Sequence
+
+from knn_cli.errors import UsageError, listed, quoted
+from knn_cli.files.memory import TypedRows
+
+
+def typed_rows(rows: Sequence[str], features: list[str]) -> TypedRows:
+    parsed = [_typed_row(row, features) for row in rows]
+    if any(row.keys() != parsed[0].keys() for row in parsed):
+        raise UsageError("Every --row must name the same columns; write NAME= for a missing value.")
+    if any(not any(row.values()) for row in parsed):
+        raise UsageError("A --row needs at least one value.")
+    return TypedRows(parsed)
+
+
+def _typed_row(row: str, features: list[str]) -> dict[str, str]:
+    if "=" not in row:
+        values = row.split(",") if len(features) > 1 else [row]
+        if len(values) != len(features):
+            raise UsageError(
+                f"--row {quoted(row)} must be NAME=VALUE pairs, or one value for each of "
+                f"{listed(features)}."
+            )
+        return dict(zip(features, map(str.strip, values)))
+    # A comma starts a new pair only if a name and = follow it, and it is outside quotes.
+    pairs = re.findall(r'\s*([^=]*?)\s*=\s*("[^"]*"|.*?)\s*(?:,(?=[^,=]*=)|,?$)', row, re.DOTALL)
+    cells = {name: value[1:-1] if re.fullmatch('".*"', value) else value for name, value in pairs}
+    if len(cells) < len(pairs) or "" in cells:
+        raise UsageError(f"--row {quoted(row)} must name each column once, as in a=1,b=2.")
+    return cells

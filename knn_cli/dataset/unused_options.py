@@ -1,0 +1,40 @@
+"""Options that others leave with no effect."""
+
+from knn_cli.options import Options
+from knn_cli.search.metrics import metric_named
+
+_NOT_FOR_TEXT = (
+    "p", "feature_weights", "learn_map", "local_linear", "lat", "lon", "features", "categorical",
+)  # fmt: skip
+
+
+def unused_options(options: Options) -> dict[str, str]:
+    """The options that are given but can have no effect, each with the reason."""
+    name = options.metric or ("haversine" if options.lat or options.lon else "euclidean")
+    metric = metric_named(name)
+    reasons = {}
+    if not metric.takes_p:
+        reasons["p"] = "it is the power of --metric minkowski"
+    if not metric.scalable and not options.scale == metric.default_scale == "none":
+        reasons["scale"] = f"{name} has a scale of its own"
+    if not metric.weighable:
+        reasons["feature_weights"] = f"{name} does not weigh columns"
+    if name != "euclidean":
+        reasons["learn_map"] = "it needs --metric euclidean"
+    if metric.reads != "coordinates":
+        reasons |= dict.fromkeys(("lat", "lon"), "it is for --metric haversine")
+    if options.text:
+        why = "--text compares words alone, under cosine distance"
+        reasons |= dict.fromkeys(_NOT_FOR_TEXT, why)
+        if name != "cosine":
+            reasons["metric"] = why
+        if options.scale != "none":
+            reasons["scale"] = why
+    if options.task == "regress" and options.class_weight != "none":
+        reasons["class_weight"] = "the target is a number; --task classify makes it a class"
+    return {name: reason for name, reason in reasons.items() if getattr(options, name)}
+
+
+def unused_in_all(variants: list[Options]) -> dict[str, str]:
+    first, *others = map(unused_options, variants)
+    return {name: why for name, why in first.items() if all(name in each for each in others)}

@@ -1,0 +1,121 @@
+"""What a kind of column must supply. To add one, add a subclass in a module of `encodings/`."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Literal, Self
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.features.kinds import Kind
+from knn_cli.features.notes import EncodingNotes
+from knn_cli.files.cells import Cells
+from knn_cli.files.number_text import number_text
+from knn_cli.files.numbers import unit_around
+from knn_cli.plain_data import plain_data
+from knn_cli.search.words import Words
+from knn_cli.table import Column, Table
+
+
+@plain_data
+class ColumnFacts:
+    """What is known of a column that might be a feature."""
+
+    column: Column
+    kind: Kind
+    is_named: bool  # Whether a flag names it, so that it must be used.
+    role: Literal["", "text", "lat", "lon"] = ""  # As --text, --lat and --lon give.
+    metric: str = "euclidean"
+    is_alone: bool = False  # Whether no other column could be a feature.
+
+
+@plain_data
+class Fitting:
+    """What an encoding may depend on, besides its column."""
+
+    scale: str
+    case_sensitive: bool
+    keeps_gaps: bool = False  # As `impute` does; otherwise a gap is filled.
+
+
+@plain_data
+class Block:
+    """One feature's part of the encoded rows. It has one of these."""
+
+    numbers: Sequence[Floats] = ()  # Columns in original units, one for each of the `scales`.
+    codes: Ints | None = None  # Each row's value, from 0 up to `n_values`, or UNSEEN.
+    words: Words | None = None
+
+
+class Encoding(ABC):
+    """What was learned about one column.
+
+    A subclass is `@plain_data`. Its fields go in the model file, so each must be a number, a
+    string, a bool, or a sequence of one of those.
+    """
+
+    name: ClassVar[str]  # In the model file.
+    label: ClassVar[str] = ""  # What `inspect` calls it, if not its name.
+    # A column takes the encoding of highest priority that suits it, and is left out if none does.
+    priority: ClassVar[int] = 0
+    # How the column is read from other files. A model stores its text, or else its numbers.
+    reads: ClassVar[Literal["number", "date", "flag", "text"]] = "number"
+    is_required: ClassVar[bool] = False  # Whether a row with a gap here cannot be used at all.
+    limit: ClassVar[float] = math.inf  # The largest size that its numbers can have.
+
+    @classmethod
+    @abstractmethod
+    def suits(cls, facts: ColumnFacts) -> bool: ...
+
+    @classmethod
+    def needs_text(cls, metric: str, n_columns: int) -> bool:
+        """Whether `suits` must see the cells as typed, even if they are plain numbers."""
+        return False
+
+    @classmethod
+    def stored(cls, table: Table, name: str) -> Column:
+        """The column as a model holds it."""
+        return table[name].as_text() if cls.reads == "text" else table[name].as_numbers()
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, table: Table, name: str, fitting: Fitting) -> Self: ...
+
+    @abstractmethod
+    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+        """Encode training rows or queries. No row may affect another."""
+
+    @property
+    def scales(self) -> list[tuple[float, float]]:
+        """For each column of numbers that it makes: the centre, and the spread to divide by."""
+        return []
+
+    @property
+    def n_values(self) -> int | None:
+        """How many codes it makes, if it makes codes."""
+        return None
+
+    def fits_column(self, column: Column) -> bool:
+        """Whether fields that were read from a file could have come from this column."""
+        return True
+
+    def summary(self, column: Column) -> str | Sequence[str]:
+        """For `inspect`: a few words on what was learned, or a list of values."""
+        return ""
+
+    def cells(self, column: Column, rows: Ints) -> Floats | Cells:
+        """Some of a stored column's cells, as a list of neighbours shows them."""
+        return cells_of(column, rows)
+
+    def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
+        """Imputed numbers as text, like the column's other cells."""
+        before, after = "", "%" if column.style.unit == "%" else ""
+        if column.style.unit:
+            with_units = (around for around in map(unit_around, column.values) if any(around))
+            before, after = next(with_units, (before, after))
+        return [before + number_text(number, mark) + after for number in numbers.tolist()]
+
+
+def cells_of(column: Column, rows: Ints) -> Floats | Cells:
+    if column.codes is None:
+        return column.floats.take(rows)
+    return Cells(column.codes.take(rows), column.values)

@@ -1,0 +1,28 @@
+"""A date, as a number of days."""
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.features.encoding import ColumnFacts
+from knn_cli.features.encodings.number import Number
+from knn_cli.files.cells import Cells
+from knn_cli.files.dates import date_text
+from knn_cli.table import Column
+
+
+class Date(Number):
+    name, priority, reads = "date", 2, "date"
+
+    @classmethod
+    def suits(cls, facts: ColumnFacts) -> bool:
+        return facts.is_named and facts.column.is_date and facts.kind != "category"
+
+    def summary(self, column: Column) -> str:
+        return ""
+
+    def cells(self, column: Column, rows: Ints) -> Cells:
+        days = column.floats.take(rows).tolist()
+        return Cells.of(["" if np.isnan(each) else date_text(each) for each in days])
+
+    def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
+        return list(map(date_text, numbers.tolist()))

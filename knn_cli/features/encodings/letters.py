@@ -1,0 +1,55 @@
+"""Strings of one length, such as DNA, which hamming distance compares position by position."""
+
+from typing import Self
+
+import numpy as np
+
+from knn_cli.features.encoding import Block, ColumnFacts, Encoding, Fitting
+from knn_cli.features.notes import EncodingNotes
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Column, Table
+
+
+@plain_data
+class Letters(Encoding):
+    name, priority, reads = "letters", 5, "text"
+
+    length: int = 1
+
+    @classmethod
+    def suits(cls, facts: ColumnFacts) -> bool:
+        column = facts.column
+        if facts.metric != "hamming" or not facts.is_alone or column.codes is None:
+            return False
+        lengths = set(map(len, column.used_values))
+        return len(lengths) == 1 and min(lengths) > 1
+
+    @classmethod
+    def needs_text(cls, metric: str, n_columns: int) -> bool:
+        """A column of digits may be strings, and may be alone once an id is left out."""
+        return metric == "hamming" and n_columns <= 3
+
+    @classmethod
+    def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
+        column = table[name]
+        return cls(max(len(column.text_of(int(column.missing.argmin()))), 1))
+
+    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+        """One column of code points a position; a missing cell is all zeros."""
+        column = table[name]
+        other = np.array([len(value) != self.length for value in column.values] + [False])
+        if (wrong := other.take(column.text_codes)).any():
+            complaint = (
+                f"is not {self.length} characters long, as hamming needs every string to be."
+            )
+            raise table.error_at(int(wrong.argmax()), name, complaint)
+        strings = np.array([*column.values, ""], f"U{self.length}")
+        letters = strings.view(np.uint32).reshape(-1, self.length).take(column.text_codes, axis=0)
+        return Block(list(letters.T))
+
+    @property
+    def scales(self) -> list[tuple[float, float]]:
+        return [(0.0, 1.0)] * self.length
+
+    def fits_column(self, column: Column) -> bool:
+        return self.length == len(column.values[0])

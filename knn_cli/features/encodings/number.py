@@ -1,0 +1,63 @@
+"""A number: a gap takes the training median, and the column is scaled."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from knn_cli.errors import KnnError, quoted
+from knn_cli.features import scaling
+from knn_cli.features.encoding import Block, ColumnFacts, Encoding, Fitting
+from knn_cli.features.notes import EncodingNotes
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Column, Table
+
+
+@plain_data
+class Number(Encoding):
+    name, priority = "number", 1
+
+    fill: float = 0.0  # Takes the place of a missing number.
+    center: float = 0.0
+    spread: float = 1.0  # 0 for a constant column, which then counts for nothing.
+    knots: Sequence[float] = ()  # For rank scaling, these values ...
+    ranks: Sequence[float] = ()  # ... become these.
+
+    @classmethod
+    def suits(cls, facts: ColumnFacts) -> bool:
+        column = facts.column
+        is_numbered_id = facts.kind == "id" and (column.numbers is not None or column.problem)
+        return facts.kind == "number" or (facts.is_named and bool(is_numbered_id))
+
+    @classmethod
+    def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
+        ordered = table[name].sorted_numbers()
+        if not len(ordered):  # A fold may hold none of a sparse column's values.
+            return cls(spread=0.0)
+        scaling.check_size(table, name)
+        fill = scaling.quantile(ordered, 0.5)
+        if not fitting.keeps_gaps and (n_missing := len(table) - len(ordered)):
+            ordered = np.insert(ordered, ordered.searchsorted(fill), np.full(n_missing, fill))
+        center, spread = scaling.center_and_spread(ordered, fitting.scale)
+        if 0 < spread < 1 / scaling.LARGEST**2:
+            raise KnnError(f"{table.source}: the numbers in {quoted(name)} are too small to scale.")
+        if fitting.scale != "rank":
+            return cls(fill, center, spread)
+        knots, ranks = scaling.rank_curve(ordered)
+        return cls(fill, center, spread, knots.tolist(), ranks.tolist())
+
+    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+        scaling.check_size(table, name)
+        numbers = table[name].floats if fitting.keeps_gaps else table[name].filled(self.fill)
+        if self.knots:
+            ranks = np.interp(numbers, self.knots, self.ranks)
+            numbers = np.where(np.isnan(numbers), np.nan, ranks)
+        return Block([numbers])
+
+    @property
+    def scales(self) -> list[tuple[float, float]]:
+        return [(self.center, self.spread)]
+
+    def summary(self, column: Column) -> str:
+        low, high = column.extremes
+        return f"{low:.6g} to {high:.6g}, median {self.fill:.6g}"

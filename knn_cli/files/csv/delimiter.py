@@ -1,0 +1,71 @@
+"""Working out what separates a file's cells."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from knn_cli.files.csv.records import SPACES, records_in
+from knn_cli.files.numbers import is_number
+from knn_cli.table import folded
+
+# Where several fit equally, the earlier wins: a comma is the likeliest to be part of a cell.
+_CANDIDATES = ("\t", ";", "|", ",")
+_DECIMAL_COMMA = re.compile(rb"\s*[-+]?[\d.]+(,\d+)?\s*")
+
+
+def usual_width(rows: list[list[str]]) -> tuple[int, float]:
+    """The commonest number of cells (the first of equals, one aside), and its share of the rows."""
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda width: (widths[width], width > 1), default=0)
+    return width, widths[width] / max(len(rows), 1)
+
+
+def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
+    """The candidate that gives the most consistent number of cells above one."""
+    filled = [line for line in lines if line.strip()]
+    text = b"".join(filled)
+    if _is_lone_decimal_column(filled):
+        return ";"
+    if not filled or folded(filled[0].decode()).strip('"') in known_names:
+        return ","  # One column.
+
+    def rows_by(delimiter: str) -> list[list[str]]:
+        return [cells for _, _, cells in records_in(filled, delimiter)]
+
+    rows = {d: rows_by(d) for d in _CANDIDATES if d.encode() in text}
+    fits = {d: fit for d in rows if (fit := usual_width(rows[d]))[0] > 1}
+    best = max(fits, key=lambda delimiter: fits[delimiter][1], default=None)
+    if best is None:
+        # Title lines may outnumber the rows of a short table.
+        if late := [d for d in rows if all(len(cells) > 1 for cells in rows[d][-2:])]:
+            return late[0]
+        spaced = rows_by(SPACES)
+        width, share = usual_width(spaced)
+        # Lines of prose have spaces too, but not equally many; nor has the name above them.
+        is_table = width > 1 and share > 0.5 and (len(spaced[0]) > 1 or width > 2)
+        return SPACES if is_table else ","
+    if best in "\t," and _holds_spaced_numbers(rows[best], best):
+        width, share = usual_width(rows_by(SPACES))
+        if share >= fits[best][1] and width > (fits[best][0] if best == "\t" else 1):
+            return SPACES
+    return best
+
+
+def _is_lone_decimal_column(filled: list[bytes]) -> bool:
+    """One name over cells such as 1,5."""
+    return (
+        any(b"," in line for line in filled)
+        and b"," not in filled[0]
+        and all(b"," not in line or _DECIMAL_COMMA.fullmatch(line) for line in filled)
+        and sum(bool(_DECIMAL_COMMA.fullmatch(line)) for line in filled) >= len(filled) / 2
+    )
+
+
+def _holds_spaced_numbers(rows: list[list[str]], delimiter: str) -> bool:
+    """Whether a cell is really several numbers: so the delimiter is not what separates."""
+    if delimiter == "," and any(not re.match(r"\d", cell) for cell in rows[-1][1:]):
+        return False
+    return any(
+        len(words := cell.split()) > 1 and sum(map(is_number, words)) > 1 and not is_number(cell)
+        for cell in rows[-1]
+    )

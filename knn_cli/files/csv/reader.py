@@ -1,0 +1,169 @@
+"""An open CSV file."""
+
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from knn_cli.arrays import Ints, slices
+from knn_cli.errors import counted, quoted
+from knn_cli.files.csv.layout import find_layout, holds_sample, sample_lines
+from knn_cli.files.csv.parsers import Dialect, parser_for
+from knn_cli.files.csv.records import Records, Shape, split_cells
+from knn_cli.files.csv.splitter import Splitter
+from knn_cli.files.csv.text_stream import TextStream, count_lines
+from knn_cli.files.numbers import MissingTokens, is_number
+from knn_cli.files.reader import Batch, HeaderHints, Parsed, Reader
+from knn_cli.files.totals import LABEL
+from knn_cli.options import Reading
+
+# Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
+_BATCH_BYTES = 2 << 20
+_BATCH_BYTES_A_COLUMN = 32 << 10
+_MOST_BATCH_BYTES = 48 << 20
+# Every label of a row of totals holds one of these.
+_LABEL_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
+
+
+class CsvReader(Reader):
+    def __init__(
+        self, name: str, file: io.BufferedReader, reading: Reading, hints: HeaderHints
+    ) -> None:
+        self.name, self._reading = name, reading
+        self._stream = TextStream(name, file, reading.encoding)
+        head, line = self._head(reading.skip_rows or 0)
+        lines = sample_lines(head)
+        self.layout = layout = find_layout(name, lines, reading, hints)
+        self.names, self.unnamed = layout.names, layout.unnamed
+        self.has_header = layout.header is not None
+        self.first_cells = list(zip(*layout.sample)) or [()] * len(layout.names)
+        self.assumes_point = layout.delimiter not in ";\t"
+        self._head_rows = head[sum(map(len, lines[: layout.first_line])) :]
+        self._bytes_a_row = sum(map(len, lines)) / len(lines)
+        shape = Shape(layout.delimiter, len(layout.names), layout.spare, layout.header)
+        self._splitter = Splitter(name, shape, line + layout.first_line)
+        self._dialect = Dialect(layout.delimiter, ".", MissingTokens(reading))
+
+    def next_batch(self, least_rows: int) -> "CsvBatch | None":
+        wanted = _BATCH_BYTES_A_COLUMN * len(self.names), int(least_rows * self._bytes_a_row)
+        size, splitter = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES), self._splitter
+        while not splitter.fault:
+            line = splitter.line + count_lines(splitter.open_record)
+            data, self._head_rows = self._head_rows or self._stream.next_lines(size, line), b""
+            if not data:
+                splitter.finish()
+                return None
+            if len(records := splitter.batch(data)):
+                self.has_ended = self._stream.is_spent or splitter.fault is not None
+                return CsvBatch(records, self)
+        raise splitter.fault
+
+    def parse(
+        self, records: Records, numbers: Collection[int], texts: Collection[int], mark: str
+    ) -> Parsed:
+        # A pipe is taken to be half read.
+        n_bytes = self._stream.expected_bytes or 2 * self._stream.bytes_read
+        parser = parser_for(n_bytes, len(self.names))
+        return parser(records, replace(self._dialect, mark=mark), numbers, texts)
+
+    def close(self) -> None:
+        self._stream.close()
+
+    @property
+    def expected_rows(self) -> int | None:
+        size = self._stream.expected_bytes
+        return size and round(size / self._bytes_a_row)
+
+    @property
+    def is_from_excel(self) -> bool:
+        """Excel takes a file with no BOM to be in its own legacy encoding."""
+        encoding = self._stream.encoding
+        guessed_legacy = encoding != "utf-8" and not self._reading.encoding
+        excel = encoding in ("utf-8-sig", "cp1252") or encoding.startswith("utf-16")
+        return excel or guessed_legacy or self.layout.has_sep_line
+
+    @property
+    def description(self) -> dict[str, str | int | bool]:
+        layout, encoding = self.layout, self._stream.encoding
+        return {"encoding": encoding, "delimiter": layout.delimiter, "title_lines": layout.n_titles}
+
+    @property
+    def notes(self) -> list[str]:
+        notes, layout, encoding = [], self.layout, self._stream.encoding
+        if not self._reading.encoding and not encoding.startswith("utf-8"):
+            name = encoding.upper().replace("CP125", "Windows-125")
+            if example := self._stream.example.strip():
+                name += f", which gives cells such as {quoted(example)}"
+            notes.append(f"Read {self.name} as {name}; --encoding names another encoding.")
+        if layout.n_titles:
+            skipped = counted(layout.n_titles, "title line")
+            notes.append(f"Skipped {skipped} above the table in {self.name}.")
+        if layout.full_header and self._reading.header is None and all(map(is_number, self.names)):
+            notes.append(
+                f"Took the first row of {self.name} as its header; if it is data, add --no-header."
+            )
+        if layout.has_underline:
+            notes.append(f"Skipped the row of dashes under the header of {self.name}.")
+        return notes
+
+    def _head(self, skip: int) -> tuple[bytes, int]:
+        """The first lines after `skip`, whatever a pipe's pace, and the number of the first."""
+        head, line = b"", 1
+        while data := self._stream.next_lines(_BATCH_BYTES, line + count_lines(head)):
+            head += data
+            if line <= skip or head[:1] in b"\r\n":
+                lines = head.splitlines(keepends=True)
+                dropped = min(max(skip + 1 - line, 0), len(lines))
+                while dropped < len(lines) and not lines[dropped].strip():
+                    dropped += 1
+                head, line = b"".join(lines[dropped:]), line + dropped
+            if holds_sample(head):
+                break
+        return head, line
+
+
+class CsvBatch(Batch):
+    def __init__(self, records: Records, reader: CsvReader) -> None:
+        self.records, self._reader, self.lines = records, reader, records.lines
+
+    def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
+        return self._reader.parse(self.records, numbers, texts, mark)
+
+    def take(self, rows: Ints | slice) -> Self:
+        return type(self)(self.records.take(rows), self._reader)
+
+    def parts(self, most_rows: int) -> Iterator[Self]:
+        if len(self) <= most_rows:
+            return iter([self])
+        listed = replace(self.records, listed=self.records.each())  # Split once, for all parts.
+        return (type(self)(listed.take(s), self._reader) for s in slices(len(self), most_rows))
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        listed = [record for batch in batches for record in batch.records.each()]
+        lines = np.concatenate([batch.lines for batch in batches])
+        return cls(Records(lines, None, listed), batches[0]._reader)
+
+    def may_contain(self, pattern: re.Pattern[bytes]) -> bool:
+        return pattern.search(self.records.data) is not None
+
+    def labelled_totals(self) -> Iterator[int]:
+        data, delimiter = self.records.data, self._reader.layout.delimiter
+        stems = [stem for stem in _LABEL_STEMS if _ends_a_cell(stem, data, delimiter)]
+        for row, record in enumerate(self.records.each() if stems else ()):
+            if any(stem in record for stem in stems):
+                cells = next(split_cells([record.decode()], delimiter))
+                if any(LABEL.fullmatch(cell.strip()) for cell in cells):
+                    yield row
+
+
+def _ends_a_cell(stem: bytes, text: bytes, delimiter: str) -> bool:
+    """A quick look for a label. Looking for its single letters first is many times quicker."""
+    if not all(letter in text for letter in stem):
+        return False
+    before = rb"(?<=[sStT]" + stem + rb")" if len(stem) < 4 else b""
+    ending = rb'(?i:a?l[es]?|me)?[ :"]*[\n' + re.escape(delimiter).encode() + rb"]"
+    return re.search(stem + before + ending, text) is not None

@@ -1,0 +1,119 @@
+"""Writing CSV: the input's records as typed, with cells added in the input's own style."""
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from knn_cli.arrays import Floats
+from knn_cli.files.cells import Cells
+from knn_cli.files.csv.reader import CsvBatch, CsvReader
+from knn_cli.files.csv.records import SPACES
+from knn_cli.files.number_text import number_rows
+from knn_cli.files.output import Output
+from knn_cli.files.sink import Heading, Part, Sink
+
+
+class CsvSink(Sink):
+    def __init__(self, output: Output) -> None:
+        super().__init__()
+        self._output = output
+
+    def begin(self, heading: Heading) -> None:
+        super().begin(heading)
+        reader = heading.source and heading.source.reader
+        self._reader = reader if isinstance(reader, CsvReader) else None
+        self._delimiter = self._reader.layout.delimiter if self._reader else ","
+        # It waits for the first rows, so that an early error leaves no output at all.
+        self._unwritten = codecs.BOM_UTF8 if self._reader and self._reader.is_from_excel else b""
+        if (header := self._header()) is not None:
+            self._unwritten += header + b"\n"
+
+    def write(self, formatted: bytes) -> None:
+        self.end()
+        self._output.write(formatted)
+
+    def end(self) -> None:
+        if self._unwritten:
+            self._output.write(self._unwritten)
+            self._unwritten = b""
+
+    def _header(self) -> bytes | None:
+        heading, source = self.heading, self.heading.source
+        layout = self._reader and self._reader.layout
+        if layout and heading.is_copy:
+            return layout.header
+        if source and not heading.added and not source.reader.has_header:
+            return None
+        if layout and layout.full_header and heading.kept is None:
+            cells = [layout.full_header.decode()]
+        else:
+            names = source.names.all if source else []
+            cells = [quoted_cell(names[place], self._delimiter) for place in heading.kept_places]
+        cells += [quoted_cell(name, self._delimiter) for name in heading.added]
+        return self._delimiter.join(cells).encode(errors="replace")
+
+    def _format(self, part: Part) -> bytes:
+        heading, batch = self.heading, part.batch
+        if not isinstance(batch, CsvBatch) or heading.kept is not None:
+            columns = [*part.kept_cells(heading), *part.added]
+            return csv_lines(None, columns, self._delimiter, heading.mark)
+        records = batch.records.each_as_typed() if heading.is_copy else batch.records.each()
+        by_row: dict[int, dict[int, str]] = {}
+        for edit in part.edits:
+            for row, cell in zip(edit.rows.tolist(), edit.cells):
+                by_row.setdefault(row, {})[edit.place] = cell
+        if by_row:
+            records = records.copy()
+            for row, cells in by_row.items():
+                records[row] = _edited(records[row], cells, self._delimiter)
+        return csv_lines(records, part.added, self._delimiter, heading.mark)
+
+
+def quoted_cell(text: str, delimiter: str) -> str:
+    special = delimiter in text or '"' in text or "\n" in text or "\r" in text
+    if special or (delimiter == SPACES and (not text or "\t" in text)):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def csv_lines(
+    records: list[bytes] | None, columns: Sequence[Floats | Cells], delimiter: str, mark: str
+) -> bytes:
+    """Each record, if there are any, followed by its cell of each column."""
+    is_alone = records is None and len(columns) == 1
+    empty = '""' if is_alone else ""  # A blank line would be no row.
+
+    def cell(text: str) -> bytes:
+        return (quoted_cell(text, delimiter) or empty).encode(errors="replace")
+
+    parts = [] if records is None else [records]
+    for is_text, run in groupby(columns, lambda column: isinstance(column, Cells)):
+        alike: list[Any] = list(run)
+        if is_text:
+            parts += [column.compact().each(cell).tolist() for column in alike]
+        else:
+            parts.append(number_rows(alike, delimiter, mark, cell))
+    if len(parts) == 1:
+        return b"\n".join([*parts[0], b""])
+    # One format call for all the lines is several times quicker than a join for each.
+    cells = [b""] * (len(parts) * len(parts[0]))
+    for place, part in enumerate(parts):
+        cells[place :: len(parts)] = part
+    form = delimiter.replace("%", "%%").join(["%b"] * len(parts)) + "\n"
+    return form.encode() * len(parts[0]) % tuple(cells)
+
+
+def _edited(data: bytes, cells: Mapping[int, str], delimiter: str) -> bytes:
+    """A record with the cells at some positions replaced, and all else as typed."""
+    record = data.decode()
+    if '"' in record:
+        end = re.escape(delimiter)
+        typed = re.findall(f'( *"(?:[^"]|"")*"[^{end}]*|[^{end}]*){end}', record + delimiter)
+    else:
+        typed = record.split(delimiter)
+    for place, cell in cells.items():
+        indent = len(typed[place]) - len(typed[place].lstrip(" "))
+        typed[place] = " " * indent + quoted_cell(cell, delimiter)
+    return delimiter.join(typed).encode()

@@ -1,0 +1,150 @@
+"""Where a task's rows go, whatever the format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
+from knn_cli.files.cells import Cells
+from knn_cli.files.numbers import is_number
+from knn_cli.files.reader import Batch
+from knn_cli.files.source import Source
+from knn_cli.plain_data import plain_data
+
+# A spreadsheet runs a cell that starts with one of these.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@plain_data
+class Heading:
+    """The output's columns: some of an input's, and then some that are added."""
+
+    source: Source | None  # The input, whose style the output follows.
+    kept: Sequence[str] | None  # None for all of the input's columns.
+    added: Sequence[str] = ()
+    is_copy: bool = False  # Whether even the spacing and any empty last column must stay as typed.
+
+    @classmethod
+    def annotating(
+        cls, source: Source, added: Sequence[str], kept: Sequence[str] | None = None
+    ) -> "Heading":
+        own = source.names.all if kept is None else kept
+        if clash := next((name for name in added if name in own), None):
+            raise KnnError(
+                f"{source.name} already has a column {quoted(clash)}, which the output would add. "
+                "Choose the columns to pass through with --keep, or, for a prediction, "
+                "another name with --as."
+            )
+        if len(set(added)) < len(added):
+            raise UsageError(f"The output would have two columns of one name: {listed(added)}.")
+        return cls(source, kept, added)
+
+    @classmethod
+    def listing(cls, source: Source | None, own: Sequence[str], shown: Sequence[str]) -> "Heading":
+        """knn's own columns, then the neighbours', renamed if they would clash."""
+        names = list(own)
+        for name in shown:
+            while name in names:
+                name = f"neighbor_{name}"
+            names.append(name)
+        return cls(source, (), names)
+
+    @property
+    def mark(self) -> str:
+        return "." if self.source is None else self.source.mark
+
+    @property
+    def kept_places(self) -> list[int]:
+        if self.source is None:
+            return []
+        names = self.source.names
+        return [names.position[name] for name in (names.all if self.kept is None else self.kept)]
+
+
+@plain_data
+class Edit:
+    """New text for some cells of one of the input's columns."""
+
+    place: int
+    rows: Ints
+    cells: Sequence[str]
+
+
+@plain_data
+class Part:
+    """Some rows of output."""
+
+    batch: Batch | None  # The input's rows, if any of its columns are kept.
+    added: Sequence[Floats | Cells] = ()
+    edits: Sequence[Edit] = ()
+
+    def __len__(self) -> int:
+        if self.batch is not None:
+            return len(self.batch)
+        first = self.added[0]
+        return len(first.codes if isinstance(first, Cells) else first)
+
+    def kept_cells(self, heading: Heading) -> list[Cells]:
+        """The input's columns that are kept, with any edits made."""
+        if self.batch is None:
+            return []
+        columns = dict(zip(heading.kept_places, self.batch.cells(heading.kept_places)))
+        for edit in self.edits:
+            old = columns[edit.place]
+            codes = old.codes.copy()
+            codes[edit.rows] = len(old.values) + np.arange(len(edit.cells))
+            columns[edit.place] = Cells(codes, [*old.values, *edit.cells])
+        return list(columns.values())
+
+
+class Sink(ABC):
+    """Call `begin`, then `write` what `format` makes of each part, in order, and then `end`."""
+
+    heading: Heading
+
+    def __init__(self) -> None:
+        self._escaped: set[str] = set()
+
+    def begin(self, heading: Heading) -> None:
+        self.heading = replace(heading, added=list(map(self.escape_formula, heading.added)))
+
+    def format(self, part: Part) -> Any:
+        """The slow half of writing, which any thread may do."""
+        return self._format(replace(part, added=list(map(self._escape_formulas, part.added))))
+
+    @abstractmethod
+    def _format(self, part: Part) -> Any: ...
+
+    @abstractmethod
+    def write(self, formatted: Any) -> None: ...
+
+    @abstractmethod
+    def end(self) -> None: ...
+
+    @property
+    def notes(self) -> list[str]:
+        if not self._escaped:
+            return []
+        return [
+            f"Wrote {counted(len(self._escaped), 'value')} such as {quoted(min(self._escaped))} "
+            "with a leading apostrophe, so that a spreadsheet does not run it as a formula."
+        ]
+
+    def escape_formula(self, text: str) -> str:
+        """Text that knn brings in, made safe to open in a spreadsheet."""
+        if not text.startswith(_FORMULA_STARTS) or len(text) == 1:
+            return text
+        if all(map(is_number, text.split("|"))):  # A number, or a set of labels such as -1|1.
+            return text
+        self._escaped.add(text)
+        return "'" + text
+
+    def _escape_formulas(self, column: Floats | Cells) -> Floats | Cells:
+        if not isinstance(column, Cells):
+            return column
+        used = column.compact()
+        return Cells(used.codes, list(map(self.escape_formula, used.values)))

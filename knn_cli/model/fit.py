@@ -1,0 +1,112 @@
+"""Fitting: the encodings first, then any feature weights, then any linear map."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from knn_cli.arrays import Floats
+from knn_cli.dataset.dataset import Dataset
+from knn_cli.errors import KnnError, listed, quoted
+from knn_cli.features.encoder import Encoded, Encoder
+from knn_cli.features.encoding import Fitting
+from knn_cli.learn import local, weights
+from knn_cli.model.model import Model
+from knn_cli.options import Search
+from knn_cli.search.metrics import metric_named
+from knn_cli.search.points import Points
+from knn_cli.spec import OWN_SCALE, Spec
+
+# The encoder after each step, under a key of all that it depends on.
+Learned = dict[tuple[Any, ...], Encoder]
+
+
+def fitting_for(spec: Spec, case_sensitive: bool, keeps_gaps: bool = False) -> Fitting:
+    scale = metric_named(spec.metric).default_scale if spec.scale == OWN_SCALE else spec.scale
+    return Fitting(scale, case_sensitive, keeps_gaps)
+
+
+def fit(
+    dataset: Dataset,
+    spec: Spec,
+    search: Search,
+    learned: Learned | None = None,
+    keeps_gaps: bool = False,
+) -> Model:
+    """Give the same `learned` to each fit of one dataset, and no step is learned twice."""
+    steps = _Steps(dataset, spec, {} if learned is None else learned)
+    fitting = fitting_for(spec, dataset.schema.case_sensitive, keeps_gaps)
+    steps.take(fitting.scale, lambda: Encoder.fit(dataset.table, dataset.schema.features, fitting))
+    if spec.weighs_features:
+        steps.take((spec.learns_weights, spec.feature_weights, spec.seed), steps.with_weights)
+    encoded = steps.encoded  # A linear map does not change the encoded rows.
+    if spec.learn_map:
+        steps.take(("map", spec.seed), steps.with_learned_map)
+    elif isinstance(encoded.rows, Points):
+        steps.take(spec.metric, steps.with_metrics_map)
+    model = Model(dataset, spec, steps.encoder, encoded, search)
+    check_plane(model)
+    return model
+
+
+def check_plane(model: Model) -> None:
+    if model.spec.local_linear:
+        _check_dimensions("--local-linear", model.n_plane_dimensions, local.MOST_DIMENSIONS)
+
+
+class _Steps:
+    encoder: Encoder
+
+    def __init__(self, dataset: Dataset, spec: Spec, learned: Learned) -> None:
+        self._dataset, self._spec, self._learned = dataset, spec, learned
+        self._key: tuple[Any, ...] = ()
+        self._encoded: Encoded | None = None
+
+    def take(self, key: Any, step: Callable[[], Encoder]) -> None:
+        self._key += (key,)
+        if self._key not in self._learned:
+            self._learned[self._key] = step()
+        self.encoder = self._learned[self._key]
+
+    @property
+    def encoded(self) -> Encoded:
+        """The rows under the encoder as it is by now."""
+        if self._encoded is None:
+            self._encoded = self.encoder.encode(self._dataset.table)
+        return self._encoded
+
+    def with_weights(self) -> Encoder:
+        by_name, features = dict(self._spec.feature_weights), self._dataset.schema.features
+        if self._spec.learns_weights:
+            found = weights.learn_weights(*self._learning_inputs()).tolist()
+            by_name = {feature.name: w for feature, w in zip(self.encoder.by_column, found)}
+        elif unused := [name for name in by_name if name not in features]:
+            raise KnnError(
+                f"--feature-weights names {quoted(unused[0])}, which is not a feature. "
+                f"The features are {listed(features)}."
+            )
+        encoder, self._encoded = self.encoder.weighted(by_name), None
+        if not any(feature.weight for feature in encoder.features):
+            raise KnnError("--feature-weights gives every column a weight of 0.")
+        return encoder
+
+    def with_learned_map(self) -> Encoder:
+        inputs = self._learning_inputs()
+        _check_dimensions("--learn-map", inputs[0].n_dimensions, weights.MOST_MAPPED)
+        return replace(self.encoder, linear_map=weights.learn_map(*inputs))
+
+    def with_metrics_map(self) -> Encoder:
+        geometry, points, *_ = self._learning_inputs()
+        linear_map = metric_named(self._spec.metric).fit_linear_map(geometry, points)
+        return replace(self.encoder, linear_map=linear_map)
+
+    def _learning_inputs(self) -> tuple[Any, Any, Floats, bool, int]:
+        geometry, target = self.encoder.geometry(self._spec.p), self._dataset.target
+        return geometry, self.encoded.rows, target.values, bool(target.labels), self._spec.seed
+
+
+def _check_dimensions(flag: str, count: int, most: int) -> None:
+    if not 0 < count <= most:
+        raise KnnError(
+            f"{flag} takes from 1 to {most} numbers and category values, and these columns have "
+            f"{count:,}. Choose others with --features or --ignore."
+        )

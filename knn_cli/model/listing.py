@@ -1,0 +1,93 @@
+"""Lists of training rows: those nearest to each query, and those that voted on it."""
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, ranks_within, spaced
+from knn_cli.features.encoder import Encoded
+from knn_cli.features.encoding import cells_of
+from knn_cli.files.cells import Cells
+from knn_cli.model.model import Model
+from knn_cli.plain_data import plain_data
+from knn_cli.search.neighbors import Neighbors
+from knn_cli.table import Column, Table
+
+_SAMPLED_ROWS = 256
+
+
+@plain_data
+class Listing:
+    """One entry for each pair of a query and a training row, in order."""
+
+    query: Ints
+    row: Ints
+    distance: Floats
+
+    @property
+    def rank(self) -> Ints:
+        return ranks_within(self.query) + 1
+
+
+def nearest_rows(
+    model: Model, queries: Encoded, k: int, radius: float | None, own_rows: Ints | None = None
+) -> Listing:
+    """The k nearest, or all within a `radius`, for which k is only how many are expected.
+
+    `own_rows` is the training row that each query is, if they are training rows.
+    """
+
+    def listed(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+        own = None if own_rows is None else own_rows.take(block)
+        each = found.listed(model.index.copies, k if radius is None else None, own)
+        each = each.where(queries.usable.take(block).take(each.query))
+        return each.query, each.row, each.distance
+
+    radii = None if radius is None else np.full(len(queries), radius)
+    searched = k if own_rows is None else k + 1
+    return Listing(*model.index.collect(queries.rows, searched, listed, radii))
+
+
+def most_within(model: Model, radius: float) -> int:
+    """The most rows that are within this distance of any of some training rows."""
+    sample = model.index.distinct.take(spaced(len(model.index.distinct), _SAMPLED_ROWS))
+    radii = np.full(len(sample), radius)
+    counts = model.index.map(sample, 1, lambda found, _: found.total(found.copies).max(), radii)
+    return max(int(most) for _, most in counts)
+
+
+def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Floats, Floats]:
+    """The voters; and for each, its query's answer and its own share of the vote."""
+    voter, rule, target = model.voter, model.rule, model.dataset.target
+
+    def listed(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+        votes = voter.votes_of(found, rule, queries.rows.take(block), None)
+        answer = voter.decide(votes, rule, "confidence").value
+        each, entry = found.with_copies_listed(voter.index.copies)
+        weight = votes.weighted.take(entry)
+        if class_sizes is not None:
+            weight = weight / class_sizes.take(target.values.take(each.row))
+        share = weight / each.total(weight).take(each.query)
+        shown = (votes.unweighted.take(entry) > 0) & queries.usable.take(block).take(each.query)
+        query = each.query[shown]
+        return query, each.row[shown], each.distance[shown], answer.take(query), share[shown]
+
+    class_sizes = np.bincount(target.values) if rule.balanced and target.labels else None
+    query, row, distance, answer, share = voter.index.collect(queries.rows, rule.k, listed)
+    return Listing(query, row, distance), answer, share
+
+
+def neighbor_heading(model: Model) -> str:
+    """Row numbers must not pass for the ids that the training file had."""
+    return "neighbor_row" if model.schema.layout.had_id else "neighbor"
+
+
+def names_of_rows(table: Table, id_column: str | None, rows: Ints) -> Floats | Cells:
+    """What the output calls these rows: their id, or else their number from 1."""
+    return table.row_numbers.take(rows) if id_column is None else cells_of(table[id_column], rows)
+
+
+def training_cells(model: Model, column: Column, rows: Ints) -> Floats | Cells:
+    """Some cells of a column of the training file: as typed if that is known, or in its units."""
+    features = (feature for feature in model.encoder.features if feature.name == column.name)
+    if column is model.dataset.table.columns.get(column.name) and (feature := next(features, None)):
+        return feature.encoding.cells(column, rows)
+    return cells_of(column, rows)

@@ -1,0 +1,48 @@
+"""How to fit a model, with nothing left to work out."""
+
+import math
+from dataclasses import dataclass, replace
+
+# As a scale: the metric has its own.
+OWN_SCALE = "own"
+
+
+@dataclass(frozen=True)
+class Spec:
+    metric: str
+    scale: str
+    p: float | None = None  # The power of minkowski, if one was given.
+    feature_weights: tuple[tuple[str, float], ...] = ()  # Those that were given.
+    learns_weights: bool = False
+    learn_map: bool = False
+    seed: int = 0
+    k: int = 1
+    k_rule: str | None = None  # "sqrt" or "auto", if k is chosen afresh whenever the rows change.
+    weights: str = "uniform"
+    class_weight: str = "none"
+    local_linear: bool = False
+
+    @property
+    def weighs_features(self) -> bool:
+        return self.learns_weights or bool(self.feature_weights)
+
+    @property
+    def learns_from_target(self) -> bool:
+        """Whether the distances depend on the target, so that leave-one-out would flatter."""
+        return self.learns_weights or self.learn_map
+
+    @property
+    def distance(self) -> "Spec":
+        """Only what decides the distances. Specs that agree in it can share one search."""
+        return replace(
+            self, k=1, k_rule=None, weights="uniform", class_weight="none", local_linear=False
+        )
+
+    def for_rows(self, n_rows: int) -> "Spec":
+        """Under either rule k starts at √n/2; `validation` improves on that for "auto"."""
+        return replace(self, k=rule_of_thumb(n_rows)) if self.k_rule else self
+
+
+def rule_of_thumb(n_rows: int) -> int:
+    """The odd number nearest √n / 2."""
+    return 2 * math.floor(math.sqrt(n_rows) / 4) + 1

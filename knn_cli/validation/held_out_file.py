@@ -1,0 +1,87 @@
+"""Scoring on the rows of another file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from knn_cli.dataset.dataset import Dataset, Target, without
+from knn_cli.dataset.queries import open_queries
+from knn_cli.dataset.target import labelled
+from knn_cli.errors import KnnError, counted, listed, quoted
+from knn_cli.features.categories import Categories
+from knn_cli.features.encoder import usable_rows
+from knn_cli.learn.voter import Detail
+from knn_cli.model.model import Model, rule_of
+from knn_cli.options import Reading, Search
+from knn_cli.plain_data import plain_data
+from knn_cli.search.points import UNSEEN
+from knn_cli.spec import Spec
+from knn_cli.validation.schemes import Outcome, Scheme, baseline_of
+
+
+@plain_data
+class TestRows:
+    dataset: Dataset  # Its target is numbered as the training rows' is.
+    labels: list[str] | None  # Those of training, then any that only this file has.
+    notes: list[str]
+
+
+def read_test_rows(training: Dataset, path: str, reading: Reading) -> TestRows:
+    schema, known = training.schema, training.target.labels
+    target = str(schema.target)
+    with open_queries(training, path, reading, required=[target]) as queries:
+        table, notes = queries.read()[0], queries.notes
+    table = labelled(table, target, notes)
+    table = without(table, ~usable_rows(table, schema.features), "no usable feature", notes)
+    if known is None:
+        return TestRows(Dataset.of(table, schema), None, notes)
+    truth, column = known.codes(table[target]), table[target]
+    unseen = np.flatnonzero(truth == UNSEEN)
+    new = Categories.of(column.take(unseen), known.case_sensitive)
+    if len(unseen) == len(truth):
+        raise KnnError(
+            f"None of the labels in {table.source}, column {quoted(column.name)}, occurs in "
+            f"training: it has {listed(new.values, 6)}, and training has {listed(known.values, 6)}."
+        )
+    if len(unseen):
+        truth[unseen] = len(known) + new.codes(column.take(unseen))
+        notes.append(
+            f"{table.source}: {counted(len(unseen), 'row')} with a label unseen in training "
+            f"({listed(new.values, 6)}) can only be wrong."
+        )
+    return TestRows(
+        Dataset(table, schema, Target(truth, None)), [*known.values, *new.values], notes
+    )
+
+
+class HeldOutFile(Scheme):
+    method = "held-out file"
+    is_cross_validation = False
+
+    def __init__(self, dataset: Dataset, seed: int, search: Search, test: TestRows) -> None:
+        super().__init__(dataset, seed, search)
+        self._test, self.labels = test, test.labels
+        self._test_order = test.dataset.shuffled(seed)
+        self._encoding_notes: list[str] = []
+
+    @classmethod
+    def for_model(cls, model: Model, test: TestRows) -> "HeldOutFile":
+        scheme = cls(model.dataset, model.spec.seed, model.search, test)
+        scheme._model = model
+        return scheme
+
+    @property
+    def most_k(self) -> int:
+        return len(self.dataset)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._test.notes + self._encoding_notes
+
+    def held_out(self, specs: Sequence[Spec], detail: Detail, enough: int | None = None) -> Outcome:
+        model, test, rows = self.model(specs[0]), self._test.dataset, self._test_order[:enough]
+        encoded, truth = model.encode(test.table), test.target.values.take(rows)
+        self._encoding_notes = encoded.notes.about(test.table.source)
+        answers = model.answer(encoded.take(rows), list(map(rule_of, specs)), detail, truth)
+        groups = None if test.repeats is None else test.repeats.take(rows)
+        return Outcome(truth, answers, baseline_of(self.dataset.target, len(truth)), None, groups)

@@ -1,0 +1,70 @@
+"""Reasons to doubt a score: copies in training, a column that tells, a label with one row."""
+
+import numpy as np
+
+from knn_cli.arrays import Floats
+from knn_cli.errors import counted, quoted
+from knn_cli.learn.giveaways import giveaway_score
+from knn_cli.learn.scores import SCORES
+from knn_cli.learn.voter import Answers
+from knn_cli.model.model import Model
+from knn_cli.validation.schemes import Scheme
+
+# Past this share of scored rows with a copy in training, the score without them is given too.
+_COPIES_SHARE = 0.05
+_GIVEAWAY_ROWS = 5000
+
+
+def about_lone_labels(model: Model) -> list[str]:
+    if model.labels is None:
+        return []
+    lone = np.flatnonzero(np.bincount(model.dataset.target.values) == 1)
+    if not len(lone):
+        return []
+    return [
+        f"{counted(len(lone), 'label')}, such as {quoted(model.labels[lone[0]])}, had only one "
+        "row, which cannot be predicted rightly once it is held out."
+    ]
+
+
+def n_copies(answers: Answers) -> int:
+    """How many of the scored rows have a copy in training."""
+    assert answers.has_copy is not None
+    return int(np.count_nonzero(answers.has_copy))
+
+
+def about_copies(answers: Answers) -> str | None:
+    """A warning, if enough rows have a copy to matter."""
+    count, n_rows = n_copies(answers), len(answers)
+    if count <= _COPIES_SHARE * n_rows:
+        return None
+    return (
+        f"{count:,} of the {n_rows:,} scored rows ({count / n_rows:.0%}) have a copy in training."
+    )
+
+
+def score_without_copies(name: str, truth: Floats, answers: Answers) -> float | None:
+    """None unless enough rows have a copy to matter, and some have none."""
+    if answers.has_copy is None or not about_copies(answers) or answers.has_copy.all():
+        return None
+    return SCORES[name](truth[~answers.has_copy], answers.without_copies())
+
+
+def find_giveaways(model: Model, scheme: Scheme) -> dict[str, float]:
+    """The features that alone score suspiciously well, with rows held out as the scheme does."""
+    rows, folds = scheme.order[:_GIVEAWAY_ROWS], scheme.training_folds()[:_GIVEAWAY_ROWS]
+    truth, classes = model.dataset.target.values.take(rows), model.labels is not None
+    scores = {
+        name: giveaway_score(values, is_category, truth, classes, folds, scheme.is_forward)
+        for name, values, is_category in model.single_columns(rows)
+    }
+    return {name: score for name, score in scores.items() if score is not None}
+
+
+def about_giveaways(model: Model, giveaways: dict[str, float]) -> list[str]:
+    what = "R²" if model.labels is None else "accuracy"
+    return [
+        f"Column {quoted(name)} alone reaches {what} {score:.3f}, so it may give the answer away. "
+        "If it is unknown when you predict, leave it out with --ignore."
+        for name, score in list(giveaways.items())[:10]
+    ]
