@@ -55,8 +55,8 @@ def inspect(
     if (arguments.x is None) != (arguments.y is None):
         raise UsageError("--x and --y go together.")
     if arguments.x is None:
-        idle = dict.fromkeys(("row", *_VOTING), "it is for the plot of --x and --y")
-        arguments, options = call.dropping(arguments, idle), call.dropping(options, idle)
+        unused = dict.fromkeys(("row", *_VOTING), "it is for the plot of --x and --y")
+        arguments, options = call.dropping(arguments, unused), call.dropping(options, unused)
     if arguments.plot:
         plot_format(arguments.plot)
     with session(general, [arguments.data], arguments.plot) as current:

@@ -55,10 +55,10 @@ def predict(
     if rows.data is None and not rows.row:
         raise UsageError("Give a file of rows to predict (- for standard input), or a --row.")
     if arguments.explain:
-        idle = dict.fromkeys(
+        unused = dict.fromkeys(
             ("keep", "as_", "proba", "interval"), "--explain has columns of its own"
         )
-        arguments = call.dropping(arguments, idle)
+        arguments = call.dropping(arguments, unused)
     if source.model is not None:
         reason = "the model's own stands"
         validation = call.dropping(validation, dict.fromkeys(("group", "no_shuffle"), reason))

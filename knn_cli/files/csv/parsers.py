@@ -16,8 +16,9 @@ from knn_cli.files.numbers import MissingTokens, plain_numbers
 from knn_cli.files.reader import Parsed
 from knn_cli.plain_data import plain_data
 
-# Importing pandas takes longer than NumPy takes to parse a file of this size.
-_PANDAS_BYTES = 12 << 20
+# From this size on, a file repays the time that pandas takes to import. NumPy is nearly as quick
+# as pandas on a file with no quotes and no decimal commas, so that must be larger.
+_PANDAS_BYTES, _PLAIN_PANDAS_BYTES = 3 << 20, 12 << 20
 # pandas has a cost for each column of each batch, which past this many outweighs its speed.
 _PANDAS_COLUMNS = 1000
 
@@ -35,8 +36,9 @@ class Dialect:
 Parser = Callable[[Records, Dialect, Collection[int], Collection[int]], Parsed]
 
 
-def parser_for(n_bytes: int, n_columns: int) -> Parser:
-    is_large = n_bytes >= _PANDAS_BYTES and n_columns <= _PANDAS_COLUMNS
+def parser_for(n_bytes: int, n_columns: int, is_plain: bool) -> Parser:
+    least_bytes = _PLAIN_PANDAS_BYTES if is_plain else _PANDAS_BYTES
+    is_large = n_bytes >= least_bytes and n_columns <= _PANDAS_COLUMNS
     return parse_with_pandas if is_large else parse_with_numpy
 
 

@@ -43,6 +43,7 @@ class CsvReader(Reader):
         self.assumes_point = layout.delimiter not in ";\t"
         self._head_rows = head[sum(map(len, lines[: layout.first_line])) :]
         self._bytes_a_row = sum(map(len, lines)) / len(lines)
+        self._has_quotes = any(b'"' in line for line in lines[layout.first_line :])
         shape = Shape(layout.delimiter, len(layout.names), layout.spare, layout.header)
         self._splitter = Splitter(name, shape, line + layout.first_line)
         self._dialect = Dialect(layout.delimiter, ".", MissingTokens(reading))
@@ -66,7 +67,7 @@ class CsvReader(Reader):
     ) -> Parsed:
         # A pipe is taken to be half read.
         n_bytes = self._stream.expected_bytes or 2 * self._stream.bytes_read
-        parser = parser_for(n_bytes, len(self.names))
+        parser = parser_for(n_bytes, len(self.names), mark == "." and not self._has_quotes)
         return parser(records, replace(self._dialect, mark=mark), numbers, texts)
 
     def close(self) -> None:
