@@ -32,12 +32,13 @@ lint: .venv/.lint
 docs: .venv/.base
 	$(BIN)/python docs/reference.py > docs/commands.md
 
-# Rewrites the tables in docs/benchmarks.md. Set KNN_DATA to include the real files.
+# Rewrites the measured tables and the chart in docs/. Set KNN_DATA to include the real files.
 bench: .venv/.bench
 	$(BIN)/python -m compileall -q knn_cli
 	$(BIN)/python -m benchmarks.processes --write
 	$(BIN)/python -m benchmarks.in_process --write
 	$(BIN)/python -m benchmarks.accuracy --write
+	$(BIN)/python -m benchmarks.summary
 
 clean:
 	rm -rf .venv $(OUT) benchmarks/work

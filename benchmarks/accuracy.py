@@ -20,9 +20,9 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from benchmarks import peer
 from benchmarks.data import WORK, UnavailableError, real
 from benchmarks.races import KNN
-from benchmarks.report import PAGE, line, publish
+from benchmarks.report import TABLES, line, publish
 
-SAMPLES = PAGE.parent.parent / "sample_data"
+SAMPLES = TABLES.parent.parent / "sample_data"
 MOST_ROWS = 13_000
 # Small tables are split several times, until about this many rows have been scored.
 SCORED_ROWS = 2500
