@@ -107,6 +107,13 @@ def scrambled(bits: Ints) -> Ints:
     return mixed
 
 
+def row_hashes(bits: Ints) -> Ints:
+    """A hash of each row of a uint64 matrix, which is overwritten."""
+    bits ^= bits >> np.uint64(31)  # Whole numbers differ only in their top bits.
+    hashes: Ints = bits @ np.full(bits.shape[1], 0x9E3779B97F4A7C15, np.uint64).cumprod()
+    return hashes
+
+
 def reduce_rows(operation: np.ufunc, matrix: Floats) -> Floats:
     """Reduce each row of a C-ordered matrix, with rounding that no other row can change."""
     if not 0 < matrix.shape[1] < _NARROW:

@@ -78,6 +78,12 @@ class Reading:
     names: tuple[str, ...] = flag((), "Names for the columns, in order.", "A,B", many="commas")
     skip_rows: int | None = flag(None, "Lines to skip above the table.", "N", whole(0))
     na: tuple[str, ...] = flag((), "Another cell that means missing.", "TOKEN", many="repeated")
+    numeric: tuple[str, ...] = flag(
+        (),
+        "Read these columns as numbers, and any odd cell in them as a gap.",
+        "A,B",
+        many="commas",
+    )
     no_default_na: bool = flag(False, "Do not read NA, N/A, NaN, null, ? and #N/A as missing.")
 
 
@@ -88,13 +94,25 @@ class Columns:
     panel: ClassVar[str] = "Columns (by name, by position from 1, or first or last)"
 
     target: str | None = flag(None, "The column to predict.", "COL", short="-t")
-    features: tuple[str, ...] = flag((), "Use exactly these columns.", "A,B", many="commas")
-    ignore: tuple[str, ...] = flag((), "Leave these columns out.", "A,B", many="commas")
+    features: tuple[str, ...] = flag(
+        (),
+        "Use exactly these columns. A date D also has D.hour, D.weekday, D.month and D.dayofyear.",
+        "A,B",
+        many="commas",
+    )
+    ignore: tuple[str, ...] = flag(
+        (),
+        "Leave these columns out. Any list takes patterns and ranges: 'e*', e0:e9.",
+        "A,B",
+        many="commas",
+    )
     id: str | None = flag(None, "The column that names each row; never a feature.", "COL")
     categorical: tuple[str, ...] = flag(
         (), "Treat these columns as categories, even if they hold numbers.", "A,B", many="commas"
     )
-    text: str | None = flag(None, "Compare rows by the words in this column alone.", "COL")
+    text: tuple[str, ...] = flag(
+        (), "Compare rows by the words in these columns alone.", "A,B", many="commas"
+    )
     task: str | None = flag(
         None,
         "Predict a class or a number.",
@@ -178,6 +196,12 @@ class Validation:
         None, "Cross-validate in this many folds.", "N", whole(2), shown_default="leave-one-out"
     )
     group: str | None = flag(None, "Keep rows that share this column's value together.", "COL")
+    time: str | None = flag(
+        None,
+        "Score rows from those earlier in this column only; none shuffles them.",
+        "COL",
+        shown_default="a date in --features",
+    )
     no_shuffle: bool = flag(False, "Score each block of rows from earlier rows only.")
 
 

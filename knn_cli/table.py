@@ -1,16 +1,18 @@
 """Columns in original units, and the finding of a column by what a user calls it."""
 
 import copy
+import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, changes
+from knn_cli.arrays import Bools, Floats, Ints, changes, row_hashes, slices
 from knn_cli.errors import KnnError, listed, quoted, suggestion
 from knn_cli.plain_data import plain_data
 
@@ -29,7 +31,9 @@ class Style:
     """How a column's cells are written. It is settled once a file, and a model remembers it."""
 
     mark: str | None = None  # The decimal mark, if anything has shown it.
-    unit: str | None = None  # %, a currency sign, or empty for none; None if it is not known.
+    unit: str | None = None  # Such as %, $ or bhp, or empty for none; None if it is not known.
+    has_multipliers: bool = False  # Whether a K, M or B without a currency multiplies a number.
+    length: int = 0  # How many numbers a cell holds, if it is a vector.
     date_order: DateOrder = ""
     missing_codes: Sequence[float] = ()  # Numbers such as −999 that mean missing in this column.
     na_is_value: bool = False  # As it is among other two-letter codes.
@@ -37,12 +41,13 @@ class Style:
 
 @plain_data
 class Column:
-    """A column as numbers, as text, or as both."""
+    """A column as numbers or vectors, as text, or as both."""
 
     name: str
     numbers: Floats | None = None  # (n_rows,) NaN where missing; a date counts in days
     codes: Ints | None = None  # (n_rows,) places in `values`, or MISSING
     values: Sequence[str] = ()  # Distinct cells, without outer spaces. Some may be unused.
+    vectors: Floats | None = None  # (n_rows, length) NaN throughout where missing
     is_date: bool = False
     style: Style = Style()
     # Why the column cannot be read as the numbers that it mostly holds; an error if it is used.
@@ -56,10 +61,16 @@ class Column:
             self,
             numbers=None if self.numbers is None else self.numbers[rows],
             codes=None if self.codes is None else self.codes[rows],
+            vectors=None if self.vectors is None else self.vectors[rows],
         )
 
     def as_text(self) -> Self:
-        return self if self.numbers is None else replace(self, numbers=None)
+        return self if self.is_text else replace(self, numbers=None, vectors=None)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it is text alone."""
+        return self.numbers is None and self.vectors is None
 
     def as_numbers(self) -> Self:
         return self if self.codes is None else replace(self, codes=None, values=())
@@ -80,15 +91,18 @@ class Column:
 
     def without(self, numbers: Sequence[float]) -> Self:
         """With these numbers missing."""
-        if not numbers:
+        if not numbers or self.numbers is None:
             return self
         return replace(self, numbers=np.where(np.isin(self.floats, numbers), np.nan, self.floats))
 
     @cached_property
     def missing(self) -> Bools:
-        if self.numbers is not None:
-            return np.isnan(self.numbers)
-        return np.equal(self.text_codes, MISSING)
+        return np.equal(self.text_codes, MISSING) if self.is_text else np.isnan(self.matrix[:, 0])
+
+    @property
+    def matrix(self) -> Floats:
+        """The vectors, or the numbers as one column."""
+        return self.floats[:, None] if self.vectors is None else self.vectors
 
     @property
     def floats(self) -> Floats:
@@ -113,11 +127,15 @@ class Column:
     @cached_property
     def extremes(self) -> tuple[float, float]:
         """The lowest and the highest number; NaN if there is none."""
-        low, high = (each.reduce(self.floats, initial=np.nan) for each in (np.fmin, np.fmax))
+        low, high = (
+            each.reduce(self.matrix.ravel(), initial=np.nan) for each in (np.fmin, np.fmax)
+        )
         return float(low), float(high)
 
     @cached_property
     def n_distinct(self) -> int:
+        if self.vectors is not None:
+            return int(np.count_nonzero(changes(np.sort(self.content()[~self.missing]))))
         # Beyond 2⁵³ a float cannot tell whole numbers apart, but their text can.
         if self.numbers is not None and (
             self.codes is None or max(map(abs, self.extremes)) < 2**53
@@ -134,6 +152,10 @@ class Column:
         """A number for each cell, the same however its value is spelled and wherever it stands."""
         if self.numbers is not None:
             return self.filled(np.inf)
+        if self.vectors is not None:
+            strips = (self.vectors[s] + 0.0 for s in slices(len(self.vectors), 256))
+            hashes = np.concatenate([row_hashes(strip.view(np.uint64)) for strip in strips])
+            return np.array(hashes >> np.uint64(11), float)
         checksums = [zlib.crc32(folded(value).encode(errors="replace")) for value in self.values]
         return np.array([*checksums, -1], float).take(self.text_codes)
 
@@ -141,6 +163,8 @@ class Column:
         """One cell, as typed if the text was kept."""
         if self.codes is not None:
             return "" if self.codes[row] == MISSING else self.values[self.codes[row]]
+        if self.vectors is not None:
+            return "" if self.missing[row] else str(self.vectors[row].tolist())
         return "" if np.isnan(self.floats[row]) else f"{self.floats[row]:.15g}"
 
 
@@ -189,6 +213,9 @@ def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -
 
 def joined(columns: Sequence[Column]) -> Column:
     """Columns end to end, in each form that all of them have."""
+    if columns[0].vectors is not None:
+        vectors = np.concatenate([column.matrix for column in columns])
+        return Column(columns[0].name, vectors=vectors, style=columns[0].style)
     numbers = [column.numbers for column in columns if column.numbers is not None]
     all_numbers = np.concatenate(numbers) if len(numbers) == len(columns) else None
     whole = replace(columns[0], numbers=all_numbers, derived={})
@@ -234,7 +261,7 @@ class Names:
             )
         return matches[0] if matches else None
 
-    def find(self, wanted: str, flag: str) -> str:
+    def lookup(self, wanted: str) -> str | None:
         """The column that a flag names: by header, by position from 1, or as first or last."""
         if (name := self.named(wanted)) is not None:
             return name
@@ -242,12 +269,40 @@ class Names:
         position = {"first": 1, "last": len(self.all)}.get(word)
         if position is None and word.isdecimal() and len(word) < 10:
             position = int(word)
-        if position and position <= len(self.all):
-            return self.all[position - 1]
-        raise KnnError(
+        return self.all[position - 1] if position and position <= len(self.all) else None
+
+    def find(self, wanted: str, flag: str) -> str:
+        if (name := self.lookup(wanted)) is None:
+            raise self.not_found(wanted, flag)
+        return name
+
+    def matching(self, wanted: str, skipped: Collection[str | None] = ()) -> list[str]:
+        """One column; or else those in a range such as a:f, or that fit a pattern such as e*.
+
+        Ranges and patterns pass over the `skipped` columns.
+        """
+        if (name := self.lookup(wanted)) is not None:
+            return [name]
+        for colon in re.finditer(":", wanted):
+            first, last = self.lookup(wanted[: colon.start()]), self.lookup(wanted[colon.end() :])
+            if first is not None and last is not None:
+                start, end = sorted([self.position[first], self.position[last]])
+                return [name for name in self.all[start : end + 1] if name not in skipped]
+        pattern = folded(wanted).replace("[", "[[]")  # Names hold brackets, as in "mass [kg]".
+        return [n for n in self.all if n not in skipped and fnmatchcase(folded(n), pattern)]
+
+    def find_all(
+        self, wanted: Iterable[str], flag: str, skipped: Collection[str | None] = ()
+    ) -> tuple[str, ...]:
+        found: list[str] = []
+        for each in wanted:
+            if not (names := self.matching(each, skipped)):
+                raise self.not_found(each, flag)
+            found += names
+        return tuple(dict.fromkeys(found))
+
+    def not_found(self, wanted: str, flag: str) -> KnnError:
+        return KnnError(
             f"{self.source} has no column {quoted(wanted)} (given to {flag})."
             f"{suggestion(wanted, self.all)} Its columns are {listed(self.all)}."
         )
-
-    def find_all(self, wanted: Iterable[str], flag: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.find(name, flag) for name in wanted))

@@ -19,7 +19,9 @@ class FileToAnnotate:
     source: Source
     batches: list[Batch]
     table: Table  # Every row of the file, under the dataset's column names.
-    own_names: dict[str, str]  # What the file calls each feature.
+    own_names: dict[
+        str, str
+    ]  # What the file calls each feature, or the date that it is a cycle of.
     is_training_file: bool
     notes: list[str]
 
@@ -31,7 +33,7 @@ def read_for_annotating(
         file, batches = read_training_file(source, options)
     dataset, spec = resolve(file)
     if train is None:
-        same = {name: name for name in dataset.schema.features}
+        same = {name: dataset.schema.source_of(name) for name in dataset.schema.features}
         return (
             FileToAnnotate(source, batches, file.table, same, True, [*dataset.notes]),
             dataset,

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
+from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.groups import repeats_among
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
@@ -38,7 +39,7 @@ class Target:
 
 @plain_data
 class Dataset:
-    table: Table  # The features, the target and the id, as a model stores them.
+    table: Table  # The features, the target, the id and the time, as a model stores them.
     schema: Schema
     target: Target  # It has no values if the schema has no target.
     groups: Ints | None = None  # Each row's group, if the schema has a group.
@@ -67,6 +68,11 @@ class Dataset:
         """The rows in a seeded order that their order in the file does not affect."""
         features = (self.table[name].content() for name in self.schema.features)
         return shuffled([*features, self.target.values], seed)
+
+    @property
+    def times(self) -> Floats | None:
+        """A row with no time comes first, so it is only ever trained on."""
+        return None if self.schema.time is None else self.table[TIME].filled(-np.inf)
 
     @cached_property
     def repeats(self) -> Ints | None:

@@ -19,9 +19,9 @@ def group_codes(column: Column, case_sensitive: bool) -> Ints:
 
 
 def repeats_among(table: Table, label_column: str | None) -> Ints | None:
-    columns = [c.text_codes if c.numbers is None else c.content() for c in table.columns.values()]
+    columns = [c.text_codes if c.is_text else c.content() for c in table.columns.values()]
     others = [column for name, column in table.columns.items() if name != label_column]
-    has_fine_columns = len(others) > 1 and any(column.numbers is not None for column in others)
+    has_fine_columns = len(others) > 1 and not all(column.is_text for column in others)
     return find_repeats(columns, has_fine_columns) if columns else None
 
 

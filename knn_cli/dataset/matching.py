@@ -8,8 +8,10 @@ from knn_cli.table import TYPED_ROWS, Names
 
 
 def features_in_order(schema: Schema) -> list[str]:
-    """As the training file had them."""
-    return sorted(schema.features, key=schema.layout.positions.__getitem__)
+    """The columns that give the features, as the training file had them."""
+    return sorted(
+        set(map(schema.source_of, schema.features)), key=schema.layout.positions.__getitem__
+    )
 
 
 def match_columns(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from knn_cli.dataset.dataset import Dataset
+from knn_cli.dataset.derived import TIME, derived
 from knn_cli.dataset.matching import features_in_order, match_columns
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import id_like_columns
@@ -43,11 +44,22 @@ class Queries:
         schema, self.source, self._n_training = dataset.schema, source, len(dataset)
         needed = [*schema.features, *filter(None, required)]
         stored_id = [schema.id] if with_id and schema.id else []
-        # What the source calls each column.
-        self.own_names, self._notes = match_columns(
-            schema, source.names, source.has_names, needed, stored_id
+        columns = list(dict.fromkeys(map(schema.source_of, needed)))
+        found, self._notes = match_columns(
+            schema, source.names, source.has_names, columns, stored_id
         )
-        self._requests = {own: _request(dataset, name) for name, own in self.own_names.items()}
+        # What the source calls each column, or the column that it is derived from.
+        self.own_names = {
+            name: found[schema.source_of(name)]
+            for name in (*needed, *stored_id)
+            if schema.source_of(name) in found
+        }
+        self._derived = [name for name in needed if name in schema.sources]
+        self._requests: dict[str, ColumnRequest] = {}
+        for name in sorted(self.own_names, key=lambda name: name in schema.sources):
+            own = self.own_names[name]
+            self._requests[own] = _request(dataset, name, self._requests.get(own))
+        self.numeric = self._numeric_columns(schema, found)
         for name in filter(None, optional):
             self._add_text(name, source.names.named(name))
         # The column that names the queries, if that was asked for and there is one.
@@ -94,7 +106,25 @@ class Queries:
         return self.notes + total.about(self.source.name, fate_of_unusable)
 
     def _renamed(self, table: Table) -> Table:
-        return replace(table, columns={name: table[own] for name, own in self.own_names.items()})
+        columns = {name: table[own] for name, own in self.own_names.items()}
+        columns |= {name: derived(name, columns[name], table.source) for name in self._derived}
+        return replace(table, columns=columns)
+
+    def _numeric_columns(self, schema: Schema, own_names: dict[str, str]) -> list[str]:
+        """Let odd cells be gaps where they were in training, and where --numeric now asks."""
+        names, wanted, earlier = (
+            self.source.names,
+            self.source.reading.numeric,
+            schema.layout.numeric,
+        )
+        if earlier:  # The flag may have been meant for the training file's columns and positions.
+            asked = [own for each in wanted if not each.isdecimal() for own in names.matching(each)]
+        else:
+            asked = list(names.find_all(wanted, "--numeric"))
+        numeric = [name for name, own in own_names.items() if name in earlier or own in asked]
+        for own in map(own_names.__getitem__, numeric):
+            self._requests[own] = replace(self._requests[own], odd_is_gap=True)
+        return list(dict.fromkeys([*earlier, *numeric]))
 
     def _add_text(self, name: str | None, own: str | None) -> None:
         if name and own:
@@ -147,8 +177,14 @@ def with_training_gaps(reading: Reading, schema: Schema) -> Reading:
     return replace(reading, na=na, no_default_na=no_default_na)
 
 
-def _request(dataset: Dataset, name: str) -> ColumnRequest:
+def _request(dataset: Dataset, name: str, other: ColumnRequest | None) -> ColumnRequest:
+    """`other` is what is already asked of the same column of the file."""
     column = dataset.table[name]
+    if name in dataset.schema.sources:
+        if other is not None and other.kind != "text":
+            return other
+        kind: Any = "measure" if name == TIME else "date"
+        return ColumnRequest(kind, other is not None, column.style)
     if encoding := dataset.schema.features.get(name):
         return ColumnRequest(encoding.reads, training=column.style)
     return ColumnRequest("number" if column.codes is None else "text", training=column.style)
@@ -162,6 +198,6 @@ def _hints(dataset: Dataset) -> HeaderHints:
         if name != schema.id
         for value in column.values[:_MOST_HINTED_VALUES]
     }
-    names = set(map(folded, columns)) if layout.has_header else set()
+    names = {folded(schema.source_of(name)) for name in columns} if layout.has_header else set()
     widths = {layout.width, layout.width if schema.target is None else layout.width - 1}
     return HeaderHints(names, values, widths, droppable=schema.target)

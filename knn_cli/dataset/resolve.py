@@ -7,8 +7,9 @@ import numpy as np
 
 from knn_cli.dataset.coordinates import coordinates_among
 from knn_cli.dataset.dataset import Dataset, training_rows
+from knn_cli.dataset.derived import TIME, cycle_sources, time_column, with_derived
 from knn_cli.dataset.groups import group_codes
-from knn_cli.dataset.roles import Roles, assign_roles, numeric_features
+from knn_cli.dataset.roles import Roles, assign_roles, how_to_use, numeric_features
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import TrainingFile
 from knn_cli.errors import quoted
@@ -33,7 +34,12 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
         else:
             name = None if found in options.ignore else found
             layout = replace(layout, had_id=True, id_column=name)
-    kept = filter(None, [*roles.features, options.target, id_column])
+    sources = cycle_sources(roles.features, file.names)
+    if options.target is not None and (time := time_column(table, options, file.validation)):
+        sources[TIME] = time
+        table = with_derived(table, {TIME: time})
+    own = (name for name in (*roles.features, options.target, id_column) if name not in sources)
+    kept = [*filter(None, own), *sources.values()]
     group = file.validation.group
     schema = Schema(
         features=roles.features,
@@ -44,6 +50,7 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
         layout=replace(layout, positions={name: file.names.position[name] for name in kept}),
         group=group,
         no_shuffle=file.validation.no_shuffle,
+        sources=sources,
     )
     table, groups = training_rows(table, schema, notes), None
     if group is not None:
@@ -130,4 +137,6 @@ def _about_left_out(roles: Roles) -> list[str]:
     if not unasked:
         return []
     more = f" and {len(unasked) - _MOST_NAMED:,} more" if len(unasked) > _MOST_NAMED else ""
-    return [f"Left out {', '.join(unasked[:_MOST_NAMED])}{more}; --features chooses the columns."]
+    named = ", ".join(unasked[:_MOST_NAMED])
+    advice = how_to_use(roles.kinds, roles.features)
+    return [f"Left out {named}{more}; --features chooses the columns.{advice}"]

@@ -1,23 +1,32 @@
 """Which columns are features, under which metric, and why the others are left out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from knn_cli.dataset.coordinates import coordinates_among, find_coordinates
+from knn_cli.dataset.derived import cycle_sources
 from knn_cli.dataset.groups import repeats_among
 from knn_cli.dataset.naming import possible_features
 from knn_cli.errors import KnnError, UsageError, listed, quoted
 from knn_cli.features.encoder import EncodingsByName
 from knn_cli.features.encoding import ColumnFacts
 from knn_cli.features.encodings import all_encodings
-from knn_cli.features.kinds import MOST_CLASSES, Kind, counts_rows, is_named_like_id, kind_of
+from knn_cli.features.kinds import (
+    MOST_CLASSES,
+    Kind,
+    counts_rows,
+    is_named_like_id,
+    is_phrases,
+    kind_of,
+)
 from knn_cli.options import Options
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
 from knn_cli.table import Names, Table
 
+BY_CYCLES = "by its cycles"
 _REASONS: dict[Kind, str] = {"id": "identifier", "text": "free text"}
 
 
@@ -32,9 +41,10 @@ class Roles:
 def assign_roles(table: Table, options: Options, names: Names, unnamed: Collection[str]) -> Roles:
     """The options must have the columns' real names."""
     kinds = _kinds_of_records(table, options, possible_features(options, names), unnamed)
-    named = {*options.features, *options.categorical, options.text, options.lat, options.lon}
+    kinds |= _named_kinds(table, options, names, kinds)
+    named = {*options.features, *options.categorical, *options.text, options.lat, options.lon}
     columns = [
-        ColumnFacts(table[name], kind, name in named, "text" if name == options.text else "")
+        ColumnFacts(table[name], kind, name in named, "text" if name in options.text else "")
         for name, kind in kinds.items()
         if kind != "empty"
     ]
@@ -52,14 +62,42 @@ def assign_roles(table: Table, options: Options, names: Names, unnamed: Collecti
     for name, encoding in features.items():
         if table[name].problem and encoding.reads != "text":
             raise KnnError(table[name].problem)
+        if encoding.is_block and metric_named(metric).reads == "sets":
+            raise UsageError(
+                f"{metric} cannot compare {quoted(name)} ({reasons[name]}). Use --categorical or "
+                "--ignore for it, or another --metric."
+            )
     left_out = _left_out(names, features, reasons, options)
     if not features:
         why = "; ".join(f"{quoted(name)}: {reason}" for name, reason in list(left_out.items())[:8])
         raise KnnError(
             f"{table.source} has no usable feature{f' ({why})' if why else ''}. Name columns with "
-            "--features, or a column of free text with --text."
+            f"--features, or a column of free text with --text.{how_to_use(kinds, features)}"
         )
     return Roles(features, metric, kinds, left_out)
+
+
+def how_to_use(kinds: Mapping[str, Kind], used: Collection[str]) -> str:
+    """Advice on the dates and free text that were left out."""
+    first = {kind: name for name, kind in reversed(list(kinds.items())) if name not in used}
+    advice = " Free text that is named there is compared by its words." if "text" in first else ""
+    if date := first.get("date"):
+        cycles = f"{date}.hour, .weekday, .month or .dayofyear"
+        advice += f" A date counts in days, or by its cycles: {cycles}."
+    return advice
+
+
+def _named_kinds(
+    table: Table, options: Options, names: Names, kinds: Mapping[str, Kind]
+) -> dict[str, Kind]:
+    """The kinds that only a column in --features can have."""
+    named: dict[str, Kind] = {}
+    for name in set(options.features).intersection(kinds).difference(options.categorical):
+        if name not in names.position and kinds[name] != "empty":
+            named[name] = "cycle"
+        elif kinds[name] == "category" and is_phrases(table[name]):
+            named[name] = "text"
+    return named
 
 
 def numeric_features(features: EncodingsByName) -> list[str]:
@@ -138,6 +176,8 @@ def _left_out(
     names: Names, features: EncodingsByName, reasons: dict[str, str], options: Options
 ) -> dict[str, str]:
     reasons = dict.fromkeys(options.ignore, "ignored") | {options.id or "": "identifier"} | reasons
-    unchosen = "not the --text column" if options.text else "not in --features"
+    cycles = cycle_sources(features, names)
+    reasons |= dict.fromkeys(cycles.values(), BY_CYCLES)
+    unchosen = "not in --text" if options.text else "not in --features"
     others = (name for name in names.all if name not in features and name != options.target)
     return {name: reasons.get(name, unchosen) for name in others}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 
+from knn_cli.dataset.derived import TIME, Sources
 from knn_cli.features.encoder import EncodingsByName
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Table
@@ -18,6 +19,7 @@ class TrainingLayout:
     n_rows: int = 0  # Before any were left out.
     na: Sequence[str] = ()
     no_default_na: bool = False
+    numeric: Sequence[str] = ()  # The columns in which an odd cell is a gap.
     # Whether it had an identifier that the model does not store; None if format 1 does not say.
     had_id: bool | None = False
     id_column: str | None = None  # That column's name, unless it was given to --ignore.
@@ -35,6 +37,16 @@ class Schema:
     layout: TrainingLayout
     group: str | None = None  # Rows that share this column's value are held out together.
     no_shuffle: bool = False  # Rows are scored from earlier rows only.
+    sources: Sources = field(default_factory=dict)  # Of the cycles, and of TIME if there is one.
+
+    @property
+    def time(self) -> str | None:
+        """The column along which rows are scored from earlier ones."""
+        return self.sources.get(TIME)
+
+    def source_of(self, name: str) -> str:
+        """The file's column that holds, or gives, one of the model's."""
+        return self.sources.get(name, name)
 
     @property
     def label_column(self) -> str | None:
@@ -52,6 +64,8 @@ class Schema:
             columns[self.target] = column.as_text() if self.label_column else column.as_numbers()
         if self.id is not None:
             columns[self.id] = table[self.id].as_text()
+        if self.time is not None:
+            columns[TIME] = table[TIME]
         return Table(table.source, columns, table.lines, table.taken)
 
 

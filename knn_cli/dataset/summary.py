@@ -30,6 +30,8 @@ class ColumnSummary:
     reason: str | None  # Why it is not used.
     range: tuple[float, float] | None
     commonest: dict[str, int]
+    unit: str | None
+    length: int | None  # Of a vector.
 
 
 @plain_data
@@ -55,9 +57,9 @@ def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) ->
     if kind == "category" and column.codes is not None:
         counts = class_counts(column, options.case_sensitive)
         distinct = len(counts)
-    elif column.numbers is not None and kind in ("number", "id"):
+    elif column.numbers is not None and kind in ("number", "cycle", "id"):
         extremes = column.extremes
-    elif kind != "empty" and column.codes is not None:
+    elif kind not in ("empty", "vector") and column.codes is not None:
         places = np.argsort(-column.counts, kind="stable")[:_COMMONEST].tolist()
         counts = {column.values[place]: int(column.counts[place]) for place in places}
     commonest = dict(sorted(counts.items(), key=lambda pair: -pair[1])[:_COMMONEST])
@@ -65,7 +67,10 @@ def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) ->
         int(column.missing.sum()),
         None if used else roles.left_out.get(column.name, kind),
     )
-    return ColumnSummary(column.name, kind, missing, distinct, used, reason, extremes, commonest)
+    unit, length = column.style.unit or None, column.style.length or None
+    return ColumnSummary(
+        column.name, kind, missing, distinct, used, reason, extremes, commonest, unit, length
+    )
 
 
 def scatter_of(table: Table, names: Sequence[str], options: Options) -> Scatter:

@@ -3,7 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
-from knn_cli.dataset.naming import hints_from, possible_features, with_real_names
+from knn_cli.dataset.derived import cycle_sources, with_derived
+from knn_cli.dataset.naming import (
+    columns_named_by,
+    hints_from,
+    possible_features,
+    with_real_columns,
+    with_real_names,
+)
 from knn_cli.dataset.schema import TrainingLayout
 from knn_cli.dataset.target import about_task, labelled, target_request, task_of
 from knn_cli.dataset.unused_options import unused_in_all
@@ -31,7 +38,7 @@ class TrainingFile:
     unnamed: Collection[str] = ()
     layout: TrainingLayout = TrainingLayout()
     notes: Sequence[str] = ()
-    validation: Validation = Validation()  # With the group's real name.
+    validation: Validation = Validation()  # With real column names.
     id_like: Sequence[str] = ()  # Columns whose name and first rows are an identifier's.
     keeps_id: bool = False  # Whether an identifier serves as the --id, if none is given.
 
@@ -49,21 +56,20 @@ def load_training_file(
     keep_id: bool = False,
 ) -> TrainingFile:
     """A file that must have a target."""
-    with open_source(path, reading, hints_from(options, validation.group)) as source:
+    with open_source(path, reading, hints_from(options, *columns_named_by(validation))) as source:
         if options.target is None:
             raise UsageError(
                 f"Name the column to predict with --target. The columns of {source.name} are "
                 f"{listed(source.names.all)}."
             )
-        group = validation.group and source.names.find(validation.group, "--group")
-        if group is not None:
-            options = with_real_names(options, source.names)
-            if group == options.target:
-                raise UsageError(f"{quoted(group)} is the target, so it cannot be the --group too.")
-            if group not in (*options.features, *options.ignore):
-                options = replace(options, ignore=(*options.ignore, group))
-        file, _ = read_training_file(source, options, filter(None, [group]), variants, keep_id)
-    return replace(file, validation=replace(validation, group=group))
+        options = with_real_names(options, source.names)
+        validation = with_real_columns(validation, options.target, source.names)
+        group = validation.group
+        if group is not None and group not in (*options.features, *options.ignore):
+            options = replace(options, ignore=(*options.ignore, group))
+        also = filter(None, [group])
+        file, _ = read_training_file(source, options, also, variants, keep_id, validation.time)
+    return replace(file, validation=validation)
 
 
 def read_training_file(
@@ -72,18 +78,25 @@ def read_training_file(
     also: Iterable[str] = (),
     variants: Variants = _as_given,
     keep_id: bool = False,
+    time: str | None = None,
 ) -> tuple[TrainingFile, list[Batch]]:
     """The columns that the options need and the text of those in `also`; and the rows as typed."""
     refuse(unused_in_all(variants(options)))
     options = with_real_names(options, source.names)
-    requests = requests_for(source, options, [each.metric for each in variants(options)])
+    requests = requests_for(source, options, [each.metric for each in variants(options)], time)
     id_like = [] if options.id else id_like_columns(source)
     for name in *also, *(id_like if keep_id else ()):
         requests[name] = replace(requests.get(name, ColumnRequest("text")), keep_text=True)
     table, batches = source.read(requests)
+    table = with_derived(table, cycle_sources(options.features, source.names))
     reading, notes = source.reading, source.notes
     layout = TrainingLayout(
-        {}, len(source.names.all), source.has_names, len(table), reading.na, reading.no_default_na
+        width=len(source.names.all),
+        has_header=source.has_names,
+        n_rows=len(table),
+        na=reading.na,
+        no_default_na=reading.no_default_na,
+        numeric=source.names.find_all(reading.numeric, "--numeric"),
     )
     if options.target is not None:
         table = labelled(table, options.target, notes)
@@ -98,19 +111,44 @@ def read_training_file(
 
 
 def requests_for(
-    source: Source, options: Options, metrics: Iterable[str | None]
+    source: Source, options: Options, metrics: Iterable[str | None], time: str | None = None
 ) -> dict[str, ColumnRequest]:
     names, encodings = possible_features(options, source.names), all_encodings().values()
+    cycles = cycle_sources(names, source.names)
     keep_text = any(e.needs_text(m, len(names)) for m in metrics if m for e in encodings)
-    requests = dict.fromkeys(names, ColumnRequest("any", keep_text))
+    requests = {name: ColumnRequest("any", keep_text) for name in names if name not in cycles}
     requests |= {n: ColumnRequest("measure", keep_text) for n in options.features if n in requests}
-    texts = (name for name in (*options.categorical, options.text) if name and name in requests)
+    texts = (name for name in (*options.categorical, *options.text) if name in requests)
     requests |= dict.fromkeys(texts, ColumnRequest("text"))
     if options.id:
         requests[options.id] = ColumnRequest("text")
     if options.target is not None:
         requests[options.target] = target_request(source, options.target, options)
-    return requests
+    return with_numeric(with_measures(requests, source, [*cycles.values(), time]), source)
+
+
+def with_measures(
+    requests: dict[str, ColumnRequest], source: Source, names: Iterable[str | None]
+) -> dict[str, ColumnRequest]:
+    """These columns are read as dates or numbers, and as text too if they were to be."""
+    measures = {}
+    for name in names:
+        if name is not None and name in source.names.position:
+            old = requests.get(name, ColumnRequest())
+            measures[name] = ColumnRequest("measure", old.keep_text or old.kind == "text")
+    return requests | measures
+
+
+def with_numeric(requests: dict[str, ColumnRequest], source: Source) -> dict[str, ColumnRequest]:
+    numeric = {}
+    for name in source.names.find_all(source.reading.numeric, "--numeric"):
+        if name in requests and requests[name].kind == "text":
+            raise UsageError(
+                f"{quoted(name)} is to be read as text, so it cannot be --numeric too."
+            )
+        if name in requests:
+            numeric[name] = replace(requests[name], kind="number", odd_is_gap=True)
+    return requests | numeric
 
 
 def id_like_columns(source: Source) -> list[str]:

@@ -26,6 +26,8 @@ def unused_options(options: Options) -> dict[str, str]:
     if options.text:
         why = "--text compares words alone, under cosine distance"
         reasons |= dict.fromkeys(_NOT_FOR_TEXT, why)
+        if len(options.text) > 1 or set("*?:") & set(options.text[0]):  # It may be several.
+            del reasons["feature_weights"]
         if name != "cosine":
             reasons["metric"] = why
         if options.scale != "none":

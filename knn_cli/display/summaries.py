@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
+from knn_cli.dataset.roles import BY_CYCLES
 from knn_cli.display.tables import (
     Cell,
     bar,
@@ -69,7 +70,8 @@ def _facts_of(model: Model) -> list[tuple[str, str]]:
 def fit_report(model: Model, title: str) -> Report:
     by_reason: dict[str, list[str]] = {}
     for name, reason in model.dataset.left_out.items():
-        by_reason.setdefault(reason, []).append(name)
+        if reason != BY_CYCLES:
+            by_reason.setdefault(reason, []).append(name)
     left_out = "; ".join(f"{names(columns)} ({reason})" for reason, columns in by_reason.items())
     columns = [("Features", names(model.schema.features)), ("Left out", left_out or "nothing")]
     yield heading(title)
@@ -93,22 +95,20 @@ def model_report(model: Model) -> Report:
 
 
 def data_report(inspection: "Inspection", width: int) -> Report:
-    data, read = inspection.table, inspection.read_as
+    data, read, header = inspection.table, inspection.read_as, inspection.names
     how = [
         str(read["encoding"]),
         f"separated by {_DELIMITERS.get(str(read['delimiter']), read['delimiter'])}",
         "decimal comma" if read["decimal"] == "," else "decimal point",
         "with a header" if read["header"] else "no header",
     ]
-    yield heading(
-        f"{data.source}: {counted(len(data), 'row')}, {counted(len(data.columns), 'column')}"
-    )
+    yield heading(f"{data.source}: {counted(len(data), 'row')}, {counted(len(header), 'column')}")
     yield text(f"Read as {', '.join(how)}.", "dim")
     first_rows, n_shown = fitting_table(
-        list(data.columns), inspection.first_rows, min(width, 200), range(len(data.columns))
+        header, inspection.first_rows, min(width, 200), range(len(header))
     )
     yield first_rows
-    if n_shown < len(data.columns):
+    if n_shown < len(header):
         yield text(f"The first rows, in {n_shown} of the columns.", "dim")
     rows = [
         [shortened(c.name, 24), c.kind, f"{c.missing:,}", f"{c.distinct:,}", _values(c), _fate(c)]
@@ -125,12 +125,14 @@ def data_report(inspection: "Inspection", width: int) -> Report:
 
 def _values(column: "ColumnSummary") -> str:
     if column.range:
-        return f"{column.range[0]:.6g} to {column.range[1]:.6g}"
+        return f"{column.range[0]:.6g} to {column.range[1]:.6g} {column.unit or ''}".strip()
+    if column.length:
+        return f"{counted(column.length, 'number')} each"
     return shortened(", ".join(column.commonest), 22)
 
 
 def _fate(column: "ColumnSummary") -> str:
-    if column.used or column.reason == "target":
+    if column.used or column.reason in ("target", BY_CYCLES):
         return column.reason or "feature"
     return f"no: {column.reason}"
 

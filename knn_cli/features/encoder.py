@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints
+from knn_cli.arrays import Bools, Floats, Ints, offsets_of
 from knn_cli.features.encoding import Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
@@ -31,7 +31,7 @@ class Feature:
 
 @plain_data
 class Encoded:
-    rows: Points | Words
+    rows: Points
     usable: Bools  # Whether a row has anything to be compared by.
     notes: EncodingNotes
 
@@ -61,49 +61,61 @@ class Encoder:
         return replace(self, features=features)
 
     @property
-    def by_column(self) -> list[Feature]:
-        """The feature behind each column of `Points.numbers`, and then of `Points.codes`."""
-        numeric = [feature for feature in self.features for _ in feature.encoding.scales]
-        return numeric + [f for f in self.features if f.encoding.n_values is not None]
+    def in_search_order(self) -> list[Feature]:
+        """The features as `Points` has them: numbers, then categories, then texts."""
+        return sorted(
+            self.features, key=lambda f: (f.encoding.makes_words, f.encoding.n_values is not None)
+        )
 
     def geometry(self, p: float | None) -> Geometry:
-        scales = [(f.weight, *scale) for f in self.features for scale in f.encoding.scales]
-        sizes = (feature.encoding.n_values for feature in self.features)
+        features = self.in_search_order
+        scales = [(f.weight, *scale) for f in features for scale in f.encoding.scales]
+        sizes = (feature.encoding.n_values for feature in features)
+        widths = np.array([len(feature.encoding.scales) or 1 for feature in features])
+        shares = [
+            f.weight / n if f.encoding.is_block else f.weight for f, n in zip(features, widths)
+        ]
         return Geometry(
             np.array([center for _, center, _ in scales]),
             np.array([weight / spread if spread else 0.0 for weight, _, spread in scales]),
             np.array([size for size in sizes if size is not None], int),
-            np.array([feature.weight for feature in self.by_column]),
+            np.repeat(shares, widths),
             p or 2.0,
             self.linear_map,
+            feature_starts=offsets_of(widths)[:-1] if widths.max() > 1 else None,
         )
 
     def encode(self, table: Table) -> Encoded:
-        """Where gaps are kept, a missing number is NaN, and so is a missing category's value."""
+        """Where gaps are kept, they are NaN: a number, a one-hot value or a text's norm."""
         notes, keeps_gaps = EncodingNotes(), self.fitting.keeps_gaps
         usable = usable_rows(table, {f.name: type(f.encoding) for f in self.features})
         notes.unusable = len(table) - int(np.count_nonzero(usable))
         numbers: list[Floats] = []
         codes: list[Ints] = []
         categories: list[Feature] = []
+        texts: list[Words] = []
         for feature in self.features:
-            block = feature.encoding.transform(table, feature.name, self.fitting, notes)
+            encoded = feature.encoding.transform(table, feature.name, self.fitting, notes)
             missing = table[feature.name].missing
-            if block.words is not None:
-                return Encoded(block.words, usable, notes)
-            if block.codes is not None:
-                codes.append(np.where(missing, UNSEEN, block.codes) if keeps_gaps else block.codes)
+            if encoded.words is not None:
+                norm = np.where(missing, np.nan, feature.weight) if keeps_gaps else feature.weight
+                texts.append(encoded.words.with_norm(norm))
+            elif encoded.codes is not None:
+                codes.append(
+                    np.where(missing, UNSEEN, encoded.codes) if keeps_gaps else encoded.codes
+                )
                 categories.append(feature)
             elif not keeps_gaps and missing.any():
-                notes.filled[feature.name] = int(np.count_nonzero(missing & usable))
-            numbers += block.numbers
+                counts = notes.filled if feature.encoding.fills_with_median else notes.undated
+                counts[feature.name] = int(np.count_nonzero(missing & usable))
+            numbers += encoded.numbers
         matrix = _side_by_side(codes, len(table), np.int32)
         one_hot_values = (matrix != UNSEEN) * np.array([feature.weight for feature in categories])
         if keeps_gaps:
             for place, feature in enumerate(categories):
                 one_hot_values[table[feature.name].missing, place] = np.nan
-        points = Points(_side_by_side(numbers, len(table), np.float64), matrix, one_hot_values)
-        return Encoded(points, usable, notes)
+        all_numbers = _side_by_side(numbers, len(table), np.float64)
+        return Encoded(Points(all_numbers, matrix, one_hot_values, tuple(texts)), usable, notes)
 
 
 def usable_rows(table: Table, encodings: EncodingsByName) -> Bools:
@@ -118,12 +130,20 @@ def usable_rows(table: Table, encodings: EncodingsByName) -> Bools:
 
 
 def _side_by_side(columns: list[Floats], n_rows: int, dtype: type) -> Floats:
-    """Columns to a C-ordered matrix, a strip at a time so that the transposing stays in cache."""
-    matrix: Floats = np.empty((n_rows, len(columns)), dtype)
+    """Columns, or matrices of them, to one C-ordered matrix.
+
+    It is filled a strip at a time, so that the transposing stays in the cache.
+    """
+    width = sum(column.shape[1] if column.ndim == 2 else 1 for column in columns)
+    if len(columns) == 1:
+        return np.ascontiguousarray(columns[0].reshape(n_rows, width), dtype)
+    matrix: Floats = np.empty((n_rows, width), dtype)
 
     def fill(rows: slice) -> None:
-        matrix[rows] = np.array([column[rows] for column in columns], dtype).T
+        parts = [column[rows] for column in columns]
+        matrix[rows] = np.column_stack(parts) if has_matrices else np.array(parts, dtype).T
 
+    has_matrices = any(column.ndim == 2 for column in columns)
     if columns:  # Each strip slices every column, so a wide table still gets long strips.
-        each_strip(fill, n_rows, min(len(columns), 64))
+        each_strip(fill, n_rows, width if has_matrices else min(width, 64))
     return matrix

@@ -8,9 +8,10 @@ from typing import ClassVar, Literal, Self
 from knn_cli.arrays import Floats, Ints
 from knn_cli.features.kinds import Kind
 from knn_cli.features.notes import EncodingNotes
+from knn_cli.files import units
 from knn_cli.files.cells import Cells
 from knn_cli.files.number_text import number_text
-from knn_cli.files.numbers import unit_around
+from knn_cli.files.vectors import vector_cells
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words
 from knn_cli.table import Column, Table
@@ -35,13 +36,15 @@ class Fitting:
     scale: str
     case_sensitive: bool
     keeps_gaps: bool = False  # As `impute` does; otherwise a gap is filled.
+    norm: float = 2.0  # The metric's, in which a block of numbers is scaled to weigh as one.
 
 
 @plain_data
-class Block:
+class EncodedColumn:
     """One feature's part of the encoded rows. It has one of these."""
 
-    numbers: Sequence[Floats] = ()  # Columns in original units, one for each of the `scales`.
+    # In original units: columns, or a matrix of them, with one column for each of the `scales`.
+    numbers: Sequence[Floats] = ()
     codes: Ints | None = None  # Each row's value, from 0 up to `n_values`, or UNSEEN.
     words: Words | None = None
 
@@ -57,9 +60,13 @@ class Encoding(ABC):
     label: ClassVar[str] = ""  # What `inspect` calls it, if not its name.
     # A column takes the encoding of highest priority that suits it, and is left out if none does.
     priority: ClassVar[int] = 0
-    # How the column is read from other files. A model stores its text, or else its numbers.
-    reads: ClassVar[Literal["number", "date", "flag", "text"]] = "number"
+    # How the column is read from other files. A model stores it as text, or else as numbers.
+    reads: ClassVar[Literal["number", "date", "flag", "text", "vector"]] = "number"
     is_required: ClassVar[bool] = False  # Whether a row with a gap here cannot be used at all.
+    # Whether it makes several numbers or words that weigh as one column. `impute` cannot fill such
+    # a block, and a metric of sets cannot compare it.
+    is_block: ClassVar[bool] = False
+    fills_with_median: ClassVar[bool] = True  # Or else a gap is equally far from all values.
     limit: ClassVar[float] = math.inf  # The largest size that its numbers can have.
 
     @classmethod
@@ -81,7 +88,9 @@ class Encoding(ABC):
     def fit(cls, table: Table, name: str, fitting: Fitting) -> Self: ...
 
     @abstractmethod
-    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
         """Encode training rows or queries. No row may affect another."""
 
     @property
@@ -93,6 +102,10 @@ class Encoding(ABC):
     def n_values(self) -> int | None:
         """How many codes it makes, if it makes codes."""
         return None
+
+    @property
+    def makes_words(self) -> bool:
+        return False
 
     def fits_column(self, column: Column) -> bool:
         """Whether fields that were read from a file could have come from this column."""
@@ -106,16 +119,23 @@ class Encoding(ABC):
         """Some of a stored column's cells, as a list of neighbours shows them."""
         return cells_of(column, rows)
 
+    def brief_cells(self, column: Column, rows: Ints) -> Floats | Cells:
+        """The same, as --explain shows them unasked."""
+        return self.cells(column, rows)
+
     def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
         """Imputed numbers as text, like the column's other cells."""
         before, after = "", "%" if column.style.unit == "%" else ""
         if column.style.unit:
-            with_units = (around for around in map(unit_around, column.values) if any(around))
+            arounds = (units.around(cell, column.style) for cell in column.values)
+            with_units = (around for around in arounds if any(around))
             before, after = next(with_units, (before, after))
         return [before + number_text(number, mark) + after for number in numbers.tolist()]
 
 
 def cells_of(column: Column, rows: Ints) -> Floats | Cells:
+    if column.codes is None and column.vectors is not None:
+        return vector_cells(column.vectors, rows)
     if column.codes is None:
         return column.floats.take(rows)
     return Cells(column.codes.take(rows), column.values)

@@ -1,4 +1,4 @@
-"""What a column is: a number, a category, a date, free text, an identifier, or empty."""
+"""What a column is: a number, a category, a date, free text, a vector, an identifier, or empty."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from knn_cli.arrays import changes
 from knn_cli.features.categories import Categories
 from knn_cli.table import Column
 
-Kind = Literal["number", "category", "date", "text", "id", "empty"]
+Kind = Literal["number", "category", "date", "cycle", "text", "vector", "id", "empty"]
 
 MOST_CLASSES = 20
 # In fewer rows, one word among numbers does not show that it is a stray.
@@ -19,6 +19,7 @@ _ID_DISTINCT_SHARE = 0.95
 _LEAST_ROWS_TO_COUNT = 30
 _TEXT_LEAST_VALUES = 20
 _TEXT_DISTINCT_SHARE = 0.4
+_PHRASE_WORDS = 3
 
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
 # Run together, since paid, acid and humid end in "id" too.
@@ -54,6 +55,8 @@ def kind_of(column: Column, unnamed: bool, case_sensitive: bool) -> Kind:
     n_filled = len(column.missing) - np.count_nonzero(column.missing)
     if not n_filled:
         return "empty"
+    if column.style.length:
+        return "vector"
     could_name_rows = unnamed or column.numbers is None or column.is_whole
     if (
         could_name_rows
@@ -71,6 +74,14 @@ def kind_of(column: Column, unnamed: bool, case_sensitive: bool) -> Kind:
     ):
         return "text"
     return "category"
+
+
+def is_phrases(column: Column) -> bool:
+    """Whether a category's values are many, or nearly all different, and several words long, as
+    the names of products are. Named as a feature, it is then compared as free text."""
+    values, n_filled = column.used_values, int(np.count_nonzero(~column.missing))
+    are_many = len(values) > _TEXT_LEAST_VALUES or len(values) >= 0.9 * n_filled
+    return are_many and len(" ".join(values).split()) >= _PHRASE_WORDS * len(values)
 
 
 def counts_rows(column: Column) -> bool:

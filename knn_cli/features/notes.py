@@ -17,6 +17,7 @@ _FAR_SHARE, _FEW_OUTSIDE = 0.01, 3
 @dataclass
 class EncodingNotes:
     filled: Counter[str] = field(default_factory=Counter)  # Missing numbers, by column.
+    undated: Counter[str] = field(default_factory=Counter)  # Missing dates, by cycle.
     unseen: Counter[str] = field(default_factory=Counter)  # Unknown category values, by column.
     respelled: dict[str, tuple[str, str]] = field(default_factory=dict)  # One example a column.
     # Numbers outside the training range, and those more than its width outside, by column.
@@ -25,10 +26,11 @@ class EncodingNotes:
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     n_rows: int = 0  # Those that were compared with the ranges.
     unusable: int = 0
-    wordless: int = 0
+    wordless: Counter[str] = field(default_factory=Counter)  # Texts with no known word, by column.
 
     def add(self, other: "EncodingNotes") -> None:
         self.filled += other.filled
+        self.undated += other.undated
         self.unseen += other.unseen
         self.respelled = other.respelled | self.respelled
         self.outside += other.outside
@@ -55,6 +57,11 @@ class EncodingNotes:
                 f"{source}: filled {counted(self.filled.total(), 'missing number')} with the "
                 f"training median ({_by_column(self.filled)})."
             )
+        if +self.undated:
+            notes.append(
+                f"{source}: took each missing date as equally far from all the others on a cycle "
+                f"({_by_column(self.undated)})."
+            )
         if +self.unseen:
             notes.append(
                 f"{source}: {counted(self.unseen.total(), 'cell')} held a value unseen in "
@@ -65,10 +72,10 @@ class EncodingNotes:
                 f"{source}: in {quoted(name)}, spellings such as {quoted(cell)} and "
                 f"{quoted(value)} count as one value; --case-sensitive keeps cases apart."
             )
-        if self.wordless:
+        for name, count in sorted((+self.wordless).items())[:_MOST_COLUMNS]:
             notes.append(
-                f"{source}: {counted(self.wordless, 'row')} had no known word, and so no real "
-                "neighbour."
+                f"{source}: {counted(count, 'row')} had no known word in {quoted(name)}, which "
+                "then shows nothing about which rows are near."
             )
         if self.unusable and fate_of_unusable:
             notes.append(

@@ -1,10 +1,12 @@
 """Bringing a column of numbers to a common scale."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from knn_cli.arrays import Floats, changes, spaced
+from knn_cli.errors import KnnError, quoted
 from knn_cli.table import Table
 
 # Squares of larger numbers overflow.
@@ -15,10 +17,24 @@ _KNOTS = 256
 
 def check_size(table: Table, name: str) -> None:
     if max(map(abs, table[name].extremes)) > LARGEST:
-        row = int(np.nanargmax(np.abs(table[name].floats)))
+        sizes = np.abs(table[name].matrix)
+        row = int(np.nanargmax(sizes)) // sizes.shape[1]
         raise table.error_at(
             row, name, f"is beyond the limit of {LARGEST:g}. If it means missing, add it with --na."
         )
+
+
+def check_spread(table: Table, name: str, spread: float) -> None:
+    if 0 < spread < 1 / LARGEST**2:
+        raise KnnError(f"{table.source}: the numbers in {quoted(name)} are too small to scale.")
+
+
+def block_spread(spreads: Sequence[float], scale: str, norm: float) -> float:
+    """One spread for several numbers, with which they together weigh as one scaled number does."""
+    if scale == "none":
+        return 1.0
+    largest = max(spreads)
+    return largest and largest * float(np.linalg.norm(np.divide(spreads, largest), norm))
 
 
 def quantile(ordered: Floats, share: float) -> float:

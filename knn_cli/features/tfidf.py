@@ -25,6 +25,10 @@ class _Counts:
     count: Ints
 
 
+def has_word(text: str) -> bool:
+    return re.search(r"\w\w", text) is not None
+
+
 def _counts(column: Column) -> _Counts:
     if "words" not in column.derived:
         column.derived["words"] = _counted(column.values)
@@ -74,5 +78,5 @@ def encode_words(column: Column, vocabulary: dict[str, int], idf: Floats) -> Wor
     lengths = np.bincount(cell, minlength=n_cells)
     places = offsets_of(lengths)[:-1][lengths == 0]
     word, weight = np.insert(word, places, blank), np.insert(weight, places, 1.0)
-    cells = Words(offsets_of(np.maximum(lengths, 1)), word, weight, blank + 1)
+    cells = Words(offsets_of(np.maximum(lengths, 1)), word, weight, blank + 1, np.ones(n_cells))
     return cells.take(column.text_codes.astype(np.intp) % n_cells)

@@ -6,8 +6,8 @@ Reading has two halves:
   which columns come as plain numbers or as text. `csv/` is one; `memory` has those for typed rows
   and data frames.
 - A `source.Source` wraps any reader, and gives its cells their meaning. It settles how each column
-  is written (`styles`), turns text into numbers, dates and gaps (`columns`, `numbers`, `dates`),
-  and refuses rows of `totals`. It gives one `Table`, or a stream of them.
+  is written (`styles`), turns its text into values and gaps (`columns`, with `numbers`, `units`,
+  `dates` and `vectors`), and refuses rows of `totals`. It gives one `Table`, or a stream of them.
 
 A `sink.Sink` takes a task's result in parts. Each part may carry a batch of the input, whose cells
 pass through as they were typed. `output` makes a file appear whole or not at all.

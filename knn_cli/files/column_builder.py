@@ -28,7 +28,8 @@ class ColumnBuilder:
         if self._count > len(self._numbers):
             room = min(expected_rows + expected_rows // 16, _MOST_GROWTH * self._count)
             so_far = self._numbers[:start]
-            self._numbers = np.empty(room if room >= self._count else 2 * self._count)
+            n_rows = room if room >= self._count else 2 * self._count
+            self._numbers = np.empty((n_rows, *piece.shape[1:]))
             self._numbers[:start] = so_far
         self._numbers[start : self._count] = piece
 

@@ -1,4 +1,4 @@
-"""Dates, as days since 1970."""
+"""Dates, as days since 1970 in UTC."""
 
 import functools
 import math
@@ -6,21 +6,41 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import compress
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats
 from knn_cli.table import DateOrder
 
+# Each cycle's length.
+CYCLES = {"hour": 24.0, "weekday": 7.0, "month": 12.0, "dayofyear": 365.25}
+
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_WEEKDAYS = "mon tue wed thu fri sat sun".split()  # noqa: SIM905
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
+_WEEKDAY = rf"(?:(?:{'|'.join(_WEEKDAYS)})[a-z]*\.?,? +)?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_TIME = (
-    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+_ZONE_NAME = r"Z|UTC|GMT|(?-i:MSK|[A-Z]{2,4}T|[A-Z]\w+(?:/[A-Z][\w-]+)+)"
+# An offset decides; a name before or after it adds nothing.
+_ZONE = (
+    rf" ?(?P<zone_name>{_ZONE_NAME})? ?(?:(?P<zone>[-+]\d\d?):?(?P<zone_minutes>\d\d)?"
+    rf"(?: ?[(\[]?(?:{_ZONE_NAME})[)\]]?| \([a-z ]+\))?)?"
 )
+_TIME = (
+    r"(?:(?:[T:]|,? +(?:at )?|(?<=[日일]))(?P<hour>\d\d?)[:時时](?P<minute>\d\d)分?"
+    rf"(?::?(?<=[:分])(?P<second>\d\d(?:\.\d+)?)秒?)? ?(?P<half>[ap]m)?{_ZONE}| ?(?:Z|UTC|GMT))?"
+)
+# Hours ahead of UTC. A time with any other abbreviation is taken as it is written.
+_ZONE_HOURS = {
+    "HST": -10, "AKST": -9, "AKDT": -8, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6,
+    "CDT": -5, "EST": -5, "EDT": -4, "BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
+    "MSK": 3, "IST": 5.5, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
+}  # fmt: skip
 # The form that programs write, which NumPy reads twenty times faster.
-_ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?"
+_ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|\+00:00)?)?"
+_LONGEST = 80
 
 
 @functools.cache
@@ -28,18 +48,22 @@ def _forms() -> list[re.Pattern[str]]:
     forms = (
         r"(?P<year>\d{4})(?P<by>[-/.])(?P<month>\d\d?)(?P=by)(?P<day>\d\d?)",
         rf"(?P<one>\d\d?)(?P<by>[-/.])(?P<two>\d\d?)(?P=by){_YEAR}",
-        rf"(?P<day>\d\d?)[-. ] ?{_MONTH}[-, ] ?{_YEAR}",
-        rf"{_MONTH} (?P<day>\d\d?),? {_YEAR}",
+        rf"{_DAY}[-. ] ?{_MONTH}[-, ] ?{_YEAR}",
+        rf"{_MONTH} +{_DAY},? {_YEAR}",
+        rf"(?P<day>\d\d?)(?P<month>{'|'.join(_MONTHS)}){_YEAR}",  # Stata's and SAS's.
+        r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
     )
-    return [re.compile(form + _TIME, re.IGNORECASE | re.ASCII) for form in forms]
+    return [re.compile(_WEEKDAY + form + _TIME, re.IGNORECASE | re.ASCII) for form in forms]
 
 
-def _day_number(cell: str, order: DateOrder) -> float:
-    if not 6 <= len(cell) <= 40 or not (cell[0].isdigit() or cell[:3].lower() in _MONTHS):
-        return math.nan
+def _clock_and_zone(cell: str, order: DateOrder) -> tuple[float, float]:
+    """In seconds: the time as it is written, or NaN; and how far its zone is ahead of UTC."""
+    starts_well = cell[:1].isdigit() or cell[:3].lower() in (*_MONTHS, *_WEEKDAYS)
+    if not 6 <= len(cell) <= _LONGEST or not starts_well:
+        return math.nan, 0
     match = next(filter(None, (form.fullmatch(cell) for form in _forms())), None)
     if match is None:
-        return math.nan
+        return math.nan, 0
     part = match.groupdict("")
     if "one" in part:
         day_first = order == "day_first" or part["by"] == "."  # Nobody writes month.day.year.
@@ -53,14 +77,30 @@ def _day_number(cell: str, order: DateOrder) -> float:
         hour = hour % 12 + 12 * (part["half"].lower() == "pm")
     try:
         number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-        moment = datetime(
-            year, number, int(part["day"]), hour, int(part["minute"] or 0), tzinfo=UTC
-        )
-    except ValueError:
-        return math.nan
-    zone = abs(int(part["zone"] or 0)) * 3600 + int(part["zone_minutes"] or 0) * 60
-    seconds = float(part["second"] or 0) + (zone if part["zone"].startswith("-") else -zone)
-    return (moment.timestamp() + seconds) / 86400
+        clock = datetime(year, number, int(part["day"]), hour, int(part["minute"] or 0), tzinfo=UTC)
+        return clock.timestamp() + float(part["second"] or 0), _zone_seconds(part, clock)
+    except (ValueError, KeyError, OSError):  # No such day, or no such zone.
+        return math.nan, 0
+
+
+def _zone_seconds(part: dict[str, str], clock: datetime) -> float:
+    if part["zone"]:
+        seconds = abs(int(part["zone"])) * 3600 + int(part["zone_minutes"] or 0) * 60
+        return -seconds if part["zone"].startswith("-") else seconds
+    if "/" in part["zone_name"]:
+        from zoneinfo import ZoneInfo
+
+        return clock.timestamp() - clock.replace(tzinfo=ZoneInfo(part["zone_name"])).timestamp()
+    return _ZONE_HOURS.get(part["zone_name"], 0) * 3600
+
+
+def _day_number(cell: str, order: DateOrder) -> float:
+    clock, zone = _clock_and_zone(cell, order)
+    return (clock - zone) / 86400
+
+
+def _are_iso(cells: Sequence[str]) -> bool:
+    return all(map(re.compile(_ISO, re.ASCII).fullmatch, cells))
 
 
 def is_date(cell: str) -> bool:
@@ -69,7 +109,7 @@ def is_date(cell: str) -> bool:
 
 def with_open_order(cells: Iterable[str]) -> list[str]:
     """The cells that are written so that either the day or the month might come first."""
-    return list(filter(re.compile(r"\d\d?[-/]\d").match, cells))
+    return list(filter(re.compile(r"(?:[A-Za-z.,]+ +)?\d\d?[-/]\d").match, cells))
 
 
 def proven_order(cells: Iterable[str]) -> DateOrder:
@@ -84,14 +124,40 @@ def proven_order(cells: Iterable[str]) -> DateOrder:
 def read_dates(cells: Sequence[str], order: DateOrder) -> tuple[Floats, Bools]:
     """Each cell's days or NaN, and whether they depend on an `order` that was not given."""
     ambiguous = np.zeros(len(cells), bool)
-    if all(map(re.compile(_ISO, re.ASCII).fullmatch, cells)):
+    if _are_iso(cells):
+        clocks = [cell.removesuffix("Z").removesuffix("+00:00") for cell in cells]
         with suppress(ValueError):  # No such day; which cell that is comes out below.
-            return np.array(cells, "datetime64[s]").astype(float) / 86400, ambiguous
+            return np.array(clocks, "datetime64[us]").astype(float) / 1e6 / 86400, ambiguous
     days = np.array([_day_number(cell, order or "day_first") for cell in cells])
     if order or not with_open_order(cells):
         return days, ambiguous
     month_first = np.array([_day_number(cell, "month_first") for cell in cells])
     return np.where(np.isnan(days), month_first, days), np.abs(days - month_first) > 0
+
+
+def zone_days(cells: Sequence[str], order: DateOrder) -> Floats:
+    """How far each cell's clock is ahead of UTC."""
+    days = np.zeros(len(cells))
+    if not _are_iso(cells):
+        has_zone = re.compile(r"[:時时]\d\d.*[-+A-Z]").search
+        for place in compress(range(len(cells)), map(has_zone, cells)):
+            days[place] = _clock_and_zone(cells[place], order or "day_first")[1] / 86400
+    return days
+
+
+def place_in_cycle(days: Floats, cycle: str) -> Floats:
+    """An hour counts from 0 and has its minutes. The others count from 1, as Monday does."""
+    whole_days, seconds = np.divmod(np.rint(np.nan_to_num(days) * 86400).astype(np.int64), 86400)
+    dates = whole_days.astype("datetime64[D]")
+    if cycle == "hour":
+        places = seconds / 3600
+    elif cycle == "weekday":
+        places = (whole_days + 3) % 7 + 1  # 1970 began on a Thursday.
+    elif cycle == "month":
+        places = dates.astype("datetime64[M]").astype(np.int64) % 12 + 1
+    else:
+        places = (dates - dates.astype("datetime64[Y]")).astype(np.int64) + 1
+    return np.where(np.isnan(days), np.nan, places)
 
 
 def date_text(days: float) -> str:

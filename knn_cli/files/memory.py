@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import orjson
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
@@ -66,6 +67,8 @@ class _FrameBatch(Batch):
                 if not np.isinf(floats).any():
                     parsed[place] = floats
                     continue
+            if series.dtype == object and any(map(_is_vector, series.dropna().iloc[:_FIRST_ROWS])):
+                series = series.map(_as_text, na_action="ignore")
             codes, values = series.factorize()
             parsed[place] = Cells(codes, [*map(str, values), ""])
         return parsed
@@ -98,8 +101,16 @@ class Frame(_MemoryReader):
         self._batch = _FrameBatch(frame, np.arange(1, len(frame) + 1))
 
 
+def _is_vector(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray)
+
+
 def _as_text(cell: Any) -> str:
     """A number among text is written with many decimals, which proves that its mark is a point."""
+    if _is_vector(cell):
+        # A float32 is written with its own few digits, as it is in a file.
+        cell = np.ascontiguousarray(cell) if isinstance(cell, np.ndarray) else cell
+        return orjson.dumps(cell, str, orjson.OPT_SERIALIZE_NUMPY).decode()
     return f"{cell:f}" if isinstance(cell, float) else str(cell)
 
 

@@ -20,10 +20,10 @@ _NUMBER_GAP = re.compile(
     re.IGNORECASE,
 )
 
-_CURRENCY = r"(?:[A-Z]{0,3}[$¢£¤¥₠-₿฿])"
+CURRENCY = r"(?:[A-Z]{0,3}[$¢£¤¥₠-₿฿])"
 _WRITTEN_NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−])?\s?(?P<before>{_CURRENCY})?\s?(?P<late>[-+−(])?"
-    rf"(?P<body>[0-9.,][0-9.,'’\s]*?(?:[eE][-+]?[0-9]+)?)\s?(?P<after>{_CURRENCY}|%)?(?P<close>\))?"
+    rf"(?P<open>\()?(?P<sign>[-+−])?\s?(?P<before>{CURRENCY})?\s?(?P<late>[-+−(])?"
+    rf"(?P<body>[0-9.,][0-9.,'’\s]*?(?:[eE][-+]?[0-9]+)?)\s?(?P<after>{CURRENCY}|%)?(?P<close>\))?"
 )
 _UNIT = re.compile("[%％$＄¢£¤¥₠-₿฿]")
 _FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}

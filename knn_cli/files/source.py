@@ -197,14 +197,18 @@ class Source:
             self.mark = only_mark(self._proven_marks) or "."
 
     def _parser(self, requests: Requests) -> Callable[[Batch], Parsed]:
-        """Parses a batch: as numbers where that needs no interpreting, and otherwise as text."""
+        """Parses a batch: as numbers or vectors where that needs no judgement, or else as text."""
         mark, file = self.mark, self._interpreter.marks
         numbers, texts, unproven = set[int](), set[int](), set[int]()
+        vectors: dict[int, int] = {}  # Their lengths.
         for name, request in requests.items():
             place, cells = self.names.position[name], self._interpreter.first_cells[name]
             style = self._interpreter.settled.get(name, Style(file.given or file.proven))
             if request.keep_text or request.kind in ("text", "date") or style.unit == "%":
                 texts.add(place)
+            elif length := self._interpreter.vector_length(request, cells):
+                texts.add(place)
+                vectors[place] = length
             elif place in self.reader.stored_as_numbers:
                 numbers.add(place)
             elif (style.mark or ".") == mark and _are_plain(cells, mark):
@@ -216,8 +220,14 @@ class Source:
 
         def parse(batch: Batch) -> Parsed:
             if unproven and batch.may_contain(_MAYBE_THOUSANDS):
-                return batch.columns(numbers - unproven, texts | unproven, mark)
-            return batch.columns(numbers, texts, mark)
+                parsed = batch.columns(numbers - unproven, texts | unproven, mark)
+            else:
+                parsed = batch.columns(numbers, texts, mark)
+            for place, length in vectors.items():
+                if isinstance(cells := parsed[place], Cells):
+                    read = self._interpreter.quick_vectors(cells, length)
+                    parsed[place] = cells if read is None else read
+            return parsed
 
         return parse
 

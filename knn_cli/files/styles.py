@@ -54,7 +54,7 @@ def number_style(evidence: Evidence, file: FileMarks) -> Style:
     training, cells = evidence.training or Style(), evidence.later or evidence.first
     mark = _known_mark(evidence, file) or _assumed_mark(cells, file)
     unit = usual_unit(cells) if training.unit is None else training.unit
-    return Style(mark, unit, missing_codes=training.missing_codes)
+    return Style(mark, unit, training.has_multipliers, missing_codes=training.missing_codes)
 
 
 def date_style(evidence: Evidence) -> Style:

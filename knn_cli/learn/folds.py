@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Ints, offsets_of, stable_order
+from knn_cli.arrays import Bools, Floats, Ints, offsets_of, stable_order
 from knn_cli.learn.sampling import permutation
 
 
@@ -70,16 +70,23 @@ def group_folds(order: Ints, n_folds: int, groups: Ints, classes: Ints | None) -
     return fold_of.take(groups)
 
 
-def ordered_blocks(n_rows: int, n_blocks: int, groups: Ints | None) -> Ints:
-    """Each row's block, in file order. The first block takes what is left over."""
-    place = np.arange(n_rows)
-    if groups is not None:
-        sequence = _groups_in(place, groups)
-        rank = np.zeros(groups.max() + 1, np.intp)
-        rank[sequence] = np.arange(len(sequence))
-        place = rank.take(groups)
+def along_time(order: Ints, times: Floats, groups: Ints | None) -> tuple[Ints, Ints]:
+    """The rows from the earliest on, and those that stay together: a group's, or one time's."""
+    moments = np.unique(times, return_inverse=True)[1]
+    return order.take(stable_order(moments.take(order))), moments if groups is None else groups
+
+
+def ordered_blocks(order: Ints, n_blocks: int, groups: Ints | None) -> Ints:
+    """Each row's block, going along the order. The first block takes what is left over."""
+    if groups is None:
+        groups = np.arange(len(order))
+    sequence = _groups_in(order, groups)
+    rank = np.zeros(groups.max() + 1, np.intp)
+    rank[sequence] = np.arange(len(sequence))
+    place = rank.take(groups)
     count = int(place.max()) + 1
-    return np.maximum(n_blocks - 1 - (count - 1 - place) // (count // n_blocks), 0)
+    blocks: Ints = np.maximum(n_blocks - 1 - (count - 1 - place) // (count // n_blocks), 0)
+    return blocks
 
 
 def test_rows(order: Ints, n_test: int, classes: Ints | None) -> Bools:

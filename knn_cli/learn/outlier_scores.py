@@ -15,7 +15,7 @@ _MOST_KEPT = 1 << 22
 
 
 def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Floats, Ints]:
-    """Each query's mean distance to its k nearest, and the column most to blame.
+    """Each query's mean distance to its k nearest, and the feature most to blame.
 
     Without queries, each training row is measured against the others.
     """
@@ -82,7 +82,7 @@ class OutlierFactor:
         return mean
 
     def scores(self, queries: Rows | None) -> tuple[Floats, Ints]:
-        """Each query's factor, or each training row's, and the column most to blame."""
+        """Each query's factor, or each training row's, and the feature most to blame."""
         density = 1 / self._each_row(lambda found, _: (self._mean_reachability(found),))[0]
         asked = self._index.distinct if queries is None else queries
 
@@ -99,7 +99,7 @@ class OutlierFactor:
 
 
 def _main_cause(index: Index[Any], queries: Rows, found: Neighbors, votes: Floats) -> Ints:
-    """The column that adds most to each query's distances; −1 if none adds anything."""
+    """The feature that adds most to each query's distances; −1 if none adds anything."""
     metric, totals = index.metric, None
     queries = metric.prepare(queries)
     for part in slices(len(found.row), 4 * CACHE_CELLS // max(metric.width, 1)):
@@ -109,5 +109,6 @@ def _main_cause(index: Index[Any], queries: Rows, found: Neighbors, votes: Float
         starts = np.flatnonzero(changes(query))
         totals[query.take(starts)] += np.add.reduceat(terms, starts)
     assert totals is not None
+    totals = metric.geometry.by_feature(totals)
     top = totals.max(axis=1, keepdims=True)
     return np.where(top[:, 0] > 0, (totals >= top * (1 - TOLERANCE)).argmax(axis=1), -1)

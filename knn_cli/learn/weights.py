@@ -5,6 +5,8 @@ each row picks a neighbour with probability proportional to exp(−distance²), 
 log-loss of its class or the squared error of its number.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
@@ -12,6 +14,8 @@ from knn_cli.learn.sampling import hashes_of, permutation, shuffled
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
+from knn_cli.search.word_screen import WordScreen
+from knn_cli.search.words import Words
 from knn_cli.workers import serial_blas
 
 # A map's size grows as the square of this.
@@ -36,19 +40,19 @@ class _LearningInputs:
     x: Floats  # (n_rows, n_dimensions) float32, scaled and centred
     y: Floats
     classes: bool
-    column: Ints  # (n_dimensions,) the column of the Points that each comes from
+    texts: list[Words]  # With norms in the unit of x.
+    feature: Ints  # (n_dimensions + n_texts,) the feature that each comes from
     dimension: Ints  # (n_dimensions,) its place in the one-hot row
     identity: Ints  # (n_rows,) equal for copies
-    unit: float
     seed: int
 
 
 def learn_weights(
     geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int
 ) -> Floats:
-    """One weight for each column of the points. The largest is 1."""
+    """One weight for each feature, in the order of their columns. The largest is 1."""
     inputs = _learning_inputs(geometry, points, y, classes, seed, _MOST_VALUES)
-    groups = np.unique(inputs.column, return_index=True, return_inverse=True)
+    groups = np.unique(inputs.feature, return_index=True, return_inverse=True)
     group = groups[1].argsort().argsort()[groups[2]]  # Numbered in the problem's own order.
     logs = np.zeros(group.max() + 1, np.float32)
     prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / len(inputs.x)
@@ -56,16 +60,16 @@ def learn_weights(
     with serial_blas():
         for step in range(_WEIGHT_STEPS):
             weights = np.exp(logs).take(group)
-            gradient = _gradient(inputs, step, weights)
-            by_column = np.bincount(group, gradient * weights).astype(np.float32)
-            logs -= adam.step(by_column + prior * (logs - logs.mean()))
-    learned = np.zeros(points.width)
-    learned[inputs.column] = np.exp(logs - logs.max()).take(group)
+            gradient = np.append(*_gradients(inputs, step, *np.split(weights, [inputs.x.shape[1]])))
+            by_feature = np.bincount(group, gradient * weights).astype(np.float32)
+            logs -= adam.step(by_feature + prior * (logs - logs.mean()))
+    learned = np.zeros(len(geometry.first_columns))
+    learned[inputs.feature] = np.exp(logs - logs.max()).take(group)
     return learned.round(6)
 
 
 def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int) -> Floats:
-    """A square map of the scaled, weighted, one-hot row."""
+    """A square map of the scaled, weighted, one-hot row. Texts stay as they are."""
     inputs = _learning_inputs(geometry, points, y, classes, seed, MOST_MAPPED)
     n_dimensions = inputs.x.shape[1]
     identity = np.eye(n_dimensions, dtype=np.float32)
@@ -75,8 +79,11 @@ def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed
     with serial_blas():
         for step in range(_MAP_STEPS):
             size = np.exp(log_size)
-            gradient = _gradient(inputs, step, linear_map * size) * size
-            log_size -= size_adam.step((gradient * linear_map).sum(keepdims=True)[0])
+            text_weights = size.repeat(len(inputs.texts))
+            gradient, of_texts = _gradients(inputs, step, linear_map * size, text_weights)
+            gradient *= size
+            of_size = (gradient * linear_map).sum(keepdims=True)[0] + of_texts.sum() * size
+            log_size -= size_adam.step(of_size)
             linear_map -= adam.step(gradient + _MAP_PRIOR / len(inputs.x) * (linear_map - identity))
     whole = np.zeros((n_dimensions, n_dimensions))
     whole[:, inputs.dimension] = linear_map
@@ -86,7 +93,8 @@ def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed
 def _learning_inputs(
     geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int, most_values: int
 ) -> _LearningInputs:
-    rows = shuffled([*points.numbers.T, *points.codes.T, y], seed)[:_MOST_ROWS]
+    of_texts = (text.content() for text in points.texts)
+    rows = shuffled([*points.numbers.T, *points.codes.T, *of_texts, y], seed)[:_MOST_ROWS]
     points, y = points.take(rows), y.take(rows)
     n_numbers = points.numbers.shape[1]
     with np.errstate(over="ignore"):
@@ -100,27 +108,49 @@ def _learning_inputs(
         )
         column += [n_numbers + place] * len(values)
     columns = np.ascontiguousarray(np.hstack(parts).T)
-    positions = hashes_of(np.arange(len(y)))
-    dimension = np.argsort([(hashes_of(each) * positions).sum() for each in columns], kind="stable")
+    dimension = _by_content(columns)
     columns = columns.take(dimension, axis=0)
     columns -= columns.mean(axis=1, keepdims=True)
+    text_order = _by_content([text.content() for text in points.texts])
+    texts = [points.texts[place] for place in text_order.tolist()]
+    variance = np.square(columns).mean(axis=1).sum() + sum(text.norm[0] ** 2 for text in texts)
     # A spread of about 3 between rows leaves each with a soft neighbourhood to start from.
-    unit = float(np.sqrt(np.square(columns).mean(axis=1).sum())) / 3 or 1.0
+    unit = float(np.sqrt(variance)) / 3 or 1.0
     if not classes:
         y = ((y - y.mean()) / (y.std() or 1)).astype(np.float32)
     x = np.ascontiguousarray((columns / unit).T, np.float32)
-    return _LearningInputs(
-        x, y, classes, np.array(column)[dimension], dimension, points.copies().of_row, unit, seed
-    )
+    texts = [text.with_norm(text.norm / unit) for text in texts]
+    sources = np.append(np.array(column, int)[dimension], points.width + text_order)
+    feature = geometry.first_columns.searchsorted(sources, "right") - 1
+    return _LearningInputs(x, y, classes, texts, feature, dimension, points.copies().of_row, seed)
 
 
-def _gradient(inputs: _LearningInputs, step: int, linear: Floats) -> Floats:
-    """Of one batch's mean loss, for a map or, if `linear` is a vector, for a map's diagonal."""
+def _by_content(columns: Iterable[Floats]) -> Ints:
+    """An order of the columns that only their cells decide."""
+    keys = [(hashes_of(each) * hashes_of(np.arange(len(each)))).sum() for each in columns]
+    return np.argsort(keys, kind="stable")
+
+
+def _squared_distances(text: Words, n_queries: int) -> Floats:
+    """(n_queries, n_rows), from the first rows to all."""
+    screen = WordScreen(text, lambda norm: 2 * norm**2, np.float32)
+    screen.arrange(np.arange(len(text)))
+    return screen.tile(screen.prepare_queries(text.take(slice(n_queries))), slice(0, len(text))).T
+
+
+def _gradients(
+    inputs: _LearningInputs, step: int, linear: Floats, text_weights: Floats
+) -> tuple[Floats, Floats]:
+    """Of one batch's mean loss: in a map, or in its diagonal if `linear` is a vector; and in the
+    texts' weights."""
     others = permutation(len(inputs.x), inputs.seed + step + 1)[:_OTHERS]
     x, y = inputs.x.take(others, axis=0), inputs.y.take(others)
     z = x @ linear.T if linear.ndim == 2 else x * linear
     n = min(_BATCH, len(x))
     probability = z[:n] @ (2 * z.T)  # (n, n_others); the batch is the first of the others.
+    text_squares = [_squared_distances(text.take(others), n) for text in inputs.texts]
+    for weight, squares in zip(text_weights, text_squares):
+        probability -= weight**2 * squares
     probability -= np.einsum("ij,ij->i", z, z)
     # A row's copies would teach nothing but that rows are near themselves.
     identity = inputs.identity.take(others)
@@ -144,7 +174,8 @@ def _gradient(inputs: _LearningInputs, step: int, linear: Floats) -> Floats:
     outer = z * derivative.sum(axis=0)[:, None] - derivative.T @ z[:n]
     outer[:n] -= derivative @ z
     gradient: Floats = (outer.T @ x if linear.ndim == 2 else (outer * x).sum(axis=0)) * (2 / n)
-    return gradient
+    of_texts = np.array([(derivative * squares).sum() for squares in text_squares], np.float32)
+    return gradient, of_texts * text_weights * (2 / n)
 
 
 class _Adam:

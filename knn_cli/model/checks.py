@@ -7,8 +7,10 @@ from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 
+from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.schema import Schema
 from knn_cli.features.encoder import Feature
+from knn_cli.files.dates import CYCLES
 from knn_cli.model.model import Model
 from knn_cli.options import METRICS, SCALES, WEIGHTS
 from knn_cli.spec import OWN_SCALE, Spec
@@ -34,19 +36,23 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
     require(spec.k_rule in (None, "sqrt", "auto") and 1 <= spec.k <= len(table), "k")
     require(spec.p is None or spec.p >= 1, "p")
     require(0 <= spec.seed < 2**63 and len(table) <= layout.n_rows < 2**62, "a count")
-    require(all(0 <= layout.positions[name] < layout.width for name in table.columns), "a column")
+    places = (layout.positions[schema.source_of(name)] for name in table.columns)
+    require(all(0 <= place < layout.width for place in places), "a column")
+    cycles = {name: source for name, source in schema.sources.items() if name != TIME}
+    require(all(name in (f"{s}.{c}" for c in CYCLES) for name, s in cycles.items()), "a cycle")
+    require(schema.time is None or table[TIME].numbers is not None, "the time")
     require(all(style.mark in (None, ".", ",") for style in styles), "a decimal mark")
-    kept = [*(feature.name for feature in features), schema.target, *filter(None, [schema.id])]
+    kept = [*(feature.name for feature in features), schema.target]
+    kept += filter(None, [schema.id, schema.time and TIME])
     require(sorted(map(str, kept)) == sorted(table.columns), "the columns")
     require(not table[str(schema.target)].missing.any(), "the target")
     weights = [*(feature.weight for feature in features), *dict(spec.feature_weights).values()]
     require(all(type(w) is float and w >= 0 for w in weights) and any(weights), "a weight")
     for feature in features:
         encoding, column = feature.encoding, table[feature.name]
-        is_text = column.codes is not None
-        require(
-            is_text == (encoding.reads == "text") and encoding.fits_column(column), feature.name
-        )
+        form = "text" if column.is_text else "number" if column.vectors is None else "vector"
+        wanted = encoding.reads if encoding.reads in ("text", "vector") else "number"
+        require(form == wanted and encoding.fits_column(column), feature.name)
 
 
 def check_model(model: Model) -> None:

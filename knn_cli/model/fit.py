@@ -6,6 +6,7 @@ from typing import Any
 
 from knn_cli.arrays import Floats
 from knn_cli.dataset.dataset import Dataset
+from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.features.encoding import Fitting
@@ -13,16 +14,19 @@ from knn_cli.learn import local, weights
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.search.metrics import metric_named
-from knn_cli.search.points import Points
 from knn_cli.spec import OWN_SCALE, Spec
 
 # The encoder after each step, under a key of all that it depends on.
 Learned = dict[tuple[Any, ...], Encoder]
 
 
-def fitting_for(spec: Spec, case_sensitive: bool, keeps_gaps: bool = False) -> Fitting:
-    scale = metric_named(spec.metric).default_scale if spec.scale == OWN_SCALE else spec.scale
-    return Fitting(scale, case_sensitive, keeps_gaps)
+def fitting_for(spec: Spec, schema: Schema, keeps_gaps: bool = False) -> Fitting:
+    metric = metric_named(spec.metric)
+    scale = metric.default_scale if spec.scale == OWN_SCALE else spec.scale
+    fitting = Fitting(scale, schema.case_sensitive, keeps_gaps)
+    # Only a block depends on the norm. Without one, metrics can share what was learned.
+    has_block = any(encoding.is_block for encoding in schema.features.values())
+    return replace(fitting, norm=spec.p or metric.norm) if has_block else fitting
 
 
 def fit(
@@ -34,14 +38,17 @@ def fit(
 ) -> Model:
     """Give the same `learned` to each fit of one dataset, and no step is learned twice."""
     steps = _Steps(dataset, spec, {} if learned is None else learned)
-    fitting = fitting_for(spec, dataset.schema.case_sensitive, keeps_gaps)
-    steps.take(fitting.scale, lambda: Encoder.fit(dataset.table, dataset.schema.features, fitting))
+    fitting = fitting_for(spec, dataset.schema, keeps_gaps)
+    steps.take(
+        (fitting.scale, fitting.norm),
+        lambda: Encoder.fit(dataset.table, dataset.schema.features, fitting),
+    )
     if spec.weighs_features:
         steps.take((spec.learns_weights, spec.feature_weights, spec.seed), steps.with_weights)
     encoded = steps.encoded  # A linear map does not change the encoded rows.
     if spec.learn_map:
         steps.take(("map", spec.seed), steps.with_learned_map)
-    elif isinstance(encoded.rows, Points):
+    else:
         steps.take(spec.metric, steps.with_metrics_map)
     model = Model(dataset, spec, steps.encoder, encoded, search)
     check_plane(model)
@@ -78,7 +85,7 @@ class _Steps:
         by_name, features = dict(self._spec.feature_weights), self._dataset.schema.features
         if self._spec.learns_weights:
             found = weights.learn_weights(*self._learning_inputs()).tolist()
-            by_name = {feature.name: w for feature, w in zip(self.encoder.by_column, found)}
+            by_name = {feature.name: w for feature, w in zip(self.encoder.in_search_order, found)}
         elif unused := [name for name in by_name if name not in features]:
             raise KnnError(
                 f"--feature-weights names {quoted(unused[0])}, which is not a feature. "

@@ -8,7 +8,6 @@ from knn_cli.features.encoder import Encoded
 from knn_cli.files.numbers import marked
 from knn_cli.learn.imputation import imputed
 from knn_cli.model.model import Model
-from knn_cli.search.points import Points
 from knn_cli.table import Column
 
 
@@ -26,7 +25,6 @@ def imputed_cells(
         categories = Categories.of(stored, model.schema.case_sensitive)
     donors, rows = np.flatnonzero(~stored.missing), np.flatnonzero(column.missing)
     donor_points, query_points = model.encoded.rows.take(donors), queries.rows.take(rows)
-    assert isinstance(donor_points, Points) and isinstance(query_points, Points)
     values = imputed(
         model.geometry,
         donor_points,

@@ -27,6 +27,7 @@ def from_format_1(record: Record, table: Table) -> tuple[Record, Table]:
         "learns_weights": "learn" in old["feature_weights"],
         "group": None,
         "no_shuffle": False,
+        "sources": {},
     }
     if old["metric"] == "haversine":
         features[0]["encoding"], features[1]["encoding"] = "latitude", "longitude"
@@ -34,7 +35,7 @@ def from_format_1(record: Record, table: Table) -> tuple[Record, Table]:
     styles = {name: asdict(Style()) for name in table.columns}
     for feature in features:
         styles[feature["name"]]["date_order"] = feature.pop("date_order", "")
-    origin = record["origin"] | {"had_id": None, "id_column": None}
+    origin = record["origin"] | {"had_id": None, "id_column": None, "numeric": []}
     if (target := table[old["target"]]).codes is not None:
         table = replace(table, columns=table.columns | {target.name: _with_merged_labels(target)})
     changed = {"settings": settings, "features": features, "styles": styles, "origin": origin}

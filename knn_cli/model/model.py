@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
 from typing import Any
 
+import numpy as np
+
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
@@ -18,8 +20,6 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
-from knn_cli.search.points import Points
-from knn_cli.search.words import WordCosine, Words
 from knn_cli.spec import Spec
 from knn_cli.table import Table
 
@@ -76,18 +76,13 @@ class Model:
     @property
     def n_plane_dimensions(self) -> int:
         """How many a local plane would have."""
-        if not isinstance(rows := self.encoded.rows, Points):
-            return 0
-        return int(local.coordinates(self.geometry, rows.take(slice(0))).shape[1])
+        return int(local.coordinates(self.geometry, self.encoded.rows.take(slice(0))).shape[1])
 
     @property
     def index(self) -> Index[Any]:
         with self._built.lock:
             if self._built.index is None:
-                rows = self.encoded.rows
-                metric: Any = (
-                    WordCosine if isinstance(rows, Words) else metric_named(self.spec.metric)
-                )
+                metric, rows = metric_named(self.spec.metric), self.encoded.rows
                 self._built.index = Index(metric, self.geometry, rows, self.search)
             return self._built.index
 
@@ -131,13 +126,21 @@ class Model:
 
     def single_columns(self, rows: Ints) -> Iterator[tuple[str, Floats, bool]]:
         """(name, encoded values, whether a category) of each feature that is one column."""
-        points = self.encoded.rows.take(rows)
-        if isinstance(points, Points):
-            for feature, values in zip(
-                self.encoder.by_column, [*points.numbers.T, *points.codes.T]
-            ):
-                if len(feature.encoding.scales) <= 1:
-                    yield feature.name, values, not feature.encoding.scales
+        points = self.encoded.rows.without_texts.take(rows)
+        columns = [*points.numbers.T, *points.codes.T]
+        for feature, first in zip(self.encoder.in_search_order, self.geometry.first_columns):
+            if not feature.encoding.makes_words and len(feature.encoding.scales) <= 1:
+                yield feature.name, columns[first], not feature.encoding.scales
+
+    def shares_of_length(self, rows: Ints) -> dict[str, float]:
+        """Each feature's mean share of these training rows' squared length, after scaling."""
+        points, geometry = self.encoded.rows.take(rows), self.geometry
+        scaled = (points.numbers - geometry.center) * geometry.factors
+        whole = np.column_stack([scaled, points.one_hot_values, *(t.norm for t in points.texts)])
+        largest = np.abs(whole).max(axis=1, keepdims=True)
+        squares = geometry.by_feature(np.square(whole / np.where(largest > 0, largest, 1)))
+        shares = (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1)).mean(axis=0)
+        return {f.name: share for f, share in zip(self.encoder.in_search_order, shares.tolist())}
 
     def feature_summaries(self) -> Iterator[tuple[str, str, float, str | Sequence[str]]]:
         """(name, kind, weight, what was learned) of each feature."""

@@ -1,14 +1,20 @@
 """What a user should know about a model that was just fitted."""
 
+from collections import Counter
 from dataclasses import replace
 
+from knn_cli.arrays import spaced
 from knn_cli.errors import counted, quoted
 from knn_cli.model.model import Model
+
+# A column swamps the rest if it outweighs them together, and their average by this factor.
+_SWAMPING = 9
+_SAMPLED_ROWS = 500
 
 
 def about_training_rows(model: Model) -> list[str]:
     table, labels = model.dataset.table, model.dataset.target.labels
-    encoding, notes = replace(model.encoded.notes, wordless=0), []
+    encoding, notes = replace(model.encoded.notes, wordless=Counter()), []
     if labels is not None:
         column = table[str(model.schema.target)]
         if respelled := labels.respelled(column):
@@ -20,7 +26,22 @@ def about_training_rows(model: Model) -> list[str]:
                 f"{quoted(column.name)} has {counted(len(labels), 'label')} in "
                 f"{counted(len(table), 'row')}. Is it the right --target?"
             )
-    return encoding.about(table.source) + notes
+    return encoding.about(table.source) + notes + _about_swamping(model)
+
+
+def _about_swamping(model: Model) -> list[str]:
+    """Cosine distance is unscaled by default, so a column in large units may decide it."""
+    n_others = sum(bool(weight) for weight in model.feature_weights.values()) - 1
+    if model.spec.metric != "cosine" or not n_others:
+        return []
+    shares = model.shares_of_length(spaced(len(model), _SAMPLED_ROWS))
+    name, share = max(shares.items(), key=lambda pair: pair[1])
+    if share < 0.5 or share < _SWAMPING * (1 - share) / n_others:
+        return []
+    return [
+        f"Under cosine, {quoted(name)} makes up {share:.0%} of a row's length, and swamps the "
+        "rest. Use --scale standard or --feature-weights, or leave it out with --ignore."
+    ]
 
 
 def about_saving(model: Model) -> list[str]:

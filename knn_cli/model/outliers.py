@@ -17,5 +17,4 @@ def outlier_scores(model: Model, queries: Encoded | None, method: str) -> tuple[
     else:
         check_k(k, len(model) - 1 if queries is None else len(model), "other row")
         scores, columns = mean_distances(model.index, rows, k)
-    features = model.encoder.by_column or model.encoder.features
-    return scores, Cells(columns, [feature.name for feature in features])
+    return scores, Cells(columns, [feature.name for feature in model.encoder.in_search_order])

@@ -19,15 +19,24 @@ from knn_cli.table import Table
 
 Record = dict[str, Any]
 
-_SCHEMA_KEYS = ("target", "task", "id", "case_sensitive", "group", "no_shuffle")
+_SCHEMA_KEYS = ("target", "task", "id", "case_sensitive", "group", "no_shuffle", "sources")
 _SPEC_KEYS = (
     "k", "metric", "weights", "scale", "class_weight", "learns_weights", "learn_map",
     "local_linear", "seed",
 )  # fmt: skip
 _LAYOUT_KEYS = (
-    "positions", "width", "has_header", "n_rows", "na", "no_default_na", "had_id", "id_column",
+    "positions", "width", "has_header", "n_rows", "na", "no_default_na", "numeric", "had_id",
+    "id_column",
 )  # fmt: skip
-_STYLE_KEYS = ("mark", "unit", "date_order", "missing_codes", "na_is_value")
+_STYLE_KEYS = (
+    "mark",
+    "unit",
+    "has_multipliers",
+    "length",
+    "date_order",
+    "missing_codes",
+    "na_is_value",
+)
 
 
 def record_of(model: Model) -> Record:
@@ -64,7 +73,7 @@ def model_of(
     table = replace(table, columns={n: c.styled(**styles[n]) for n, c in table.columns.items()})
     check_parts(schema, spec, features, table)
     has_map = spec.learn_map or spec.metric == "mahalanobis"
-    fitting = fitting_for(spec, schema.case_sensitive)
+    fitting = fitting_for(spec, schema)
     encoder = Encoder(features, fitting, arrays["mixing"].copy() if has_map else None)
     dataset = Dataset.of(table, schema, None if schema.group is None else arrays["groups"])
     model = Model(dataset, spec, encoder, encoder.encode(table), search)

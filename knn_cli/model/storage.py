@@ -49,8 +49,9 @@ def write_model(model: Model, file: BinaryIO) -> None:
         "version": FORMAT_VERSION,
         **record_of(model),
         "rows": len(table),
-        "numbers": [name for name, column in table.columns.items() if column.codes is None],
-        "texts": [name for name, column in table.columns.items() if column.codes is not None],
+        "numbers": [name for name, column in table.columns.items() if column.numbers is not None],
+        "texts": [name for name, column in table.columns.items() if column.is_text],
+        "vectors": [name for name, column in table.columns.items() if column.vectors is not None],
     }
     columns = (table[name] for name in description["texts"])
     # Compacting drops the values of rows that were left out.
@@ -77,6 +78,8 @@ def write_model(model: Model, file: BinaryIO) -> None:
         add("value_offsets.npy", "<i8", [offsets_of(np.array(list(map(len, values)), int))])
         add("value_bytes.npy", "|u1", [np.frombuffer(b"".join(values), "u1")])
         add("row_numbers.npy", "<i8", [table.row_numbers])
+        for place, name in enumerate(description["vectors"]):
+            add(f"vectors_{place}.npy", "<f8", [table[name].matrix])
         if linear_map is not None:
             add("mixing.npy", "<f8", [linear_map])
         if groups is not None:
@@ -166,4 +169,8 @@ def _table(name: str, description: dict[str, Any], archive: zipfile.ZipFile) -> 
     spans = pairwise(offsets_of(counts).tolist())
     for column, cells, (start, end) in zip(description["texts"], codes, spans):
         columns[column] = Column(column, None, cells, values[start:end])
+    for place, column in enumerate(description.get("vectors", ())):
+        vectors = _array(archive, f"vectors_{place}.npy", "<f8", 2)
+        require(len(vectors) == n_rows and vectors.size, "a column of vectors")
+        columns[column] = Column(column, vectors=vectors)
     return Table(name, columns, rows, rows)

@@ -17,7 +17,8 @@ out most rows by a cheap estimate of their distance, and measures only the rest:
 Only step 5 decides anything, so every algorithm gives the same bytes. A poor estimate costs time,
 but never a neighbour.
 
-Rows are `points.Points` (numbers and categories) or `words.Words` (sparse text). Most metrics, in
-`metrics/`, map rows to coordinates whose ordinary norm bounds the distance (`embedded`), and so
-share `screens` and the trees. `gaps`, `words` and `given` have screens of their own.
+Rows are `points.Points`: numbers, categories, and texts, which are sparse `words.Words`. Most
+metrics, in `metrics/`, map rows to coordinates whose ordinary norm bounds the distance
+(`embedded`), and so share `screens` and the trees. `gaps` and `given` have screens of their own. A
+`word_screen` adds each text's part to either.
 """

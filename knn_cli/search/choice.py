@@ -31,12 +31,17 @@ _MOST_DIMENSIONS = 256
 _SAMPLED_QUERIES = 48
 
 
-def check_algorithm(metric: type[Metric[Any]], name: str) -> None:
-    if name not in ("auto", "brute") and not issubclass(metric, EmbeddedMetric):
+def usable_algorithm(metric: Metric[Any], name: str) -> str:
+    """Texts beside other columns are searched by brute force, whichever algorithm is named."""
+    if metric.has_tree_bounds or name == "brute":
+        return name
+    has_coordinates = isinstance(metric, EmbeddedMetric) and metric.geometry.n_dimensions
+    if name != "auto" and not has_coordinates:
         raise UsageError(
             f"{name} has no valid bounds for this distance. The algorithms that work are "
             "brute and auto."
         )
+    return "brute"
 
 
 def build_algorithm(metric: Metric[Any], name: str, search: Search, in_float64: bool) -> Algorithm:
@@ -52,8 +57,7 @@ def choose_algorithm(
     metric: Metric[Any], n_queries: int, k: int, build: Callable[[str], Algorithm]
 ) -> tuple[str, bool]:
     """The quickest algorithm, and whether it would stay so if more queries came."""
-    if not isinstance(metric, EmbeddedMetric):
-        return "brute", True
+    assert isinstance(metric, EmbeddedMetric)
     n_rows, n_dimensions = len(metric.rows), metric.n_dimensions
     pair_cost = (
         0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.code_columns)

@@ -29,25 +29,41 @@ class EmbeddedMetric(Metric[Points]):
     def __init__(self, geometry: Geometry, rows: Points) -> None:
         self.factors = geometry.factors
         super().__init__(geometry, rows)
-        self.width = self.rows.width + self.rows.codes.shape[1]
+        self.n_differences = self.rows.width + self.rows.codes.shape[1] + 2 * len(rows.texts)
+        self.width = self.n_differences + 2 * rows.words_a_row
+
+    @property
+    def has_tree_bounds(self) -> bool:
+        return not self.rows.texts
+
+    @property
+    def p(self) -> float:
+        """The norm that `measure` takes, which may not be that of the embedding."""
+        return self.norm
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         return norms(self.differences(queries, query, row), self.norm)
 
     def contributions(self, queries: Points, query: Ints, row: Ints) -> Floats:
         terms = powered(self.differences(queries, query, row), self.norm)
-        n_numbers = self.rows.numbers.shape[1]
-        mine, theirs = np.hsplit(terms[:, n_numbers:], 2)
-        return np.hstack([terms[:, : min(n_numbers, len(self.geometry.factors))], mine + theirs])
+        n_numbers, n_categories = self.rows.numbers.shape[1], self.rows.codes.shape[1]
+        categories, texts = np.hsplit(terms[:, n_numbers:], [2 * n_categories])
+        numbers = terms[:, : min(n_numbers, len(self.geometry.factors))]
+        return np.hstack([numbers, *(np.add(*np.hsplit(each, 2)) for each in (categories, texts))])
 
     def embedded_radius(self, distance: Floats) -> Floats:
         return distance
 
     def differences(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        """(n_pairs, width): the numbers' scaled differences, then two entries a category.
+        """(n_pairs, n_differences): one entry a number, then two a category and two a text."""
+        differences = self.differences_without_texts(queries, query, row)
+        if not self.rows.texts:
+            return differences
+        texts = queries.text_differences(query, self.rows, row, self.p)
+        return np.hstack([differences, texts, texts])
 
-        Subtracting before scaling keeps the ties of large, close values such as timestamps.
-        """
+    def differences_without_texts(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        """Subtracting before scaling keeps the ties of large, close values such as timestamps."""
         differences: Floats = queries.numbers.take(query, axis=0)
         differences -= self.rows.numbers.take(row, axis=0)
         if self._scales:
@@ -62,7 +78,7 @@ class EmbeddedMetric(Metric[Points]):
         )
 
     def embed(self, points: Points) -> Floats:
-        """(n, n_dimensions) float64, centred, without the categories in `code_columns`."""
+        """(n, n_dimensions) float64, centred, without texts or the categories in `code_columns`."""
         coordinates: Floats = points.numbers - self._middle
         if self._scales:
             coordinates *= self.factors

@@ -7,6 +7,7 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, Ints, reduce_rows
 from knn_cli.search.metric import BruteForceMetric, Geometry, PreparedQueries, Screen
 from knn_cli.search.points import Points
+from knn_cli.search.word_screen import WordScreen
 
 # Categories with more values are compared by their codes, not one-hot.
 _MOST_ONE_HOT = 24
@@ -14,47 +15,59 @@ _MOST_ONE_HOT = 24
 _CLIP_AT = 2.0**40
 
 
-def present(points: Points) -> Bools:
-    """(n, width). A missing number is NaN, and a missing category has a one-hot value of NaN."""
-    return np.asarray(~np.isnan(np.hstack([points.numbers, points.one_hot_values])))
+def _present(points: Points) -> Bools:
+    """(n, n_columns). A gap is a number, a one-hot value or a text's norm that is NaN."""
+    of_texts = (text.norm[:, None] for text in points.texts)
+    return np.asarray(~np.isnan(np.hstack([points.numbers, points.one_hot_values, *of_texts])))
 
 
 class GapEuclidean(BruteForceMetric[Points]):
-    """Over the columns that both rows have, scaled up by the share that they do not.
+    """Over the features that both rows have, scaled up by the share that they do not.
 
-    A row that shares under half of the query's columns, or none, is infinitely far.
+    A row that shares under half of the query's features, or none, is infinitely far.
     """
 
     least_share = 0.5
 
     def __init__(self, geometry: Geometry, rows: Points) -> None:
         super().__init__(geometry, rows)
-        self.width = 2 * rows.width
+        self.width = 2 * (rows.width + rows.words_a_row)
+        self.n_features = len(geometry.first_columns)
+
+    def features_of(self, present: Bools) -> Bools:
+        """A feature's columns are missing together, so its first stands for it."""
+        starts = self.geometry.feature_starts
+        return present if starts is None else present.take(starts, axis=1)
 
     def needed(self, n_present: Ints) -> Ints:
-        """How many columns a row must share with a query that has this many."""
+        """How many features a row must share with a query that has this many."""
         return np.maximum(np.ceil(n_present * self.least_share), 1)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        mine, theirs = queries.take(query), self.rows.take(row)
+        mine, theirs = queries.without_texts.take(query), self.rows.without_texts.take(row)
         terms = np.square((mine.numbers - theirs.numbers) * self.geometry.factors)
         if mine.codes.shape[1]:
             mismatches = (mine.one_hot_values**2 + theirs.one_hot_values**2) * (
                 mine.codes != theirs.codes
             )
             terms = np.hstack([terms, mismatches])
+        present = _present(mine)
+        if queries.texts:
+            terms = np.hstack([terms, 2 * queries.text_differences(query, self.rows, row, 2) ** 2])
+            present = np.column_stack([present, *(~np.isnan(t.norm[query]) for t in queries.texts)])
         shared = ~np.isnan(terms)
-        n_shared = shared.sum(axis=1)
+        n_shared = self.features_of(shared).sum(axis=1)
         total = reduce_rows(np.add, np.where(shared, terms, 0))
-        distance = np.sqrt(total * mine.width / np.maximum(n_shared, 1))
-        return np.where(n_shared >= self.needed(present(mine).sum(axis=1)), distance, np.inf)
+        distance = np.sqrt(total * self.n_features / np.maximum(n_shared, 1))
+        needed = self.needed(self.features_of(present).sum(axis=1))
+        return np.where(n_shared >= needed, distance, np.inf)
 
     def screen(self, in_float64: bool) -> "GapScreen":
         return GapScreen(self, np.float64 if in_float64 else np.float32)
 
 
 class AnyGapEuclidean(GapEuclidean):
-    """The same, but one shared column is enough."""
+    """The same, but one shared feature is enough."""
 
     least_share = 0.0
 
@@ -70,9 +83,16 @@ class GapScreen(Screen[Points]):
         sizes = metric.geometry.sizes
         self._one_hot_columns = np.flatnonzero(sizes <= _MOST_ONE_HOT)
         self._code_columns = np.flatnonzero(sizes > _MOST_ONE_HOT)
-        n_terms = 3 * metric.rows.width + sizes[self._one_hot_columns].sum() + 8
+        n_terms = 3 * len(metric.geometry.weights) + sizes[self._one_hot_columns].sum() + 8
         self._rounding = float(n_terms * np.finfo(dtype).eps)
         self.stretch = 1 + 2.0**-10 + 5 * self._rounding
+        self._texts = [
+            WordScreen(text, lambda norm: 2 * norm**2, dtype) for text in metric.rows.texts
+        ]
+
+    def _features(self, points: Points) -> Floats:
+        """1 where a row has a feature, and 0 where it does not."""
+        return self.metric.features_of(_present(points)).astype(self.dtype)
 
     def _terms(self, points: Points) -> tuple[Floats, Floats, Floats]:
         """The mask and the square of each column, and the coordinates."""
@@ -86,13 +106,20 @@ class GapScreen(Screen[Points]):
             self._one_hot_columns, geometry.sizes[self._one_hot_columns]
         )
         squares = np.hstack([numbers, one_hot_values]) ** 2
-        return present(points).astype(self.dtype), squares, np.hstack([numbers, one_hot])
+        return (
+            _present(points.without_texts).astype(self.dtype),
+            squares,
+            np.hstack([numbers, one_hot]),
+        )
 
     def arrange(self, order: Ints) -> None:
         super().arrange(order)
         rows = self.metric.rows.take(order)
-        self._mask, squares, coordinates = self._terms(rows)
-        self._rows = np.hstack([self._mask, squares, -2 * coordinates], dtype=self.dtype)
+        mask, squares, coordinates = self._terms(rows)
+        self._has_feature = self._features(rows)
+        for text in self._texts:
+            text.arrange(order)
+        self._rows = np.hstack([mask, squares, -2 * coordinates], dtype=self.dtype)
         self._codes = rows.codes[:, self._code_columns]
         self._one_hot_values = np.nan_to_num(rows.one_hot_values[:, self._code_columns]).astype(
             self.dtype
@@ -100,32 +127,37 @@ class GapScreen(Screen[Points]):
 
     def prepare_queries(self, queries: Points) -> PreparedQueries:
         mask, squares, coordinates = self._terms(queries)
-        needed = self.metric.needed(mask.sum(axis=1)).astype(self.dtype)
+        has_feature = self._features(queries)
+        texts = tuple(map(WordScreen.prepare_queries, self._texts, queries.texts))
+        needed = self.metric.needed(has_feature.sum(axis=1)).astype(self.dtype)
         # Over the shared columns the product errs by at most rounding × (2‖q‖ + r)², as for any
         # Euclidean screen, and the estimate divides that by at least `needed`.
-        slack = 5 * self._rounding * squares.sum(axis=1) / needed + 2.0**-100
+        error = sum((text.slack for text in texts), 5 * self._rounding * squares.sum(axis=1))
+        slack = error / needed + 2.0**-100
         one_hot_values = np.nan_to_num(queries.one_hot_values[:, self._code_columns]).astype(
             self.dtype
         )
-        extras = mask, needed, queries.codes[:, self._code_columns], one_hot_values
+        extras = has_feature, needed, queries.codes[:, self._code_columns], one_hot_values
         return PreparedQueries(
-            np.hstack([squares, mask, coordinates], dtype=self.dtype), slack, extras
+            np.hstack([squares, mask, coordinates], dtype=self.dtype), slack, extras, texts
         )
 
     def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
-        mask, needed, codes, one_hot_values = prepared.extras
+        has_feature, needed, codes, one_hot_values = prepared.extras
         estimates: Floats = self._rows[rows] @ prepared.coordinates.T
         for column in range(len(self._code_columns)):
             same = self._codes[rows, column, None] == codes[:, column]
             estimates -= (
                 same * (2 * self._one_hot_values[rows, column, None]) * one_hot_values[:, column]
             )
-        n_shared = self._mask[rows] @ mask.T
+        for screen, text in zip(self._texts, prepared.texts):
+            estimates += screen.tile(text, rows)
+        n_shared = self._has_feature[rows] @ has_feature.T
         with np.errstate(divide="ignore", invalid="ignore"):
             estimates /= n_shared
         np.copyto(estimates, np.inf, where=n_shared < needed)
         return estimates
 
     def estimate_at(self, distance: Floats) -> Floats:
-        estimate: Floats = distance**2 / self.metric.rows.width
+        estimate: Floats = distance**2 / self.metric.n_features
         return estimate

@@ -20,7 +20,7 @@ from knn_cli.search.candidates import (
     NeedsFloat64,
     TooManyCandidates,
 )
-from knn_cli.search.choice import build_algorithm, check_algorithm, choose_algorithm
+from knn_cli.search.choice import build_algorithm, choose_algorithm, usable_algorithm
 from knn_cli.search.metric import Geometry, Metric, PreparedQueries, R
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.workers import n_threads, run_all, serial_blas, threads
@@ -61,14 +61,13 @@ class Index(Generic[R]):
     def __init__(
         self, metric: type[Metric[R]], geometry: Geometry, rows: R, search: Search
     ) -> None:
-        check_algorithm(metric, search.algorithm)
         with threads(search.jobs):
             self.copies = rows.copies()
             self.distinct = rows.take(self.copies.first) if self.copies.any else rows
             self.metric = metric(geometry, self.distinct)
         self.search = search
         self._built: dict[tuple[str, bool], Algorithm] = {}
-        self._chosen = search.algorithm
+        self._chosen = usable_algorithm(self.metric, search.algorithm)
         self._expected = self._asked = 0
         self._lock = threading.RLock()
 

@@ -20,10 +20,23 @@ class Geometry:
     center: Floats  # (n_numbers,) where scaling puts 0
     factors: Floats  # (n_numbers,) multiplies a difference: the weight over the spread
     sizes: Ints  # (n_categories,) how many values each has
-    weights: Floats  # (n_numbers + n_categories,) the feature weights
+    weights: (
+        Floats  # (n_numbers + n_categories + n_texts,) each column's share of its feature's weight
+    )
     p: float = 2.0
     linear_map: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
     function: Callable[[Floats, Floats], float] | None = None  # A Python caller's own distance.
+    # Each feature's first column, if some feature has several, as a vector does.
+    feature_starts: Ints | None = None
+
+    @property
+    def first_columns(self) -> Ints:
+        return np.arange(len(self.weights)) if self.feature_starts is None else self.feature_starts
+
+    def by_feature(self, terms: Floats) -> Floats:
+        """From (n, n_columns) to the sums (n, n_features)."""
+        starts = self.feature_starts
+        return terms if starts is None else np.add.reduceat(terms, starts, axis=1)
 
     @property
     def n_dimensions(self) -> int:
@@ -43,6 +56,7 @@ class PreparedQueries:
     coordinates: Floats
     slack: Floats  # How far rounding can raise an estimate, whatever the distance.
     extras: tuple[Floats, ...] = ()
+    texts: tuple["PreparedQueries", ...] = ()  # One for each column of text.
 
     def __len__(self) -> int:
         return len(self.slack)
@@ -52,6 +66,7 @@ class PreparedQueries:
             self.coordinates.take(queries, axis=0),
             self.slack.take(queries),
             tuple(extra.take(queries, axis=0) for extra in self.extras),
+            tuple(text.take(queries) for text in self.texts),
         )
 
 
@@ -124,6 +139,10 @@ class Metric(ABC, Generic[R]):
     def fit_linear_map(cls, geometry: Geometry, rows: R) -> Floats | None:
         """The linear map that this metric learns from the training rows, if any."""
         return None
+
+    @property
+    def has_tree_bounds(self) -> bool:
+        return False
 
     def prepare(self, rows: R) -> R:
         """Whatever `measure` needs done once a row. No row may affect another."""

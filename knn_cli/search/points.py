@@ -1,5 +1,7 @@
 """Rows as the search sees them, and the finding of copies among them."""
 
+import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -12,10 +14,12 @@ from knn_cli.arrays import (
     changes,
     offsets_of,
     reduce_rows,
+    row_hashes,
     slices,
     stable_order,
 )
 from knn_cli.plain_data import plain_data
+from knn_cli.search.words import Words, cosine_distances
 from knn_cli.workers import each_strip
 
 # The code of a category value that no training row has.
@@ -70,15 +74,17 @@ def take_rows(matrix: Floats, rows: Ints | slice) -> Floats:
 
 @plain_data
 class Points:
-    """Rows of numbers and categories.
+    """Rows of numbers, categories and texts.
 
     A category stands for one column a value, all 0 but for the row's own, which holds its
-    one-hot value: the column's weight.
+    one-hot value: the column's weight. Two texts differ as two categories do, but by degrees: they
+    add 1 − cos of what a mismatch would.
     """
 
     numbers: Floats  # (n, n_numbers) float64 in C order, unscaled
     codes: Ints  # (n, n_categories)
     one_hot_values: Floats  # (n, n_categories); 0 for an unseen value
+    texts: tuple[Words, ...] = ()
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> Self:
@@ -92,12 +98,34 @@ class Points:
 
     @property
     def width(self) -> int:
+        """How many numbers and categories a row has."""
         return int(self.numbers.shape[1] + self.codes.shape[1])
+
+    @property
+    def without_texts(self) -> Self:
+        return replace(self, texts=()) if self.texts else self
 
     def take(self, rows: Ints | slice) -> Self:
         return type(self)(
-            *(take_rows(m, rows) for m in (self.numbers, self.codes, self.one_hot_values))
+            take_rows(self.numbers, rows),
+            take_rows(self.codes, rows),
+            take_rows(self.one_hot_values, rows),
+            tuple(text.take(rows) for text in self.texts),
         )
+
+    def text_differences(self, query: Ints, rows: Self, row: Ints, p: float) -> Floats:
+        """(n_pairs, n_texts). Each counts twice in a p-norm, as a mismatch's two entries do."""
+        differences = np.empty((len(query), len(self.texts)))
+        for place, (mine, theirs) in enumerate(zip(self.texts, rows.texts)):
+            share = cosine_distances(mine, query, theirs, row)
+            if p != math.inf:
+                share **= 1 / p
+            differences[:, place] = np.sqrt(mine.norm[query] * theirs.norm[row]) * share
+        return differences
+
+    @property
+    def words_a_row(self) -> int:
+        return sum(len(text.word) for text in self.texts) // max(len(self), 1)
 
     def one_hot(self, columns: Ints, sizes: Ints) -> Floats:
         """The given categories, one-hot: (n, sum of their sizes). Unseen values are all 0."""
@@ -109,6 +137,13 @@ class Points:
         return one_hot
 
     def copies(self) -> Copies:
+        keys = [self._copies_without_texts()] if self.width else []
+        if keys and not (self.texts and keys[0].any):
+            return keys[0]
+        columns = [*(each.of_row for each in keys), *(text.identities() for text in self.texts)]
+        return Copies.of_keys(columns[0] if len(columns) == 1 else np.column_stack(columns))
+
+    def _copies_without_texts(self) -> Copies:
         # Most wide tables show within a few columns that no two rows are equal.
         for columns in [slice(4), slice(None)] if self.width > 16 else [slice(None)]:
             hashes = self._hashes(columns)
@@ -134,12 +169,9 @@ class Points:
     def _hashes(self, columns: slice) -> Ints:
         hashes = np.empty(len(self), np.uint64)
         width = self._bits(slice(0), columns).shape[1]
-        factors = np.full(width, 0x9E3779B97F4A7C15, np.uint64).cumprod()
 
         def fill(part: slice) -> None:
-            bits = self._bits(part, columns)
-            bits ^= bits >> np.uint64(31)  # Whole numbers differ only in their top bits.
-            hashes[part] = bits @ factors
+            hashes[part] = row_hashes(self._bits(part, columns))
 
         each_strip(fill, len(self), width)
         return hashes

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, middle_of, slices
+from knn_cli.search import word_screen
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import PreparedQueries, Screen
 from knn_cli.search.points import Points, norms, powered
+from knn_cli.search.word_screen import WordScreen
 from knn_cli.workers import each_strip
 
 # (r + s)² ≤ (1 + SPLIT) r² + (1 + 1 / SPLIT) s², which keeps a limit linear in the estimate.
@@ -61,6 +63,14 @@ class NormScreen(Screen[Points]):
         )
         self.stretch = 1 + _SPLIT + 9 * float(self.rounding) + 8 * metric.relative_error
         self._least_one_hot_value = metric.rows.one_hot_values[:, metric.code_columns].min(axis=0)
+        self._texts = [WordScreen(text, self._text_cost, self.dtype) for text in metric.rows.texts]
+        if self._texts:
+            self.tile_queries = word_screen.TILE_QUERIES
+            self.stretch *= 1 + len(self._texts) * float(np.finfo(self.dtype).eps)
+
+    def _text_cost(self, norm: Floats) -> Floats:
+        """As for a mismatch of categories: two entries, of which the ∞-norm sees only one."""
+        return (1 if self.norm == np.inf else 2) * (norm * self.per_unit) ** self.power
 
     def _per_unit(self, sample: Floats) -> float:
         lengths = norms(sample, self.norm)
@@ -71,7 +81,7 @@ class NormScreen(Screen[Points]):
         coordinates = np.zeros((len(points), self.n_dimensions), self.dtype)
 
         def fill(part: slice) -> None:
-            exact = self.metric.embed(points.take(part))
+            exact = self.metric.embed(points.without_texts.take(part))
             exact *= self.per_unit
             if lengths is not None:
                 lengths[part] = norms(exact, self.norm)
@@ -91,7 +101,7 @@ class NormScreen(Screen[Points]):
 
         def fill(part: slice) -> None:
             own = (
-                self.coordinates_of(self.metric.rows.take(order[part]))
+                self.coordinates_of(self.metric.rows.without_texts.take(order[part]))
                 if coordinates is None
                 else coordinates[part]
             )
@@ -102,6 +112,8 @@ class NormScreen(Screen[Points]):
         self._codes = self.metric.rows.codes[:, self.metric.code_columns][order].astype(
             self._code_type
         )
+        for text in self._texts:
+            text.arrange(order)
 
     def _as_rows(self, coordinates: Floats) -> Floats:
         return self._as_queries(coordinates)
@@ -113,9 +125,11 @@ class NormScreen(Screen[Points]):
     def prepare_queries(self, queries: Points) -> PreparedQueries:
         lengths = np.empty(len(queries))
         coordinates = self.coordinates_of(queries, lengths)
+        texts = tuple(map(WordScreen.prepare_queries, self._texts, queries.texts))
         with np.errstate(over="ignore"):
+            slack = sum((text.slack for text in texts), self._slack(lengths))
             return PreparedQueries(
-                self._as_queries(coordinates), self._slack(lengths), self._mismatches(queries)
+                self._as_queries(coordinates), slack, self._mismatches(queries), texts
             )
 
     def _as_queries(self, coordinates: Floats) -> Floats:
@@ -146,7 +160,12 @@ class NormScreen(Screen[Points]):
         return codes.astype(self._code_type), cost.astype(self.dtype)
 
     def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
-        return self._with_mismatches(prepared, lambda array: array[rows])
+        parts = [screen.tile(text, rows) for screen, text in zip(self._texts, prepared.texts)]
+        if self.metric.geometry.n_dimensions or not parts:
+            parts.append(self._with_mismatches(prepared, lambda array: array[rows]))
+        for part in parts[1:]:
+            self.combine(parts[0], part, out=parts[0])
+        return parts[0]
 
     def tiles(self, prepared: PreparedQueries, runs: Ints, size: int) -> Floats:
         """Many tiles in one call: each run of `size` rows against its own queries.

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.dataset.dataset import Dataset, training_rows
+from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.groups import group_codes
 from knn_cli.dataset.queries import open_queries
 from knn_cli.dataset.target import labelled
@@ -20,7 +21,7 @@ from knn_cli.validation.choose_k import fit_choosing_k
 def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, list[str]]:
     """The model refitted on its own rows and the file's, how many were added, and notes."""
     old, schema, target = model.dataset, model.schema, str(model.schema.target)
-    required, optional = [target, schema.id], [schema.group]
+    required, optional = [target, schema.id, schema.time and TIME], [schema.group]
     with open_queries(old, path, reading, required=required, optional=optional) as queries:
         whole, notes = queries.read()[0], queries.notes
     others = [name for name in queries.source.names.all if name not in queries.own_names.values()]
@@ -47,6 +48,7 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
         n_rows=schema.layout.n_rows + len(whole),
         na=queries.source.reading.na,
         no_default_na=queries.source.reading.no_default_na,
+        numeric=queries.numeric,
     )
     dataset = Dataset.of(table, replace(schema, layout=layout), groups)
     dataset = replace(dataset, notes=notes, left_out=dict.fromkeys(others, "not in the model"))

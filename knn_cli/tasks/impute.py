@@ -52,23 +52,38 @@ def impute(
         sink.write(sink.format(part))
     n_filled = {file.own_names[name]: len(each.rows) for name, each in zip(names, edits)}
     n_gaps = sum(int(file.table[name].missing.sum()) for name in names)
-    ranges = queries.notes.about_ranges(source.name)
-    return file.notes + ranges + _about_filling(n_filled, n_gaps, dataset.left_out)
+    notes = queries.notes.about_ranges(source.name)
+    if not columns:
+        others = (
+            n for n in dataset.schema.features if n not in names and file.table[n].missing.any()
+        )
+        if unfilled := {file.own_names[name] for name in others}.difference(n_filled):
+            notes.append(
+                f"Left {listed(sorted(unfilled))} missing: those only help to find donors."
+            )
+    return file.notes + notes + _about_filling(n_filled, n_gaps, dataset.left_out)
 
 
 def _features_to_fill(
     file: FileToAnnotate, dataset: Dataset, columns: Sequence[str], indicator: bool
 ) -> list[str]:
-    features = dataset.schema.features
+    features, schema = dataset.schema.features, dataset.schema
+    fillable = [n for n, each in features.items() if not (each.is_block or n in schema.sources)]
     if not columns:
         # A file gets the indicators that its training file would, so that one model fits both.
         tables = [file.table, dataset.table] if indicator else [file.table]
-        return [name for name in features if any(table[name].missing.any() for table in tables)]
+        return [name for name in fillable if any(table[name].missing.any() for table in tables)]
     chosen = file.source.names.find_all(columns, "--columns")
     for name in chosen:
-        if name not in file.own_names.values():
+        if name not in map(file.own_names.get, fillable):
+            used = (each for n, each in features.items() if file.own_names[n] == name)
+            if encoding := next(used, None):
+                raise KnnError(
+                    f"Cannot fill {quoted(name)}: a {encoding.label or encoding.name} only helps "
+                    "to find the donors. Add it to --categorical to fill it by vote."
+                )
             raise _cannot_fill(name, dataset.left_out.get(name, "not in the training file"))
-    return [name for name in features if file.own_names[name] in chosen]
+    return [name for name in fillable if file.own_names[name] in chosen]
 
 
 def _cannot_fill(name: str, reason: str) -> KnnError:

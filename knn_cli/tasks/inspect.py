@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from knn_cli.dataset.derived import TIME, cycle_sources, with_derived
 from knn_cli.dataset.naming import hints_from, with_real_names
 from knn_cli.dataset.queries import open_queries
 from knn_cli.dataset.resolve import options_for, resolve
 from knn_cli.dataset.roles import Roles, assign_roles
 from knn_cli.dataset.summary import ColumnSummary, class_counts, summary_of
 from knn_cli.dataset.target import labelled, task_of
-from knn_cli.dataset.training_file import TrainingFile, requests_for
+from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric
 from knn_cli.errors import KnnError, UsageError, quoted
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
 from knn_cli.files.columns import ColumnRequest
@@ -30,7 +31,8 @@ _FIRST_ROWS = 5
 
 @plain_data
 class Inspection:
-    table: Table
+    table: Table  # With any cycles that --features names.
+    names: list[str]  # The file's own columns.
     options: Options  # With real names, and the task if there is a target.
     read_as: dict[str, str | int | bool]
     first_rows: list[Sequence[str]]
@@ -55,8 +57,9 @@ def data_or_model(
 
 def inspect_data(source: Source, options: Options) -> Inspection:
     options, reader = with_real_names(options, source.names), source.reader
-    requests = dict.fromkeys(source.names.all, ColumnRequest())
+    requests = with_numeric(dict.fromkeys(source.names.all, ColumnRequest()), source)
     table, _ = source.read(requests | requests_for(source, options, [options.metric]))
+    table = with_derived(table, cycle_sources(options.features, source.names))
     notes, classes = source.notes, None
     problems = {
         n: c.problem for n, c in table.columns.items() if c.problem and n not in options.ignore
@@ -78,6 +81,7 @@ def inspect_data(source: Source, options: Options) -> Inspection:
     how = reader.description
     return Inspection(
         table=table,
+        names=source.names.all,
         options=options,
         read_as={
             "encoding": how["encoding"],
@@ -112,7 +116,7 @@ def decision_regions(
     """A model fitted on these two columns alone, their real names, and its regions."""
     if options.target is None:
         raise UsageError("Decision regions need a --target.")
-    names = Names(table.source, list(table.columns))
+    names = Names(table.source, [name for name in table.columns if name != TIME])
     x, y = names.find(axes[0], "--x"), names.find(axes[1], "--y")
     if len({x, y, options.target}) < 3:
         raise UsageError("--x, --y and the target must be three different columns.")
@@ -120,9 +124,7 @@ def decision_regions(
         if table[name].numbers is None or table[name].missing.all():
             raise KnnError(f"{quoted(name)} does not hold numbers, so it cannot be an axis.")
     weights = tuple(w for w in options.feature_weights if w.rpartition("=")[0] in ("", x, y))
-    on_two = replace(
-        options, features=(x, y), ignore=(), id=None, text=None, feature_weights=weights
-    )
+    on_two = replace(options, features=(x, y), ignore=(), id=None, text=(), feature_weights=weights)
     file = TrainingFile(labelled(table, options.target, []), on_two, names)
     (model, _), asked = fit_choosing_k(*resolve(file), search), None
     if rows:

@@ -7,6 +7,7 @@ import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import Ints, slices
+from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.naming import hints_from
 from knn_cli.dataset.queries import Queries
 from knn_cli.dataset.resolve import other_columns, resolve
@@ -66,7 +67,9 @@ def rows_of_model(
 ) -> ReferenceRows:
     table = model.dataset.table
     try:
-        shown = Names(table.source, list(table.columns)).find_all(show, "--show")
+        shown = Names(table.source, [n for n in table.columns if n != TIME]).find_all(
+            show, "--show"
+        )
     except KnnError as error:
         raise KnnError(f"{error} A model stores no others; --train can show any column.") from None
     return ReferenceRows(model, table.only(shown), k or model.spec.k, radius)

@@ -83,7 +83,8 @@ def _scores(
         return scores, Cells(codes, ())
     scores[rows], reasons = outlier_scores(model, queries, method)
     codes[rows] = reasons.codes
-    return scores, Cells(codes, [file.own_names[name] for name in reasons.values])
+    names = [n if n in model.schema.sources else file.own_names[n] for n in reasons.values]
+    return scores, Cells(codes, names)
 
 
 def _strangest_first(scores: Floats) -> Ints:

@@ -8,7 +8,7 @@ from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.cells import Cells
 from knn_cli.files.reader import Batch
 from knn_cli.files.sink import Heading, Part, Sink
-from knn_cli.model.listing import names_of_rows, neighbor_heading, training_cells, voting_rows
+from knn_cli.model.listing import names_of_rows, neighbor_heading, voting_rows
 from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
 from knn_cli.spec import OWN_SCALE
@@ -47,9 +47,9 @@ def predict(
 
 
 def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
-    training, features = model.dataset.table, list(model.schema.features)
+    training, features = model.dataset.table, model.encoder.features
     own = ["query", "prediction", "rank", neighbor_heading(model), "distance", "label", "share"]
-    sink.begin(Heading.listing(queries.source, own, features))
+    sink.begin(Heading.listing(queries.source, own, list(model.schema.features)))
     model.expect(queries.expected_rows)
 
     def labelled(values: Floats) -> Floats | Cells:
@@ -66,7 +66,7 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
             voters.distance,
             labelled(model.dataset.target.values.take(voters.row)),
             share,
-            *(training_cells(model, training[name], voters.row) for name in features),
+            *(f.encoding.brief_cells(training[f.name], voters.row) for f in features),
         ]
         return Part(None, columns), encoded.notes
 

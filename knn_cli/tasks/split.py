@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Bools, Ints
+from knn_cli.dataset.derived import TIME, about_time, derived, time_column
 from knn_cli.dataset.groups import about_repeats, group_codes, repeats_among
-from knn_cli.dataset.naming import hints_from, with_real_names
+from knn_cli.dataset.naming import columns_named_by, hints_from, with_real_columns, with_real_names
 from knn_cli.dataset.target import target_request, task_of
-from knn_cli.dataset.training_file import id_like_columns
+from knn_cli.dataset.training_file import id_like_columns, with_measures, with_numeric
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE, counts_rows
@@ -40,13 +41,13 @@ def split(
     sinks: tuple[Sink, Sink],
 ) -> Split:
     """The training rows go to the first sink, and the test rows to the second."""
-    with open_source(path, reading, hints_from(options, validation.group)) as source:
+    with open_source(path, reading, hints_from(options, *columns_named_by(validation))) as source:
         options = with_real_names(options, source.names)
-        group = validation.group and source.names.find(validation.group, "--group")
-        table, batches = source.read(_requests(source, options, group))
+        validation = with_real_columns(validation, None, source.names)
+        table, batches = source.read(_requests(source, options, validation))
     if len(table) >= LEAST_ROWS_TO_JUDGE:
         table.check()
-    result = _divided(table, source, options, group, not validation.no_shuffle, test_size)
+    result = _divided(table, source, options, validation, test_size)
     for sink, is_chosen in zip(sinks, (~result.is_test, result.is_test)):
         sink.begin(Heading(source, None, is_copy=True))
         first = 0
@@ -58,18 +59,25 @@ def split(
     return result
 
 
-def _requests(source: Source, options: Options, group: str | None) -> dict[str, ColumnRequest]:
+def _requests(source: Source, options: Options, validation: Validation) -> dict[str, ColumnRequest]:
     requests = {name: ColumnRequest() for name in source.names.all if name not in options.ignore}
     if options.target is not None and options.task != "regress":
         requests[options.target] = target_request(source, options.target, options)
-    return requests | dict.fromkeys(
-        filter(None, [*options.categorical, group]), ColumnRequest("text")
+    texts = (
+        name for name in (*options.categorical, validation.group) if name in source.names.position
     )
+    requests |= dict.fromkeys(filter(None, texts), ColumnRequest("text"))
+    # A feature is read in days only if it is a date that may give the time.
+    features = (name for name in options.features if requests.get(name) == ColumnRequest())
+    may_be_time = [validation.time] if validation.time else features
+    return with_numeric(with_measures(requests, source, may_be_time), source)
 
 
 def _divided(
-    table: Table, source: Source, options: Options, group: str | None, shuffle: bool, size: float
+    table: Table, source: Source, options: Options, validation: Validation, size: float
 ) -> Split:
+    group, time = validation.group, time_column(table, options, validation)
+    shuffle = not validation.no_shuffle and time is None
     n_rows = len(table)
     n_test = int(size) if size >= 1 else math.ceil(n_rows * size * (1 - TOLERANCE))
     if n_test >= n_rows:
@@ -78,14 +86,22 @@ def _divided(
             "none to train on. Lower --test-size."
         )
     labels, classes = _classes(table, options)
-    order, repeats = np.arange(n_rows)[::-1], None
-    if shuffle:
+    order, repeats, groups, notes = np.arange(n_rows)[::-1], None, None, source.notes
+    if shuffle or time is not None:
         order = shuffled([c.content() for c in table.columns.values()] or [order], options.seed)
+    if shuffle:
         repeats = _repeats(table, source, options.target if labels else None, group)
     if group is not None:
         groups = folds.held_together(group_codes(table[group], options.case_sensitive), repeats)
-        if groups is None or not groups.any():
-            raise KnnError(f"{source.name}: {quoted(group)} has one group, which cannot be split.")
+    if time is not None:
+        times = derived(TIME, table[time], source.name)
+        order, groups = folds.along_time(order, times.filled(-np.inf), groups)
+        order = order[::-1]
+        notes += about_time(times, time, options.features, source.name)
+    if groups is not None:
+        if not groups.any():
+            name, what = quoted(str(group or time)), "time" if group is None else "group"
+            raise KnnError(f"{source.name}: {name} has one {what}, which cannot be split.")
         is_test = folds.test_groups(order, n_test, groups, options.seed if shuffle else None)
     elif repeats is not None:
         is_test = folds.test_records(order, n_test, repeats, classes, options.seed)
@@ -94,11 +110,13 @@ def _divided(
 
     shuffling = "stratified" if labels else "shuffled"
     method = "by group" if group is not None else shuffling if shuffle else "last rows"
+    if time is not None:
+        method = f"latest {'rows' if group is None else 'groups'} by {time}"
     counts: dict[str, tuple[int, int]] = {}
     if classes is not None:
         sides = (np.bincount(classes[side], minlength=len(labels)) for side in (~is_test, is_test))
         counts = dict(zip(labels, zip(*(side.tolist() for side in sides))))
-    notes = source.notes + about_repeats(repeats, source.name, "stay on one side")
+    notes += about_repeats(repeats, source.name, "stay on one side")
     return Split(is_test, method, counts, notes)
 
 

@@ -113,7 +113,7 @@ def _try_distances(contest: _Contest, base: Spec, model: Model) -> None:
         for scale in scales:
             contest.enter(replace(base, scale=scale, learns_weights=True))
         most = min(_MOST_MAPPED, weights.MOST_MAPPED, len(model) // _ROWS_A_DIMENSION)
-        if model.geometry.n_dimensions <= most:
+        if 0 < model.geometry.n_dimensions <= most:
             mapped = replace(contest.ranked(lambda spec: spec.learns_weights)[0], learn_map=True)
             contest.enter(mapped)
             contest.enter(replace(mapped, learns_weights=False))

@@ -11,6 +11,7 @@ import numpy as np
 from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.dataset import Dataset, Target
+from knn_cli.dataset.derived import TIME, about_time
 from knn_cli.dataset.groups import about_repeats
 from knn_cli.errors import KnnError, counted
 from knn_cli.learn import folds as folding
@@ -127,19 +128,27 @@ class Folds(Scheme):
 
     def __init__(self, dataset: Dataset, seed: int, search: Search, n_folds: int | None) -> None:
         super().__init__(dataset, seed, search)
-        self.is_forward, together = dataset.schema.no_shuffle, self.held_together
+        time, together, unit = dataset.schema.time, self.held_together, "row"
+        self.is_forward = dataset.schema.no_shuffle or time is not None
+        forward = np.arange(len(dataset))
+        if (times := dataset.times) is not None:
+            groups = None if dataset.groups is None else together
+            (forward, together), unit = (
+                folding.along_time(self.order, times, groups),
+                "distinct time",
+            )
         n_units = len(dataset) if together is None else len(np.unique(together))
         n_unscored = 1 if self.is_forward else 0  # The first block is only ever trained on.
         self.n_folds = n_folds = n_folds or max(min(DEFAULT_FOLDS, n_units - n_unscored), 2)
         if n_units < n_folds + n_unscored:
-            needed = counted(n_folds + n_unscored, "row" if dataset.groups is None else "group")
+            needed = counted(n_folds + n_unscored, unit if dataset.groups is None else "group")
             raise KnnError(
                 f"{n_folds:,} folds need at least {needed}, and {dataset.table.source} has "
                 f"{n_units:,}. Lower --folds."
             )
         classes = None if self.labels is None else dataset.target.values
         if self.is_forward:
-            fold = folding.ordered_blocks(len(dataset), n_folds + 1, together) - 1
+            fold = folding.ordered_blocks(forward, n_folds + 1, together) - 1
         elif together is None:
             fold = folding.dealt_folds(self.order, n_folds, classes)
         elif dataset.groups is None:
@@ -147,7 +156,9 @@ class Folds(Scheme):
         else:
             fold = folding.group_folds(self.order, n_folds, together, classes)
         self._fold: Ints = fold.take(self.order)
-        self.method = f"{n_folds}-fold in file order" if self.is_forward else f"{n_folds}-fold"
+        self.method = f"{n_folds}-fold"
+        if self.is_forward:
+            self.method += " in file order" if time is None else f" forward along {time}"
         if dataset.groups is not None:
             self.method += " by group"
 
@@ -156,6 +167,13 @@ class Folds(Scheme):
         if self.is_forward:
             return int(np.count_nonzero(self._fold < 0))
         return len(self._fold) - int(np.bincount(self._fold).max())
+
+    @property
+    def notes(self) -> list[str]:
+        schema, table = self.dataset.schema, self.dataset.table
+        if schema.time is None:
+            return super().notes
+        return super().notes + about_time(table[TIME], schema.time, schema.features, table.source)
 
     def training_folds(self) -> Ints:
         return self._fold + 1 if self.is_forward else self._fold
@@ -194,7 +212,7 @@ def scheme_for(dataset: Dataset, spec: Spec, search: Search, n_folds: int | None
     if len(dataset) < 2:
         raise KnnError(f"{dataset.table.source} has one row, and scoring needs at least two.")
     schema = dataset.schema
-    if n_folds or schema.group or schema.no_shuffle or spec.learns_from_target:
+    if n_folds or schema.group or schema.time or schema.no_shuffle or spec.learns_from_target:
         return Folds(dataset, spec.seed, search, n_folds)
     return LeaveOneOut(dataset, spec.seed, search)
 

@@ -416,7 +416,7 @@ def test_a_late_cell_settles_the_mark_of_a_whole_file(read):
 )  # fmt: skip
 def test_legacy_encodings(read, encoding, cells):
     text = "x,name\n" + "".join(f"{n}.5,{cell}\n" for n, cell in enumerate(cells * 20))
-    assert read(text.encode(encoding))["name"] == cells * 20
+    assert read(text.encode(encoding), ColumnRequest("text"))["name"] == cells * 20
     assert f"cells such as '{cells[0]}'" in read.notes
 
 

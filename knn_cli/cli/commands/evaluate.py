@@ -47,7 +47,7 @@ def evaluate(
     if not cross_validates:
         reason = "DATA is scored by the given model, not cross-validated"
         validation = call.dropping(
-            validation, dict.fromkeys(("folds", "group", "no_shuffle"), reason)
+            validation, dict.fromkeys(("folds", "group", "time", "no_shuffle"), reason)
         )
     if arguments.plot:
         plot_format(arguments.plot)

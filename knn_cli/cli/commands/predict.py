@@ -61,7 +61,9 @@ def predict(
         arguments = call.dropping(arguments, unused)
     if source.model is not None:
         reason = "the model's own stands"
-        validation = call.dropping(validation, dict.fromkeys(("group", "no_shuffle"), reason))
+        validation = call.dropping(
+            validation, dict.fromkeys(("group", "time", "no_shuffle"), reason)
+        )
     with session(general, [rows.data, source.model, source.train]) as current:
         from knn_cli.dataset.queries import open_queries
         from knn_cli.tasks import predict as task

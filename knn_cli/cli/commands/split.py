@@ -20,6 +20,12 @@ class Arguments:
     test: str = flag("", "Where the test rows go.", "FILE", required=True)
     test_size: float = flag(0.25, "The test rows: a share, or a count.", "SIZE", _size)
     group: str | None = flag(None, "Keep rows that share this column's value on one side.", "COL")
+    time: str | None = flag(
+        None,
+        "Take the latest rows by this column as the test set; none shuffles them.",
+        "COL",
+        shown_default="a date in --features",
+    )
     no_shuffle: bool = flag(False, "Take the last rows as the test set.")
 
 
@@ -27,7 +33,8 @@ def split(
     call: Call,
     arguments: Arguments,
     options: Annotated[
-        Options, Only("target", "task", "ignore", "categorical", "case_sensitive", "seed")
+        Options,
+        Only("target", "task", "features", "ignore", "categorical", "case_sensitive", "seed"),
     ],
     reading: Reading,
     general: General,
@@ -38,7 +45,7 @@ def split(
 
     Examples:
         knn split titanic.csv --target survived --train train.csv --test test.csv
-        knn split prices.csv --no-shuffle --test-size 90 --train past.csv --test recent.csv
+        knn split prices.csv --time date --test-size 90 --train past.csv --test recent.csv
     """
     if arguments.no_shuffle:
         options = call.dropping(options, {"seed": "--no-shuffle leaves nothing to chance"})
@@ -47,7 +54,7 @@ def split(
         from knn_cli.files.formats import sink_for
         from knn_cli.tasks import split as task
 
-        validation = Validation(group=arguments.group, no_shuffle=arguments.no_shuffle)
+        validation = Validation(None, arguments.group, arguments.time, arguments.no_shuffle)
         train, test = map(sink_for, current.files)
         result = task.split(
             arguments.data, reading, options, validation, arguments.test_size, (train, test)

@@ -9,7 +9,7 @@ from knn_cli.flags import flag
 from knn_cli.options import Options, Reading, Search, Sweep, Validation
 from knn_cli.plain_data import plain_data
 
-_FOLDING = ("folds", "group", "no_shuffle")
+_FOLDING = ("folds", "group", "time", "no_shuffle")
 _SEARCHED = (
     "k_min", "k_max", "k_step", "metric", "weights", "scale", "p", "feature_weights", "learn_map",
     "local_linear",

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from knn_cli.features.categories import ABSENT, Categories
-from knn_cli.features.encoding import Block, ColumnFacts, Encoding, Fitting
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import UNSEEN
@@ -32,7 +32,9 @@ class Category(Encoding):
         column = table[name]
         return cls(Categories.of(column, fitting.case_sensitive).values, bool(column.missing.any()))
 
-    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
         # Kept from batch to batch, since it builds look-up tables.
         categories = self._categories.setdefault(
             fitting.case_sensitive, Categories(self.values, fitting.case_sensitive)
@@ -42,7 +44,7 @@ class Category(Encoding):
         notes.unseen[name] = int(np.count_nonzero(codes == UNSEEN))
         if respelled := categories.respelled(table[name]):
             notes.respelled[name] = respelled[0]
-        return Block(codes=codes)
+        return EncodedColumn(codes=codes)
 
     @property
     def n_values(self) -> int:

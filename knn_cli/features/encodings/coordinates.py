@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from knn_cli.features.encoding import Block, ColumnFacts, Fitting
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Fitting
 from knn_cli.features.encodings.number import Number
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.table import Table
@@ -19,7 +19,9 @@ class Latitude(Number):
     def suits(cls, facts: ColumnFacts) -> bool:
         return facts.role == cls.role
 
-    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
         block = super().transform(table, name, fitting, notes)
         if (outside := np.abs(table[name].floats) > self.limit).any():
             raise table.error_at(

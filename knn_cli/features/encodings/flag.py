@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.features.encoding import Block, ColumnFacts, Encoding, Fitting
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
@@ -52,8 +52,10 @@ class Flag(Encoding):
         flags = table[name].floats
         return cls(float((flags == 1).sum() > (flags == 0).sum()))
 
-    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
-        return Block([self.stored(table, name).filled(self.fill)])
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
+        return EncodedColumn([self.stored(table, name).filled(self.fill)])
 
     @property
     def scales(self) -> list[tuple[float, float]]:

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.features.encoding import Block, ColumnFacts, Encoding, Fitting
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Column, Table
@@ -34,7 +34,9 @@ class Letters(Encoding):
         column = table[name]
         return cls(max(len(column.text_of(int(column.missing.argmin()))), 1))
 
-    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
         """One column of code points a position; a missing cell is all zeros."""
         column = table[name]
         other = np.array([len(value) != self.length for value in column.values] + [False])
@@ -45,7 +47,7 @@ class Letters(Encoding):
             raise table.error_at(int(wrong.argmax()), name, complaint)
         strings = np.array([*column.values, ""], f"U{self.length}")
         letters = strings.view(np.uint32).reshape(-1, self.length).take(column.text_codes, axis=0)
-        return Block(list(letters.T))
+        return EncodedColumn(list(letters.T))
 
     @property
     def scales(self) -> list[tuple[float, float]]:

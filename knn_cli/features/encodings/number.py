@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.errors import KnnError, quoted
 from knn_cli.features import scaling
-from knn_cli.features.encoding import Block, ColumnFacts, Encoding, Fitting
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Column, Table
@@ -39,20 +38,21 @@ class Number(Encoding):
         if not fitting.keeps_gaps and (n_missing := len(table) - len(ordered)):
             ordered = np.insert(ordered, ordered.searchsorted(fill), np.full(n_missing, fill))
         center, spread = scaling.center_and_spread(ordered, fitting.scale)
-        if 0 < spread < 1 / scaling.LARGEST**2:
-            raise KnnError(f"{table.source}: the numbers in {quoted(name)} are too small to scale.")
+        scaling.check_spread(table, name, spread)
         if fitting.scale != "rank":
             return cls(fill, center, spread)
         knots, ranks = scaling.rank_curve(ordered)
         return cls(fill, center, spread, knots.tolist(), ranks.tolist())
 
-    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
         scaling.check_size(table, name)
         numbers = table[name].floats if fitting.keeps_gaps else table[name].filled(self.fill)
         if self.knots:
             ranks = np.interp(numbers, self.knots, self.ranks)
             numbers = np.where(np.isnan(numbers), np.nan, ranks)
-        return Block([numbers])
+        return EncodedColumn([numbers])
 
     @property
     def scales(self) -> list[tuple[float, float]]:
@@ -60,4 +60,5 @@ class Number(Encoding):
 
     def summary(self, column: Column) -> str:
         low, high = column.extremes
-        return f"{low:.6g} to {high:.6g}, median {self.fill:.6g}"
+        unit = f" {column.style.unit}" if column.style.unit else ""
+        return f"{low:.6g} to {high:.6g}{unit}, median {self.fill:.6g}"

@@ -9,7 +9,7 @@ import numpy as np
 from knn_cli.arrays import Floats
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features import tfidf
-from knn_cli.features.encoding import Block, ColumnFacts, Encoding, Fitting
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Column, Table
@@ -17,27 +17,37 @@ from knn_cli.table import Column, Table
 
 @plain_data
 class Text(Encoding):
-    name, priority, reads = "words", 6, "text"
+    name, label, priority, reads, is_block = "words", "text", 3, "text", True
 
     values: Sequence[str] = ()  # The words, sorted.
     idf: Sequence[float] = ()
 
     @classmethod
     def suits(cls, facts: ColumnFacts) -> bool:
-        return facts.role == "text"
+        if facts.role == "text":
+            return True
+        is_text = facts.is_named and facts.kind == "text"
+        return is_text and any(map(tfidf.has_word, facts.column.used_values))
 
     @classmethod
     def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
         words, idf = tfidf.fit_words(table[name])
-        if not words:
+        # A fold may hold none of a sparse column's words.
+        if not words and not any(map(tfidf.has_word, table[name].values)):
             raise KnnError(f"{table.source}: {quoted(name)} holds no word of two or more letters.")
         return cls(words, idf.tolist())
 
-    def transform(self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes) -> Block:
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
         words = tfidf.encode_words(table[name], *self._vocabulary)
         wordless = words.word.take(words.offsets[:-1]) == words.n_words - 1
-        notes.wordless = int(np.count_nonzero(wordless & ~table[name].missing))
-        return Block(words=words)
+        notes.wordless[name] = int(np.count_nonzero(wordless & ~table[name].missing))
+        return EncodedColumn(words=words)
+
+    @property
+    def makes_words(self) -> bool:
+        return True
 
     @cached_property
     def _vocabulary(self) -> tuple[dict[str, int], Floats]:

@@ -43,7 +43,7 @@ def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
         width, share = usual_width(spaced)
         # Lines of prose have spaces too, but not equally many; nor has the name above them.
         is_table = width > 1 and share > 0.5 and (len(spaced[0]) > 1 or width > 2)
-        return SPACES if is_table else ","
+        return SPACES if is_table and not filled[-1].startswith(b"[") else ","
     if best in "\t," and _holds_spaced_numbers(rows[best], best):
         width, share = usual_width(rows_by(SPACES))
         if share >= fits[best][1] and width > (fits[best][0] if best == "\t" else 1):
@@ -68,4 +68,5 @@ def _holds_spaced_numbers(rows: list[list[str]], delimiter: str) -> bool:
     return any(
         len(words := cell.split()) > 1 and sum(map(is_number, words)) > 1 and not is_number(cell)
         for cell in rows[-1]
+        if not cell.startswith("[")  # A vector.
     )

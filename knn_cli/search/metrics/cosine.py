@@ -13,17 +13,20 @@ ZERO = 1e-30
 
 
 def unit_vectors(points: Points, geometry: Geometry) -> Points:
-    """The scaled rows at length 1. A last dimension is 1 for zero rows, and sets them at right
-    angles to all others."""
-    n_numbers = points.numbers.shape[1]
-    numbers, one_hot_values = (
-        np.empty((len(points), n_numbers + 1)),
-        np.empty(points.one_hot_values.shape),
-    )
+    """The scaled rows at length 1.
+
+    Each text's norm joins the numbers, since it now differs between rows. A last dimension is 1 for
+    zero rows, and sets them at right angles to all others.
+    """
+    n_numbers = points.numbers.shape[1] + len(points.texts)
+    numbers = np.empty((len(points), n_numbers + 1))
+    one_hot_values = np.empty(points.one_hot_values.shape)
 
     def fill(part: slice) -> None:
         scaled = (points.numbers[part] - geometry.center) * geometry.factors
-        whole = np.hstack([scaled, points.one_hot_values[part], np.zeros((len(scaled), 1))])
+        of_texts = (text.norm[part, None] for text in points.texts)
+        last = np.zeros((len(scaled), 1))
+        whole = np.hstack([scaled, *of_texts, points.one_hot_values[part], last])
         largest = norms(whole, np.inf)
         whole[:, -1] = largest == 0
         whole /= np.where(largest > 0, largest, 1)[:, None]  # Or the squares might overflow.
@@ -31,8 +34,10 @@ def unit_vectors(points: Points, geometry: Geometry) -> Points:
         numbers[part, :-1], numbers[part, -1] = whole[:, :n_numbers], whole[:, -1]
         one_hot_values[part] = whole[:, n_numbers:-1]
 
-    each_strip(fill, len(points), points.width)
-    return Points(numbers, points.codes, one_hot_values)
+    each_strip(fill, len(points), points.width + 1)
+    text_norms = numbers[:, points.numbers.shape[1] : -1].T
+    texts = tuple(text.with_norm(norm) for text, norm in zip(points.texts, text_norms))
+    return Points(numbers, points.codes, one_hot_values, texts)
 
 
 class Distance(EmbeddedMetric):

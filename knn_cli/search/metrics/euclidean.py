@@ -16,7 +16,8 @@ def with_one_hot_columns(geometry: Geometry, points: Points) -> tuple[Points, Fl
         return points, geometry.factors
     one_hot = points.one_hot(np.arange(len(geometry.sizes)), geometry.sizes)
     factors = np.append(geometry.factors, np.ones(one_hot.shape[1]))
-    return Points.of_numbers(np.hstack([points.numbers, one_hot])), factors
+    wide = Points.of_numbers(np.hstack([points.numbers, one_hot]))
+    return replace(wide, texts=points.texts), factors
 
 
 class Distance(EmbeddedMetric):
@@ -41,18 +42,20 @@ class Distance(EmbeddedMetric):
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         differences = self.differences(queries, query, row)
-        if self.geometry.linear_map is not None:
+        if (linear_map := self.geometry.linear_map) is not None:
+            mapped = differences[:, : len(linear_map)]  # Texts are not.
             # Not BLAS, whose rounding depends on the other pairs in the batch.
-            differences = np.einsum("pj,ij->pi", differences, self.geometry.linear_map, order="C")
+            mapped[:] = np.einsum("pj,ij->pi", np.ascontiguousarray(mapped), linear_map, order="C")
         return norms(differences, 2)
 
     def contributions(self, queries: Points, query: Ints, row: Ints) -> Floats:
         if (linear_map := self.geometry.linear_map) is None:
             return super().contributions(queries, query, row)
-        differences = self.differences(queries, query, row)
+        differences = self.differences_without_texts(queries, query, row)
         terms = differences * np.einsum("pj,ij->pi", differences, linear_map.T @ linear_map)
         widths = np.append(np.ones(len(self.geometry.factors), int), self.geometry.sizes)
-        return np.add.reduceat(terms, offsets_of(widths)[:-1], axis=1)
+        texts = 2 * queries.text_differences(query, self.rows, row, 2) ** 2
+        return np.hstack([np.add.reduceat(terms, offsets_of(widths)[:-1], axis=1), texts])
 
     def embed(self, points: Points) -> Floats:
         coordinates = super().embed(points)

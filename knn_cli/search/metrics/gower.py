@@ -17,7 +17,9 @@ class Distance(EmbeddedMetric):
     def prepare(self, rows: Points) -> Points:
         # Each row pays half of a mismatch, even if its value is unseen.
         halves = self.geometry.weights[rows.numbers.shape[1] :] / 2
-        return replace(rows, one_hot_values=np.tile(halves, (len(rows), 1)))
+        of_categories, of_texts = np.split(halves, [rows.codes.shape[1]])
+        texts = tuple(text.with_norm(half) for text, half in zip(rows.texts, of_texts))
+        return replace(rows, one_hot_values=np.tile(of_categories, (len(rows), 1)), texts=texts)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         distance: Floats = super().measure(queries, query, row) / self.geometry.weights.sum()

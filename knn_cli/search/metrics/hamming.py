@@ -30,13 +30,21 @@ class Distance(EmbeddedMetric):
             place = values.searchsorted(cells)
             codes[:, column] = np.where(values.take(place, mode="clip") == cells, place, UNSEEN)
         codes[:, len(self._values) :] = rows.codes
-        one_hot_values = np.broadcast_to(np.sqrt(self.geometry.weights / 2), codes.shape)
-        return Points(np.empty((len(rows), 0)), codes, one_hot_values)
+        of_codes, of_texts = np.split(np.sqrt(self.geometry.weights / 2), [rows.width])
+        texts = tuple(text.with_norm(norm) for text, norm in zip(rows.texts, of_texts))
+        return Points(
+            np.empty((len(rows), 0)), codes, np.broadcast_to(of_codes, codes.shape), texts
+        )
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         differ = queries.codes.take(query, axis=0) != self.rows.codes.take(row, axis=0)
         weights = self.geometry.weights
-        distance: Floats = reduce_rows(np.add, differ * weights) / weights.sum()
+        total = reduce_rows(np.add, differ * weights[: self.rows.width])
+        if self.rows.texts:
+            total += 2 * reduce_rows(
+                np.add, queries.text_differences(query, self.rows, row, 2) ** 2
+            )
+        distance: Floats = total / weights.sum()
         return distance
 
     def embedded_radius(self, distance: Floats) -> Floats:

@@ -23,6 +23,8 @@ class Distance(euclidean.Distance):
     @classmethod
     def fit_linear_map(cls, geometry: Geometry, rows: Points) -> Floats:
         n_dimensions = geometry.n_dimensions
+        if not n_dimensions:
+            raise KnnError("mahalanobis needs a number or a category. Use another --metric.")
         if n_dimensions > MOST_DIMENSIONS:
             raise KnnError(
                 f"mahalanobis takes up to {MOST_DIMENSIONS:,} numbers and category values, and "

@@ -18,9 +18,13 @@ class Distance(EmbeddedMetric):
         p = geometry.p
         self.norm = 1.0 if p < 2 else 2.0 if p < 7 else math.inf
         # Over n entries, ‖v‖_s ≤ ‖v‖_p when s ≥ p, and ≤ n^(1/s − 1/p) ‖v‖_p otherwise (Hölder).
-        self._widening = self.width ** max(0.0, 1 / self.norm - 1 / p)
+        self._widening = self.n_differences ** max(0.0, 1 / self.norm - 1 / p)
         if p != self.norm:
             self.margin = 1.2
+
+    @property
+    def p(self) -> float:
+        return self.geometry.p
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         if self.geometry.p == self.norm:

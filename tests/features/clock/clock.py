@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from knn_cli.features.encoding import Block, Encoding
+from knn_cli.features.encoding import EncodedColumn, Encoding
 from knn_cli.plain_data import plain_data
 
 
@@ -28,7 +28,7 @@ class Clock(Encoding):
         column = table[name]
         hours = [int(value[:2]) + int(value[3:]) / 60 for value in column.values]
         angles = 2 * np.pi * np.array([*hours, 0]).take(column.text_codes) / self.hours
-        return Block([np.sin(angles), np.cos(angles)])
+        return EncodedColumn([np.sin(angles), np.cos(angles)])
 
     @property
     def scales(self):

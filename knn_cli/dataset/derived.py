@@ -1,0 +1,106 @@
+"""Columns that are worked out from one of the file's: a date's cycles, and the time of --time."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from knn_cli.errors import KnnError, counted, quoted
+from knn_cli.files.dates import CYCLES, place_in_cycle, zone_days
+from knn_cli.options import Options, Validation
+from knn_cli.table import MISSING, Column, Names, Table
+
+# The column of the rows' times. No file has one of this name, since names lose their outer spaces.
+TIME = " time"
+# Given to --time, unless a column is called so.
+NO_TIME = "none"
+
+# Forward folds need a time to train on, and two to score.
+_LEAST_TIMES = 3
+# A year and its month, quarter or week: 2024-03, 2024Q1, 2024-W09.
+_PERIOD = re.compile(r"(\d{4})[-/ ]?[MQW]?(\d\d?)", re.IGNORECASE)
+_WHOLE_NUMBERS = list(map(str, range(367)))
+
+# For each derived column, the file's column that it comes from.
+Sources = Mapping[str, str]
+
+
+def cycle_named(wanted: str, names: Names) -> str | None:
+    """A name such as when.hour, in its column's own spelling."""
+    column, _, cycle = wanted.strip().rpartition(".")
+    if cycle.lower() not in CYCLES or (real := names.lookup(column)) is None:
+        return None
+    return f"{real}.{cycle.lower()}"
+
+
+def cycle_sources(features: Iterable[str], names: Names) -> dict[str, str]:
+    """Given real names."""
+    return {name: name.rpartition(".")[0] for name in features if name not in names.position}
+
+
+def with_derived(table: Table, sources: Sources) -> Table:
+    more = {name: derived(name, table[source], table.source) for name, source in sources.items()}
+    return replace(table, columns=table.columns | more) if more else table
+
+
+def derived(name: str, column: Column, file: str) -> Column:
+    """It keeps the style of its source, in which that column of other files is then read."""
+    if column.problem:
+        raise KnnError(column.problem)
+    return _times(column, file) if name == TIME else _cycle(name, column, file)
+
+
+def _cycle(name: str, column: Column, file: str) -> Column:
+    """By the clock as it is written, whatever its zone. As text, it is the whole hour or day."""
+    if not column.is_date:
+        raise KnnError(
+            f"{file}: {quoted(column.name)} does not hold dates such as 2024-12-31 23:00, so there "
+            f"is no {quoted(name)}."
+        )
+    zones = np.append(zone_days(column.values, column.style.date_order), 0)
+    places = place_in_cycle(column.floats + zones.take(column.text_codes), name.rpartition(".")[2])
+    codes = np.nan_to_num(places, nan=MISSING).astype(np.int32)
+    return Column(name, places, codes, _WHOLE_NUMBERS, style=column.style)
+
+
+def _times(column: Column, file: str) -> Column:
+    if column.numbers is not None:
+        return Column(TIME, column.numbers, style=column.style)
+    periods = [match for match in map(_PERIOD.fullmatch, column.values) if match]
+    if not periods or len(periods) < len(column.values):
+        raise KnnError(
+            f"{file}: {quoted(column.name)} holds neither dates nor numbers, so --time cannot put "
+            "the rows in order by it."
+        )
+    times = np.array([*(int(match[1]) * 100 + int(match[2]) for match in periods), np.nan])
+    return Column(TIME, times.take(column.text_codes))
+
+
+def time_column(table: Table, options: Options, validation: Validation) -> str | None:
+    """The column to go forward along, given real names.
+
+    By default it is the first date that is a feature, since a shuffled row would be predicted from
+    the days on both sides of it.
+    """
+    if validation.time is not None:
+        return validation.time if validation.time in table.columns else None
+    if validation.group is not None or validation.no_shuffle:
+        return None
+    named = (table[n] for n in options.features if n in table.columns and n not in options.ignore)
+    dates = (column for column in named if column.is_date and column.numbers is not None)
+    return next((column.name for column in dates if column.n_distinct >= _LEAST_TIMES), None)
+
+
+def about_time(times: Column, name: str, features: Collection[str], file: str) -> list[str]:
+    notes = []
+    if name in features:
+        notes.append(
+            f"Rows are held out forward in time, along {quoted(name)}, as a forecast would need; "
+            f"--time {NO_TIME} shuffles them."
+        )
+    if n_missing := int(times.missing.sum()):
+        notes.append(
+            f"{file}: {counted(n_missing, 'row')} with no {quoted(name)} went to training."
+        )
+    return notes

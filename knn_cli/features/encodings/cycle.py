@@ -1,0 +1,54 @@
+"""A date's hour, weekday, month or day of the year, as a point on a circle."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from knn_cli.features import scaling
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
+from knn_cli.features.notes import EncodingNotes
+from knn_cli.files.dates import CYCLES
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Column, Table
+
+
+@plain_data
+class Cycle(Encoding):
+    name, priority, reads = "cycle", 2, "date"
+    is_block, fills_with_median = True, False
+
+    period: float = 1.0
+    spread: float = 1.0
+
+    @classmethod
+    def suits(cls, facts: ColumnFacts) -> bool:
+        """hamming asks only whether two values are equal, so for it a cycle is a category."""
+        return facts.kind == "cycle" and facts.metric != "hamming"
+
+    @classmethod
+    def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
+        """It is scaled as if the whole circle were in use, so that one day does not pass for a
+        season in a file of one week."""
+        own = 2.0 if fitting.scale == "minmax" else math.sqrt(0.5)
+        spread = scaling.block_spread([own, own], fitting.scale, fitting.norm)
+        return cls(CYCLES[name.rpartition(".")[2]], spread)
+
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
+        """A gap is at the centre."""
+        angles = table[name].floats * (2 * np.pi / self.period)
+        numbers = [np.sin(angles), np.cos(angles)]
+        return EncodedColumn(numbers if fitting.keeps_gaps else list(map(np.nan_to_num, numbers)))
+
+    @property
+    def scales(self) -> list[tuple[float, float]]:
+        return [(0.0, self.spread)] * 2
+
+    def fits_column(self, column: Column) -> bool:
+        return self.period in CYCLES.values()
+
+    def summary(self, column: Column) -> str:
+        low, high = column.extremes
+        return f"{low:.4g} to {high:.4g}, on a circle of {self.period:g}"

@@ -1,0 +1,79 @@
+"""A vector in a cell, such as an embedding. One factor scales all its numbers."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from knn_cli.arrays import Ints, slices
+from knn_cli.errors import counted
+from knn_cli.features import scaling
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
+from knn_cli.features.notes import EncodingNotes
+from knn_cli.files.cells import Cells
+from knn_cli.files.vectors import vector_cells
+from knn_cli.plain_data import plain_data
+from knn_cli.table import Column, Table
+from knn_cli.workers import run_all
+
+_MOST_SHOWN = 4
+# Dimensions that are copied out and sorted together.
+_DIMENSIONS_AT_ONCE = 16
+
+
+@plain_data
+class Vector(Encoding):
+    name, priority, reads, is_block = "vector", 6, "vector", True
+
+    fill: Sequence[float] = ()  # Each dimension's median, which takes the place of a gap.
+    center: Sequence[float] = ()
+    spread: float = 1.0
+
+    @classmethod
+    def suits(cls, facts: ColumnFacts) -> bool:
+        return facts.kind == "vector"
+
+    @classmethod
+    def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
+        scaling.check_size(table, name)
+        column = table[name]
+        n_filled, length = np.count_nonzero(~column.missing), column.style.length
+        if not n_filled:  # A fold may hold none of a sparse column's values.
+            return cls([0.0] * length, [0.0] * length, 0.0)
+        scale = "standard" if fitting.scale == "rank" else fitting.scale
+
+        def statistics(dimensions: slice) -> list[tuple[float, ...]]:
+            ordered = column.matrix[:, dimensions].T.copy()
+            ordered.sort()
+            return [
+                (scaling.quantile(each, 0.5), *scaling.center_and_spread(each, scale))
+                for each in ordered[:, :n_filled]
+            ]
+
+        parts = run_all(statistics, list(slices(length, _DIMENSIONS_AT_ONCE)))
+        fill, center, spreads = zip(*(each for part in parts for each in part))
+        spread = scaling.block_spread(spreads, scale, fitting.norm)
+        scaling.check_spread(table, name, spread)
+        return cls(fill, center, spread)
+
+    def transform(
+        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
+    ) -> EncodedColumn:
+        scaling.check_size(table, name)
+        column = table[name]
+        if fitting.keeps_gaps or not column.missing.any():
+            return EncodedColumn([column.matrix])
+        return EncodedColumn([np.where(column.missing[:, None], self.fill, column.matrix)])
+
+    @property
+    def scales(self) -> list[tuple[float, float]]:
+        return [(center, self.spread) for center in self.center]
+
+    def fits_column(self, column: Column) -> bool:
+        return len(self.fill) == len(self.center) == column.matrix.shape[1] == column.style.length
+
+    def summary(self, column: Column) -> str:
+        return counted(len(self.center), "number")
+
+    def brief_cells(self, column: Column, rows: Ints) -> Cells:
+        return vector_cells(column.matrix, rows, _MOST_SHOWN)

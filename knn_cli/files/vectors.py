@@ -1,0 +1,75 @@
+"""Cells that hold a list of numbers, as JSON, Python, NumPy and PostgreSQL write one."""
+
+import math
+import re
+import struct
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.files.cells import Cells
+from knn_cli.files.number_text import number_text
+
+# NumPy prints this in place of the middle of a long array.
+CUT = "..."
+# A column is vectors when this share of its cells has one length, or all of them but one.
+_USUAL_SHARE = 0.9
+# Cells that are looked at to find that length.
+_GLANCE = 30
+
+
+def numbers_in(cell: str) -> list[float]:
+    """Empty if the cell is no list of numbers. A cut or a null is NaN."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return []
+    inside = cell.strip("[]{} ")
+    if "np." in inside:
+        inside = re.sub(r"np\.\w+\(|\)", "", inside)
+    items = inside.split(",") if "," in inside else inside.split()
+    try:
+        return [
+            math.nan if item.strip() in (CUT, "null", "None") else float(item) for item in items
+        ]
+    except ValueError:
+        return []
+
+
+def usual_length(cells: Sequence[str]) -> int:
+    """How many numbers each of a column's filled cells holds; 0 if they are not vectors."""
+    cells = [cell for cell in cells[:: len(cells) // _GLANCE + 1] if cell != "[]"]
+    if not any(cell[:1] in "[{" for cell in cells):
+        return 0
+    ((length, count),) = Counter(len(numbers_in(cell)) for cell in cells).most_common(1)
+    is_usual = count >= _USUAL_SHARE * len(cells) or 2 <= count == len(cells) - 1
+    return length if length > 1 and is_usual else 0
+
+
+def read_vectors(cells: Sequence[str], length: int) -> Floats:
+    """(n_cells, length), with NaN throughout for a cell that is not that many finite numbers."""
+    vectors = np.full((len(cells), length), np.nan)
+    # This takes a list of floats in half the time that NumPy does, and checks its length.
+    put_numbers, row_bytes = struct.Struct(f"{length}d").pack_into, 8 * length
+    for row, cell in enumerate(cells):
+        try:
+            put_numbers(vectors.data, row * row_bytes, *orjson.loads(cell))
+        except (ValueError, TypeError, struct.error):
+            numbers = numbers_in(cell.strip())
+            is_whole = len(numbers) == length and np.isfinite(numbers).all()
+            vectors[row] = numbers if is_whole else np.nan
+    return vectors
+
+
+def vector_cells(vectors: Floats, rows: Ints, most: int | None = None) -> Cells:
+    """Some rows as text, with up to `most` numbers of each."""
+    distinct, codes = np.unique(rows, return_inverse=True)
+    end = "]" if most is None or vectors.shape[1] <= most else ", …]"
+
+    def text(numbers: list[float]) -> str:
+        if math.isnan(numbers[0]):
+            return ""
+        return "[" + ", ".join(number_text(number, ".") for number in numbers) + end
+
+    return Cells(codes, list(map(text, vectors[distinct, :most].tolist())))

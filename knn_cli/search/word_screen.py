@@ -1,0 +1,98 @@
+"""What a column of text adds to a screen's estimates."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints, by_load, offsets_of, runs, stable_order
+from knn_cli.plain_data import plain_data
+from knn_cli.search.metric import PreparedQueries
+from knn_cli.search.words import ENTRIES_AT_ONCE, Words
+
+# A word in more than this share of the rows is cheaper in a matrix product than looked up.
+_COMMON_SHARE = 1 / 40
+# So many go in the product, or twice the words of an average row, so that memory follows the words.
+_MOST_COMMON = 96
+# Fewer queries a tile than other screens take, which keeps the rare words' additions in the cache.
+TILE_QUERIES = 256
+# Clipping a cost here prevents overflow, and can only lower an estimate.
+_MOST_COST = 2.0**100
+
+
+class WordScreen:
+    """Gives √(cost of the query × cost of the row) × (1 − cos): common words by a matrix product,
+    and the rest by lists of the queries that have them."""
+
+    def __init__(self, rows: Words, cost_of: Callable[[Floats], Floats], dtype: type) -> None:
+        """`cost_of` turns a row's norm into the estimate for two rows that share no word."""
+        self._rows, self._cost_of, self._dtype = rows, cost_of, dtype
+        counts = np.bincount(rows.word, minlength=rows.n_words)
+        common = np.argsort(-counts)[: max(_MOST_COMMON, 2 * len(rows.word) // len(rows))]
+        common = common[counts[common] > _COMMON_SHARE * len(rows)]
+        self._n_common = len(common)
+        self._column = np.full(rows.n_words, -1, np.int32)
+        self._column[common] = np.arange(len(common))
+        self._largest_factor = self._factors(rows).max()
+
+    def _factors(self, words: Words) -> Floats:
+        with np.errstate(over="ignore"):
+            costs = self._cost_of(np.nan_to_num(words.norm))
+        factors: Floats = np.sqrt(np.minimum(costs, _MOST_COST))
+        return factors
+
+    def _parts(self, words: Words) -> tuple[Floats, Ints, Ints, Floats]:
+        """The common words as a matrix, with the factors last; (row, word, weight) of the rest."""
+        row, factors = (
+            np.arange(len(words), dtype=np.int32).repeat(words.lengths),
+            self._factors(words),
+        )
+        weight: Floats = (words.weight * factors.take(row)).astype(self._dtype)
+        column = self._column.take(words.word)
+        dense: Floats = np.zeros((len(words), self._n_common + 1), self._dtype)
+        dense[row, column] = weight
+        dense[:, -1] = factors
+        rare = column < 0
+        return dense, row[rare], words.word[rare], weight[rare]
+
+    def arrange(self, order: Ints) -> None:
+        self._dense, self._row, self._word, self._weight = self._parts(self._rows.take(order))
+        self._dense[:, :-1] *= -1
+
+    def prepare_queries(self, queries: Words) -> PreparedQueries:
+        dense, query, word, weight = self._parts(queries)
+        by_word = stable_order(word)
+        counts = np.bincount(word, minlength=queries.n_words)
+        # An estimate adds one product for each of the query's words, and no partial sum is above
+        # the two factors' product.
+        rounding = (queries.lengths + 8) * 2 * float(np.finfo(dense.dtype).eps)
+        slack = rounding * self._factors(queries) * self._largest_factor
+        lists = offsets_of(counts), counts, query.take(by_word), weight.take(by_word)
+        return _PreparedWords(dense, slack, lists, (), queries, self)
+
+    def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
+        estimates: Floats = self._dense[rows] @ prepared.coordinates.T
+        starts, counts, query, weight = prepared.extras
+        own = slice(*self._row.searchsorted([rows.start, rows.stop]))
+        shared = own.start + np.flatnonzero(counts.take(self._word[own]))
+        word = self._word.take(shared)
+        first_cell = (self._row.take(shared) - rows.start).astype(np.intp) * len(prepared)
+        n_queries, own_weight = counts.take(word), self._weight.take(shared)
+        for part in by_load(n_queries, ENTRIES_AT_ONCE):
+            mine, theirs = runs(starts.take(word[part]), n_queries[part])
+            cell = first_cell[part].take(mine) + query.take(theirs)
+            np.subtract.at(
+                estimates.ravel(), cell, own_weight[part].take(mine) * weight.take(theirs)
+            )
+        return estimates
+
+
+@plain_data
+class _PreparedWords(PreparedQueries):
+    """Its extras list the queries by word, so a subset of it is made afresh."""
+
+    queries: Words | None = None
+    screen: WordScreen | None = None
+
+    def take(self, queries: Ints) -> PreparedQueries:
+        assert self.screen is not None and self.queries is not None
+        return self.screen.prepare_queries(self.queries.take(queries))
