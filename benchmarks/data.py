@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pandas as pd
 
 WORK = Path(__file__).parent / "work"
@@ -148,3 +149,41 @@ def messages(times):
     _write(whole.iloc[len(whole) // 4 :], paths[0])
     _write(whole.iloc[: len(whole) // 4], paths[1])
     return tuple(map(str, paths))
+
+
+def _cached_pair(name, sizes, make):
+    """Training and test files of the frames that `make` gives for a generator and a row count."""
+    paths = [WORK / f"{name}-{n_rows}-{part}-{SEED}.csv" for part, n_rows in enumerate(sizes)]
+    for part, (path, n_rows) in enumerate(zip(paths, sizes)):
+        if not path.exists():
+            _write(make(np.random.default_rng([SEED, part]), n_rows), path)
+    return tuple(map(str, paths))
+
+
+def tickets(n_rows, n_queries):
+    """Three numbers, and about a dozen words of 30,000 whose frequencies follow Zipf's law."""
+    words = np.array([f"w{place}" for place in range(30_000)], object)
+    shares = 1 / np.arange(2, len(words) + 2)
+
+    def make(rng, count):
+        label, lengths = rng.integers(3, size=count), rng.integers(4, 21, count)
+        drawn = rng.choice(len(words), lengths.sum(), p=shares / shares.sum())
+        is_topical = drawn > 50  # The rarer words depend on the class.
+        drawn = np.where(is_topical, drawn // 3 * 3 + label.repeat(lengths), drawn)
+        texts = [" ".join(each) for each in np.split(words[drawn], lengths.cumsum()[:-1])]
+        frame = pd.DataFrame(rng.normal(label[:, None] / 2, size=(count, 3))).add_prefix("x")
+        return frame.assign(text=texts, label=np.array(["a", "b", "c"])[label])
+
+    return _cached_pair("tickets", (n_rows, n_queries), make)
+
+
+def embeddings(n_rows, n_queries):
+    """384 numbers in a cell, as `tolist()` and `to_csv` save a model's float32 output."""
+
+    def make(rng, count):
+        label = rng.integers(3, size=count)
+        vectors = rng.normal(label[:, None] / 8, size=(count, 384)).astype(np.float32) / 20
+        cells = [orjson.dumps(row).decode().replace(",", ", ") for row in vectors.tolist()]
+        return pd.DataFrame({"vector": cells, "label": np.array(["a", "b", "c"])[label]})
+
+    return _cached_pair("embeddings", (n_rows, n_queries), make)

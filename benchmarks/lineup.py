@@ -115,6 +115,22 @@ LINEUP = {
         predict("skewed", (200_000, 100_000, 6), FAST_TREES, kind="skewed"),
         predict("gaps", (100_000, 100_000, 5), FAST_TREES, kind="gaps", least=0.98),
     ],
+    "cells": [
+        fixed(
+            "text and 3 numbers, 50,000 × 10,000",
+            lambda: races.with_cells(
+                "text_and_numbers", data.tickets(50_000, 10_000), "--features text,x*", **sklearn(3)
+            ),
+        ),
+        fixed(
+            "vectors, 50,000 × 10,000 × 384",
+            lambda: races.with_cells("vectors", data.embeddings(50_000, 10_000)),
+        ),
+        fixed(
+            "vectors, 50,000 × 100 × 384",
+            lambda: races.with_cells("vectors", data.embeddings(50_000, 100)),
+        ),
+    ],
     "files": [
         predict("quoted categories", (100_000, 300_000, 4), FAST_TREES, kind="quoted"),
         predict("all quoted, CRLF, BOM", NARROW, FAST_TREES, form="excel"),

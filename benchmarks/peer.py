@@ -203,13 +203,35 @@ def impute(peer, train, out):
 
 def text(peer, train, test, out):
     from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.neighbors import KNeighborsClassifier
 
     train, test, words = read(train), read(test), TfidfVectorizer()
-    model = KNeighborsClassifier(metric="cosine", n_jobs=-1)
-    shares = model.fit(words.fit_transform(train["text"]), train["type"]).predict_proba(
-        words.transform(test["text"])
+    rows, queries = words.fit_transform(train["text"]), words.transform(test["text"])
+    _classify(rows, train["type"], queries, test, out, metric="cosine")
+
+
+def text_and_numbers(peer, train, test, out):
+    from sklearn.compose import make_column_transformer
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.preprocessing import StandardScaler
+
+    train, test = read(train), read(test)
+    columns = make_column_transformer(
+        (TfidfVectorizer(), "text"), (StandardScaler(), ["x0", "x1", "x2"])
     )
+    _classify(columns.fit_transform(train), train["label"], columns.transform(test), test, out)
+
+
+def vectors(peer, train, test, out):
+    train, test = read(train), read(test)
+    rows, queries = (np.array(list(map(json.loads, each["vector"]))) for each in (train, test))
+    _classify(rows, train["label"], queries, test, out)
+
+
+def _classify(rows, labels, queries, test, out, **options):
+    from sklearn.neighbors import KNeighborsClassifier
+
+    model = KNeighborsClassifier(n_jobs=-1, **options).fit(rows, labels)
+    shares = model.predict_proba(queries)
     test.assign(
         prediction=model.classes_[shares.argmax(axis=1)], confidence=shares.max(axis=1)
     ).to_csv(out, index=False)

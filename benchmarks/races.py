@@ -201,3 +201,11 @@ def helping(command=""):
         lambda ours, theirs: float("Usage" in ours and "Usage" in theirs),
         targets={"bare": 1 / 1.5},
     )
+
+
+def with_cells(job, files, flags="", **targets):
+    """A file whose cells the peer must first turn into numbers."""
+    train, test = files
+    ours = knn(f"predict -t label {flags}", test, "--train", train, "-o", OURS)
+    peers = script(job, ["sklearn"], train=train, test=test)
+    return Race(ours, peers, same_columns("prediction"), **targets)

@@ -18,7 +18,10 @@ def numbering() -> dict[str, int]:
 
 @plain_data
 class Cells:
-    """A column's text: row i holds values[codes[i]], or nothing if its code is −1."""
+    """A column's text: row i holds values[codes[i]], or nothing if its code is −1.
+
+    A value may be listed more than once.
+    """
 
     codes: Ints
     values: Sequence[str]

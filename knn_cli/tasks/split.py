@@ -68,7 +68,7 @@ def _requests(source: Source, options: Options, validation: Validation) -> dict[
     )
     requests |= dict.fromkeys(filter(None, texts), ColumnRequest("text"))
     # A feature is read in days only if it is a date that may give the time.
-    features = (name for name in options.features if requests.get(name) == ColumnRequest())
+    features = (n for n in options.features if n in requests and requests[n].kind == "any")
     may_be_time = [validation.time] if validation.time else features
     return with_numeric(with_measures(requests, source, may_be_time), source)
 

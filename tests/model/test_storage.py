@@ -54,10 +54,10 @@ def small(knn):
     return Path("m.knn").read_bytes()
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.knn")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SAVED.rglob("*.knn")), ids=lambda path: path.stem)
 def test_every_released_format_still_predicts(knn, path):
     expected = csv.DictReader(path.with_suffix(".csv").read_text().splitlines())
-    rows = knn("predict --as answer -m", path, SAVED / "queries.csv", "--keep", "id").rows()
+    rows = knn("predict --as answer -m", path, path.with_name("queries.csv"), "--keep", "id").rows()
     for row, saved in zip(rows, expected, strict=True):
         assert row == saved or float(row["answer"]) == pytest.approx(
             float(saved["answer"]), rel=1e-9

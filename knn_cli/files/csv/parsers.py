@@ -21,6 +21,8 @@ from knn_cli.plain_data import plain_data
 _PANDAS_BYTES, _PLAIN_PANDAS_BYTES = 3 << 20, 12 << 20
 # pandas has a cost for each column of each batch, which past this many outweighs its speed.
 _PANDAS_COLUMNS = 1000
+# Cells this long, as vectors are, seldom recur, and are slow to compare.
+_LONG_CELL = 1000
 
 
 @plain_data
@@ -151,7 +153,9 @@ def parse_with_pandas(
     )
     columns: Parsed = {}
     for place in texts:
-        codes, values = pd.factorize(frame[place].to_numpy())
+        cells = frame[place].to_numpy()
+        is_long = len(cells[0]) > _LONG_CELL
+        codes, values = (np.arange(len(cells)), cells) if is_long else pd.factorize(cells)
         columns[place] = Cells(codes.astype(np.int32), values.tolist())
     # pandas picks the type itself, since when told float it would read TRUE as 1.
     kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist()))

@@ -24,6 +24,8 @@ from knn_cli.options import Reading
 _BATCH_BYTES = 2 << 20
 _BATCH_BYTES_A_COLUMN = 32 << 10
 _MOST_BATCH_BYTES = 48 << 20
+# Many rows are asked for so that they can share a tree, which longer rows than this do not use.
+_MOST_ROW_BYTES = 1024
 # Every label of a row of totals holds one of these.
 _LABEL_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
 
@@ -49,7 +51,8 @@ class CsvReader(Reader):
         self._dialect = Dialect(layout.delimiter, ".", MissingTokens(reading))
 
     def next_batch(self, least_rows: int) -> "CsvBatch | None":
-        wanted = _BATCH_BYTES_A_COLUMN * len(self.names), int(least_rows * self._bytes_a_row)
+        row_bytes = min(self._bytes_a_row, _MOST_ROW_BYTES)
+        wanted = _BATCH_BYTES_A_COLUMN * len(self.names), int(least_rows * row_bytes)
         size, splitter = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES), self._splitter
         while not splitter.fault:
             line = splitter.line + count_lines(splitter.open_record)
