@@ -178,6 +178,6 @@ def _left_out(
     reasons = dict.fromkeys(options.ignore, "ignored") | {options.id or "": "identifier"} | reasons
     cycles = cycle_sources(features, names)
     reasons |= dict.fromkeys(cycles.values(), BY_CYCLES)
-    unchosen = "not in --text" if options.text else "not in --features"
+    unchosen = "not the --text column" if options.text else "not in --features"
     others = (name for name in names.all if name not in features and name != options.target)
     return {name: reasons.get(name, unchosen) for name in others}

@@ -39,8 +39,8 @@ def _about_swamping(model: Model) -> list[str]:
     if share < 0.5 or share < _SWAMPING * (1 - share) / n_others:
         return []
     return [
-        f"Under cosine, {quoted(name)} makes up {share:.0%} of a row's length, and swamps the "
-        "rest. Use --scale standard or --feature-weights, or leave it out with --ignore."
+        f"Under cosine, {quoted(name)} makes up {share:.0%} of a row's length, and swamps those "
+        "with smaller numbers. Use --scale standard or --feature-weights, or --ignore it."
     ]
 
 
