@@ -53,6 +53,13 @@ def _k(text: str) -> int | str:
         raise ValueError(f"{error}, or sqrt or auto") from None
 
 
+def _cutoff(text: str) -> str:
+    label, _, share = text.rpartition("=")
+    wanted = "LABEL=P with a share above 0 and at most 1, such as yes=0.2"
+    number(wanted, lambda p: 0 < p <= 1)(share if label.strip() else "")
+    return text
+
+
 def _feature_weight(text: str) -> str:
     if text != "learn":
         name, _, weight = text.rpartition("=")
@@ -151,6 +158,9 @@ class Options(Columns):
     class_weight: str = flag(
         "none", "With balanced, rare classes count for more.", choices=("none", "balanced")
     )
+    cutoff: str | None = flag(
+        None, "Predict this label when its share of the vote is at least P.", "LABEL=P", _cutoff
+    )
     feature_weights: tuple[str, ...] = flag(
         (),
         "How much each column counts: learn, or pairs such as age=2,fare=0.5.",
@@ -221,7 +231,7 @@ class Sweep:
         None,
         "The score to choose by.",
         choices=CLASS_SCORES + NUMBER_SCORES,
-        shown_default="accuracy or rmse",
+        shown_default="rmse or accuracy; roc_auc for a rare class; balanced_accuracy if balanced",
     )
     thorough: bool = flag(False, "Find the best model: try every setting that might help.")
 

@@ -21,6 +21,8 @@ class Spec:
     weights: str = "uniform"
     class_weight: str = "none"
     local_linear: bool = False
+    cutoff: tuple[str, float] | None = None  # A label, and the share at which it is predicted.
+    chose_cutoff: bool = False  # Whether knn chose that, and so may choose it again.
 
     @property
     def weighs_features(self) -> bool:
@@ -34,9 +36,8 @@ class Spec:
     @property
     def distance(self) -> "Spec":
         """Only what decides the distances. Specs that agree in it can share one search."""
-        return replace(
-            self, k=1, k_rule=None, weights="uniform", class_weight="none", local_linear=False
-        )
+        plain = replace(self, k=1, k_rule=None, weights="uniform", class_weight="none")
+        return replace(plain, local_linear=False, cutoff=None, chose_cutoff=False)
 
     def for_rows(self, n_rows: int) -> "Spec":
         """Under either rule k starts at √n/2; `validation` improves on that for "auto"."""

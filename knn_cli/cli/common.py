@@ -61,11 +61,15 @@ def one_source(call: Call, source: ModelSource, required: bool = True) -> ModelS
 def drop_unused_options(
     call: Call, options: Options, model: str | None = None, keep: Sequence[str] = ()
 ) -> Options:
-    """The options without those that a model, or a typed flag, leaves with no effect."""
+    """The options without those that a model, or a typed flag, leaves with no effect.
+
+    Beside a model, those in `keep` stay if they were typed.
+    """
     if model is not None:
         reason = "the model's own settings stand. To change one, fit again or use --train"
+        kept = set(keep).intersection(call.typed)
         return call.dropping(
-            options, {f.name: reason for f in fields(Options) if f.name not in keep}
+            options, {f.name: reason for f in fields(Options) if f.name not in kept}
         )
     from knn_cli.dataset.unused_options import unused_options
 
@@ -96,7 +100,12 @@ def load_or_fit(
     if source.model is not None:
         from knn_cli.model.storage import load_model
 
-        return load_model(source.model, search), []
+        model = load_model(source.model, search)
+        if options.cutoff is not None:
+            from knn_cli.dataset.resolve import with_cutoff
+
+            model = model.voting_as(with_cutoff(model.spec, options.cutoff, model.dataset))
+        return model, []
     from knn_cli.tasks.fit import fit_file
 
     return fit_file(str(source.train), reading, options, validation, search, keep_id)

@@ -12,7 +12,7 @@ from knn_cli.dataset.groups import group_codes
 from knn_cli.dataset.roles import Roles, assign_roles, how_to_use, numeric_features
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import TrainingFile
-from knn_cli.errors import quoted
+from knn_cli.errors import KnnError, UsageError, listed, quoted
 from knn_cli.options import Options
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
@@ -56,7 +56,22 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
     if group is not None:
         groups = group_codes(other_columns(file, table, [group])[group], options.case_sensitive)
     dataset = replace(Dataset.of(table, schema, groups), notes=notes, left_out=roles.left_out)
-    return dataset, _spec(options, roles.metric).for_rows(len(dataset))
+    spec = _spec(options, roles.metric).for_rows(len(dataset))
+    return dataset, with_cutoff(spec, options.cutoff, dataset)
+
+
+def with_cutoff(spec: Spec, typed: str | None, dataset: Dataset) -> Spec:
+    """The spec under the --cutoff that was typed, if one was."""
+    if typed is None:
+        return spec
+    if (labels := dataset.target.labels) is None:
+        raise UsageError("--cutoff is for classes, and this target is a number; see --task.")
+    label, _, share = typed.rpartition("=")
+    if (place := labels.place(label.strip())) < 0:
+        raise KnnError(
+            f"--cutoff names {quoted(label)}, but the labels are {listed(labels.values)}."
+        )
+    return replace(spec, cutoff=(labels.values[place], float(share)), chose_cutoff=False)
 
 
 def other_columns(file: TrainingFile, table: Table, names: Sequence[str]) -> Table:
@@ -75,6 +90,7 @@ def options_for(spec: Spec, options: Options) -> Options:
         weights=spec.weights,
         scale=None if spec.scale == OWN_SCALE else spec.scale,
         class_weight=spec.class_weight,
+        cutoff=spec.cutoff and "{}={}".format(*spec.cutoff),
         feature_weights=("learn",) if spec.learns_weights else given,
         learn_map=spec.learn_map,
         local_linear=spec.local_linear,

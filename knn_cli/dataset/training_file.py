@@ -20,6 +20,7 @@ from knn_cli.features.kinds import is_named_like_id, kind_of
 from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch
+from knn_cli.files.sink import RowsAsTyped
 from knn_cli.files.source import Source
 from knn_cli.flags import refuse
 from knn_cli.options import Options, Reading, Validation
@@ -41,6 +42,7 @@ class TrainingFile:
     validation: Validation = Validation()  # With real column names.
     id_like: Sequence[str] = ()  # Columns whose name and first rows are an identifier's.
     keeps_id: bool = False  # Whether an identifier serves as the --id, if none is given.
+    as_typed: RowsAsTyped | None = None  # If they were asked for.
 
 
 def _as_given(options: Options) -> list[Options]:
@@ -54,6 +56,7 @@ def load_training_file(
     validation: Validation,
     variants: Variants = _as_given,
     keep_id: bool = False,
+    keep_rows: bool = False,
 ) -> TrainingFile:
     """A file that must have a target."""
     with open_source(path, reading, hints_from(options, *columns_named_by(validation))) as source:
@@ -68,8 +71,11 @@ def load_training_file(
         if group is not None and group not in (*options.features, *options.ignore):
             options = replace(options, ignore=(*options.ignore, group))
         also = filter(None, [group])
-        file, _ = read_training_file(source, options, also, variants, keep_id, validation.time)
-    return replace(file, validation=validation)
+        file, batches = read_training_file(
+            source, options, also, variants, keep_id, validation.time
+        )
+    as_typed = RowsAsTyped(source, batches) if keep_rows else None
+    return replace(file, validation=validation, as_typed=as_typed)
 
 
 def read_training_file(

@@ -32,8 +32,10 @@ def unused_options(options: Options) -> dict[str, str]:
             reasons["metric"] = why
         if options.scale != "none":
             reasons["scale"] = why
-    if options.task == "regress" and options.class_weight != "none":
-        reasons["class_weight"] = "the target is a number; --task classify makes it a class"
+    if options.task == "regress":
+        reasons["cutoff"] = "the target is a number; --task classify makes it a class"
+        if options.class_weight != "none":
+            reasons["class_weight"] = reasons["cutoff"]
     return {name: reason for name, reason in reasons.items() if getattr(options, name)}
 
 

@@ -31,7 +31,8 @@ def sweep(figure: Any, tuning: "Tuning") -> None:
         np.array([getattr(trial, name) for trial in family], float)
         for name in ("score", "stderr", "train_score")
     )
-    axes.plot(ks, trained, "o--", color="0.55", markersize=3, label="training")
+    if family[0].has_training_score:
+        axes.plot(ks, trained, "o--", color="0.55", markersize=3, label="training")
     axes.plot(ks, scores, "o-", color="C0", markersize=4, label="validation ± 1 standard error")
     axes.fill_between(ks, scores - errors, scores + errors, color="C0", alpha=0.15, linewidth=0)
     for place, rival in enumerate(others[:_MOST_RIVALS]):

@@ -34,6 +34,11 @@ def of_split(split: "Split") -> Record:
     return {"train_rows": len(split.is_test) - n_test, "test_rows": n_test, "method": split.method}
 
 
+def _of_cutoff(model: Model) -> Record | None:
+    cutoff = model.spec.cutoff
+    return cutoff and {"label": cutoff[0], "share": cutoff[1]}
+
+
 def of_model(model: Model) -> Record:
     schema, spec = model.schema, model.spec
     return {
@@ -45,6 +50,7 @@ def of_model(model: Model) -> Record:
         "weights": spec.weights,
         "scale": spec.scale,
         "class_weight": spec.class_weight,
+        "cutoff": _of_cutoff(model),
         "learn_map": spec.learn_map,
         "local_linear": spec.local_linear,
         "target": schema.target,
@@ -74,6 +80,9 @@ def of_evaluation(evaluation: "Evaluation") -> Record:
         "labels": evaluation.labels,
         "confusion": None if evaluation.confusion is None else evaluation.confusion.tolist(),
         "per_class": per_class and {label: asdict(score) for label, score in per_class.items()},
+        "cutoff": _of_cutoff(model),
+        "positive": evaluation.positive,
+        "cutoffs": evaluation.cutoffs and list(map(asdict, evaluation.cutoffs)),
         "copies": evaluation.n_copies,
         "score_without_copies": evaluation.score_without_copies,
         "giveaways": evaluation.giveaways,
@@ -100,6 +109,8 @@ def of_tuning(tuning: "Tuning") -> Record:
     return {
         "score": tuning.score,
         "method": tuning.method,
+        "baseline": tuning.baseline,
+        "cutoff": _of_cutoff(tuning.model),
         "best": _of_trial(tuning.best),
         "results": list(map(_of_trial, tuning.trials)),
         "k_within_one_stderr": tuning.within_one_stderr.k,

@@ -20,6 +20,7 @@ SCORE_NAMES = {
     "balanced_accuracy": "balanced accuracy",
     "macro_f1": "macro F1",
     "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
@@ -43,7 +44,9 @@ def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
                 number(evaluation.train_score) if is_main else "",
             ]
         )
-    yield table(["score", "value", "95% interval", "baseline", "on training"], rows, "lrrrr")
+    headings = ["score", "value", "95% interval", "baseline", "on training"]
+    n_shown = 4 if evaluation.model.spec.weights == "distance" else 5  # Or training is perfect.
+    yield table(headings[:n_shown], [row[:n_shown] for row in rows], "lrrrr"[:n_shown])
     guessed = "the mean" if evaluation.labels is None else "the commonest class"
     yield text(f"The baseline always guesses {guessed}.", "dim")
     if evaluation.per_class is not None:
@@ -53,6 +56,13 @@ def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
         ]
         yield table(["class", "precision", "recall", "F1", "rows"], by_class, "lrrrr")
         yield from _confusion(evaluation, width)
+    if evaluation.cutoffs:
+        label = shortened(str(evaluation.positive), 30)
+        by_cutoff = [
+            [f"{label}={c.cutoff:g}", *map(number, (c.precision, c.recall, c.f1))]
+            for c in evaluation.cutoffs
+        ]
+        yield table(["--cutoff", "precision", "recall", "F1"], by_cutoff, "lrrr")
 
 
 def _confusion(evaluation: "Evaluation", width: int) -> Report:
@@ -116,6 +126,13 @@ def tuning_report(tuning: "Tuning") -> Report:
     yield text(kind_of_trial(best), "dim")
     yield _by_k(tuning, family)
     yield text(f"Best: k = {best.k}, with {name} {number(best.score)}.", "bold")
+    yield text(f"The baseline, one answer for every row, gets {number(tuning.baseline)}.", "dim")
+    if tuning.cutoff:
+        label, at = shortened(tuning.cutoff[0], 30), tuning.cutoff[1]
+        yield text(
+            f"{label} is rare, so the model has --cutoff {label}={at.cutoff:g}: "
+            f"F1 {number(at.f1)}, precision {number(at.precision)}, recall {number(at.recall)}."
+        )
     yield text(
         f"The largest k within one standard error (1 SE) is {tuning.within_one_stderr.k}; "
         f"the √n/2 rule gives {tuning.rule_of_thumb}.",
@@ -149,4 +166,8 @@ def _by_k(tuning: "Tuning", family: list[Trial]) -> RenderableType:
                 text(", ".join(mark for mark, applies in marks.items() if applies), style),
             ]
         )
-    return table(["k", "training", "validation", "worst to best", ""], rows, "rrrll", None)
+    if family[0].has_training_score:
+        return table(["k", "training", "validation", "worst to best", ""], rows, "rrrll", None)
+    return table(
+        ["k", "validation", "worst to best", ""], [[k, *rest] for k, _, *rest in rows], "rrll", None
+    )

@@ -58,7 +58,8 @@ def method_of(model: Model) -> str:
     parts = [f"k = {spec.k}", f"{spec.metric} (p = {spec.p:g})" if spec.p else spec.metric]
     if spec.scale not in (OWN_SCALE, "none") and model.has_numbers:
         parts.append(f"{spec.scale} scaling")
-    return ", ".join([*parts, f"{spec.weights} votes", *extras(spec)])
+    cutoff = ["cut-off {}={:g}".format(*spec.cutoff)] if spec.cutoff else []
+    return ", ".join([*parts, f"{spec.weights} votes", *extras(spec), *cutoff])
 
 
 def _facts_of(model: Model) -> list[tuple[str, str]]:

@@ -69,16 +69,16 @@ class Categories:
 
     def codes(self, column: Column) -> Ints:
         """Each cell's place in `values`, or UNSEEN or ABSENT."""
-        places = [self._place(value) for value in column.values]
+        places = [self.place(value) for value in column.values]
         return np.array([*places, ABSENT], np.int32).take(column.text_codes)
 
     def respelled(self, column: Column) -> list[tuple[str, str]]:
         """(cell, value) for the spellings that count as another; 1.0 for 1 goes without saying."""
         used = (value for value, count in zip(column.values, column.counts.tolist()) if count)
-        others = ((v, self._place(v)) for v in used if v not in self._exact and _number(v) is None)
+        others = ((v, self.place(v)) for v in used if v not in self._exact and _number(v) is None)
         return sorted((value, self.values[place]) for value, place in others if place != UNSEEN)
 
-    def _place(self, text: str) -> int:
+    def place(self, text: str) -> int:
         place = self._exact.get(text)
         if place is None:
             place = self._by_key.get(_key(text, self._folds))

@@ -1,7 +1,7 @@
 """Where a task's rows go, whatever the format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
-from knn_cli.files.cells import Cells
+from knn_cli.files.cells import Cells, take_cells
 from knn_cli.files.numbers import is_number
 from knn_cli.files.reader import Batch
 from knn_cli.files.source import Source
@@ -36,7 +36,7 @@ class Heading:
         if clash := next((name for name in added if name in own), None):
             raise KnnError(
                 f"{source.name} already has a column {quoted(clash)}, which the output would add. "
-                "Choose the columns to pass through with --keep, or, for a prediction, "
+                "Rename it; or, for `predict`, choose the columns to pass through with --keep, or "
                 "another name with --as."
             )
         if len(set(added)) < len(added):
@@ -99,6 +99,25 @@ class Part:
             codes[edit.rows] = len(old.values) + np.arange(len(edit.cells))
             columns[edit.place] = Cells(codes, [*old.values, *edit.cells])
         return list(columns.values())
+
+
+@plain_data
+class RowsAsTyped:
+    """All of a file's rows."""
+
+    source: Source
+    batches: Sequence[Batch]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.batches))
+
+    def with_added(self, columns: Sequence[Floats | Cells]) -> Iterator[Part]:
+        """Each column has a cell for every row."""
+        first = 0
+        for batch in self.batches:
+            rows = slice(first, first + len(batch))
+            yield Part(batch, [take_cells(column, rows) for column in columns])
+            first = rows.stop
 
 
 class Sink(ABC):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.learn.scores import SCORES, class_counts, influences, spread_of
 from knn_cli.learn.voter import Answers
 
@@ -55,6 +55,16 @@ def interval(
         middle, variance = _adjusted_f1(truth, answers.value, counts, 1 / inflation)
     half = _Z * math.sqrt(variance)
     return max(min(middle - half, score), 0), min(max(middle + half, score), 1)
+
+
+def precision_interval(
+    score: float, is_positive: Bools, groups: Ints | None, cross_validated: bool
+) -> Interval:
+    """For average precision, which is a mean over the rows of one class."""
+    n_cases = (
+        np.count_nonzero(is_positive) if groups is None else len(np.unique(groups[is_positive]))
+    )
+    return _agresti_coull(score, n_cases / (_MUTUAL_VOTES if cross_validated else 1))
 
 
 def _design_effect(influence: Floats, groups: Ints | None) -> float:

@@ -22,6 +22,8 @@ class VoteRule:
     weights: str | Callable[[Neighbors], Floats] = "uniform"
     balanced: bool = False
     local_linear: bool = False
+    # A label, and the share with which it wins. With less it loses to any other.
+    cutoff: tuple[int, float] | None = None
 
 
 @plain_data
@@ -180,6 +182,10 @@ class ClassTarget:
         if rule.balanced:
             sums = sums / self.frequency(query, label, votes.left_out)
         tally = Tally(query, label, sums / np.bincount(query, sums).take(query))
+        if rule.cutoff is not None:
+            chosen, least = rule.cutoff
+            is_enough = tally.share >= least * (1 - TOLERANCE)
+            sums = np.where(label == chosen, np.where(is_enough, 2, -1), tally.share)
         leading = _best(query, sums)
         if len(leading) > n_queries:
             nearer = _best(query.take(leading), -self.mean_distances(votes).take(leading))

@@ -25,7 +25,12 @@ def require(holds: Any, what: str) -> None:
 def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: Table) -> None:
     """A file with good checksums may still have been written wrongly. Find out before any use."""
     layout, styles = schema.layout, [column.style for column in table.columns.values()]
-    plain = [replace(spec, feature_weights=()), layout, *styles, *(f.encoding for f in features)]
+    plain = [
+        replace(spec, feature_weights=(), cutoff=None),
+        layout,
+        *styles,
+        *(f.encoding for f in features),
+    ]
     require(all(map(_is_well_typed, plain)), "a value's type")
     require(
         all(type(each) is bool for each in (schema.case_sensitive, schema.no_shuffle)), "a flag"
@@ -63,6 +68,11 @@ def check_model(model: Model) -> None:
     if (linear_map := geometry.linear_map) is not None:
         is_square = linear_map.shape == (geometry.n_dimensions,) * 2
         require(is_square and (np.abs(linear_map) < 1e50).all(), "the map")
+    if (cutoff := model.spec.cutoff) is not None:
+        require(
+            len(cutoff) == 2 and cutoff[0] in (model.labels or ()) and 0 < cutoff[1] <= 1,
+            "the cut-off",
+        )
     if groups is not None:
         in_range = (groups >= 0) & (groups <= model.schema.layout.n_rows)
         require(len(groups) == len(model) and in_range.all(), "a group")

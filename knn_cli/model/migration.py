@@ -28,6 +28,8 @@ def from_format_1(record: Record, table: Table) -> tuple[Record, Table]:
         "group": None,
         "no_shuffle": False,
         "sources": {},
+        "cutoff": None,
+        "chose_cutoff": False,
     }
     if old["metric"] == "haversine":
         features[0]["encoding"], features[1]["encoding"] = "latitude", "longitude"

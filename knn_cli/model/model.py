@@ -59,7 +59,12 @@ class Model:
 
     @property
     def rule(self) -> VoteRule:
-        return rule_of(self.spec)
+        return self.rule_of(self.spec)
+
+    def rule_of(self, spec: Spec) -> VoteRule:
+        cutoff = spec.cutoff and ((self.labels or ()).index(spec.cutoff[0]), spec.cutoff[1])
+        is_balanced = spec.class_weight == "balanced"
+        return VoteRule(spec.k, spec.weights, is_balanced, spec.local_linear, cutoff)
 
     @property
     def feature_weights(self) -> dict[str, float]:
@@ -148,10 +153,6 @@ class Model:
             encoding, column = feature.encoding, self.dataset.table[feature.name]
             label = encoding.label or encoding.name
             yield feature.name, label, feature.weight, encoding.summary(column)
-
-
-def rule_of(spec: Spec) -> VoteRule:
-    return VoteRule(spec.k, spec.weights, spec.class_weight == "balanced", spec.local_linear)
 
 
 def check_k(k: int, n_rows: int, rows: str = "training row") -> None:

@@ -22,7 +22,7 @@ Record = dict[str, Any]
 _SCHEMA_KEYS = ("target", "task", "id", "case_sensitive", "group", "no_shuffle", "sources")
 _SPEC_KEYS = (
     "k", "metric", "weights", "scale", "class_weight", "learns_weights", "learn_map",
-    "local_linear", "seed",
+    "local_linear", "seed", "chose_cutoff",
 )  # fmt: skip
 _LAYOUT_KEYS = (
     "positions", "width", "has_header", "n_rows", "na", "no_default_na", "numeric", "had_id",
@@ -43,6 +43,7 @@ def record_of(model: Model) -> Record:
     schema, spec, table = model.schema, model.spec, model.dataset.table
     settings = _values(schema, _SCHEMA_KEYS) | _values(spec, _SPEC_KEYS)
     settings["p"] = "inf" if spec.p == math.inf else spec.p  # JSON has no infinity.
+    settings["cutoff"] = spec.cutoff
     settings["feature_weights"] = dict(spec.feature_weights)
     return {
         "settings": settings,
@@ -67,6 +68,7 @@ def model_of(
         p=settings["p"] and float(settings["p"]),
         feature_weights=tuple(settings["feature_weights"].items()),
         k_rule=record["k_rule"],
+        cutoff=settings["cutoff"] and tuple(settings["cutoff"]),
         **_only(settings, _SPEC_KEYS),
     )
     styles = {name: _only(record["styles"][name], _STYLE_KEYS) for name in table.columns}

@@ -8,6 +8,7 @@ from knn_cli.dataset.dataset import Dataset, training_rows
 from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.groups import group_codes
 from knn_cli.dataset.queries import open_queries
+from knn_cli.dataset.resolve import with_cutoff
 from knn_cli.dataset.target import labelled
 from knn_cli.errors import listed
 from knn_cli.files.numbers import MissingTokens
@@ -52,7 +53,11 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
     )
     dataset = Dataset.of(table, replace(schema, layout=layout), groups)
     dataset = replace(dataset, notes=notes, left_out=dict.fromkeys(others, "not in the model"))
-    larger, notes = fit_choosing_k(dataset, model.spec.for_rows(len(dataset)), model.search)
+    spec = model.spec.for_rows(len(dataset))
+    if spec.cutoff:  # The new rows may have made another spelling of its label the commonest.
+        respelled = with_cutoff(spec, "{}={}".format(*spec.cutoff), dataset)
+        spec = replace(spec, cutoff=respelled.cutoff)
+    larger, notes = fit_choosing_k(dataset, spec, model.search)
     return larger, len(new), notes
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Floats, Ints
+from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.resolve import resolve
 from knn_cli.dataset.training_file import load_training_file
-from knn_cli.errors import GateError
-from knn_cli.learn.score_intervals import interval
+from knn_cli.files.cells import Cells
+from knn_cli.files.sink import Heading, RowsAsTyped, Sink
+from knn_cli.learn.cutoffs import Curve, CutoffScore, smaller_class
+from knn_cli.learn.score_intervals import interval, precision_interval
 from knn_cli.learn.scores import SCORES, class_counts
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
@@ -36,6 +38,9 @@ class Evaluation:
     method: str
     truth: Floats
     predicted: Floats
+    confidence: Floats | None
+    row_numbers: Ints  # Of the scored rows, in their file.
+    as_typed: RowsAsTyped | None  # That file, if it was asked for.
     scores: dict[str, float | None]
     intervals: dict[str, tuple[float, float] | None]
     baseline: dict[str, float | None]
@@ -43,6 +48,8 @@ class Evaluation:
     labels: list[str] | None
     confusion: Ints | None
     per_class: dict[str, ClassScore] | None
+    positive: str | None  # Of two classes, the one that average precision and cut-offs are for.
+    cutoffs: list[CutoffScore] | None
     n_copies: int
     score_without_copies: float | None
     giveaways: dict[str, float]
@@ -54,15 +61,25 @@ class Evaluation:
         return self.model.schema.main_score
 
 
-def evaluate_model(model: Model, notes: list[str], path: str, reading: Reading) -> Evaluation:
-    test = read_test_rows(model.dataset, path, reading)
-    return _evaluate(model, HeldOutFile.for_model(model, test), notes)
+def evaluate_model(
+    model: Model, notes: list[str], path: str, reading: Reading, keep_rows: bool
+) -> Evaluation:
+    test = read_test_rows(model.dataset, path, reading, keep_rows)
+    scheme = HeldOutFile.for_model(model, test)
+    return _evaluate(model, scheme, notes, test.dataset.table.row_numbers, test.as_typed)
 
 
 def cross_validate(
-    path: str, reading: Reading, options: Options, validation: Validation, search: Search
+    path: str,
+    reading: Reading,
+    options: Options,
+    validation: Validation,
+    search: Search,
+    keep_rows: bool,
 ) -> Evaluation:
-    dataset, spec = resolve(load_training_file(path, reading, options, validation))
+    file = load_training_file(path, reading, options, validation, keep_rows=keep_rows)
+    (dataset, spec), as_typed = resolve(file), file.as_typed
+    del file  # The columns that were left out may be large.
     scheme = scheme_for(dataset, spec, search, validation.folds)
     spec = with_best_k(spec, scheme) if spec.k_rule == "auto" else spec
     notes = [*dataset.notes, *about_k(spec, scheme.method)]
@@ -71,10 +88,12 @@ def cross_validate(
     check_k(spec.k, scheme.most_k, f"{scheme.method} training row")
     model = scheme.model(spec)
     notes += about_training_rows(model) + warnings.about_lone_labels(model)
-    return _evaluate(model, scheme, notes)
+    return _evaluate(model, scheme, notes, dataset.table.row_numbers, as_typed)
 
 
-def _evaluate(model: Model, scheme: Scheme, notes: list[str]) -> Evaluation:
+def _evaluate(
+    model: Model, scheme: Scheme, notes: list[str], row_numbers: Ints, as_typed: RowsAsTyped | None
+) -> Evaluation:
     outcome, main = scheme.run([model.spec], "ranking", "answer"), model.schema.main_score
     truth, (answers,), groups = outcome.truth, outcome.answers, outcome.groups
     assert outcome.train_truth is not None
@@ -87,16 +106,35 @@ def _evaluate(model: Model, scheme: Scheme, notes: list[str]) -> Evaluation:
     confusion, per_class = None, None
     if scheme.labels is not None:
         confusion, per_class = _by_class(truth, answers.value, scheme.labels)
+    scores = {name: SCORES[name](truth, answers) for name in names}
+    intervals = {n: interval(n, truth, answers, groups, scheme.is_cross_validation) for n in names}
+    baseline = {name: SCORES[name](truth, outcome.baseline) for name in names}
+    positive, cutoffs, own = None, None, model.rule.cutoff
+    if scheme.labels is not None and len(scheme.labels) == len(model.labels or ()) == 2:
+        label = own[0] if own else smaller_class(model.dataset.target.values)
+        positive, cutoffs, name = scheme.labels[label], [], "average_precision"
+        scores[name] = intervals[name] = baseline[name] = None
+        if curve := Curve.of(truth, answers, label):
+            scores[name], baseline[name] = curve.average_precision, curve.n_positive / len(truth)
+            intervals[name] = precision_interval(
+                curve.average_precision, truth == label, groups, scheme.is_cross_validation
+            )
+            cutoffs = curve.table(own[1] if own else None)
+    # A cut-off or balanced classes give up some accuracy on purpose.
+    aim = "balanced_accuracy" if own or model.rule.balanced else main
     return Evaluation(
         model=model,
         method=scheme.method,
         truth=truth,
         predicted=answers.value,
-        scores={name: SCORES[name](truth, answers) for name in names},
-        intervals={
-            n: interval(n, truth, answers, groups, scheme.is_cross_validation) for n in names
-        },
-        baseline={name: SCORES[name](truth, outcome.baseline) for name in names},
+        confidence=answers.confidence,
+        row_numbers=row_numbers.take(outcome.rows),
+        as_typed=as_typed,
+        scores=scores,
+        intervals=intervals,
+        baseline=baseline,
+        positive=positive,
+        cutoffs=cutoffs,
         train_score=SCORES[main](outcome.train_truth, outcome.train_answers[0]),
         labels=scheme.labels,
         confusion=confusion,
@@ -104,7 +142,11 @@ def _evaluate(model: Model, scheme: Scheme, notes: list[str]) -> Evaluation:
         n_copies=n_copies,
         score_without_copies=without_copies,
         giveaways=giveaways,
-        warnings=[*filter(None, [copies]), *warnings.about_giveaways(model, giveaways)],
+        warnings=[
+            *warnings.about_baseline(aim, scores[aim], baseline[aim]),
+            *filter(None, [copies]),
+            *warnings.about_giveaways(model, giveaways),
+        ],
         notes=notes + scheme.notes,
     )
 
@@ -128,19 +170,22 @@ def _by_class(
     return np.bincount(truth * n + predicted, minlength=n * n).reshape(n, n), per_class
 
 
-def missed_gate(
-    evaluation: Evaluation, min_score: float | None, max_error: float | None
-) -> GateError | None:
-    scores = evaluation.scores
-    if (accuracy := scores.get("accuracy")) is not None:
-        names, score, error = ("accuracy", "error rate"), scores["accuracy"], 1 - accuracy
+def write_predictions(evaluation: Evaluation, sink: Sink) -> None:
+    """Each row as typed, with its held-out prediction if it was scored."""
+    assert evaluation.as_typed is not None
+
+    def for_every_row(values: Floats, empty: float) -> Floats:
+        column = np.full(len(evaluation.as_typed or ()), empty)
+        column[evaluation.row_numbers - 1] = values
+        return column
+
+    added: dict[str, Floats | Cells] = {}
+    if evaluation.labels is None or evaluation.confidence is None:
+        added["prediction"] = for_every_row(evaluation.predicted, np.nan)
     else:
-        names, score, error = ("R²", "RMSE"), scores["r2"], scores["rmse"] or 0.0
-    if min_score is not None:
-        if score is None:
-            return GateError("R² is undefined for a constant target, so --min-score is missed.")
-        if score < min_score - abs(min_score) * TOLERANCE:
-            return GateError(f"The {names[0]}, {score:.6g}, is below --min-score {min_score:g}.")
-    if max_error is not None and error > max_error * (1 + TOLERANCE):
-        return GateError(f"The {names[1]}, {error:.6g}, is above --max-error {max_error:g}.")
-    return None
+        added["prediction"] = Cells(for_every_row(evaluation.predicted, -1), evaluation.labels)
+        added["confidence"] = for_every_row(evaluation.confidence, np.nan)
+    sink.begin(Heading.annotating(evaluation.as_typed.source, list(added)))
+    for part in evaluation.as_typed.with_added(list(added.values())):
+        sink.write(sink.format(part))
+    sink.end()

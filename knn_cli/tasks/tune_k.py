@@ -8,10 +8,10 @@ from itertools import product
 from knn_cli import progress
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.resolve import options_for, resolve
-from knn_cli.dataset.schema import main_score
 from knn_cli.dataset.training_file import TrainingFile, load_training_file
 from knn_cli.dataset.unused_options import unused_options
 from knn_cli.errors import KnnError, UsageError, quoted
+from knn_cli.learn.cutoffs import CutoffScore
 from knn_cli.model.model import Model
 from knn_cli.model.notes import about_training_rows
 from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Sweep, Validation
@@ -21,7 +21,13 @@ from knn_cli.validation import warnings
 from knn_cli.validation.best_model import find_best_model
 from knn_cli.validation.held_out_file import HeldOutFile, TestRows, read_test_rows
 from knn_cli.validation.schemes import Folds, Scheme, scheme_for
-from knn_cli.validation.sweep import Swept, sweep_specs, usable_ks
+from knn_cli.validation.sweep import (
+    Swept,
+    default_score,
+    sweep_specs,
+    usable_ks,
+    with_chosen_cutoff,
+)
 from knn_cli.validation.trials import Trial, best_of, merit
 
 
@@ -29,6 +35,8 @@ from knn_cli.validation.trials import Trial, best_of, merit
 class Tuning:
     score: str
     method: str
+    baseline: float | None
+    cutoff: tuple[str, CutoffScore] | None  # If one was chosen for a rare class.
     trials: list[Trial]
     best: Trial
     model: Model  # The best, fitted on every row.
@@ -75,11 +83,13 @@ def tune(
             return Folds(dataset, spec.seed, search, validation.folds)
         return scheme_for(dataset, spec, search, validation.folds)
 
-    score, ks = _score_name(file, sweep), list[int]()
+    _check_score(file, sweep)
+    score, ks = sweep.score or "", list[int]()
     for variant in progress.each("Tuning", variants):
         dataset, spec = resolve(file, variant)
         scheme, about_ks = scheme_of(dataset, spec), list[str]()
         _check_classes(dataset)
+        score = score or default_score(dataset, spec)
         if sweep.thorough:
             swept[variant], contenders = find_best_model(scheme, spec, score)
         else:
@@ -98,13 +108,13 @@ def _without_unused(options: Options) -> Options:
     return replace(options, **{f.name: f.default for f in fields(options) if f.name in unused})  # type: ignore[arg-type]
 
 
-def _score_name(file: TrainingFile, sweep: Sweep) -> str:
+def _check_score(file: TrainingFile, sweep: Sweep) -> None:
     is_class = file.options.task == "classify"
-    name = sweep.score or main_score(file.options.task)
-    if (name in CLASS_SCORES) != is_class:
+    if sweep.score and (sweep.score in CLASS_SCORES) != is_class:
         kind = "class" if is_class else "number"
-        raise UsageError(f"--score {name} does not fit the target, which is a {kind}; see --task.")
-    return name
+        raise UsageError(
+            f"--score {sweep.score} does not fit the target, which is a {kind}; see --task."
+        )
 
 
 def _check_classes(dataset: Dataset) -> None:
@@ -129,7 +139,7 @@ def _conclusion(
             f"{score} is undefined here, since the scored rows all have one target value."
         )
     options, winner = next(pair for pair in swept.items() if best in pair[1].trials)
-    scheme, model = winner.scheme, winner.scheme.model(best.spec)
+    scheme, model = winner.scheme, winner.scheme.model(with_chosen_cutoff(best.spec, winner))
     family = [trial for trial in winner.trials if trial.is_like(best)]
     enough = merit(best.score, score) - (best.stderr or 0)
     smoothest = max((t for t in family if merit(t.score, score) >= enough), key=lambda t: t.k)
@@ -144,16 +154,22 @@ def _conclusion(
     return Tuning(
         score=score,
         method=scheme.method,
+        baseline=winner.baseline,
+        cutoff=winner.cutoff,
         trials=trials,
         best=best,
         model=model,
         within_one_stderr=smoothest,
         rule_of_thumb=rule_of_thumb(len(model)),
         best_without_copies=other_best,
-        options=options_for(best.spec, options),
+        options=options_for(model.spec, options),
         validation=replace(validation, folds=scheme.n_folds),
         contenders=contenders,
-        warnings=[*filter(None, [copies]), *giveaways],
+        warnings=[
+            *warnings.about_baseline(score, best.score, winner.baseline),
+            *filter(None, [copies]),
+            *giveaways,
+        ],
         notes=notes + about_training_rows(model) + warnings.about_lone_labels(model),
     )
 

@@ -2,6 +2,7 @@
 
 from knn_cli import progress
 from knn_cli.dataset.dataset import Dataset
+from knn_cli.errors import quoted
 from knn_cli.model.fit import fit
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
@@ -30,4 +31,10 @@ def about_k(spec: Spec, method: str) -> list[str]:
     if spec.k_rule is None:
         return []
     how = "the odd number nearest √n/2" if spec.k_rule == "sqrt" else f"the best by {method}"
-    return [f"k is {spec.k}, {how}."]
+    notes = [f"k is {spec.k}, {how}."]
+    if spec.chose_cutoff and spec.cutoff:
+        notes.append(
+            f"{quoted(spec.cutoff[0])} is rare, so it is predicted from a share of "
+            f"{spec.cutoff[1]:g}, which had the best F1; --cutoff sets another."
+        )
+    return notes

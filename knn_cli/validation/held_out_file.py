@@ -10,8 +10,9 @@ from knn_cli.dataset.target import labelled
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
+from knn_cli.files.sink import RowsAsTyped
 from knn_cli.learn.voter import Detail
-from knn_cli.model.model import Model, rule_of
+from knn_cli.model.model import Model
 from knn_cli.options import Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import UNSEEN
@@ -24,17 +25,21 @@ class TestRows:
     dataset: Dataset  # Its target is numbered as the training rows' is.
     labels: list[str] | None  # Those of training, then any that only this file has.
     notes: list[str]
+    as_typed: RowsAsTyped | None  # If they were asked for.
 
 
-def read_test_rows(training: Dataset, path: str, reading: Reading) -> TestRows:
+def read_test_rows(
+    training: Dataset, path: str, reading: Reading, keep_rows: bool = False
+) -> TestRows:
     schema, known = training.schema, training.target.labels
     target = str(schema.target)
     with open_queries(training, path, reading, required=[target]) as queries:
-        table, notes = queries.read()[0], queries.notes
+        (table, batches), notes = queries.read(), queries.notes
+    as_typed = RowsAsTyped(queries.source, batches) if keep_rows else None
     table = labelled(table, target, notes)
     table = without(table, ~usable_rows(table, schema.features), "no usable feature", notes)
     if known is None:
-        return TestRows(Dataset.of(table, schema), None, notes)
+        return TestRows(Dataset.of(table, schema), None, notes, as_typed)
     truth, column = known.codes(table[target]), table[target]
     unseen = np.flatnonzero(truth == UNSEEN)
     new = Categories.of(column.take(unseen), known.case_sensitive)
@@ -49,9 +54,8 @@ def read_test_rows(training: Dataset, path: str, reading: Reading) -> TestRows:
             f"{table.source}: {counted(len(unseen), 'row')} with a label unseen in training "
             f"({listed(new.values, 6)}) can only be wrong."
         )
-    return TestRows(
-        Dataset(table, schema, Target(truth, None)), [*known.values, *new.values], notes
-    )
+    dataset = Dataset(table, schema, Target(truth, None))
+    return TestRows(dataset, [*known.values, *new.values], notes, as_typed)
 
 
 class HeldOutFile(Scheme):
@@ -82,6 +86,7 @@ class HeldOutFile(Scheme):
         model, test, rows = self.model(specs[0]), self._test.dataset, self._test_order[:enough]
         encoded, truth = model.encode(test.table), test.target.values.take(rows)
         self._encoding_notes = encoded.notes.about(test.table.source)
-        answers = model.answer(encoded.take(rows), list(map(rule_of, specs)), detail, truth)
+        answers = model.answer(encoded.take(rows), list(map(model.rule_of, specs)), detail, truth)
         groups = None if test.repeats is None else test.repeats.take(rows)
-        return Outcome(truth, answers, baseline_of(self.dataset.target, len(truth)), None, groups)
+        baseline = baseline_of(self.dataset.target, len(truth))
+        return Outcome(rows, truth, answers, baseline, None, groups)

@@ -17,7 +17,7 @@ from knn_cli.errors import KnnError, counted
 from knn_cli.learn import folds as folding
 from knn_cli.learn.voter import Answers, Detail
 from knn_cli.model.fit import Learned, check_plane, fit
-from knn_cli.model.model import Model, rule_of
+from knn_cli.model.model import Model
 from knn_cli.options import DEFAULT_FOLDS, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec
@@ -28,6 +28,7 @@ from knn_cli.workers import run_all
 class Outcome:
     """The answers under each of some specs."""
 
+    rows: Ints  # Those that were scored.
     truth: Floats
     answers: list[Answers]
     baseline: Answers
@@ -64,7 +65,9 @@ class Scheme(ABC):
     def run(self, specs: Sequence[Spec], detail: Detail, training_detail: Detail) -> Outcome:
         """The same, and how a model of all the training rows answers those rows."""
         outcome, model, truth = self.held_out(specs, detail), self.model(specs[0]), self._truth()
-        answers = model.answer(model.encoded, list(map(rule_of, specs)), training_detail, truth)
+        answers = model.answer(
+            model.encoded, list(map(model.rule_of, specs)), training_detail, truth
+        )
         return replace(outcome, train_truth=truth, train_answers=answers)
 
     def model(self, spec: Spec) -> Model:
@@ -116,11 +119,13 @@ class LeaveOneOut(Scheme):
         return self._outcome(specs, detail, also_with_itself=True)  # One search serves both.
 
     def _outcome(self, specs: Sequence[Spec], detail: Detail, also_with_itself: bool) -> Outcome:
-        rules, truth = list(map(rule_of, specs)), self._truth(self.order)
-        both = self.model(specs[0]).leave_one_out(rules, detail, self.order, also_with_itself)
+        model, truth = self.model(specs[0]), self._truth(self.order)
+        rules = list(map(model.rule_of, specs))
+        both = model.leave_one_out(rules, detail, self.order, also_with_itself)
         groups = None if self.held_together is None else self.training_folds()
         baseline = baseline_of(self.dataset.target, len(truth))
-        return Outcome(truth, both[: len(rules)], baseline, None, groups, truth, both[len(rules) :])
+        held_out, with_itself = both[: len(rules)], both[len(rules) :]
+        return Outcome(self.order, truth, held_out, baseline, None, groups, truth, with_itself)
 
 
 class Folds(Scheme):
@@ -190,7 +195,9 @@ class Folds(Scheme):
         def one(fold: int) -> tuple[Ints, list[Answers], Answers]:
             model, rows = self.model_without(fold, specs[0]), self.rows_of(fold)
             queries = model.encode(self.dataset.table.take(rows))
-            answers = model.answer(queries, list(map(rule_of, specs)), detail, self._truth(rows))
+            answers = model.answer(
+                queries, list(map(model.rule_of, specs)), detail, self._truth(rows)
+            )
             return rows, answers, baseline_of(model.dataset.target, len(rows))
 
         share = min((enough or len(self._fold)) / len(self._fold), 1)
@@ -199,6 +206,7 @@ class Folds(Scheme):
             rows, answers, baselines = zip(*run_all(stage.counting(one), used))
         scored = np.concatenate(rows)
         return Outcome(
+            rows=scored,
             truth=self._truth(scored),
             answers=[Answers.joined(parts) for parts in zip(*answers)],
             baseline=Answers.joined(baselines),

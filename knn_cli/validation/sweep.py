@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError
+from knn_cli.learn.cutoffs import Curve, CutoffScore, has_rare_class, smaller_class
+from knn_cli.learn.scores import SCORES
 from knn_cli.options import Sweep
 from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec
-from knn_cli.validation.schemes import Scheme
+from knn_cli.validation.schemes import Outcome, Scheme
 from knn_cli.validation.trials import Trial, best_of, detail_for, trials_of
 from knn_cli.validation.warnings import about_copies
 
@@ -19,11 +22,43 @@ class Swept:
     scheme: Scheme
     trials: list[Trial]
     copies: str | None  # A warning, if many scored rows have a copy in training.
+    baseline: float | None
+    cutoff: tuple[str, CutoffScore] | None  # For a rare class, under the best of the trials.
+
+
+def default_score(dataset: Dataset, spec: Spec) -> str:
+    """Accuracy would favour a model that never predicts a rare class."""
+    if spec.class_weight == "balanced":
+        return "balanced_accuracy"
+    if has_rare_class(dataset.target.values, dataset.target.n_classes):
+        return "roc_auc"
+    return dataset.schema.main_score
 
 
 def sweep_specs(scheme: Scheme, specs: Sequence[Spec], score: str) -> Swept:
-    outcome = scheme.run(specs, detail_for(score), detail_for(score))
-    return Swept(scheme, trials_of(outcome, specs, score), about_copies(outcome.answers[0]))
+    return _swept(scheme, scheme.run(specs, detail_for(score), detail_for(score)), specs, score)
+
+
+def _swept(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str) -> Swept:
+    trials, target, cutoff = trials_of(outcome, specs, score), scheme.dataset.target, None
+    # A ranking says nothing of which rows to call the rare class, so that is chosen apart.
+    needs_cutoff = score == "roc_auc" and specs[0].cutoff is None and len(scheme.labels or ()) == 2
+    if needs_cutoff and scheme.labels and has_rare_class(target.values, target.n_classes):
+        label, answers = (
+            smaller_class(target.values),
+            outcome.answers[trials.index(best_of(trials, score))],
+        )
+        curve = Curve.of(outcome.truth, answers, label)
+        if best := curve and curve.best():
+            cutoff = scheme.labels[label], best
+    baseline = SCORES[score](outcome.truth, outcome.baseline)
+    return Swept(scheme, trials, about_copies(outcome.answers[0]), baseline, cutoff)
+
+
+def with_chosen_cutoff(spec: Spec, swept: Swept) -> Spec:
+    if swept.cutoff is None:
+        return spec
+    return replace(spec, cutoff=(swept.cutoff[0], swept.cutoff[1].cutoff), chose_cutoff=True)
 
 
 def usable_ks(wanted: Sequence[int], scheme: Scheme, notes: list[str]) -> list[int]:
@@ -38,6 +73,9 @@ def usable_ks(wanted: Sequence[int], scheme: Scheme, notes: list[str]) -> list[i
 
 def with_best_k(spec: Spec, scheme: Scheme) -> Spec:
     """What `-k auto` stands for."""
-    score = scheme.dataset.schema.main_score
+    if spec.chose_cutoff:
+        spec = replace(spec, cutoff=None, chose_cutoff=False)
+    score = default_score(scheme.dataset, spec)
     specs = [replace(spec, k=k) for k in usable_ks(Sweep().ks, scheme, [])]
-    return best_of(trials_of(scheme.held_out(specs, "answer"), specs, score), score).spec
+    swept = _swept(scheme, scheme.held_out(specs, detail_for(score)), specs, score)
+    return with_chosen_cutoff(best_of(swept.trials, score).spec, swept)

@@ -25,6 +25,11 @@ class Trial:
     def k(self) -> int:
         return self.spec.k
 
+    @property
+    def has_training_score(self) -> bool:
+        """Under distance weights each training row gets its own answer, so the score is perfect."""
+        return self.spec.weights != "distance"
+
     def is_like(self, other: "Trial") -> bool:
         """Whether the two differ in k alone."""
         return replace(self.spec, k=other.k) == other.spec

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from knn_cli.arrays import Floats
+from knn_cli.arrays import TOLERANCE, Floats
 from knn_cli.errors import counted, quoted
 from knn_cli.learn.giveaways import giveaway_score
-from knn_cli.learn.scores import SCORES
+from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES
 from knn_cli.learn.voter import Answers
 from knn_cli.model.model import Model
 from knn_cli.validation.schemes import Scheme
@@ -24,6 +24,18 @@ def about_lone_labels(model: Model) -> list[str]:
     return [
         f"{counted(len(lone), 'label')}, such as {quoted(model.labels[lone[0]])}, had only one "
         "row, which cannot be predicted rightly once it is held out."
+    ]
+
+
+def about_baseline(name: str, score: float | None, baseline: float | None) -> list[str]:
+    if score is None or baseline is None:
+        return []
+    lead = baseline - score if name in LOWER_IS_BETTER else score - baseline
+    if lead > TOLERANCE * abs(baseline):
+        return []
+    return [
+        f"The model does not beat its baseline: {name} is {score:.4g}, and giving every row the "
+        f"same answer gets {baseline:.4g}."
     ]
 
 

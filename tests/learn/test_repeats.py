@@ -23,7 +23,8 @@ def test_a_doubled_file_scores_as_the_plain_one(knn, flags):
     plain, doubled = (knn(f"evaluate {name} -t y -k 1 --json {flags}") for name in (once, twice))
     assert doubled.json["scores"]["r2"] == pytest.approx(plain.json["scores"]["r2"], abs=0.06)
     assert "1,000 rows repeat others" in doubled.err and "repeat" not in plain.err
-    assert (doubled.json["giveaways"], doubled.json["warnings"]) == ({}, [])
+    (warning,) = doubled.json["warnings"]  # The target is noise.
+    assert doubled.json["giveaways"] == {} and "does not beat its baseline" in warning
 
 
 def test_k_is_chosen_as_without_repeats(knn):

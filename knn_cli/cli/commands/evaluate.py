@@ -1,3 +1,5 @@
+from collections.abc import Callable, Sequence
+
 from knn_cli.cli.call import Call
 from knn_cli.cli.common import (
     General,
@@ -10,17 +12,40 @@ from knn_cli.cli.common import (
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
 from knn_cli.flags import any_number, flag, non_negative
-from knn_cli.options import Options, Reading, Search, Validation
+from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
+
+
+def _gate(
+    names: Sequence[str], bound: Callable[[str], float]
+) -> Callable[[str], tuple[str, float]]:
+    def parse(text: str) -> tuple[str, float]:
+        name, _, value = text.rpartition("=")
+        if name and name.strip().lower() not in names:
+            raise ValueError(f"a number, or NAME=NUMBER with one of {', '.join(names)}")
+        return name.strip().lower(), bound(value)
+
+    return parse
 
 
 @plain_data
 class Arguments:
     data: str = data_argument("The labelled rows to score, or - for standard input.")
-    min_score: float | None = flag(None, "Exit 3 if accuracy or R² is lower.", "X", any_number)
-    max_error: float | None = flag(
-        None, "Exit 3 if the error rate or RMSE is higher.", "X", non_negative
+    min_score: tuple[tuple[str, float], ...] = flag(
+        (),
+        "Exit 3 if accuracy or R² is lower, or a named score is, as in roc_auc=0.9.",
+        "X",
+        _gate((*CLASS_SCORES, "average_precision", "r2"), any_number),
+        many="commas",
     )
+    max_error: tuple[tuple[str, float], ...] = flag(
+        (),
+        "Exit 3 if the error rate or RMSE is higher, or a named error is, as in mae=2.",
+        "X",
+        _gate(("rmse", "mae"), non_negative),
+        many="commas",
+    )
+    predictions: str | None = flag(None, "Write each row with its held-out prediction.", "FILE")
     plot: str | None = flag(None, "Draw the confusion matrix, or predicted against true.", "FILE")
 
 
@@ -51,17 +76,25 @@ def evaluate(
         )
     if arguments.plot:
         plot_format(arguments.plot)
-    with session(general, [arguments.data, source.model, source.train], arguments.plot) as current:
+    inputs, keep_rows = [arguments.data, source.model, source.train], bool(arguments.predictions)
+    with session(general, inputs, arguments.plot, arguments.predictions) as current:
         from knn_cli.display import records, scores
+        from knn_cli.files.formats import sink_for
         from knn_cli.tasks import evaluate as task
+        from knn_cli.validation.gates import missed_gate
 
-        options = drop_unused_options(call, options, source.model)
+        options = drop_unused_options(call, options, source.model, keep=["cutoff"])
         if cross_validates:
-            result = task.cross_validate(arguments.data, reading, options, validation, search)
+            result = task.cross_validate(
+                arguments.data, reading, options, validation, search, keep_rows
+            )
         else:
             model, notes = load_or_fit(source, reading, options, validation, search)
-            result = task.evaluate_model(model, notes, arguments.data, reading)
-        missed = task.missed_gate(result, arguments.min_score, arguments.max_error)
+            result = task.evaluate_model(model, notes, arguments.data, reading, keep_rows)
+        missed = missed_gate(result.scores, arguments.min_score, arguments.max_error)
+        if keep_rows and not missed:
+            task.write_predictions(result, sink := sink_for(current.files[1]))
+            current.notes += sink.notes
         current.report(
             records.of_evaluation(result),
             lambda width: scores.evaluation_report(result, width),

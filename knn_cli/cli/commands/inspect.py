@@ -19,6 +19,7 @@ _VOTING = (
     "weights",
     "scale",
     "class_weight",
+    "cutoff",
     "feature_weights",
     "learn_map",
     "local_linear",

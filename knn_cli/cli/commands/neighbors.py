@@ -29,7 +29,7 @@ def neighbors(
     rows: QueryRows,
     arguments: Arguments,
     source: ModelSource,
-    options: Annotated[Options, Without("weights", "class_weight", "local_linear")],
+    options: Annotated[Options, Without("weights", "class_weight", "cutoff", "local_linear")],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("json")],

@@ -7,7 +7,9 @@ from knn_cli.flags import any_number, flag, whole
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 
-_OPTIONS = Without("target", "task", "weights", "class_weight", "learn_map", "local_linear", "seed")
+_OPTIONS = Without(
+    "target", "task", "weights", "class_weight", "cutoff", "learn_map", "local_linear", "seed"
+)
 
 
 @plain_data

@@ -68,7 +68,8 @@ def predict(
         from knn_cli.dataset.queries import open_queries
         from knn_cli.tasks import predict as task
 
-        options, explains = drop_unused_options(call, options, source.model), arguments.explain
+        options = drop_unused_options(call, options, source.model, keep=["cutoff"])
+        explains = arguments.explain
         model, notes = load_or_fit(source, reading, options, validation, search, keep_id=explains)
         with open_queries(model.dataset, rows.data, reading, rows.row, with_id=explains) as queries:
             added = arguments.proba, arguments.interval, arguments.keep, arguments.as_

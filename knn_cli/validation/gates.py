@@ -1,0 +1,46 @@
+"""--min-score and --max-error."""
+
+from collections.abc import Mapping, Sequence
+
+from knn_cli.arrays import TOLERANCE
+from knn_cli.errors import GateError, UsageError
+from knn_cli.learn.scores import LOWER_IS_BETTER
+
+# A score's name, or nothing for the usual one; and its bound.
+Gate = tuple[str, float]
+
+_SHOWN = {"r2": "R²", "rmse": "RMSE", "mae": "MAE"}
+
+
+def missed_gate(
+    scores: Mapping[str, float | None], min_scores: Sequence[Gate], max_errors: Sequence[Gate]
+) -> GateError | None:
+    """The usual score is accuracy or R², and the usual error the error rate or RMSE."""
+    errors = {name: score for name, score in scores.items() if name in LOWER_IS_BETTER}
+    merits = {name: score for name, score in scores.items() if name not in errors}
+    if (accuracy := scores.get("accuracy")) is not None:
+        errors["error rate"] = 1 - accuracy
+    missed = [
+        *_missed("--min-score", merits, min_scores),
+        *_missed("--max-error", errors, max_errors),
+    ]
+    return GateError(" ".join(missed)) if missed else None
+
+
+def _missed(flag: str, scores: Mapping[str, float | None], gates: Sequence[Gate]) -> list[str]:
+    """The first of the scores is the usual one."""
+    bounds = {name or next(iter(scores)): bound for name, bound in gates}
+    if len(bounds) < len(gates):
+        raise UsageError(f"{flag} is given twice for one score. A decimal is written as in 0.75.")
+    missed = []
+    for name, bound in bounds.items():
+        if name not in scores:
+            raise UsageError(f"{flag} cannot use {name} here; the choices are {', '.join(scores)}.")
+        score, shown = scores[name], _SHOWN.get(name, name)
+        if score is None:
+            missed.append(f"{shown} is undefined for a constant target, so {flag} is missed.")
+        elif flag == "--min-score" and score < bound - abs(bound) * TOLERANCE:
+            missed.append(f"The {shown}, {score:.6g}, is below {flag} {bound:g}.")
+        elif flag == "--max-error" and score > bound * (1 + TOLERANCE):
+            missed.append(f"The {shown}, {score:.6g}, is above {flag} {bound:g}.")
+    return missed
