@@ -1,4 +1,4 @@
-"""Held-out error after `tune-k --thorough`, beside a tuned scikit-learn k-NN and a random forest.
+"""Held-out error of `--thorough`, of knn's default and of a tuned LightGBM, over that of skrub.
 
 python -m benchmarks.accuracy [--only TEXT] [--write]
 
@@ -9,215 +9,153 @@ import argparse
 import json
 import subprocess
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.model_selection import ShuffleSplit
 
-from benchmarks import peer
-from benchmarks.data import WORK, UnavailableError, real
+from benchmarks.data import WORK, UnavailableError
 from benchmarks.races import KNN
-from benchmarks.report import TABLES, line, publish
+from benchmarks.report import line, publish
+from benchmarks.tables import KEPT_ASIDE, STAR, TUNED_ON
 
-SAMPLES = TABLES.parent.parent / "sample_data"
-MOST_ROWS = 13_000
-# Small tables are split several times, until about this many rows have been scored.
-SCORED_ROWS = 2500
-
-
-def _real(name, target, drop=(), **reading):
-    def load():
-        frame = pd.read_csv(real(name), skipinitialspace=True, **reading).rename(columns=str)
-        return frame.drop(columns=list(drop)).rename(columns={target: "label"})
-
-    return load
+HEADINGS = ["Table", "Training rows", "Test rows", "skrub's error", "--thorough", "Default"]
+HEADINGS += ["LightGBM", "Brier, --thorough", "Brier, LightGBM", "Seconds"]
+MOST_ROWS = 6000
+# A small table is split up to three times, until about this many rows have been scored.
+SCORED_ROWS = 1000
 
 
-def _sample(name, target, drop=()):
-    return lambda: (
-        pd.read_csv(SAMPLES / name).drop(columns=list(drop)).rename(columns={target: "label"})
-    )
+def losses(truth, answers, labels=None):
+    """The mean squared error; or, from each label's shares, the error rate and the Brier score."""
+    if labels is None:
+        return [np.mean((truth.to_numpy() - answers) ** 2), np.nan]
+    is_true = truth.astype(str).to_numpy()[:, None] == np.array(list(map(str, labels)))
+    is_right = is_true[np.arange(len(truth)), answers.argmax(axis=1)]
+    return [1 - is_right.mean(), np.square(answers - is_true).sum(axis=1).mean()]
 
 
-def _packaged(load):
-    return lambda: load(as_frame=True).frame.rename(columns={"target": "label"})
+def by_peers(train, test, has_classes):
+    import lightgbm
+    import skrub
 
+    def scored(model, queries):
+        if has_classes:
+            return losses(test["label"], model.predict_proba(queries), model.classes_)
+        return losses(test["label"], model.predict(queries))
 
-# Each table, and whether its target is a class.
-TUNED_ON = {
-    "California housing": (_real("housing.csv", "median_house_value"), False),
-    "white wine": (_real("winequality-white.csv", "quality", sep=";"), False),
-    "fuel economy": (
-        _real("auto-mpg.data", "0", ["8"], sep=r"\s+", header=None, na_values="?"),
-        False,
-    ),
-    "diabetes": (_sample("diabetes.csv", "progression"), False),
-    "letter recognition": (_real("letter-recognition.data", "0", header=None), True),
-    "MAGIC telescope": (_real("magic04.data", "10", header=None), True),
-    "Titanic": (_sample("titanic.csv", "survived", ["name", "ticket", "cabin", "home.dest"]), True),
-    "wine cultivars": (_packaged(datasets.load_wine), True),
-    "ozone": (_real("r-short-header-ozone.txt", "maxO3", sep=" "), False),
-    "breast cancer": (_packaged(datasets.load_breast_cancer), True),
-}
-UNSEEN = {
-    "diamonds": (_real("diamonds.csv", "price"), False),
-    "red wine": (_real("winequality-red.csv", "quality", sep=";"), False),
-    "penguin mass": (_sample("penguins.csv", "body_mass_g"), False),
-    "census income": (_real("adult.data", "14", header=None), True),
-    "pen digits": (_real("pendigits.tra", "16", header=None), True),
-    "house votes": (_real("house-votes-84.data", "0", header=None), True),
-    "cardiotocography": (_real("outlier-cardio.csv", "label"), True),
-    "stock market": (_real("r-rownames-Smarket.csv", "Direction", ["Unnamed: 0", "Today"]), True),
-    "MNIST, 5,000": (_real("mnist_5k.csv.gz", "784", header=None), True),
-    "8 × 8 digits": (_packaged(datasets.load_digits), True),
-}
+    y, rows, queries = train["label"], train.drop(columns="label"), test.drop(columns="label")
+    pipeline = skrub.tabular_pipeline("classification" if has_classes else "regression")
+    pipeline[-1].set_params(random_state=0)
+    rows = pipeline[:-1].fit_transform(rows, y)
+    queries = pipeline[:-1].transform(queries)
+    of_skrub = scored(pipeline[-1].fit(rows, y), queries)
 
-
-def loss(truth, predicted, classes):
-    return np.mean(truth != predicted) if classes else np.mean((truth - predicted) ** 2)
-
-
-def by_peers(train, test, classes):
-    features = train.drop(columns="label")
-    encode = peer.encoder(features)
-    kinds = (
-        (KNeighborsClassifier, RandomForestClassifier)
-        if classes
-        else (KNeighborsRegressor, RandomForestRegressor)
-    )
-    grid = {"n_neighbors": range(1, 32, 2), "weights": ["uniform", "distance"]}
-    scoring = "accuracy" if classes else "neg_mean_squared_error"
-    folds = KFold(5, shuffle=True, random_state=0)
-    models = (
-        GridSearchCV(kinds[0](algorithm="brute"), grid, scoring=scoring, cv=folds),
-        kinds[1](random_state=0, n_jobs=-1),
-    )
-    fitted = (model.fit(encode(features), train["label"].to_numpy()) for model in models)
-    return [
-        loss(test["label"].to_numpy(), model.predict(encode(test)), classes) for model in fitted
-    ]
-
-
-def by_knn(train, test, classes):
-    """The loss, and the seconds that --thorough took."""
-    train_file, test_file, model = (str(WORK / name) for name in ("a.csv", "b.csv", "best.knn"))
-    train.to_csv(train_file, index=False), test.to_csv(test_file, index=False)
-    task = "classify" if classes else "regress"
-    start = time.perf_counter()
-    tune = [
-        KNN,
-        "tune-k",
-        train_file,
-        "--header",
-        "-t",
-        "label",
-        "--task",
-        task,
-        "--thorough",
-        "--save-model",
-        model,
-    ]
-    subprocess.run(tune, check=True, capture_output=True)
-    taken = time.perf_counter() - start
-    predict = [
-        KNN,
-        "predict",
-        test_file,
-        "--header",
-        "-m",
-        model,
-        "--keep",
-        "label",
-        "-o",
-        train_file,
-    ]
-    subprocess.run(predict, check=True, capture_output=True)
-    answers = pd.read_csv(train_file)
-    return loss(answers["label"], answers["prediction"], classes), taken
-
-
-def measure(name, load, classes):
-    frame = load().dropna(subset="label")
-    frame = frame.sample(min(len(frame), MOST_ROWS), random_state=0)
-    n_splits = min(-(-4 * SCORED_ROWS // len(frame)), 12)
-    splits = [
-        (frame.iloc[a], frame.iloc[b])
-        for a, b in ShuffleSplit(n_splits, test_size=0.25, random_state=0).split(frame)
-    ]
-    kept = WORK / f"peers-{name}.json"  # The peers are slow, and their answers do not change.
-    if not kept.exists():
-        kept.write_text(
-            json.dumps(np.mean([by_peers(*split, classes) for split in splits], axis=0).tolist())
+    # On the same columns, with the leaves and the number of trees chosen on a fifth of the rows.
+    rows.columns = queries.columns = [f"x{place}" for place in range(rows.shape[1])]
+    kind = lightgbm.LGBMClassifier if has_classes else lightgbm.LGBMRegressor
+    is_held = np.arange(len(y)) % 5 == 0
+    if has_classes:  # Every label must be trained on.
+        is_held &= y.duplicated().to_numpy()
+    tried = [
+        kind(num_leaves=leaves, n_estimators=600, colsample_bytree=0.7, verbose=-1).fit(
+            rows[~is_held],
+            y[~is_held],
+            eval_set=[(rows[is_held], y[is_held])],
+            callbacks=[lightgbm.early_stopping(20, verbose=False)],
         )
-    ours, taken = np.mean([by_knn(*split, classes) for split in splits], axis=0)
-    tuned, forest, ours = np.array([*json.loads(kept.read_text()), ours]) ** (1 if classes else 0.5)
-    return (
-        f"{len(splits[0][0]):,} × {frame.shape[1] - 1}",
-        tuned,
-        ours / tuned,
-        forest / tuned,
-        taken,
-    )
+        for leaves in (6, 31)
+    ]
+    best = min(tried, key=lambda model: min(model.best_score_["valid_0"].values()))
+    best.set_params(n_estimators=best.best_iteration_ or 600).fit(rows, y)
+    return [of_skrub, scored(best, queries)]
+
+
+def by_knn(train, test, table, flags):
+    """A class is that with the highest share, as it is for the peers; no cut-off is used."""
+    files = [str(WORK / name) for name in ("train.csv", "test.csv", "answers.csv")]
+    train.to_csv(files[0], index=False), test.to_csv(files[1], index=False)
+    flags += " --task classify --proba" if table.has_classes else " --task regress"
+    command = [KNN, "predict", files[1], "--train", files[0], "-o", files[2]]
+    command += f"--header -t label --keep label {flags} {table.flags}".split()
+    done = subprocess.run(command, capture_output=True, text=True)
+    if "no usable feature" in done.stderr and done.returncode:  # The default leaves text out.
+        return [np.nan, np.nan]
+    assert not done.returncode, done.stderr
+    answers = pd.read_csv(files[2])
+    if not table.has_classes:
+        return losses(test["label"], answers["prediction"].to_numpy())
+    shares = answers.filter(like="proba_")
+    return losses(test["label"], shares.to_numpy(), shares.columns.str.removeprefix("proba_"))
+
+
+def splits_of(table):
+    frame = table.load().dropna(subset="label")
+    if table.is_forecast:
+        return [(frame[: len(frame) * 9 // 10], frame[len(frame) * 9 // 10 :])]
+    frame = frame.sample(min(len(frame), MOST_ROWS), random_state=0)
+    n_splits = min(-(-4 * SCORED_ROWS // len(frame)), 3)
+    parts = ShuffleSplit(n_splits, test_size=0.25, random_state=0).split(frame)
+    return [(frame.iloc[train], frame.iloc[test]) for train, test in parts]
+
+
+def measure(name, table):
+    """A row's first cells, its five ratios, and the seconds to fit and predict."""
+    splits = splits_of(table)
+    kept = WORK / f"peers-{name.split(' ' + STAR)[0]}.json"  # The peers are slow.
+    if not kept.exists():
+        found = np.mean([by_peers(*split, table.has_classes) for split in splits], axis=0)
+        kept.write_text(json.dumps(found.tolist()))
+    start = time.perf_counter()
+    thorough = np.mean([by_knn(*split, table, "--thorough") for split in splits], axis=0)
+    taken = (time.perf_counter() - start) / len(splits)
+    default = np.mean([by_knn(*split, table, "") for split in splits], axis=0)
+    skrub, lightgbm = np.array(json.loads(kept.read_text()))
+    power = 1 if table.has_classes else 0.5
+    errors = [(each[0] / skrub[0]) ** power for each in (thorough, default, lightgbm)]
+    (train, test), error = splits[0], skrub[0] ** power
+    cells = [name, f"{len(train):,} × {train.shape[1] - 1}", f"{len(test) * len(splits):,}"]
+    cells.append(f"{error:,.0f}" if error > 100 else f"{error:.3g}")
+    return cells, [*errors, thorough[1] / skrub[1], lightgbm[1] / skrub[1]], taken
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", help="run the tables, or the half, whose name holds this")
+    parser.add_argument("--only", action="append", help="a half, or part of a table's name")
     parser.add_argument("--write", action="store_true", help="write the table to the docs")
     options = parser.parse_args()
     WORK.mkdir(exist_ok=True)
+    warnings.simplefilter("ignore")
     rows, ratios = [], []
 
-    def add(*cells):
-        rows.append(cells)
-        print(line(cells), flush=True)
+    def add(first, figures, last="", form="{:.2f}"):
+        rows.append(
+            [*first, *("" if np.isnan(each) else form.format(each) for each in figures), last]
+        )
+        print(line(rows[-1]), flush=True)
 
-    def add_mean(label, ratios):
-        if ratios:
-            add(
-                f"**{label}**",
-                "",
-                "",
-                *(f"**{mean:.3f}**" for mean in np.exp(np.log(ratios).mean(axis=0))),
-                "",
-            )
+    def add_mean(label, chosen):
+        if chosen:
+            means = np.exp(np.nanmean(np.log(chosen), axis=0))
+            add([f"**Geometric mean, {label}**", "", "", ""], means, form="**{:.3f}**")
 
-    for half, tables in ("tuned on", TUNED_ON), ("unseen", UNSEEN):
+    for half, tables in ("tuned on", TUNED_ON), ("kept aside", KEPT_ASIDE):
         first = len(ratios)
         for name, table in tables.items():
-            if options.only is None or options.only in f"{half} {name}":
-                try:
-                    size, tuned, ours, forest, taken = measure(name, *table)
-                except UnavailableError as missing:
-                    return print(f"Accuracy is skipped: set KNN_DATA to a folder with {missing}.")
-                ratios.append((ours, forest))
-                add(
-                    name,
-                    size,
-                    f"{tuned:,.0f}" if tuned > 100 else f"{tuned:.4g}",
-                    f"{ours:.3f}",
-                    f"{forest:.3f}",
-                    f"{taken:.1f} s",
-                )
-        add_mean(f"Geometric mean, {half}", ratios[first:])
-    add_mean("Geometric mean, all", ratios)
-    if options.write and options.only is None:
-        publish(
-            "accuracy",
-            [
-                "Table",
-                "Training rows",
-                "Tuned k-NN's error",
-                "knn",
-                "Random forest",
-                "--thorough took",
-            ],
-            rows,
-        )
-    return None
+            if options.only and not any(text == half or text in name for text in options.only):
+                continue
+            try:
+                cells, figures, taken = measure(name, table)
+            except UnavailableError as missing:
+                print(f"Accuracy is skipped: set KNN_DATA to a folder with {missing}.")
+                return
+            ratios.append(figures)
+            add(cells, figures, f"{taken:.1f}")
+        add_mean(half, ratios[first:])
+    add_mean("all", ratios)
+    if options.write and not options.only:
+        publish("accuracy", HEADINGS, rows)
 
 
 if __name__ == "__main__":

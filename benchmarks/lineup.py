@@ -131,6 +131,10 @@ LINEUP = {
             lambda: races.with_cells("vectors", data.embeddings(50_000, 100)),
         ),
     ],
+    "thorough": [
+        fixed(f"--thorough, {n:,} × 10,000 × 20", lambda n=n: races.thorough(pair(n, 10_000, 20)))
+        for n in (10_000, 200_000)
+    ],
     "files": [
         predict("quoted categories", (100_000, 300_000, 4), FAST_TREES, kind="quoted"),
         predict("all quoted, CRLF, BOM", NARROW, FAST_TREES, form="excel"),

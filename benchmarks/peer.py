@@ -227,6 +227,14 @@ def vectors(peer, train, test, out):
     _classify(rows, train["label"], queries, test, out)
 
 
+def boosted(peer, train, test, out):
+    from skrub import tabular_pipeline
+
+    train, test = read(train), read(test)
+    model = tabular_pipeline("classification").fit(train.drop(columns="label"), train["label"])
+    test.assign(prediction=model.predict(test.drop(columns="label"))).to_csv(out, index=False)
+
+
 def _classify(rows, labels, queries, test, out, **options):
     from sklearn.neighbors import KNeighborsClassifier
 

@@ -209,3 +209,11 @@ def with_cells(job, files, flags="", **targets):
     ours = knn(f"predict -t label {flags}", test, "--train", train, "-o", OURS)
     peers = script(job, ["sklearn"], train=train, test=test)
     return Race(ours, peers, same_columns("prediction"), **targets)
+
+
+def thorough(files):
+    """The two models differ, so their answers need only be alike."""
+    train, test = files
+    ours = knn("predict -t label --thorough", test, "--train", train, "-o", OURS)
+    peers = script("boosted", ["skrub"], train=train, test=test)
+    return Race(ours, peers, same_columns("prediction"), 0.7)

@@ -18,7 +18,7 @@ SCALES = ("standard", "minmax", "robust", "rank", "none")
 CLASS_SCORES = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 NUMBER_SCORES = ("rmse", "mae", "r2")
 
-DEFAULT_K = 5
+DEFAULT_K, KRIGING_K = 5, 100
 DEFAULT_FOLDS = 5
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
@@ -137,7 +137,14 @@ class Options(Columns):
 
     panel: ClassVar[str] = "Model"
 
-    k: int | str = flag(DEFAULT_K, "How many neighbours: a number, sqrt or auto.", "N", _k)
+    thorough: bool = flag(False, "Find the best model, from every column, on held-out rows.")
+    k: int | str | None = flag(
+        None,
+        "How many neighbours: a number, sqrt or auto.",
+        "N",
+        _k,
+        shown_default=f"{DEFAULT_K}; {KRIGING_K} with --kriging",
+    )
     metric: str | None = flag(
         None, "How distance is measured.", choices=METRICS, shown_default="euclidean"
     )
@@ -174,6 +181,8 @@ class Options(Columns):
     local_linear: bool = flag(
         False, "Tilt the votes by a plane through the neighbours, to allow for trends."
     )
+    kriging: bool = flag(False, "Learn the distance, and solve for the neighbours' weights.")
+    log_target: bool = flag(False, "With --kriging, average log(1 + target): for a skewed one.")
     seed: int = flag(0, "Fixes every random choice.", "N", whole(0, 2**63 - 1))
 
     @property
@@ -233,7 +242,6 @@ class Sweep:
         choices=CLASS_SCORES + NUMBER_SCORES,
         shown_default="rmse or accuracy; roc_auc for a rare class; balanced_accuracy if balanced",
     )
-    thorough: bool = flag(False, "Find the best model: try every setting that might help.")
 
     @property
     def ks(self) -> range:

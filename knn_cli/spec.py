@@ -15,9 +15,12 @@ class Spec:
     feature_weights: tuple[tuple[str, float], ...] = ()  # Those that were given.
     learns_weights: bool = False
     learn_map: bool = False
+    kriging: bool = False
+    log_target: bool = False
     seed: int = 0
     k: int = 1
-    k_rule: str | None = None  # "sqrt" or "auto", if k is chosen afresh whenever the rows change.
+    # "sqrt", "auto" or "thorough", if k or the whole model is chosen afresh when the rows change.
+    k_rule: str | None = None
     weights: str = "uniform"
     class_weight: str = "none"
     local_linear: bool = False
@@ -31,7 +34,7 @@ class Spec:
     @property
     def learns_from_target(self) -> bool:
         """Whether the distances depend on the target, so that leave-one-out would flatter."""
-        return self.learns_weights or self.learn_map
+        return self.learns_weights or self.learn_map or self.kriging
 
     @property
     def distance(self) -> "Spec":
@@ -40,8 +43,10 @@ class Spec:
         return replace(plain, local_linear=False, cutoff=None, chose_cutoff=False)
 
     def for_rows(self, n_rows: int) -> "Spec":
-        """Under either rule k starts at √n/2; `validation` improves on that for "auto"."""
-        return replace(self, k=rule_of_thumb(n_rows)) if self.k_rule else self
+        """Under any rule k starts at √n/2, on which `validation` may then improve."""
+        if self.k_rule:
+            return replace(self, k=rule_of_thumb(n_rows))
+        return replace(self, k=min(self.k, n_rows)) if self.kriging else self
 
 
 def rule_of_thumb(n_rows: int) -> int:

@@ -12,6 +12,14 @@ from knn_cli.options import Options, Reading, Search, Validation
 if TYPE_CHECKING:
     from knn_cli.model.model import Model
 
+SEARCHED_BY_THOROUGH = "--thorough searches that itself"
+_SEARCHED = (
+    "k", "metric", "p", "weights", "scale", "feature_weights", "learn_map", "local_linear",
+    "kriging", "log_target",
+)  # fmt: skip
+# For the commands that give no prediction.
+FOR_PREDICTING = ("class_weight", "cutoff", "local_linear", "thorough", "kriging", "log_target")
+
 
 def data_argument(help: str = "A CSV file, or - for standard input.", required: bool = True) -> Any:
     return flag(None, help, "DATA", positional=True, required=required)
@@ -73,9 +81,13 @@ def drop_unused_options(
         )
     from knn_cli.dataset.unused_options import unused_options
 
+    if "thorough" not in call.typed and set(_SEARCHED) & set(call.typed):
+        options = replace(options, thorough=False)  # A typed flag beats a config's.
+    if options.thorough:
+        options = call.dropping(options, dict.fromkeys(_SEARCHED, SEARCHED_BY_THOROUGH))
     if "features" in call.typed and "ignore" not in call.typed:
         options = replace(options, ignore=())
-    if {"metric", "text", "task"} & set(call.typed):
+    if {"metric", "text", "task", "kriging"} & set(call.typed):
         return call.dropping(options, unused_options(options))
     return options
 

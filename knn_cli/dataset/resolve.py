@@ -1,6 +1,6 @@
 """From a training file and the options to a dataset and a spec. Nothing is left open after this."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from knn_cli.dataset.roles import Roles, assign_roles, how_to_use, numeric_featu
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import TrainingFile
 from knn_cli.errors import KnnError, UsageError, listed, quoted
-from knn_cli.options import Options
+from knn_cli.options import DEFAULT_K, KRIGING_K, Options
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.table import MISSING, Column, Table
@@ -25,7 +25,8 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
     """`options` may differ from the file's in how distance is measured."""
     options = options or file.options
     roles = assign_roles(file.table, options, file.names, file.unnamed)
-    notes = [*file.notes, *_about_metric(roles, options), *_about_left_out(roles)]
+    roles = replace(roles, left_out={**roles.left_out, **file.left_out})
+    notes = [*file.notes, *_about_metric(roles, options), *_about_left_out(roles, file.left_out)]
     table, layout, id_column = file.table, file.layout, options.id
     if id_column is None and (found := _identifier(file, roles)):
         if file.keeps_id:
@@ -84,6 +85,9 @@ def options_for(spec: Spec, options: Options) -> Options:
     given = options.feature_weights or tuple(f"{n}={w}" for n, w in spec.feature_weights)
     return replace(
         options,
+        thorough=False,
+        kriging=spec.kriging,
+        log_target=spec.log_target,
         k=spec.k,
         metric=spec.metric,
         p=spec.p,
@@ -110,8 +114,14 @@ def _spec(options: Options, metric_name: str) -> Spec:
         learns_weights=options.learns_weights,
         learn_map=options.learn_map,
         seed=options.seed,
-        k=options.k if isinstance(options.k, int) else 1,
-        k_rule=options.k if isinstance(options.k, str) else None,
+        kriging=options.kriging,
+        log_target=options.log_target,
+        k=options.k if isinstance(options.k, int) else KRIGING_K if options.kriging else DEFAULT_K,
+        k_rule="thorough"
+        if options.thorough
+        else options.k
+        if isinstance(options.k, str)
+        else None,
         weights=options.weights,
         class_weight=options.class_weight,
         local_linear=options.local_linear,
@@ -147,9 +157,10 @@ def _about_metric(roles: Roles, options: Options) -> list[str]:
     return []
 
 
-def _about_left_out(roles: Roles) -> list[str]:
+def _about_left_out(roles: Roles, by_thorough: Collection[str]) -> list[str]:
     """Only the columns that the user did not leave out."""
-    unasked = [f"{quoted(n)} ({why})" for n, why in roles.left_out.items() if n in roles.kinds]
+    judged = {*roles.kinds, *by_thorough}
+    unasked = [f"{quoted(name)} ({why})" for name, why in roles.left_out.items() if name in judged]
     if not unasked:
         return []
     more = f" and {len(unasked) - _MOST_NAMED:,} more" if len(unasked) > _MOST_NAMED else ""

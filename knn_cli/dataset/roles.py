@@ -40,7 +40,7 @@ class Roles:
 
 def assign_roles(table: Table, options: Options, names: Names, unnamed: Collection[str]) -> Roles:
     """The options must have the columns' real names."""
-    kinds = _kinds_of_records(table, options, possible_features(options, names), unnamed)
+    kinds = column_kinds(table, options, possible_features(options, names), unnamed)
     kinds |= _named_kinds(table, options, names, kinds)
     named = {*options.features, *options.categorical, *options.text, options.lat, options.lon}
     columns = [
@@ -104,7 +104,7 @@ def numeric_features(features: EncodingsByName) -> list[str]:
     return [name for name, encoding in features.items() if encoding.reads == "number"]
 
 
-def _kinds_of_records(
+def column_kinds(
     table: Table, options: Options, names: list[str], unnamed: Collection[str]
 ) -> dict[str, Kind]:
     """Ids and free text are known by their distinct values, so each record is counted once."""

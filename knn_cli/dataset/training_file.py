@@ -1,9 +1,10 @@
 """Reading the columns and rows of a training file that might matter."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import field, replace
 
 from knn_cli.dataset.derived import cycle_sources, with_derived
+from knn_cli.dataset.every_column import takes_every_column, with_every_column
 from knn_cli.dataset.naming import (
     columns_named_by,
     hints_from,
@@ -42,6 +43,7 @@ class TrainingFile:
     validation: Validation = Validation()  # With real column names.
     id_like: Sequence[str] = ()  # Columns whose name and first rows are an identifier's.
     keeps_id: bool = False  # Whether an identifier serves as the --id, if none is given.
+    left_out: Mapping[str, str] = field(default_factory=dict)  # By --thorough, with the reasons.
     as_typed: RowsAsTyped | None = None  # If they were asked for.
 
 
@@ -94,7 +96,6 @@ def read_training_file(
     for name in *also, *(id_like if keep_id else ()):
         requests[name] = replace(requests.get(name, ColumnRequest("text")), keep_text=True)
     table, batches = source.read(requests)
-    table = with_derived(table, cycle_sources(options.features, source.names))
     reading, notes = source.reading, source.notes
     layout = TrainingLayout(
         width=len(source.names.all),
@@ -112,8 +113,12 @@ def read_training_file(
         options = replace(options, task=task)
         refuse(unused_in_all(variants(options)))
     unnamed = source.reader.unnamed
+    left_out: dict[str, str] = {}
+    if takes_every_column(options):
+        options, left_out = with_every_column(table, options, source.names, unnamed)
+    table = with_derived(table, cycle_sources(options.features, source.names))
     file = TrainingFile(table, options, source.names, unnamed, layout, notes)
-    return replace(file, id_like=id_like, keeps_id=keep_id), batches
+    return replace(file, id_like=id_like, keeps_id=keep_id, left_out=left_out), batches
 
 
 def requests_for(
@@ -123,7 +128,8 @@ def requests_for(
     cycles = cycle_sources(names, source.names)
     keep_text = any(e.needs_text(m, len(names)) for m in metrics if m for e in encodings)
     requests = {name: ColumnRequest("any", keep_text) for name in names if name not in cycles}
-    requests |= {n: ColumnRequest("measure", keep_text) for n in options.features if n in requests}
+    named = names if takes_every_column(options) else options.features
+    requests |= {name: ColumnRequest("measure", keep_text) for name in named if name in requests}
     texts = (name for name in (*options.categorical, *options.text) if name in requests)
     requests |= dict.fromkeys(texts, ColumnRequest("text"))
     if options.id:

@@ -5,6 +5,7 @@ from knn_cli.search.metrics import metric_named
 
 _NOT_FOR_TEXT = (
     "p", "feature_weights", "learn_map", "local_linear", "lat", "lon", "features", "categorical",
+    "kriging",
 )  # fmt: skip
 
 
@@ -20,7 +21,14 @@ def unused_options(options: Options) -> dict[str, str]:
     if not metric.weighable:
         reasons["feature_weights"] = f"{name} does not weigh columns"
     if name != "euclidean":
-        reasons["learn_map"] = "it needs --metric euclidean"
+        reasons |= dict.fromkeys(("learn_map", "kriging"), "it needs --metric euclidean")
+    if options.kriging:
+        own = ["feature_weights", "learn_map", "local_linear"]
+        own += ["weights"] if options.weights != "uniform" else []
+        own += ["scale"] if options.scale != "standard" else []
+        reasons |= dict.fromkeys(own, "--kriging learns that itself")
+    if not options.kriging or options.task == "classify":
+        reasons["log_target"] = "it needs --kriging, and a target that is a number"
     if metric.reads != "coordinates":
         reasons |= dict.fromkeys(("lat", "lon"), "it is for --metric haversine")
     if options.text:

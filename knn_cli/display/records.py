@@ -53,11 +53,13 @@ def of_model(model: Model) -> Record:
         "cutoff": _of_cutoff(model),
         "learn_map": spec.learn_map,
         "local_linear": spec.local_linear,
+        "kriging": spec.kriging,
+        "log_target": spec.log_target,
         "target": schema.target,
         "id": schema.id,
         "labels": None if model.labels is None else list(model.labels),
         "features": list(schema.features),
-        "feature_weights": model.feature_weights if spec.weighs_features else None,
+        "feature_weights": model.feature_weights if spec.weighs_features or spec.kriging else None,
     }
 
 
@@ -99,6 +101,8 @@ def _of_trial(trial: "Trial") -> Record:
         "learned_weights": trial.spec.learns_weights,
         "learn_map": trial.spec.learn_map,
         "local_linear": trial.spec.local_linear,
+        "kriging": trial.spec.kriging,
+        "log_target": trial.spec.log_target,
         "score": trial.score,
         "stderr": trial.stderr,
         "train_score": trial.train_score,
@@ -117,6 +121,7 @@ def of_tuning(tuning: "Tuning") -> Record:
         "k_rule_of_thumb": tuning.rule_of_thumb,
         "k_without_copies": tuning.best_without_copies and tuning.best_without_copies.k,
         "contenders": list(map(_of_trial, tuning.contenders)),
+        "verdict": tuning.verdict,
         "warnings": tuning.warnings,
     }
 

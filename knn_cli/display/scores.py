@@ -101,6 +101,8 @@ def _confusion(evaluation: "Evaluation", width: int) -> Report:
 
 def kind_of_trial(trial: Trial) -> str:
     spec = trial.spec
+    if spec.kriging:
+        return ", ".join(extras(spec))
     scale = [] if spec.scale == OWN_SCALE else [spec.scale]
     return ", ".join([spec.metric, *scale, spec.weights, *extras(spec)])
 
@@ -122,6 +124,8 @@ def tuning_report(tuning: "Tuning") -> Report:
         yield heading(f"The best of each kind of model, by {name}")
         rows = [[kind_of_trial(trial), str(trial.k), _with_error(trial)] for trial in rivals]
         yield table(["model", "k", "validation"], rows, "lrr", None)
+    if tuning.verdict:
+        yield text(tuning.verdict)
     yield heading(f"{name[0].upper()}{name[1:]} by k: {tuning.method}")
     yield text(kind_of_trial(best), "dim")
     yield _by_k(tuning, family)

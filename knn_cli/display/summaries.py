@@ -44,6 +44,8 @@ def split_report(split: "Split", train: str, test: str) -> Report:
 def extras(spec: Spec) -> list[str]:
     """What a model does beyond a plain vote."""
     switches = {
+        "kriging": spec.kriging,
+        "log scale": spec.log_target,
         "learned weights": spec.learns_weights,
         "given weights": bool(spec.feature_weights),
         "learned map": spec.learn_map,
@@ -55,10 +57,12 @@ def extras(spec: Spec) -> list[str]:
 
 def method_of(model: Model) -> str:
     spec = model.spec
+    cutoff = ["cut-off {}={:g}".format(*spec.cutoff)] if spec.cutoff else []
+    if spec.kriging:
+        return ", ".join([f"k = {spec.k}", *extras(spec), *cutoff])
     parts = [f"k = {spec.k}", f"{spec.metric} (p = {spec.p:g})" if spec.p else spec.metric]
     if spec.scale not in (OWN_SCALE, "none") and model.has_numbers:
         parts.append(f"{spec.scale} scaling")
-    cutoff = ["cut-off {}={:g}".format(*spec.cutoff)] if spec.cutoff else []
     return ", ".join([*parts, f"{spec.weights} votes", *extras(spec), *cutoff])
 
 
@@ -66,6 +70,10 @@ def _facts_of(model: Model) -> list[tuple[str, str]]:
     labels, target = model.labels, model.schema.target
     task = f"regress {target}" if labels is None else f"classify {target}: {names(labels, 8)}"
     return [("Task", task), ("Rows", f"{len(model):,}"), ("Method", method_of(model))]
+
+
+def _weight_heading(model: Model) -> str:
+    return "importance" if model.spec.kriging else "weight"
 
 
 def fit_report(model: Model, title: str) -> Report:
@@ -77,12 +85,13 @@ def fit_report(model: Model, title: str) -> Report:
     columns = [("Features", names(model.schema.features)), ("Left out", left_out or "nothing")]
     yield heading(title)
     yield facts(_facts_of(model) + columns)
-    if model.spec.weighs_features:
+    if model.spec.weighs_features or model.spec.kriging:
         weights = sorted(model.feature_weights.items(), key=lambda pair: -pair[1])
         rows: list[list[Cell]] = [
-            [name, number(weight, 3), bar(weight / weights[0][1], 20)] for name, weight in weights
+            [name, number(weight, 3), bar(weight / (weights[0][1] or 1), 20)]
+            for name, weight in weights
         ]
-        yield table(["feature", "weight", ""], rows, "lrl")
+        yield table(["feature", _weight_heading(model), ""], rows, "lrl")
 
 
 def model_report(model: Model) -> Report:
@@ -92,7 +101,7 @@ def model_report(model: Model) -> Report:
         [name, kind, number(weight, 3), learned if isinstance(learned, str) else names(learned, 5)]
         for name, kind, weight, learned in model.feature_summaries()
     ]
-    yield table(["feature", "kind", "weight", "in training"], rows, "llrl")
+    yield table(["feature", "kind", _weight_heading(model), "in training"], rows, "llrl")
 
 
 def data_report(inspection: "Inspection", width: int) -> Report:

@@ -171,8 +171,12 @@ class Voter:
     def votes_of(
         self, voters: Neighbors, rule: VoteRule, queries: Any, left_out: LeftOutRows | None
     ) -> NeighborVotes:
-        """`queries` are those that the voters belong to; only a local plane needs them."""
+        """`queries` are those that the voters belong to; only a plane or kriging needs them."""
         votes = NeighborVotes.of(voters, rule, left_out)
+        if rule.kriging is not None:
+            from knn_cli.learn.kriging.weights import kriged
+
+            return kriged(votes, queries, self.index.distinct, *rule.kriging, rule.k)
         if not rule.local_linear:
             return votes
         places = local.coordinates(self.index.metric.geometry, queries)
@@ -195,7 +199,7 @@ class Voter:
         voters, rules = zip(*voters_and_rules)
         largest_first = sorted(range(len(rules)), key=lambda place: -rules[place].k)
         largest_k = rules[largest_first[0]].k
-        needs_queries = any(rule.local_linear for rule in rules)
+        needs_queries = any(rule.local_linear or rule.kriging for rule in rules)
 
         def every_rule(
             found: Neighbors, block: Ints, left_out: LeftOutRows | None, k: int
@@ -263,7 +267,7 @@ class Voter:
             if detail == "spread":
                 more["mean_distance"] = votes.mean(voters.distance, votes.unweighted)
                 more["deviation"] = self.target.deviation(votes)
-            return Answers(self.target.decide(votes), **more)
+            return Answers(self.target.decide(votes, rule), **more)
         tally, winner = self.target.decide(votes, rule)
         if detail != "answer":
             more["confidence"] = tally.share.take(winner)

@@ -1,6 +1,7 @@
 """From neighbours to an answer: who votes, with what weight, and who wins."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +25,9 @@ class VoteRule:
     local_linear: bool = False
     # A label, and the share with which it wins. With less it loses to any other.
     cutoff: tuple[int, float] | None = None
+    kriging: tuple[float, float] | None = None  # The covariance's size and noise.
+    sharpness: float = 1.0  # Each class's votes are raised to this power.
+    log_target: bool = False  # Whether the mean is taken of log(1 + target).
 
 
 @plain_data
@@ -179,6 +183,8 @@ class ClassTarget:
         """The tally, and the place in it of each query's winner."""
         n_queries = votes.voters.n_queries
         query, label, sums = self.sums(votes, votes.weighted)
+        if rule.sharpness != 1:
+            sums = sums**rule.sharpness
         if rule.balanced:
             sums = sums / self.frequency(query, label, votes.left_out)
         tally = Tally(query, label, sums / np.bincount(query, sums).take(query))
@@ -224,8 +230,19 @@ class NumberTarget:
         means: Floats = sums / voters.copies
         return means
 
-    def decide(self, votes: NeighborVotes) -> Floats:
-        return votes.mean(self.means(votes), votes.weighted)
+    def decide(self, votes: NeighborVotes, rule: VoteRule) -> Floats:
+        if not rule.log_target:
+            return votes.mean(self.means(votes), votes.weighted)
+        if left_out := votes.left_out:
+            votes = replace(votes, left_out=replace(left_out, target=np.log1p(left_out.target)))
+        logs = votes.mean(self._logs.means(votes), votes.weighted)
+        # Negative votes may carry a mean past the targets, which the power would then blow up.
+        numbers: Floats = np.expm1(logs.clip(0, self._logs.values.max()))
+        return numbers
+
+    @cached_property
+    def _logs(self) -> "NumberTarget":
+        return NumberTarget(np.log1p(self.values), self._copies)
 
     def deviation(self, votes: NeighborVotes) -> Floats:
         """The standard deviation of each query's voters."""

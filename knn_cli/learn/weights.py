@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
+from knn_cli.learn.adam import Adam
 from knn_cli.learn.sampling import hashes_of, permutation, shuffled
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import Geometry
@@ -56,7 +57,7 @@ def learn_weights(
     group = groups[1].argsort().argsort()[groups[2]]  # Numbered in the problem's own order.
     logs = np.zeros(group.max() + 1, np.float32)
     prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / len(inputs.x)
-    adam = _Adam(_WEIGHT_STEPS, _WEIGHT_RATE)
+    adam = Adam(_WEIGHT_STEPS, _WEIGHT_RATE)
     with serial_blas():
         for step in range(_WEIGHT_STEPS):
             weights = np.exp(logs).take(group)
@@ -74,8 +75,8 @@ def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed
     n_dimensions = inputs.x.shape[1]
     identity = np.eye(n_dimensions, dtype=np.float32)
     linear_map, log_size = identity.copy(), np.zeros(1, np.float32)
-    adam = _Adam(_MAP_STEPS, _MAP_RATE)
-    size_adam = _Adam(_MAP_STEPS, _WEIGHT_RATE)
+    adam = Adam(_MAP_STEPS, _MAP_RATE)
+    size_adam = Adam(_MAP_STEPS, _WEIGHT_RATE)
     with serial_blas():
         for step in range(_MAP_STEPS):
             size = np.exp(log_size)
@@ -176,21 +177,3 @@ def _gradients(
     gradient: Floats = (outer.T @ x if linear.ndim == 2 else (outer * x).sum(axis=0)) * (2 / n)
     of_texts = np.array([(derivative * squares).sum() for squares in text_squares], np.float32)
     return gradient, of_texts * text_weights * (2 / n)
-
-
-class _Adam:
-    """Kingma and Ba's optimiser, with a rate that falls to nothing so that it settles."""
-
-    def __init__(self, n_steps: int, rate: float) -> None:
-        self._n_steps, self._rate, self._taken = n_steps, rate, 0
-        self._mean: Floats | float = 0.0
-        self._square: Floats | float = 0.0
-
-    def step(self, gradient: Floats) -> Floats:
-        self._taken += 1
-        self._mean = 0.8 * self._mean + 0.2 * gradient
-        self._square = 0.98 * self._square + 0.02 * gradient**2
-        rate = self._rate * min(1.0, 2 * (1 - self._taken / (self._n_steps + 1)))
-        size = np.sqrt(self._square / (1 - 0.98**self._taken)) + 1e-8
-        change: Floats = rate * self._mean / (1 - 0.8**self._taken) / size
-        return change

@@ -38,7 +38,7 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
     require(spec.metric in METRICS and spec.scale in (*SCALES, OWN_SCALE), "the distance")
     require(spec.weights in WEIGHTS and spec.class_weight in ("none", "balanced"), "the vote")
     require(schema.task in ("classify", "regress"), "the task")
-    require(spec.k_rule in (None, "sqrt", "auto") and 1 <= spec.k <= len(table), "k")
+    require(spec.k_rule in (None, "sqrt", "auto", "thorough") and 1 <= spec.k <= len(table), "k")
     require(spec.p is None or spec.p >= 1, "p")
     require(0 <= spec.seed < 2**63 and len(table) <= layout.n_rows < 2**62, "a count")
     places = (layout.positions[schema.source_of(name)] for name in table.columns)
@@ -76,6 +76,15 @@ def check_model(model: Model) -> None:
     if groups is not None:
         in_range = (groups >= 0) & (groups <= model.schema.layout.n_rows)
         require(len(groups) == len(model) and in_range.all(), "a group")
+
+
+def check_kriging(model: Model) -> None:
+    """Arrays whose shapes do not fit have failed by now, in making the rows' coordinates."""
+    assert model.kriging is not None
+    arrays = [*vars(model.kriging).values(), model.encoded.rows.numbers]
+    require(all(np.isfinite(each).all() for each in arrays), "kriging")
+    require(len(model.kriging.importance) == len(model.schema.features), "the importances")
+    require(min(model.rule.kriging or ()) > 0 and 1 <= model.sharpness <= 10, "the covariance")
 
 
 def _is_well_typed(instance: Any) -> bool:

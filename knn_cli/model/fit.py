@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from knn_cli.arrays import Floats
 from knn_cli.dataset.dataset import Dataset
@@ -15,6 +17,12 @@ from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
+
+if TYPE_CHECKING:
+    from knn_cli.learn.kriging.coordinates import Kriging
+
+_POWERS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
+_LEAST_SHARPENED_ROWS, _SHARPENING_ROWS = 30, 500
 
 # The encoder after each step, under a key of all that it depends on.
 Learned = dict[tuple[Any, ...], Encoder]
@@ -52,7 +60,37 @@ def fit(
         steps.take(spec.metric, steps.with_metrics_map)
     model = Model(dataset, spec, steps.encoder, encoded, search)
     check_plane(model)
-    return model
+    return _with_sharpness(with_kriging(model)) if spec.kriging else model
+
+
+def with_kriging(model: Model, kriging: "Kriging | None" = None) -> Model:
+    """A plain model's rows in kriging's coordinates, which are learned unless they are given."""
+    from knn_cli.model.kriging import fit_kriging, inputs_of
+
+    inputs = inputs_of(model.encoder, model.dataset.table, model.encoded.rows)
+    kriging = kriging or fit_kriging(model.dataset, model.spec, inputs)
+    encoded = replace(model.encoded, rows=kriging.points(inputs, are_training_rows=True))
+    return replace(model, encoded=encoded, kriging=kriging)
+
+
+def _with_sharpness(model: Model) -> Model:
+    """Kriging's shares are too even. This finds the power that gives the best Brier score."""
+    rule = replace(model.rule, k=min(model.rule.k, len(model) // 2), balanced=False)
+    if model.labels is None or len(model) < _LEAST_SHARPENED_ROWS:
+        return model
+    rows = model.dataset.shuffled(model.spec.seed)[:_SHARPENING_ROWS]
+    (answers,) = model.leave_one_out([rule], "shares", rows)
+    assert answers.tally is not None
+    shares = answers.tally.dense(len(rows), len(model.labels))
+    is_true = model.dataset.target.values.take(rows)[:, None] == np.arange(len(model.labels))
+
+    def brier(power: float) -> float:
+        raised = shares**power
+        return round(
+            float(np.square(raised / raised.sum(axis=1, keepdims=True) - is_true).sum()), 6
+        )
+
+    return replace(model, sharpness=min(_POWERS, key=brier))
 
 
 def check_plane(model: Model) -> None:

@@ -28,6 +28,8 @@ def from_format_1(record: Record, table: Table) -> tuple[Record, Table]:
         "group": None,
         "no_shuffle": False,
         "sources": {},
+        "kriging": False,
+        "log_target": False,
         "cutoff": None,
         "chose_cutoff": False,
     }

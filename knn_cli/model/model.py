@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import Spec
 from knn_cli.table import Table
+
+if TYPE_CHECKING:
+    from knn_cli.learn.kriging.coordinates import Kriging
 
 
 class _Built:
@@ -43,6 +46,8 @@ class Model:
     encoder: Encoder
     encoded: Encoded  # The training rows.
     search: Search
+    kriging: "Kriging | None" = None  # With this, `encoded` holds its coordinates.
+    sharpness: float = 1.0  # Of kriging's class shares.
     _built: _Built = field(default_factory=_Built)
 
     def __len__(self) -> int:
@@ -64,10 +69,19 @@ class Model:
     def rule_of(self, spec: Spec) -> VoteRule:
         cutoff = spec.cutoff and ((self.labels or ()).index(spec.cutoff[0]), spec.cutoff[1])
         is_balanced = spec.class_weight == "balanced"
-        return VoteRule(spec.k, spec.weights, is_balanced, spec.local_linear, cutoff)
+        rule = VoteRule(spec.k, spec.weights, is_balanced, spec.local_linear, cutoff)
+        if self.kriging is None:
+            return rule
+        size, noise = self.kriging.size_and_noise.tolist()
+        rule = replace(rule, k=min(spec.k, len(self)), kriging=(size, noise))
+        return replace(rule, sharpness=self.sharpness, log_target=spec.log_target)
 
     @property
     def feature_weights(self) -> dict[str, float]:
+        """Under kriging, each feature's importance."""
+        if self.kriging is not None:
+            by_name = zip(sorted(self.schema.features), self.kriging.importance.tolist())
+            return dict(sorted(by_name, key=lambda pair: -pair[1]))
         return {feature.name: feature.weight for feature in self.encoder.features}
 
     @property
@@ -76,6 +90,8 @@ class Model:
 
     @property
     def geometry(self) -> Geometry:
+        if self.kriging is not None:
+            return Geometry.plain(self.kriging.n_dimensions)
         return self.encoder.geometry(self.spec.p)
 
     @property
@@ -116,7 +132,13 @@ class Model:
             if feature.encoding.reads == "number" and feature.weight:
                 name = feature.name
                 encoded.notes.compare_ranges(name, table[name], self.dataset.table[name])
-        return encoded
+        if self.kriging is None:
+            return encoded
+        from knn_cli.model.kriging import inputs_of
+
+        return replace(
+            encoded, rows=self.kriging.points(inputs_of(self.encoder, table, encoded.rows))
+        )
 
     def answer(
         self, queries: Encoded, rules: Sequence[VoteRule], detail: Detail, truth: Ints | None = None
@@ -132,8 +154,13 @@ class Model:
     def single_columns(self, rows: Ints) -> Iterator[tuple[str, Floats, bool]]:
         """(name, encoded values, whether a category) of each feature that is one column."""
         points = self.encoded.rows.without_texts.take(rows)
-        columns = [*points.numbers.T, *points.codes.T]
-        for feature, first in zip(self.encoder.in_search_order, self.geometry.first_columns):
+        if self.kriging is not None:
+            points = self.encoder.encode(self.dataset.table.take(rows)).rows
+        columns, firsts = (
+            [*points.numbers.T, *points.codes.T],
+            self.encoder.geometry(None).first_columns,
+        )
+        for feature, first in zip(self.encoder.in_search_order, firsts):
             if not feature.encoding.makes_words and len(feature.encoding.scales) <= 1:
                 yield feature.name, columns[first], not feature.encoding.scales
 
@@ -149,10 +176,10 @@ class Model:
 
     def feature_summaries(self) -> Iterator[tuple[str, str, float, str | Sequence[str]]]:
         """(name, kind, weight, what was learned) of each feature."""
-        for feature in self.encoder.features:
-            encoding, column = feature.encoding, self.dataset.table[feature.name]
-            label = encoding.label or encoding.name
-            yield feature.name, label, feature.weight, encoding.summary(column)
+        encodings = {feature.name: feature.encoding for feature in self.encoder.features}
+        for name, weight in self.feature_weights.items():
+            encoding, column = encodings[name], self.dataset.table[name]
+            yield name, encoding.label or encoding.name, weight, encoding.summary(column)
 
 
 def check_k(k: int, n_rows: int, rows: str = "training row") -> None:

@@ -10,8 +10,8 @@ from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema, TrainingLayout
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.features.encodings import all_encodings
-from knn_cli.model.checks import check_model, check_parts
-from knn_cli.model.fit import fitting_for
+from knn_cli.model.checks import check_kriging, check_model, check_parts
+from knn_cli.model.fit import fitting_for, with_kriging
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.spec import Spec
@@ -22,7 +22,7 @@ Record = dict[str, Any]
 _SCHEMA_KEYS = ("target", "task", "id", "case_sensitive", "group", "no_shuffle", "sources")
 _SPEC_KEYS = (
     "k", "metric", "weights", "scale", "class_weight", "learns_weights", "learn_map",
-    "local_linear", "seed", "chose_cutoff",
+    "local_linear", "seed", "chose_cutoff", "kriging", "log_target",
 )  # fmt: skip
 _LAYOUT_KEYS = (
     "positions", "width", "has_header", "n_rows", "na", "no_default_na", "numeric", "had_id",
@@ -48,6 +48,7 @@ def record_of(model: Model) -> Record:
     return {
         "settings": settings,
         "k_rule": spec.k_rule,
+        "sharpness": model.sharpness,
         "origin": _values(schema.layout, _LAYOUT_KEYS),
         "features": list(map(_feature_record, model.encoder.features)),
         "styles": {name: _values(table[name].style, _STYLE_KEYS) for name in sorted(table.columns)},
@@ -57,7 +58,7 @@ def record_of(model: Model) -> Record:
 def model_of(
     record: Record, table: Table, arrays: Mapping[str, Floats | Ints], search: Search
 ) -> Model:
-    """`arrays` has the linear map and the groups, if the model has them."""
+    """`arrays` are as `arrays_of` gives them."""
     settings, features = record["settings"], list(map(_feature_of, record["features"]))
     schema = Schema(
         features={feature.name: type(feature.encoding) for feature in features},
@@ -80,7 +81,22 @@ def model_of(
     dataset = Dataset.of(table, schema, None if schema.group is None else arrays["groups"])
     model = Model(dataset, spec, encoder, encoder.encode(table), search)
     check_model(model)
+    if not spec.kriging:
+        return model
+    from knn_cli.learn.kriging.coordinates import Kriging
+
+    kriging = Kriging(**{each.name: arrays[f"kriging_{each.name}"] for each in fields(Kriging)})
+    model = replace(with_kriging(model, kriging), sharpness=record["sharpness"])
+    check_kriging(model)
     return model
+
+
+def arrays_of(model: Model) -> dict[str, Floats | Ints]:
+    """Those that only some models have."""
+    arrays = {"mixing": model.encoder.linear_map, "groups": model.dataset.groups}
+    if model.kriging is not None:
+        arrays |= {f"kriging_{name}": array for name, array in vars(model.kriging).items()}
+    return {name: array for name, array in arrays.items() if array is not None}
 
 
 def _values(source: Any, keys: tuple[str, ...]) -> Record:

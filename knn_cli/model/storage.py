@@ -17,7 +17,7 @@ from knn_cli.files.input import display_name, open_binary
 from knn_cli.files.output import Output
 from knn_cli.model.checks import require
 from knn_cli.model.model import Model
-from knn_cli.model.record import model_of, record_of
+from knn_cli.model.record import arrays_of, model_of, record_of
 from knn_cli.options import Search
 from knn_cli.table import Column, Table
 
@@ -43,7 +43,7 @@ def save_model(model: Model, output: Output) -> None:
 
 def write_model(model: Model, file: BinaryIO) -> None:
     """The file must be seekable, or its bytes would differ."""
-    table, linear_map, groups = model.dataset.table, model.encoder.linear_map, model.dataset.groups
+    table = model.dataset.table
     description: dict[str, Any] = {
         "format": _FORMAT,
         "version": FORMAT_VERSION,
@@ -80,10 +80,16 @@ def write_model(model: Model, file: BinaryIO) -> None:
         add("row_numbers.npy", "<i8", [table.row_numbers])
         for place, name in enumerate(description["vectors"]):
             add(f"vectors_{place}.npy", "<f8", [table[name].matrix])
-        if linear_map is not None:
-            add("mixing.npy", "<f8", [linear_map])
-        if groups is not None:
-            add("groups.npy", "<i8", [groups])
+        for name, array in arrays_of(model).items():
+            add(f"{name}.npy", _type_of(name)[0], [array] if array.size else [], array.shape)
+
+
+def _type_of(name: str) -> tuple[str, int]:
+    """The type of an array that only some models have, and how many axes it has."""
+    short = name.removeprefix("kriging_")
+    if short in ("groups", "shape", "column", "dimension"):
+        return "<i8", 1
+    return "<f8", 2 if short in ("mixing", "linear_map", "effects", "training_scores") else 1
 
 
 def load_model(path: str, search: Search) -> Model:
@@ -142,11 +148,9 @@ def _model(
         from knn_cli.model.migration import from_format_1
 
         description, table = from_format_1(description, table)
-    arrays = {
-        key: _array(archive, f"{key}.npy", dtype, n_axes)
-        for key, dtype, n_axes in (("mixing", "<f8", 2), ("groups", "<i8", 1))
-        if f"{key}.npy" in archive.namelist()
-    }
+    names = (member.removesuffix(".npy") for member in archive.namelist())
+    optional = (key for key in names if key.startswith(("mixing", "groups", "kriging_")))
+    arrays = {key: _array(archive, f"{key}.npy", *_type_of(key)) for key in optional}
     return model_of(description, table, arrays, search)
 
 

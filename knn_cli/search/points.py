@@ -85,6 +85,7 @@ class Points:
     codes: Ints  # (n, n_categories)
     one_hot_values: Floats  # (n, n_categories); 0 for an unseen value
     texts: tuple[Words, ...] = ()
+    carried: Floats | None = None  # (n, any) for the vote; it must be equal in equal rows
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> Self:
@@ -111,6 +112,7 @@ class Points:
             take_rows(self.codes, rows),
             take_rows(self.one_hot_values, rows),
             tuple(text.take(rows) for text in self.texts),
+            None if self.carried is None else take_rows(self.carried, rows),
         )
 
     def text_differences(self, query: Ints, rows: Self, row: Ints, p: float) -> Floats:

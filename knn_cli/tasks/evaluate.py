@@ -15,8 +15,9 @@ from knn_cli.model.notes import about_training_rows
 from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
 from knn_cli.validation import warnings
-from knn_cli.validation.choose_k import about_k
+from knn_cli.validation.choose_k import about_k, fit_choosing_k
 from knn_cli.validation.held_out_file import HeldOutFile, read_test_rows
+from knn_cli.validation.nested import NestedFolds
 from knn_cli.validation.schemes import Scheme, scheme_for
 from knn_cli.validation.sweep import with_best_k
 
@@ -80,12 +81,18 @@ def cross_validate(
     file = load_training_file(path, reading, options, validation, keep_rows=keep_rows)
     (dataset, spec), as_typed = resolve(file), file.as_typed
     del file  # The columns that were left out may be large.
+    if spec.k_rule == "thorough":
+        model, notes = fit_choosing_k(dataset, spec, search)
+        nested = NestedFolds(model, spec, search, validation.folds)
+        notes.append("Each fold made that choice afresh, without the rows that it scores.")
+        return _evaluate(model, nested, notes, dataset.table.row_numbers, as_typed)
     scheme = scheme_for(dataset, spec, search, validation.folds)
     spec = with_best_k(spec, scheme) if spec.k_rule == "auto" else spec
     notes = [*dataset.notes, *about_k(spec, scheme.method)]
     if spec.k_rule == "auto":
         notes.append("The same rows chose k and are scored, which flatters the score a little.")
-    check_k(spec.k, scheme.most_k, f"{scheme.method} training row")
+    if not spec.kriging:  # That takes as many of its k as there are.
+        check_k(spec.k, scheme.most_k, f"{scheme.method} training row")
     model = scheme.model(spec)
     notes += about_training_rows(model) + warnings.about_lone_labels(model)
     return _evaluate(model, scheme, notes, dataset.table.row_numbers, as_typed)

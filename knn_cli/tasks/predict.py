@@ -72,7 +72,10 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
 
     cells_a_row = 4 * model.spec.k * (len(own) + len(features))
     notes = queries.stream(work, sink, cells_a_row, "Explaining", "had no neighbour to show")
-    if (scale := model.spec.scale) not in ("none", OWN_SCALE) and model.has_numbers:
+    if model.spec.kriging:
+        mean_of = "the labels' logarithms" if model.spec.log_target else "the labels"
+        notes.append(f"Distances are learned. The shares weigh {mean_of}, and some are negative.")
+    elif (scale := model.spec.scale) not in ("none", OWN_SCALE) and model.has_numbers:
         notes.append(
             f"Distances are after {scale} scaling; --scale none gives those of a hand calculation."
         )

@@ -18,7 +18,7 @@ from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Sweep, Valid
 from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec, rule_of_thumb
 from knn_cli.validation import warnings
-from knn_cli.validation.best_model import find_best_model
+from knn_cli.validation.best_model import Contest, find_best_model, with_each_rule
 from knn_cli.validation.held_out_file import HeldOutFile, TestRows, read_test_rows
 from knn_cli.validation.schemes import Folds, Scheme, scheme_for
 from knn_cli.validation.sweep import (
@@ -46,6 +46,7 @@ class Tuning:
     options: Options  # These and the next reproduce the best score.
     validation: Validation
     contenders: list[Trial]  # The best of each kind of model that --thorough tried.
+    verdict: str | None  # Why its winner won.
     warnings: list[str]
     notes: list[str]
 
@@ -72,14 +73,14 @@ def tune(
     tests: dict[tuple[object, ...], TestRows] = {}
     swept: dict[Options, Swept] = {}
     notes: list[str] = []
-    contenders: list[Trial] = []
+    contest: Contest | None = None
 
     def scheme_of(dataset: Dataset, spec: Spec) -> Scheme:
         if test_path is not None:  # It is read again only if a metric takes other features.
             if (key := tuple(dataset.schema.features.items())) not in tests:
                 tests[key] = read_test_rows(dataset, test_path, reading)
             return HeldOutFile(dataset, spec.seed, search, tests[key])
-        if sweep.thorough:
+        if options.thorough:
             return Folds(dataset, spec.seed, search, validation.folds)
         return scheme_for(dataset, spec, search, validation.folds)
 
@@ -90,15 +91,17 @@ def tune(
         scheme, about_ks = scheme_of(dataset, spec), list[str]()
         _check_classes(dataset)
         score = score or default_score(dataset, spec)
-        if sweep.thorough:
-            swept[variant], contenders = find_best_model(scheme, spec, score)
+        if options.thorough:
+            contest = find_best_model(scheme, replace(spec, k_rule=None), score)
+            specs = with_each_rule(replace(contest.winner, cutoff=spec.cutoff), scheme.most_k)
+            swept[variant] = sweep_specs(scheme, specs, score)
         else:
             ks = usable_ks(sweep.ks, scheme, about_ks)
             weightings = dict.fromkeys(sweep.weights or [spec.weights])
             specs = [replace(spec, weights=each, k=k) for each in weightings for k in ks]
             swept[variant] = sweep_specs(scheme, specs, score)
         notes += [*dataset.notes, *scheme.notes, *about_ks]
-    tuning = _conclusion(swept, score, file.validation, contenders, notes)
+    tuning = _conclusion(swept, score, file.validation, contest, notes)
     tuning.notes.extend(_about_edges(tuning.best.k, ks, scheme.most_k - sweep.k_step))
     return tuning
 
@@ -129,7 +132,7 @@ def _conclusion(
     swept: dict[Options, Swept],
     score: str,
     validation: Validation,
-    contenders: list[Trial],
+    contest: Contest | None,
     notes: list[str],
 ) -> Tuning:
     trials = [trial for each in swept.values() for trial in each.trials]
@@ -164,7 +167,8 @@ def _conclusion(
         best_without_copies=other_best,
         options=options_for(model.spec, options),
         validation=replace(validation, folds=scheme.n_folds),
-        contenders=contenders,
+        contenders=contest.contenders if contest else [],
+        verdict=contest.verdict if contest else None,
         warnings=[
             *warnings.about_baseline(score, best.score, winner.baseline),
             *filter(None, [copies]),

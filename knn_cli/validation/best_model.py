@@ -1,134 +1,124 @@
-"""Finding the best model: a short, greedy search over everything that tends to help.
+"""--thorough: choosing between kriging and plain k-NN.
 
-Every candidate is scored on the same held-out rows, and learns nothing from them.
+Every contender is scored on the same held-out rows, and learns nothing from them.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.learn import local, weights
+from knn_cli.dataset.dataset import Dataset
+from knn_cli.learn.kriging.coordinates import MOST_CLASSES
 from knn_cli.learn.scores import LOWER_IS_BETTER
-from knn_cli.learn.voter import Answers
-from knn_cli.model.model import Model
-from knn_cli.options import WEIGHTS
+from knn_cli.options import KRIGING_K, WEIGHTS
 from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec
-from knn_cli.validation.schemes import Scheme
-from knn_cli.validation.sweep import Swept, sweep_specs
-from knn_cli.validation.trials import Trial, best_of, trials_of
+from knn_cli.validation.schemes import Outcome, Scheme
+from knn_cli.validation.sweep import Swept, swept_from, with_chosen_cutoff
+from knn_cli.validation.trials import Trial, best_of
+from knn_cli.workers import run_all
 
-_FINAL_RULES = dict.fromkeys(WEIGHTS, (1, 3, 5, 7, 9, 13, 17, 25, 35, 49))
-# Kinds of model are compared on fewer rules.
-_TRIAL_RULES = {"distance": (3, 7, 17, 35), "kernel": (7, 17, 35)}
-# A plane needs more rows than a mean does.
-_FINAL_PLANE_RULES = dict.fromkeys(("distance", "kernel"), (13, 25, 49, 99, 199))
-_TRIAL_PLANE_RULES = {"distance": (25, 149), "kernel": (25, 69, 149)}
-# Kinds of model are compared on about this many held-out rows.
-_ENOUGH_ROWS = 8000
-# A learned map needs this many rows for each of its dimensions, and its cost grows with them.
-_ROWS_A_DIMENSION = 4
-_MOST_MAPPED = 128
-# A plane costs the square of its dimensions for every row scored.
-_MOST_PLANE_WORK = 10_000 * 48**2
-_MOST_WEIGHED = 1000
-# On this few rows, learning may do harm, so a plane is also tried without it.
-_FEW_ROWS = 3000
-_STEPS = 12
+_KS = (1, 3, 5, 7, 9, 13, 17, 25, 35, 49)
+# Contenders are compared on about this many rows. A rare class needs more.
+_ENOUGH_ROWS, _ENOUGH_TO_RANK = 1500, 4000
+_LEAST_KRIGED_ROWS = 20
+# A target is tried on a log scale if its skewness is above this.
+_SKEWED = 1.0
+# Plain k-NN picks the best of many rules, which flatters it, and is usually worse. So its loss
+# must be lower by about this many standard errors.
+_PLAIN_HANDICAP = 2
 
 
 @plain_data
-class _Contender:
-    spec: Spec
-    trial: Trial  # Its best k and weighting.
-    loss: float
+class Contest:
+    winner: Spec  # With any cut-off for a rare class.
+    contenders: list[Trial]  # The best trial of each, the winner's first.
+    verdict: str
 
 
-def find_best_model(scheme: Scheme, base: Spec, score: str) -> tuple[Swept, list[Trial]]:
-    """The winner's sweep, and the best trial of each kind of model."""
-    with progress.stage("Finding the best model", _STEPS) as stage:
-        contest, model = _Contest(scheme, base, score, stage), scheme.model(base)
-        contest.enter(base)
-        if base.metric == "euclidean":
-            _try_distances(contest, base, model)
-        _try_planes(contest, model)
-        winner = contest.ranked()[0]
-        rules = _FINAL_PLANE_RULES if winner.local_linear else _FINAL_RULES
-        final = sweep_specs(scheme, _with_rules(winner, rules, scheme.most_k), score)
-    return final, [contender.trial for contender in contest.contenders]
+def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
+    base = replace(base, kriging=False, log_target=False, learns_weights=False)
+    if base.chose_cutoff:
+        base = replace(base, cutoff=None, chose_cutoff=False)
+    enough = _ENOUGH_TO_RANK if score == "roc_auc" else _ENOUGH_ROWS
+
+    def entered(spec: Spec) -> tuple[float, Swept]:
+        specs = with_each_rule(spec, scheme.most_k)
+        outcome = scheme.held_out(specs, "ranking", enough)
+        swept = swept_from(scheme, outcome, specs, score)
+        loss = _loss(best_of(swept.trials, score), outcome, score)
+        if not spec.kriging:
+            loss *= 1 + _PLAIN_HANDICAP / math.sqrt(len(outcome.truth))
+        return loss, swept
+
+    contenders = _contenders(scheme.dataset, base)
+    with progress.stage("Finding the best model", len(contenders)) as stage:
+        results = run_all(stage.counting(entered), contenders)
+    ranked = [swept for _, swept in sorted(results, key=lambda result: result[0])]
+    trials = [best_of(swept.trials, score) for swept in ranked]
+    return Contest(with_chosen_cutoff(trials[0].spec, ranked[0]), trials, _verdict(trials, score))
 
 
-class _Contest:
-    def __init__(self, scheme: Scheme, base: Spec, score: str, stage: progress.Stage) -> None:
-        self._scheme, self._base, self._score, self._stage = scheme, base, score, stage
-        self.contenders: list[_Contender] = []
-
-    def enter(self, spec: Spec) -> None:
-        rules = _TRIAL_PLANE_RULES if spec.local_linear else _TRIAL_RULES
-        specs, name = _with_rules(spec, rules, self._scheme.most_k), self._score
-        outcome = self._scheme.held_out(specs, "ranking", _ENOUGH_ROWS)
-        trial = best_of(trials_of(outcome, specs, name), name)
-        score = math.inf if trial.score is None else trial.score
-        loss = score**2 if name == "rmse" else score if name in LOWER_IS_BETTER else abs(1 - score)
-        if name == "accuracy":
-            # Counting errors is noisy; the vote shares say more about which model is better.
-            loss = 2 * loss + min(map(_brier, outcome.answers))
-        loss *= 1 + self._handicap(spec) / math.sqrt(len(outcome.truth))
-        self.contenders.append(_Contender(spec, trial, loss))
-        self._stage.done += 1
-
-    def ranked(self, keep: Callable[[Spec], bool] = lambda _: True) -> list[Spec]:
-        """The best first."""
-        return [c.spec for c in sorted(self.contenders, key=lambda c: c.loss) if keep(c.spec)]
-
-    def _handicap(self, spec: Spec) -> int:
-        """On few rows some candidate always wins by luck. One that has more to learn, or is usually
-        worse, must win by about this many standard errors."""
-        large_doubts = spec.scale != self._base.scale, spec.learn_map, not spec.local_linear
-        small_doubts = spec.learns_weights, spec.metric == "manhattan"
-        return 2 * sum(large_doubts) + sum(small_doubts)
+def with_each_rule(spec: Spec, most_k: int) -> list[Spec]:
+    if spec.kriging:
+        return [replace(spec, weights="uniform", k=min(KRIGING_K, most_k))]
+    ks = sorted({min(k, most_k) for k in _KS})
+    return [replace(spec, weights=weighting, k=k) for weighting in WEIGHTS for k in ks]
 
 
-def _with_rules(spec: Spec, rules: Mapping[str, Sequence[int]], most_k: int) -> list[Spec]:
-    pairs = ((w, k) for w, ks in rules.items() for k in sorted({min(k, most_k) for k in ks}))
-    return [replace(spec, weights=weighting, k=k) for weighting, k in pairs]
+def _contenders(dataset: Dataset, base: Spec) -> list[Spec]:
+    """The slowest first, so that threads end together."""
+    target, features = dataset.target, dataset.schema.features
+    if base.metric != "euclidean" or len(dataset) < _LEAST_KRIGED_ROWS:
+        return [base]
+    contenders = []
+    if can_krige := (target.n_classes or 0) <= MOST_CLASSES:
+        contenders.append(replace(base, kriging=True))
+    if target.labels is None and target.values.min() >= 0 and _skewness(target.values) > _SKEWED:
+        contenders.append(replace(base, kriging=True, log_target=True))
+    # Kriging sees a text only through a score for each class, which may lose what its words share.
+    has_text = any(encoding.reads == "text" and encoding.is_block for encoding in features.values())
+    if len(features) > 1 and (not can_krige or (has_text and target.labels is not None)):
+        contenders.append(replace(base, learns_weights=True))
+    return [*contenders, base]
 
 
-def _brier(answers: Answers) -> float:
-    assert answers.squared_shares is not None and answers.true_share is not None
-    return float(np.mean(answers.squared_shares - 2 * answers.true_share)) + 1
+def _skewness(values: np.ndarray) -> float:
+    ordered = np.sort(values) / (values.max() or 1)
+    return float(np.mean((ordered - ordered.mean()) ** 3) / (ordered.std() ** 3 or 1))
 
 
-def _try_distances(contest: _Contest, base: Spec, model: Model) -> None:
-    n_numbers = len(model.geometry.factors)
-    scales = [base.scale, "rank"] if n_numbers else [base.scale]
-    for scale in scales[1:]:
-        contest.enter(replace(base, scale=scale))
-    if n_numbers > 1:
-        contest.enter(replace(base, scale="none"))
-    if 1 < len(model.schema.features) <= _MOST_WEIGHED:
-        for scale in scales:
-            contest.enter(replace(base, scale=scale, learns_weights=True))
-        most = min(_MOST_MAPPED, weights.MOST_MAPPED, len(model) // _ROWS_A_DIMENSION)
-        if 0 < model.geometry.n_dimensions <= most:
-            mapped = replace(contest.ranked(lambda spec: spec.learns_weights)[0], learn_map=True)
-            contest.enter(mapped)
-            contest.enter(replace(mapped, learns_weights=False))
-    if n_numbers > 1:
-        unmapped = contest.ranked(lambda spec: not spec.learn_map)[0]
-        contest.enter(replace(unmapped, metric="manhattan"))
+def _loss(best: Trial, outcome: Outcome, name: str) -> float:
+    score = math.inf if best.score is None else best.score
+    if name in LOWER_IS_BETTER:
+        return score * score if name == "rmse" else score
+    if name != "accuracy":
+        return abs(1 - score)
+    # Counting errors is noisy; the Brier score of the shares says more about which is better.
+    briers = (
+        float(np.mean(each.squared_shares - 2 * each.true_share)) + 1
+        for each in outcome.answers
+        if each.squared_shares is not None and each.true_share is not None
+    )
+    return 2 * (1 - score) + min(briers)
 
 
-def _try_planes(contest: _Contest, model: Model) -> None:
-    """On the two leaders, and on the best with weights alone, which a plane often helps most."""
-    n_rows, n_slopes = min(len(model), _ENOUGH_ROWS), model.n_plane_dimensions
-    if 0 < n_slopes <= local.MOST_DIMENSIONS and n_rows * n_slopes**2 <= _MOST_PLANE_WORK:
-        specs = contest.ranked()[:2]
-        specs += contest.ranked(lambda spec: spec.learns_weights and not spec.learn_map)[:1]
-        if n_rows <= _FEW_ROWS:
-            specs.append(model.spec)
-        for spec in dict.fromkeys(specs):
-            contest.enter(replace(spec, local_linear=True))
+def _verdict(trials: list[Trial], name: str) -> str:
+    def described(trial: Trial) -> str:
+        spec = trial.spec
+        if spec.kriging:
+            return "kriging on a log scale" if spec.log_target else "kriging"
+        return "k-NN with learned weights" if spec.learns_weights else "plain k-NN"
+
+    def shown(trial: Trial) -> str:
+        return "undefined" if trial.score is None else f"{trial.score:.5g}"
+
+    winner, *others = trials
+    verdict = f"--thorough chose {described(winner)}, with held-out {name} {shown(winner)}"
+    if others:
+        verdict += ", against " + " and ".join(f"{shown(t)} for {described(t)}" for t in others)
+    if best_of(trials, name).score != winner.score:
+        verdict += ". So small a lead is within chance, and the choice allows for that"
+    return verdict + "."

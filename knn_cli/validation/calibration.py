@@ -42,7 +42,7 @@ def _by_folds(model: Model, scheme: Folds) -> list[Calibration]:
         own, rows = scheme.model_without(fold, model.spec), rows_of[fold]
         held_out = model.dataset.take(rows)
         queries, truth = own.encode(held_out.table), held_out.target.values
-        rule = replace(model.rule, k=min(model.spec.k, len(own)))
+        rule = replace(own.rule_of(model.spec), k=min(model.spec.k, len(own)))
         (answers,) = own.answer(queries, [rule], "spread", truth)
         if usual is not None:
             # A fold has fewer rows and its own weights, so its neighbours are spread otherwise.

@@ -1,4 +1,4 @@
-"""Fitting a model whose k may first have to be chosen."""
+"""Fitting a model whose k, or whose whole spec, may first have to be chosen."""
 
 from knn_cli import progress
 from knn_cli.dataset.dataset import Dataset
@@ -13,8 +13,17 @@ from knn_cli.spec import Spec
 def fit_choosing_k(dataset: Dataset, spec: Spec, search: Search) -> tuple[Model, list[str]]:
     """The model, and all the notes on it and its dataset."""
     method = ""
-    if spec.k_rule == "auto":
-        # Imported here, since most commands hold no rows out, and start sooner without these.
+    # These import late, since most commands hold no rows out, and start sooner without them.
+    if spec.k_rule == "thorough":
+        from knn_cli.validation.best_model import find_best_model
+        from knn_cli.validation.schemes import Folds
+        from knn_cli.validation.sweep import default_score
+
+        folds = Folds(dataset, spec.seed, search, None)
+        contest = find_best_model(folds, spec, default_score(dataset, spec))
+        with progress.stage("Fitting"):
+            model, method = folds.model(contest.winner), contest.verdict
+    elif spec.k_rule == "auto":
         from knn_cli.validation.schemes import scheme_for
         from knn_cli.validation.sweep import with_best_k
 
@@ -28,10 +37,11 @@ def fit_choosing_k(dataset: Dataset, spec: Spec, search: Search) -> tuple[Model,
 
 
 def about_k(spec: Spec, method: str) -> list[str]:
+    """`method` is how rows were held out, or the verdict of --thorough."""
     if spec.k_rule is None:
         return []
     how = "the odd number nearest √n/2" if spec.k_rule == "sqrt" else f"the best by {method}"
-    notes = [f"k is {spec.k}, {how}."]
+    notes = [method if spec.k_rule == "thorough" else f"k is {spec.k}, {how}."]
     if spec.chose_cutoff and spec.cutoff:
         notes.append(
             f"{quoted(spec.cutoff[0])} is rare, so it is predicted from a share of "

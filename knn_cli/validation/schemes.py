@@ -16,6 +16,7 @@ from knn_cli.dataset.groups import about_repeats
 from knn_cli.errors import KnnError, counted
 from knn_cli.learn import folds as folding
 from knn_cli.learn.voter import Answers, Detail
+from knn_cli.learn.votes import VoteRule
 from knn_cli.model.fit import Learned, check_plane, fit
 from knn_cli.model.model import Model
 from knn_cli.options import DEFAULT_FOLDS, Search
@@ -72,9 +73,9 @@ class Scheme(ABC):
 
     def model(self, spec: Spec) -> Model:
         """A model of all the training rows."""
-        if self._model is None or self._model.spec.distance != spec.distance:
-            self._model = self._fit(self.dataset, spec, None)
-        check_plane(model := self._model.voting_as(spec))
+        if (model := self._model) is None or model.spec.distance != spec.distance:
+            self._model = model = self._fit(self.dataset, spec, None)
+        check_plane(model := model.voting_as(spec))
         return model
 
     @property
@@ -183,6 +184,9 @@ class Folds(Scheme):
     def training_folds(self) -> Ints:
         return self._fold + 1 if self.is_forward else self._fold
 
+    def _rules(self, model: Model, specs: Sequence[Spec]) -> list[VoteRule]:
+        return list(map(model.rule_of, specs))
+
     def rows_of(self, fold: int) -> Ints:
         return self.order.compress(self._fold == fold)
 
@@ -193,11 +197,9 @@ class Folds(Scheme):
 
     def held_out(self, specs: Sequence[Spec], detail: Detail, enough: int | None = None) -> Outcome:
         def one(fold: int) -> tuple[Ints, list[Answers], Answers]:
-            model, rows = self.model_without(fold, specs[0]), self.rows_of(fold)
+            model, rows = self.model_without(fold, specs[0]), self.rows_of(fold)[:enough]
             queries = model.encode(self.dataset.table.take(rows))
-            answers = model.answer(
-                queries, list(map(model.rule_of, specs)), detail, self._truth(rows)
-            )
+            answers = model.answer(queries, self._rules(model, specs), detail, self._truth(rows))
             return rows, answers, baseline_of(model.dataset.target, len(rows))
 
         share = min((enough or len(self._fold)) / len(self._fold), 1)

@@ -36,10 +36,10 @@ def default_score(dataset: Dataset, spec: Spec) -> str:
 
 
 def sweep_specs(scheme: Scheme, specs: Sequence[Spec], score: str) -> Swept:
-    return _swept(scheme, scheme.run(specs, detail_for(score), detail_for(score)), specs, score)
+    return swept_from(scheme, scheme.run(specs, detail_for(score), detail_for(score)), specs, score)
 
 
-def _swept(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str) -> Swept:
+def swept_from(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str) -> Swept:
     trials, target, cutoff = trials_of(outcome, specs, score), scheme.dataset.target, None
     # A ranking says nothing of which rows to call the rare class, so that is chosen apart.
     needs_cutoff = score == "roc_auc" and specs[0].cutoff is None and len(scheme.labels or ()) == 2
@@ -77,5 +77,5 @@ def with_best_k(spec: Spec, scheme: Scheme) -> Spec:
         spec = replace(spec, cutoff=None, chose_cutoff=False)
     score = default_score(scheme.dataset, spec)
     specs = [replace(spec, k=k) for k in usable_ks(Sweep().ks, scheme, [])]
-    swept = _swept(scheme, scheme.held_out(specs, detail_for(score)), specs, score)
+    swept = swept_from(scheme, scheme.held_out(specs, detail_for(score)), specs, score)
     return with_chosen_cutoff(best_of(swept.trials, score).spec, swept)

@@ -29,6 +29,7 @@ def fit(
 
     Examples:
         knn fit train.csv --target survived -k 11 -o titanic.knn
+        knn fit train.csv --target survived --thorough -o best.knn
         knn fit train.csv --config best.yaml -o titanic.knn
     """
     with session(general, [arguments.data], arguments.output, durable=True) as current:

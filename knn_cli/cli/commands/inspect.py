@@ -1,7 +1,7 @@
 from dataclasses import fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from knn_cli.cli.call import Call
+from knn_cli.cli.call import Call, Without
 from knn_cli.cli.common import General, data_argument, drop_unused_options
 from knn_cli.cli.session import Session, session
 from knn_cli.display.figures import plot_format
@@ -23,6 +23,8 @@ _VOTING = (
     "feature_weights",
     "learn_map",
     "local_linear",
+    "kriging",
+    "log_target",
 )
 
 
@@ -40,7 +42,7 @@ class Arguments:
 def inspect(
     call: Call,
     arguments: Arguments,
-    options: Options,
+    options: Annotated[Options, Without("thorough")],
     search: Search,
     reading: Reading,
     general: General,

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from knn_cli.cli.call import Call, Without
 from knn_cli.cli.common import (
+    FOR_PREDICTING,
     General,
     ModelSource,
     QueryRows,
@@ -29,7 +30,7 @@ def neighbors(
     rows: QueryRows,
     arguments: Arguments,
     source: ModelSource,
-    options: Annotated[Options, Without("weights", "class_weight", "cutoff", "local_linear")],
+    options: Annotated[Options, Without("weights", *FOR_PREDICTING)],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("json")],

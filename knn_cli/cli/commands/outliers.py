@@ -1,15 +1,13 @@
 from typing import Annotated
 
 from knn_cli.cli.call import Call, Without
-from knn_cli.cli.common import General, data_argument, drop_options_needing_target
+from knn_cli.cli.common import FOR_PREDICTING, General, data_argument, drop_options_needing_target
 from knn_cli.cli.session import session
 from knn_cli.flags import any_number, flag, whole
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 
-_OPTIONS = Without(
-    "target", "task", "weights", "class_weight", "cutoff", "learn_map", "local_linear", "seed"
-)
+_OPTIONS = Without("target", "task", "weights", "learn_map", "seed", *FOR_PREDICTING)
 
 
 @plain_data

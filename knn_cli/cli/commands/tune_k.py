@@ -2,7 +2,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from knn_cli.cli.call import Call, Without
-from knn_cli.cli.common import General, data_argument, drop_unused_options
+from knn_cli.cli.common import SEARCHED_BY_THOROUGH, General, data_argument, drop_unused_options
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
 from knn_cli.flags import flag
@@ -10,10 +10,7 @@ from knn_cli.options import Options, Reading, Search, Sweep, Validation
 from knn_cli.plain_data import plain_data
 
 _FOLDING = ("folds", "group", "time", "no_shuffle")
-_SEARCHED = (
-    "k_min", "k_max", "k_step", "metric", "weights", "scale", "p", "feature_weights", "learn_map",
-    "local_linear",
-)  # fmt: skip
+_SWEPT = ("k_min", "k_max", "k_step", "metric", "weights", "scale")
 
 
 @plain_data
@@ -47,9 +44,8 @@ def tune_k(
         arguments = replace(arguments, validation=None)
     if arguments.validation is not None:
         validation = call.dropping(validation, dict.fromkeys(_FOLDING, "--validation is given"))
-    if sweep.thorough:
-        searched = dict.fromkeys(_SEARCHED, "--thorough searches that itself")
-        sweep, options = call.dropping(sweep, searched), call.dropping(options, searched)
+    if options.thorough:
+        sweep = call.dropping(sweep, dict.fromkeys(_SWEPT, SEARCHED_BY_THOROUGH))
     if arguments.plot:
         plot_format(arguments.plot)
     files = arguments.plot, arguments.save_config, arguments.save_model
