@@ -87,9 +87,9 @@ def write_model(model: Model, file: BinaryIO) -> None:
 def _type_of(name: str) -> tuple[str, int]:
     """The type of an array that only some models have, and how many axes it has."""
     short = name.removeprefix("kriging_")
-    if short in ("groups", "shape", "column", "dimension"):
-        return "<i8", 1
-    return "<f8", 2 if short in ("mixing", "linear_map", "effects", "training_scores") else 1
+    is_whole = short in ("groups", "shape", "column", "dimension", "common_words")
+    is_matrix = short in ("mixing", "linear_map", "common_words", "effects", "training_scores")
+    return "<i8" if is_whole else "<f8", 2 if is_matrix else 1
 
 
 def load_model(path: str, search: Search) -> Model:

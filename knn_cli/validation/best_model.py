@@ -113,12 +113,14 @@ def _verdict(trials: list[Trial], name: str) -> str:
         return "k-NN with learned weights" if spec.learns_weights else "plain k-NN"
 
     def shown(trial: Trial) -> str:
-        return "undefined" if trial.score is None else f"{trial.score:.5g}"
+        if trial.score is None:
+            return "undefined"
+        return f"{trial.score:,.0f}" if 1000 <= trial.score < 1e15 else f"{trial.score:.4g}"
 
     winner, *others = trials
     verdict = f"--thorough chose {described(winner)}, with held-out {name} {shown(winner)}"
     if others:
         verdict += ", against " + " and ".join(f"{shown(t)} for {described(t)}" for t in others)
     if best_of(trials, name).score != winner.score:
-        verdict += ". So small a lead is within chance, and the choice allows for that"
+        verdict += ". The choice also allows for luck, and for how well the shares fit"
     return verdict + "."

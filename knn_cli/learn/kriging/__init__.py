@@ -9,6 +9,7 @@ effect of its own. Both z and u are linear in a row's `basis` functions, and `tr
 The search then finds a query's nearest rows by z, and `weights` gives the weighted sum of their
 targets that is best under K. Some weights are negative.
 
-A text, or a category of many values, enters through a number that `word_scores` fits to the target.
+A text, or a category of many values, enters through a number that `word_scores` fits to the target,
+and through its commonest words or values.
 `coordinates.Kriging` holds all that was learned.
 """

@@ -1,6 +1,7 @@
 """Basis functions of a row's values: ramps for a number, and 0/1 for a category's values."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from knn_cli.plain_data import plain_data
 MOST_VALUES = 32
 # Among more values than that, one needs this many rows to get a function of its own.
 _LEAST_ROWS = 10
+# A 0/1 column needs this many rows of each.
+_LEAST_FLAGGED = 5
 _MOST_RAMPS = 10
 # A wide table gets fewer ramps a number, since a prediction's time grows with their total.
 _RAMPS_IN_ALL = 500
@@ -20,7 +23,7 @@ _MANY_ROWS, _FEW_VALUES = 2000, 25
 _ONE_HOT = 0.707
 
 RAMP, MATCH, LINEAR = range(3)
-TermKind = Literal["number", "category", "gap", "block"]
+TermKind = Literal["number", "category", "flags", "block"]
 
 
 @plain_data
@@ -83,15 +86,19 @@ def _functions(values: Floats, term: Term, n_ramps: int) -> list[tuple[float, ..
     if term.kind == "block":
         spread = float(np.sqrt(values[:, term.columns].var(axis=0).sum()))
         return [(LINEAR, column, 0, spread, 1) for column in term.columns if spread > 1e-9]
+    if term.kind == "flags":
+        counts = values[:, term.columns].sum(axis=0)
+        varies = np.minimum(counts, len(values) - counts) >= _LEAST_FLAGGED
+        return [
+            (MATCH, column, 1, 1, len(counts) ** -0.5) for column in compress(term.columns, varies)
+        ]
     distinct, counts = np.unique(cells, return_counts=True)
-    if len(distinct) < 2 or (term.kind == "gap" and counts[1] < 5):
+    if len(distinct) < 2:
         return []
     if term.kind == "number":
         knots = _knots(distinct, counts, n_ramps)
         slopes = _slopes(distinct, counts, knots)
         return [(RAMP, first, *each) for each in zip(knots, np.diff(knots), slopes)]
-    if term.kind == "gap":
-        return [(MATCH, first, 1, 1, 1)]
     if len(distinct) > MOST_VALUES:
         commonest = np.argsort(-counts, kind="stable")[:MOST_VALUES]
         distinct = distinct[np.sort(commonest[counts[commonest] >= _LEAST_ROWS])]

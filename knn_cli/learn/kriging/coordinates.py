@@ -49,6 +49,7 @@ class Kriging:
     to_z: Floats
     to_u: Floats
     linear_map: Floats
+    common_words: Ints  # (n_texts, n_common), each of which has a 0/1 function
     effects: Floats  # (n_words of all the scored features, n_targets)
     training_scores: Floats  # (n_rows, n_scores), each from other folds
     importance: Floats  # (n_features,) the largest is 1
@@ -76,8 +77,12 @@ class Kriging:
                 held_out.append(word_scores.held_out_scores(words, targets, prior, records))
         scores = np.hstack(held_out).take(order.argsort(), axis=0)
 
+        texts = (each.words for each in inputs if each.words is not None)
+        common_words = np.array(list(map(word_scores.commonest, texts)), int).reshape(
+            -1, word_scores.N_COMMON
+        )
         sample = np.unique(records, return_index=True)[1][:_MOST_TRAINING_ROWS]
-        values, terms = _values(inputs, scores, n_scored, order.take(sample))
+        values, terms = _values(inputs, common_words, scores, n_scored, order.take(sample))
         design = Design.of(values, terms)
         n_kept = _MOST_TRAINING_CELLS // len(design.term)
         functions = design.basis(values[:n_kept])
@@ -95,7 +100,7 @@ class Kriging:
         basis = design.basis
         return cls(
             *(basis.shape, basis.column, basis.low, basis.width, design.dimension),
-            *(found.to_z, found.to_u, found.linear_map, np.vstack(effects), scores),
+            *(found.to_z, found.to_u, found.linear_map, common_words, np.vstack(effects), scores),
             importance=(importance / (importance.max() or 1)).round(6),
             size_and_noise=np.array([found.size, found.noise]),
         )
@@ -113,7 +118,7 @@ class Kriging:
         z, u = np.empty((n_rows, len(starts))), np.empty((n_rows, len(self.to_u)), np.float32)
 
         def fill(rows: slice) -> None:
-            functions = basis(_values(inputs, scores, n_scored, rows)[0])
+            functions = basis(_values(inputs, self.common_words, scores, n_scored, rows)[0])
             u[rows] = functions * self.to_u
             z[rows] = np.add.reduceat(functions * self.to_z, starts, axis=1)
             if self.linear_map.size:  # Not BLAS, whose rounding depends on the other rows.
@@ -143,11 +148,12 @@ def _targets(y: Floats, n_classes: int | None) -> Floats:
 
 
 def _values(
-    inputs: Sequence[Input], scores: Floats, n_scored: int, rows: Ints | slice
+    inputs: Sequence[Input], common_words: Ints, scores: Floats, n_scored: int, rows: Ints | slice
 ) -> tuple[Floats, list[Term]]:
     """The matrix that a basis works on, and its terms. Model files rely on their order."""
     parts: list[Floats] = []
     terms: list[Term] = []
+    of_texts = iter(common_words)
     n_used = 0  # Of the scores' columns.
 
     def add(kind: TermKind, part: Floats, feature: int) -> None:
@@ -164,14 +170,13 @@ def _values(
             if each.is_cycle:  # Ramps along the angle can follow any shape, such as a rush hour.
                 add("number", np.arctan2(*numbers.T).round(9), feature)
         if each.codes is None:
-            add("gap", each.missing[rows], feature)
+            add("flags", each.missing[rows], feature)
         else:
             add("category", each.codes[rows], feature)
+        if each.words is not None:
+            add("flags", word_scores.has_words(each.words.take(rows), next(of_texts)), feature)
         if n_scored and (each.words is not None or each.n_values > MOST_VALUES):
-            add(
-                "number" if n_scored == 1 else "block",
-                scores[rows, n_used : n_used + n_scored],
-                feature,
-            )
+            # Not ramps, which would magnify the small differences between the folds' scores.
+            add("block", scores[rows, n_used : n_used + n_scored], feature)
             n_used += n_scored
     return np.column_stack(parts).astype(float, copy=False), terms

@@ -1,19 +1,32 @@
 """Ridge regression of the target on a column's words. A category is a text of one word."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of
+from knn_cli.arrays import Bools, Floats, Ints, offsets_of
 from knn_cli.search.words import Words
 
 # A word's effect is shrunk as if this many more rows had shown none.
 TEXT_PRIOR, CATEGORY_PRIOR = 1.0, 5.0
 _N_FOLDS, _N_STEPS = 5, 8
+N_COMMON = 6
 
 
 def as_words(codes: Ints, n_values: int) -> Words:
     """An unseen value is the last word, which no training row has."""
     ones = np.ones(len(codes))
     return Words(offsets_of(ones.astype(int)), codes % (n_values + 1), ones, n_values + 1, ones)
+
+
+def commonest(words: Words) -> Ints:
+    """N_COMMON words. In a small vocabulary, some are past its end."""
+    return np.argsort(-np.bincount(words.word, minlength=N_COMMON), kind="stable")[:N_COMMON]
+
+
+def has_words(words: Words, wanted: Ints) -> Bools:
+    """(n_rows, n_wanted)."""
+    return np.logical_or.reduceat(words.word[:, None] == wanted, words.offsets[:-1])
 
 
 def scores_of(words: Words, effects: Floats) -> Floats:
@@ -51,6 +64,19 @@ def held_out_scores(words: Words, y: Floats, prior: float, records: Ints) -> Flo
             np.flatnonzero((records % _N_FOLDS == fold) == side) for side in (True, False)
         )
         if len(own) and len(others):
-            effects = fit_effects(words.take(others), y.take(others, axis=0), prior)
-            scores[own] = scores_of(words.take(own), effects)
+            training = words.take(others)
+            effects = fit_effects(training, y.take(others, axis=0), prior)
+            scores[own] = scores_of(_as_queries(words.take(own), training), effects)
     return scores
+
+
+def _as_queries(words: Words, training: Words) -> Words:
+    """The rows as a model of `training` would encode them: unit vectors of the words that it knows,
+    or else the last word."""
+    weight = words.weight * (np.bincount(training.word, minlength=words.n_words) > 0)[words.word]
+    starts, word = words.offsets[:-1], words.word.copy()
+    norms = np.sqrt(np.add.reduceat(weight**2, starts))
+    word[starts[norms == 0]], weight[starts[norms == 0]] = words.n_words - 1, 1
+    return replace(
+        words, word=word, weight=weight / np.where(norms, norms, 1).repeat(words.lengths)
+    )
