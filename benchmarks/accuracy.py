@@ -87,6 +87,8 @@ def by_knn(train, test, table, flags):
     if not table.has_classes:
         return losses(test["label"], answers["prediction"].to_numpy())
     shares = answers.filter(like="proba_")
+    # A row with no feature at all gets no prediction, so it is given the training shares.
+    shares = shares.fillna(train["label"].value_counts(normalize=True).add_prefix("proba_"))
     return losses(test["label"], shares.to_numpy(), shares.columns.str.removeprefix("proba_"))
 
 

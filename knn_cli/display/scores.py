@@ -137,11 +137,12 @@ def tuning_report(tuning: "Tuning") -> Report:
             f"{label} is rare, so the model has --cutoff {label}={at.cutoff:g}: "
             f"F1 {number(at.f1)}, precision {number(at.precision)}, recall {number(at.recall)}."
         )
-    yield text(
-        f"The largest k within one standard error (1 SE) is {tuning.within_one_stderr.k}; "
-        f"the √n/2 rule gives {tuning.rule_of_thumb}.",
-        "dim",
-    )
+    if len(family) > 1:
+        yield text(
+            f"The largest k within one standard error (1 SE) is {tuning.within_one_stderr.k}; "
+            f"the √n/2 rule gives {tuning.rule_of_thumb}.",
+            "dim",
+        )
 
 
 def _with_error(trial: Trial) -> str:

@@ -4,6 +4,7 @@ Every contender is scored on the same held-out rows, and learns nothing from the
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from knn_cli.validation.trials import Trial, best_of
 from knn_cli.workers import run_all
 
 _KS = (1, 3, 5, 7, 9, 13, 17, 25, 35, 49)
+_KRIGING_KS = (13, 25, 49, KRIGING_K)
 # Contenders are compared on about this many rows. A rare class needs more.
 _ENOUGH_ROWS, _ENOUGH_TO_RANK = 1500, 4000
 _LEAST_KRIGED_ROWS = 20
@@ -45,7 +47,7 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
     enough = _ENOUGH_TO_RANK if score == "roc_auc" else _ENOUGH_ROWS
 
     def entered(spec: Spec) -> tuple[float, Swept]:
-        specs = with_each_rule(spec, scheme.most_k)
+        specs = with_each_rule(spec, scheme.most_k, [KRIGING_K])
         outcome = scheme.held_out(specs, "ranking", enough)
         swept = swept_from(scheme, outcome, specs, score)
         loss = _loss(best_of(swept.trials, score), outcome, score)
@@ -61,11 +63,10 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
     return Contest(with_chosen_cutoff(trials[0].spec, ranked[0]), trials, _verdict(trials, score))
 
 
-def with_each_rule(spec: Spec, most_k: int) -> list[Spec]:
-    if spec.kriging:
-        return [replace(spec, weights="uniform", k=min(KRIGING_K, most_k))]
-    ks = sorted({min(k, most_k) for k in _KS})
-    return [replace(spec, weights=weighting, k=k) for weighting in WEIGHTS for k in ks]
+def with_each_rule(spec: Spec, most_k: int, kriging_ks: Sequence[int] = _KRIGING_KS) -> list[Spec]:
+    weightings, ks = (["uniform"], kriging_ks) if spec.kriging else (WEIGHTS, _KS)
+    usable = sorted({min(k, most_k) for k in ks})
+    return [replace(spec, weights=weighting, k=k) for weighting in weightings for k in usable]
 
 
 def _contenders(dataset: Dataset, base: Spec) -> list[Spec]:
