@@ -19,8 +19,8 @@ from knn_cli.flags import Flag, flag_name, key_of
 from knn_cli.plain_data import plain_data
 
 COMMANDS = (
-    "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "impute",
-    "outliers",
+    "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "match",
+    "impute", "outliers",
 )  # fmt: skip
 
 

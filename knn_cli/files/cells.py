@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate, count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.plain_data import plain_data
+
+T = TypeVar("T")
 
 
 def numbering() -> dict[str, int]:
@@ -25,6 +28,8 @@ class Cells:
 
     codes: Ints
     values: Sequence[str]
+    # For values that many batches share: what has been worked out from them, so it is done once.
+    shared: dict[Any, Any] | None = None
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> "Cells":
@@ -44,6 +49,16 @@ class Cells:
         """An array with the converted text of every row, in which a missing cell is empty."""
         return np.array([*map(convert, self.values), convert("")], object).take(self.codes)
 
+    def worked_out(self, key: Any, work: Callable[[Sequence[str]], T]) -> T:
+        results = {} if self.shared is None else self.shared
+        if key not in results:
+            results[key] = work(self.values)
+        result: T = results[key]
+        return result
+
+    def for_writing(self) -> "Cells":
+        return self.compact() if self.shared is None else self
+
     def compact(self) -> "Cells":
         """The same cells, without the values that none of them holds."""
         used = np.flatnonzero(np.bincount(self.codes + 1, minlength=1)[1:])
@@ -51,8 +66,8 @@ class Cells:
             return self
         moved = np.full(len(self.values) + 1, -1)
         moved[used] = np.arange(len(used))
-        return Cells(moved.take(self.codes), [self.values[place] for place in used.tolist()])
+        return Cells(moved.take(self.codes), list(map(self.values.__getitem__, used.tolist())))
 
 
 def take_cells(column: Floats | Cells, rows: Ints | slice) -> Floats | Cells:
-    return Cells(column.codes[rows], column.values) if isinstance(column, Cells) else column[rows]
+    return replace(column, codes=column.codes[rows]) if isinstance(column, Cells) else column[rows]

@@ -1,5 +1,6 @@
 """Where a task's rows go, whatever the format."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,8 @@ from knn_cli.plain_data import plain_data
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A quick look for one that is not a plain negative number, among cells between zero bytes.
+_MAYBE_FORMULA = re.compile(r"\0(?:[=+@\t\r]|-(?![0-9]+(?:\.[0-9]+)?\0))")
 
 
 @plain_data
@@ -36,8 +39,8 @@ class Heading:
         if clash := next((name for name in added if name in own), None):
             raise KnnError(
                 f"{source.name} already has a column {quoted(clash)}, which the output would add. "
-                "Rename it; or, for `predict`, choose the columns to pass through with --keep, or "
-                "another name with --as."
+                "Rename it, or choose the columns to pass through with --keep where there is one, "
+                "or for a prediction another name with --as."
             )
         if len(set(added)) < len(added):
             raise UsageError(f"The output would have two columns of one name: {listed(added)}.")
@@ -165,5 +168,12 @@ class Sink(ABC):
     def _escape_formulas(self, column: Floats | Cells) -> Floats | Cells:
         if not isinstance(column, Cells):
             return column
+        column = column.for_writing()
+        if not column.worked_out("may hold a formula", _may_hold_formula):
+            return column
         used = column.compact()
         return Cells(used.codes, list(map(self.escape_formula, used.values)))
+
+
+def _may_hold_formula(cells: Sequence[str]) -> bool:
+    return _MAYBE_FORMULA.search("\0".join(["", *cells, ""])) is not None

@@ -2,48 +2,16 @@
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, ranks_within, spaced
+from knn_cli.arrays import Floats, Ints, spaced
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.encoding import cells_of
 from knn_cli.files.cells import Cells
 from knn_cli.model.model import Model
-from knn_cli.plain_data import plain_data
+from knn_cli.search.finder import Listing
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.table import Column, Table
 
 _SAMPLED_ROWS = 256
-
-
-@plain_data
-class Listing:
-    """One entry for each pair of a query and a training row, in order."""
-
-    query: Ints
-    row: Ints
-    distance: Floats
-
-    @property
-    def rank(self) -> Ints:
-        return ranks_within(self.query) + 1
-
-
-def nearest_rows(
-    model: Model, queries: Encoded, k: int, radius: float | None, own_rows: Ints | None = None
-) -> Listing:
-    """The k nearest, or all within a `radius`, for which k is only how many are expected.
-
-    `own_rows` is the training row that each query is, if they are training rows.
-    """
-
-    def listed(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-        own = None if own_rows is None else own_rows.take(block)
-        each = found.listed(model.index.copies, k if radius is None else None, own)
-        each = each.where(queries.usable.take(block).take(each.query))
-        return each.query, each.row, each.distance
-
-    radii = None if radius is None else np.full(len(queries), radius)
-    searched = k if own_rows is None else k + 1
-    return Listing(*model.index.collect(queries.rows, searched, listed, radii))
 
 
 def most_within(model: Model, radius: float) -> int:

@@ -11,8 +11,10 @@ from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.naming import hints_from
 from knn_cli.dataset.queries import Queries
 from knn_cli.dataset.resolve import other_columns, resolve
+from knn_cli.dataset.same import Same
 from knn_cli.dataset.training_file import read_training_file
-from knn_cli.errors import KnnError, UsageError, counted
+from knn_cli.dataset.typed_rows import typed_rows
+from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
@@ -23,7 +25,8 @@ from knn_cli.model import listing
 from knn_cli.model.model import Model, check_k
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Names, Table
+from knn_cli.search.finder import Finder, Wanted
+from knn_cli.table import Names, Table, folded
 from knn_cli.validation.choose_k import fit_choosing_k
 from knn_cli.workers import in_order
 
@@ -37,8 +40,9 @@ class ReferenceRows:
 
     model: Model
     shown: Table
-    k: int
+    k: int | None  # None for all within the radius.
     radius: float | None
+    same: Table  # The columns of --same.
     source: Source | None = None  # Their file, unless they come from a model.
     notes: Sequence[str] = ()
 
@@ -49,36 +53,47 @@ def rows_of_file(
     options: Options,
     search: Search,
     show: Sequence[str],
+    same: Sequence[str],
     radius: float | None,
 ) -> ReferenceRows:
     if options.target is None and options.learn_map:
         raise UsageError("--learn-map needs a --target to learn from.")
-    options = options if radius is None else replace(options, k=1)
-    with open_source(path, reading, hints_from(options, *show)) as source:
+    has_k = radius is None or options.k is not None
+    options = options if has_k else replace(options, k=1)
+    with open_source(path, reading, hints_from(options, *show, *same)) as source:
         shown = source.names.find_all(show, "--show")
-        file, _ = read_training_file(source, options, shown, keep_id=True)
+        same = source.names.find_all(same, "--same")
+        named = (*options.features, *options.ignore)
+        options = replace(options, ignore=(*options.ignore, *(n for n in same if n not in named)))
+        file, _ = read_training_file(source, options, [*shown, *same], keep_id=True)
     model, notes = fit_choosing_k(*resolve(file), search)
-    table = other_columns(file, model.dataset.table, shown)
-    return ReferenceRows(model, table, model.spec.k, radius, source, notes)
+    table, agreed = (other_columns(file, model.dataset.table, names) for names in (shown, same))
+    return ReferenceRows(
+        model, table, model.spec.k if has_k else None, radius, agreed, source, notes
+    )
 
 
 def rows_of_model(
-    model: Model, show: Sequence[str], k: int | None, radius: float | None
+    model: Model, show: Sequence[str], same: Sequence[str], k: int | None, radius: float | None
 ) -> ReferenceRows:
     table = model.dataset.table
     try:
-        shown = Names(table.source, [n for n in table.columns if n != TIME]).find_all(
-            show, "--show"
-        )
+        names = Names(table.source, [name for name in table.columns if name != TIME])
+        shown, agreed = names.find_all(show, "--show"), table.only(names.find_all(same, "--same"))
     except KnnError as error:
         raise KnnError(f"{error} A model stores no others; --train can show any column.") from None
-    return ReferenceRows(model, table.only(shown), k or model.spec.k, radius)
+    if not all(column.is_text for column in agreed.columns.values()):
+        raise UsageError("With --model, --same takes only categories; --train can use any column.")
+    k = k or (model.spec.k if radius is None else None)
+    return ReferenceRows(model, table.only(shown), k, radius, agreed)
 
 
 def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list[str]:
     model = reference.model
     if reference.radius is None:
-        check_k(reference.k, len(model))
+        check_k(reference.k or 1, len(model))
+    if lacking := [name for name in reference.same.columns if name not in queries.own_names]:
+        raise KnnError(f"{queries.source.name} lacks {listed(lacking)}, which --same needs.")
     lister = _Lister(reference, queries.source, sink, queries.expected_rows)
 
     def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
@@ -89,23 +104,42 @@ def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list
     return queries.stream(work, sink, cells_a_row, "Searching", _NO_NEIGHBORS) + lister.notes
 
 
-def neighbors_within(reference: ReferenceRows, sink: Sink) -> list[str]:
-    """Each training row against the others."""
+def rows_named(model: Model, typed: Sequence[str]) -> Ints | None:
+    """The training rows that each --row names, if those give only the id."""
+    if (name := model.schema.id) is None or not typed or not all("=" in row for row in typed):
+        return None
+    reader = typed_rows(typed, [])
+    if list(map(folded, reader.names)) != [folded(name)]:
+        return None
+    column, rows = model.dataset.table[name], []
+    places = {value: place for place, value in enumerate(column.values)}
+    for value in map(str.strip, reader.first_cells[0]):
+        rows.append(np.flatnonzero(column.text_codes == places.get(value, len(places))))
+        if not len(rows[-1]):
+            raise KnnError(
+                f"{model.dataset.table.source} has no row whose {name} is {quoted(value)}."
+            )
+    return np.concatenate(rows)
+
+
+def neighbors_within(reference: ReferenceRows, sink: Sink, chosen: Ints | None = None) -> list[str]:
+    """Each training row, or each of those `chosen`, against the others."""
     model, id_column = reference.model, reference.model.schema.id
     if reference.radius is None:
-        check_k(reference.k, len(model) - 1, "other row")
-    lister = _Lister(reference, reference.source, sink, len(model))
+        check_k(reference.k or 1, len(model) - 1, "other row")
+    rows = np.arange(len(model)) if chosen is None else chosen
+    lister = _Lister(reference, reference.source, sink, len(rows))
     named = model.dataset.table.only(filter(None, [id_column]))
 
-    def work(rows: slice) -> object:
-        own = np.arange(rows.start, rows.stop)
-        return sink.format(lister.part(named.take(rows), id_column, model.encoded.take(rows), own))
+    def work(part: slice) -> object:
+        own = rows[part]
+        return sink.format(lister.part(named.take(own), id_column, model.encoded.take(own), own))
 
-    parts = list(slices(len(model), max(_LINES_A_BATCH // lister.k, 64)))
+    parts = list(slices(len(rows), max(_LINES_A_BATCH // lister.k, 64)))
     with progress.stage("Searching", len(parts)) as stage:
         for formatted in in_order(stage.counting(work), parts):
             sink.write(formatted)
-    unusable = EncodingNotes(unusable=model.encoded.notes.unusable)
+    unusable = EncodingNotes(unusable=int(np.count_nonzero(~model.encoded.usable[rows])))
     return unusable.about(named.source, _NO_NEIGHBORS) + lister.notes
 
 
@@ -115,7 +149,11 @@ class _Lister:
     ) -> None:
         self._reference, model, radius = reference, reference.model, reference.radius
         # For a radius, batches are sized as if each query had about the most neighbours there are.
-        self.k = reference.k if radius is None else listing.most_within(model, radius) + 1
+        self.k = reference.k or listing.most_within(model, radius or 0) + 1
+        columns = list(reference.same.columns.values())
+        self._same = Same(columns, model.schema.case_sensitive) if columns else None
+        groups = self._same.groups if self._same else None
+        self._finder = Finder(model.index, model.encoded.rows, groups)
         own = "query", "rank", listing.neighbor_heading(model), "distance"
         sink.begin(Heading.listing(source, own, list(reference.shown.columns)))
         model.expect(n_queries, self.k)
@@ -123,7 +161,12 @@ class _Lister:
 
     def part(self, table: Table, id_column: str | None, queries: Encoded, own: Ints | None) -> Part:
         model, shown = self._reference.model, self._reference.shown.columns.values()
-        found = listing.nearest_rows(model, queries, self.k, self._reference.radius, own)
+        groups, wanted = None, Wanted(self._reference.k, self._reference.radius, self.k)
+        if self._same and own is not None:
+            groups = self._same.groups.take(own)
+        elif self._same:
+            groups = self._same.groups_of([table[name] for name in self._reference.same.columns])
+        found = self._finder.find(queries.rows, np.flatnonzero(queries.usable), groups, wanted, own)
         rank = found.rank
         self._n_without_neighbors.append(int(queries.usable.sum() - (rank == 1).sum()))
         columns = [
@@ -139,4 +182,6 @@ class _Lister:
     def notes(self) -> list[str]:
         if not (count := sum(self._n_without_neighbors)):
             return []
-        return [f"{counted(count, 'row')} had no neighbour within {self._reference.radius:g}."]
+        radius = self._reference.radius
+        where = "under --same" if radius is None else f"within {radius:g}"
+        return [f"{counted(count, 'row')} had no neighbour {where}."]

@@ -64,7 +64,6 @@ FIT = "fit iris.csv -o m.knn --json"
             "tune-k iris.csv -t species --folds 3 --validation iris.csv",
             "--folds can have no effect",
         ),
-        (2, "neighbors --train iris.csv --radius 1 -k 2", "-k can have no effect"),
         (2, "outliers iris.csv -k auto", "needs a target"),
         (2, "inspect iris.csv --x 1 --y 2", "needs --plot"),
     ],

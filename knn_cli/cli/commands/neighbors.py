@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from knn_cli.cli.call import Call, Without
@@ -20,8 +21,12 @@ from knn_cli.plain_data import plain_data
 @plain_data
 class Arguments:
     radius: float | None = flag(
-        None, "List every row within this distance, not k.", "R", non_negative
+        None,
+        "List every row within this distance, or with -k the nearest of those.",
+        "R",
+        non_negative,
     )
+    same: tuple[str, ...] = flag((), "List only rows that agree on these.", "A,B", many="commas")
     show: tuple[str, ...] = flag((), "Columns of the neighbour to add.", "A,B", many="commas")
 
 
@@ -35,22 +40,23 @@ def neighbors(
     reading: Reading,
     general: Annotated[General, Without("json")],
 ) -> None:
-    """List each row's nearest training rows: similar items, duplicates, the nearest place.
+    """List each row's nearest training rows: similar items, the nearest places.
 
     Needs no target. With no DATA and no --row, each training row is matched against the others.
+    A --row that gives only the --id stands for that training row.
 
     Examples:
         knn neighbors --train airports.csv --row latitude=40.7,longitude=-74 --show name -k 3
-        knn neighbors --train customers.csv --id customer --radius 0
+        knn neighbors --train films.csv --id title --row title=Alien --same language -k 3
     """
     rows, source = rows.checked(call), one_source(call, source)
-    if arguments.radius is not None:
-        options = call.dropping(options, {"k": "--radius lists every row within it"})
+    if arguments.radius is not None and "k" not in call.typed:
+        options = replace(options, k=None)
     with session(general, [rows.data, source.model, source.train]) as current:
         from knn_cli.dataset.queries import open_queries
         from knn_cli.tasks import neighbors as task
 
-        show, radius = arguments.show, arguments.radius
+        show, same, radius = arguments.show, arguments.same, arguments.radius
         if source.model is not None:
             from knn_cli.model.storage import load_model
 
@@ -58,14 +64,26 @@ def neighbors(
             k = options.k if "k" in call.typed else None
             if isinstance(k, str):
                 raise UsageError("With --model, -k must be a number.")
-            reference = task.rows_of_model(load_model(source.model, search), show, k, radius)
+            reference = task.rows_of_model(load_model(source.model, search), show, same, k, radius)
         else:
             drop = drop_options_needing_target if options.target is None else drop_unused_options
             options = drop(call, options)
-            reference = task.rows_of_file(str(source.train), reading, options, search, show, radius)
-        if rows.data is None and not rows.row:
-            current.rows(lambda sink: task.neighbors_within(reference, sink), reference.notes)
+            reference = task.rows_of_file(
+                str(source.train), reading, options, search, show, same, radius
+            )
+        chosen = task.rows_named(reference.model, rows.row)
+        if chosen is not None or (rows.data is None and not rows.row):
+            current.rows(
+                lambda sink: task.neighbors_within(reference, sink, chosen), reference.notes
+            )
             return
         dataset = reference.model.dataset
-        with open_queries(dataset, rows.data, reading, rows.row, with_id=True) as queries:
+        with open_queries(
+            dataset,
+            rows.data,
+            reading,
+            rows.row,
+            optional=list(reference.same.columns),
+            with_id=True,
+        ) as queries:
             current.rows(lambda sink: task.neighbors_of(reference, queries, sink), reference.notes)

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from knn_cli.arrays import Floats
 from knn_cli.files.cells import Cells
 from knn_cli.files.csv.reader import CsvBatch, CsvReader
@@ -88,11 +90,25 @@ def csv_lines(
     def cell(text: str) -> bytes:
         return (quoted_cell(text, delimiter) or empty).encode(errors="replace")
 
+    def encoded(values: Sequence[str]) -> Any:
+        """With an empty cell last, for the code −1."""
+        joined = "\0".join([*values, ""])
+        needs_care = is_alone or delimiter == SPACES or joined.count("\0") != len(values)
+        if needs_care or quoted_cell(joined, delimiter) != joined:
+            return np.array([*map(cell, values), cell("")], object)
+        return np.array(joined.encode(errors="replace").split(b"\0"), object)
+
+    def texts(column: Cells) -> list[bytes]:
+        cells: list[bytes] = (
+            column.worked_out((delimiter, is_alone), encoded).take(column.codes).tolist()
+        )
+        return cells
+
     parts = [] if records is None else [records]
     for is_text, run in groupby(columns, lambda column: isinstance(column, Cells)):
         alike: list[Any] = list(run)
         if is_text:
-            parts += [column.compact().each(cell).tolist() for column in alike]
+            parts += [texts(column.for_writing()) for column in alike]
         else:
             parts.append(number_rows(alike, delimiter, mark, cell))
     if len(parts) == 1:

@@ -1,0 +1,53 @@
+"""The scripts that `knn match` is raced against: python -m benchmarks.match_peer JOB OPTIONS."""
+
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+
+
+def _write(first, second, rows, out):
+    first.join(second.iloc[rows].add_prefix("match_").reset_index(drop=True)).to_csv(
+        out, index=False
+    )
+
+
+def texts(peer, first, second, on, out):
+    first, second = (pd.read_csv(path, dtype=str).fillna("") for path in (first, second))
+    if peer == "skrub":
+        from skrub import fuzzy_join
+
+        joined = fuzzy_join(
+            first, second.add_prefix("match_"), left_on=on, right_on=[f"match_{n}" for n in on]
+        )
+        joined.to_csv(out, index=False)
+        return
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sparse_dot_topn import sp_matmul_topn
+
+    words = TfidfVectorizer(analyzer="char", ngram_range=(3, 3), dtype=np.float32)
+    mine, theirs = (
+        sum((each[name] + " " for name in on[1:]), each[on[0]] + " ") for each in (first, second)
+    )
+    theirs = words.fit_transform(theirs)
+    best = sp_matmul_topn(words.transform(mine), theirs.T.tocsr(), 1, n_threads=2)
+    _write(first, second, best.indices.take(best.indptr[:-1], mode="clip"), out)
+
+
+def places(peer, first, second, out):
+    from pykdtree.kdtree import KDTree
+
+    def on_sphere(frame):
+        north, east = np.radians(frame[["lat", "lon"]].to_numpy().T)
+        return np.column_stack(
+            [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+        )
+
+    first, second = pd.read_csv(first), pd.read_csv(second)
+    chord, rows = KDTree(on_sphere(second)).query(on_sphere(first))
+    _write(first.assign(distance=2 * 6371.0088 * np.arcsin(chord / 2)), second, rows, out)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](**json.loads(sys.argv[2]))

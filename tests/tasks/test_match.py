@@ -1,0 +1,152 @@
+"""`match`, and the parts of `neighbors` that share its search, against all the distances."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse.csgraph import connected_components
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from knn_cli.search import finder
+from tests import oracle
+from tests.conftest import write
+
+
+def people(name, n_rows, seed):
+    rng = np.random.default_rng(seed)
+    names = ["".join(rng.choice(list("abcde"), rng.integers(2, 8))) for _ in range(n_rows)]
+    frame = pd.DataFrame({"id": [f"{name}{n}" for n in range(n_rows)], "name": names})
+    frame = frame.assign(
+        age=rng.integers(20, 40, n_rows),
+        site=rng.choice(list("pqrs"), n_rows, p=[0.7, 0.2, 0.07, 0.03]),
+    )
+    frame.to_csv(name, index=False)
+    return frame
+
+
+def distances(first, second, on, same):
+    """Infinite where two rows cannot match."""
+    counts = (
+        CountVectorizer(analyzer="char", ngram_range=(3, 3))
+        .fit_transform(" " + pd.concat([first.name, second.name]) + " ")
+        .toarray()
+    )
+    mine, theirs = np.split(counts, [len(first)])
+    idf = np.log((1 + len(second)) / (1 + (theirs > 0).sum(axis=0))) + 1
+    text = np.maximum(1 - normalize(mine * idf) @ normalize(theirs * idf).T, 0).round(13)
+    age = np.abs(first.age.to_numpy()[:, None] - second.age.to_numpy()) / second.age.std(ddof=0)
+    apart = {
+        "name": np.where(text < 1, text, np.inf),
+        "age": age,
+        "name,age": np.sqrt(age**2 + 2 * text),
+    }[on]
+    return np.where(
+        same & (first.site.to_numpy()[:, None] != second.site.to_numpy()), np.inf, apart.round(10)
+    )
+
+
+@pytest.fixture(params=["", "all small", "all large"])
+def same(request, monkeypatch):
+    monkeypatch.setattr(finder, "_SMALL_GROUP", 10**9 if request.param == "all small" else 0)
+    return bool(request.param)
+
+
+@pytest.mark.parametrize("on", ["name", "age", "name,age"])
+@pytest.mark.parametrize("radius", [None, 0.45])
+@pytest.mark.parametrize("once", [False, True])
+def test_two_files(knn, same, on, radius, once):
+    first, second = people("a", 150, 0), people("b", 120, 1)
+    apart, expected = distances(first, second, on, same), {}
+    for query, row in zip(*np.unravel_index(apart.argsort(axis=None, kind="stable"), apart.shape)):
+        is_free = query not in expected and not (once and row in expected.values())
+        if is_free and apart[query, row] <= (radius or 1e9):
+            expected[query] = row
+    flags = (
+        f"--on {on}"
+        + " --same site" * same
+        + " --one-to-one" * once
+        + f" --radius {radius}" * bool(radius)
+    )
+    result = knn(f"match a b {flags}")
+    assert (
+        result.column("id") == first.id.tolist() and f"Matched {len(expected)} of 150" in result.err
+    )
+    assert result.column("match_id") == [
+        f"b{expected[q]}" if q in expected else "" for q in range(150)
+    ]
+    found = [float(cell) for cell in result.column("distance") if cell]
+    assert found == pytest.approx([apart[q, expected[q]] for q in sorted(expected)], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("on", "radius"), [("name", 0), ("name", 0.4), ("age", 0), ("name,age", 0.9)]
+)
+def test_one_file(knn, same, on, radius):
+    frame = people("a", 200, 0)
+    _, group = connected_components(distances(frame, frame, on, same) <= radius)
+    result = knn(f"match a --on {on} --radius {radius}" + " --same site" * same)
+    assert result.column("group") == [f"a{(group == each).argmax()}" for each in group]
+    assert result.column("group_size", int) == np.bincount(group)[group].tolist()
+
+
+def test_neighbors_with_same_k_and_radius(knn, same):
+    frame = people("a", 200, 0)
+    apart = distances(frame, frame, "age", same) + np.diag(np.full(200, np.inf))
+    expected = [
+        (f"a{q}", f"a{r}")
+        for q in range(200)
+        for r in apart[q].argsort(kind="stable")[:3]
+        if apart[q, r] <= 0.2
+    ]
+    command = "neighbors --train a --features age -k 3 --radius 0.2" + " --same site" * same
+    assert [(row["query"], row["neighbor"]) for row in knn(command).rows()] == expected
+    assert knn(command, "--row", "id=a7").column("neighbor") == [
+        r for q, r in expected if q == "a7"
+    ]
+    assert (
+        knn(command, "--row", f"age={frame.age[0]},site={frame.site[0]}").column("neighbor")[0]
+        == "a0"
+    )
+    assert "no row whose id is 'x'" in knn.fails(1, command, "-q", "--row", "id=x")
+
+
+def test_places_are_found_under_their_usual_names(knn):
+    write("a", "name,Lat,Lng,state\nAnn,40.7,-74,NY\nBo,,,NY\nCy,34,-118,ca\nDi,34,-118,\n")
+    write(
+        "b", "name,longitude,latitude,state\n=x,-74.1,40.7,NJ\n007,-73.8,40.70,NY\nLA,-119,35,CA\n"
+    )
+    result = knn("match a b --keep name --show name,latitude --same state --radius 50")
+    assert [list(row.values())[:3] for row in result.rows()] == [
+        ["Ann", "007", "40.70"],
+        *([n, "", ""] for n in ("Bo", "Cy", "Di")),
+    ]
+    kilometres = oracle.distances("haversine", np.array([[40.7, -73.8]]), np.array([40.7, -74]))
+    assert (
+        float(result.column("distance")[0]) == pytest.approx(kilometres[0])
+        and "kilometres" in result.err
+    )
+    assert knn("match a b").column("match_name") == ["'=x", "", "LA", "LA"]
+
+
+def test_case_accents_and_spacing_do_not_count_but_extra_letters_do(knn):
+    write("a", "name,city\nCAFÉ  Müller,Łódź\nCafe Muller Zzz,Lodz\nqqq,\n")
+    write("b", "company,city\nTea House,Paris\ncafe muller,Lodz\n")
+    exact, longer, unlike = knn("match a b --on name=company,city").column("distance")
+    assert (exact, unlike) == ("0", "") and 0.1 < float(longer) < 0.7
+
+
+def test_duplicates_keep_names_and_gaps_apart(knn):
+    write(
+        "a",
+        "name,age\nAnn,30\nBob,30\nann ,30\nAnn,\n,\n,\nCy,20\nDi,40\n".replace(
+            "\n,\n,\n", "\nNA,NA\nNA,NA\n"
+        ),
+    )
+    assert knn("match a").column("group", int) == [1, 2, 1, 4, 5, 6, 7, 8]
+
+
+def test_errors_name_both_files(knn):
+    write("a.csv", "size,x\nlarge,1\nsmall,2\n"), write("b.csv", "size,y\n10,1\n20,2\n")
+    for command in "a.csv b.csv", "b.csv a.csv", "a.csv b.csv --on x", "a.csv b.csv --ignore size":
+        error = knn.fails(1, f"match {command}")
+        assert "a.csv" in error and "b.csv" in error
