@@ -184,7 +184,9 @@ class Pairing:
         mine = self._first.sample(own)
         has_words = mine.is_text and mine.values and not any(map(is_number, mine.values))
         if theirs.is_text:
+            # A word after a number may be a street as well as a unit.
             differ = mine.numbers is not None and not mine.missing.all()
+            differ = differ and not any(map(str.isalpha, mine.style.unit or ""))
             differ = differ and not any(map(is_number, theirs.values))
         else:
             differ = bool(has_words) and theirs.vectors is None and not mine.is_date

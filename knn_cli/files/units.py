@@ -24,6 +24,11 @@ _BARE_MULTIPLIERS = ("k", "K", "M", "B")
 # Any other capital that touches a whole number makes a code, as in 13T.
 _UNIT_CAPITALS = "CFKLMVW"
 _ORDINALS = ("st", "nd", "rd", "th")
+# What follows a house's number: a name of several words, or a kind of street.
+_STREET = (
+    r"(?!Sq|Cu|Fl)[A-Z][a-z]+ .+|"
+    r"(?i:.+ (?:st|street|rd|road|ave?|avenue|ln|lane|dr|drive|way|blvd|pl|place|ct|court)\.?)"
+)
 # A unit is shared when this share of the cells has it, or all of them but one.
 _SHARED = 0.9
 # Odd cells among fewer values than this are values too, as in "2 door", "4 door", "other".
@@ -59,7 +64,11 @@ def _parts(cell: str) -> _Parts:
         multiplied = None
     if multiplied:
         number, after = f"{number}e{_EXPONENTS[multiplied[1]]}", multiplied[2] or ""
-    elif after in _ORDINALS or (is_code and after not in (*_UNIT_CAPITALS, *_BARE_MULTIPLIERS)):
+    elif (
+        (" " in after and re.fullmatch(_STREET, after))
+        or after in _ORDINALS
+        or (is_code and after not in (*_UNIT_CAPITALS, *_BARE_MULTIPLIERS))
+    ):
         return _Parts(cell)
     if not word and is_number(signed := sign + currency + number + after):
         return _Parts(signed, "", bool(footnote), bool(multiplied))

@@ -140,6 +140,8 @@ def join(
                 notes.add(more)
     every = np.concatenate(distances)
     summary = f"Matched {len(every):,} of {counted(n_rows, 'row')}.{_spread('Distances', every)}"
+    if reference.model.spec.metric == "haversine":  # A far place is no sign of another unit.
+        notes.ranges.clear()
     of_second = reference.model.encoded.notes.about(second.name)
     return [
         *first.notes,

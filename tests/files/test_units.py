@@ -22,6 +22,7 @@ def read(knn, cells, flags=""):
         ("300K|273.1K", 273.1, 300),
         ("6400*|6043|5120†", 5120, 6400),
         ("125 b|127|: |130 ep", 125, 130),
+        ("34.5Sq. Meter|80 Sq. Meter", 34.5, 80),
         ("1 year|10 years", 1, 10),
         ("85 m²|40.5 m2", 40.5, 85),
         ("-5°C|21.5 °C", -5, 21.5),
@@ -36,7 +37,7 @@ def test_numbers_with_a_note(knn, cells, low, high):
 
 @pytest.mark.parametrize(
     "cells",
-    ["13T|21R|14T", "13T|21T", "A11|A12", "Room 1|Room 2", "4th|5th", "12K|13A|14B", "2 door|4 door|other", "2 BHK|4 Bedroom", "5 mW|5 MW"],
+    ["13T|21R|14T", "13T|21T", "12 High St|14 High St", "4 elm road|9 elm road", "A11|A12", "Room 1|Room 2", "4th|5th", "12K|13A|14B", "2 door|4 door|other", "2 BHK|4 Bedroom", "5 mW|5 MW"],
 )  # fmt: skip
 def test_codes_stay_codes(knn, cells):
     assert read(knn, cells.split("|") * 10)[0]["kind"] == "category"
