@@ -25,10 +25,8 @@ _BARE_MULTIPLIERS = ("k", "K", "M", "B")
 _UNIT_CAPITALS = "CFKLMVW"
 _ORDINALS = ("st", "nd", "rd", "th")
 # What follows a house's number: a name of several words, or a kind of street.
-_STREET = (
-    r"(?!Sq|Cu|Fl)[A-Z][a-z]+ .+|"
-    r"(?i:.+ (?:st|street|rd|road|ave?|avenue|ln|lane|dr|drive|way|blvd|pl|place|ct|court)\.?)"
-)
+_STREET_WORDS = "st|street|rd|road|ave?|avenue|ln|lane|dr|drive|way|blvd|pl|place|ct|court"
+_STREET = rf"(?!Sq|Cu|Fl)[A-Z][a-z]+ .+|(?i:.+ (?:{_STREET_WORDS})\.?)"
 # A unit is shared when this share of the cells has it, or all of them but one.
 _SHARED = 0.9
 # Odd cells among fewer values than this are values too, as in "2 door", "4 door", "other".
