@@ -15,7 +15,7 @@ out most rows by a cheap estimate of their distance, and measures only the rest:
    k-th distance needs a higher limit than was guessed, that query is scanned again.
 
 Only step 5 decides anything, so every algorithm gives the same bytes. A poor estimate costs time,
-but never a neighbour.
+but never a neighbour. `finder` turns the result into lists of rows, within groups if need be.
 
 Rows are `points.Points`: numbers, categories, and texts, which are sparse `words.Words`. Most
 metrics, in `metrics/`, map rows to coordinates whose ordinary norm bounds the distance
