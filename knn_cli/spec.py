@@ -42,6 +42,14 @@ class Spec:
         plain = replace(self, k=1, k_rule=None, weights="uniform", class_weight="none")
         return replace(plain, local_linear=False, cutoff=None, chose_cutoff=False)
 
+    @property
+    def typed_cutoff(self) -> str | None:
+        """As --cutoff takes it."""
+        return self.cutoff and "{}={}".format(*self.cutoff)
+
+    def without_chosen_cutoff(self) -> "Spec":
+        return replace(self, cutoff=None, chose_cutoff=False) if self.chose_cutoff else self
+
     def for_rows(self, n_rows: int) -> "Spec":
         """Under any rule k starts at √n/2, on which `validation` may then improve."""
         if self.k_rule:

@@ -39,6 +39,11 @@ def cycle_sources(features: Iterable[str], names: Names) -> dict[str, str]:
     return {name: name.rpartition(".")[0] for name in features if name not in names.position}
 
 
+def names_in(table: Table) -> Names:
+    """The columns that a user can name."""
+    return Names(table.source, [name for name in table.columns if name != TIME])
+
+
 def with_derived(table: Table, sources: Sources) -> Table:
     more = {name: derived(name, table[source], table.source) for name, source in sources.items()}
     return replace(table, columns=table.columns | more) if more else table

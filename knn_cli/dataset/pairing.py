@@ -8,7 +8,7 @@ import numpy as np
 from knn_cli.dataset.coordinates import coordinates_among
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema, TrainingLayout
-from knn_cli.dataset.training_file import id_like_columns, with_numeric
+from knn_cli.dataset.training_file import id_like_columns, with_numeric, with_text
 from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.features.encoder import usable_rows
 from knn_cli.features.encoding import Encoding
@@ -90,7 +90,7 @@ class Pairing:
     def second_requests(self) -> dict[str, ColumnRequest]:
         kinds = ColumnRequest("number" if self._is_on_map else "measure"), ColumnRequest("text")
         requests = {name: kinds[name in self._texts] for name in self.pairs}
-        return _with_text(with_numeric(requests, self._second), list(self.same))
+        return with_text(with_numeric(requests, self._second), self.same)
 
     def dataset(self, table: Table) -> tuple[Dataset, Spec]:
         """Of the rows that have something to be compared by."""
@@ -121,9 +121,8 @@ class Pairing:
         table = self._encodable(table)
         features |= {TEXT: encodings["trigrams"]} if self._texts else {}
         table = table.take(np.flatnonzero(usable_rows(table, features)))
-        if (
-            self._first is self._second
-        ):  # A gap is filled with the median, but is no duplicate of it.
+        if self._first is self._second:
+            # A gap is filled with the median, but is no duplicate of it.
             gaps = {
                 f" no {name}": table[name].missing
                 for name in self._features
@@ -146,9 +145,7 @@ class Pairing:
             self.pairs[name]: ColumnRequest(each.reads, False, self._styles[name], name in numeric)
             for name, each in self._features.items()
         }
-        return _with_text(
-            requests, [*map(self.pairs.__getitem__, self._texts), *self.same.values()]
-        )
+        return with_text(requests, [*map(self.pairs.__getitem__, self._texts), *self.same.values()])
 
     def queries(self, table: Table) -> Table:
         return self._encodable(
@@ -172,9 +169,8 @@ class Pairing:
             texts = (
                 Cells(table[name].text_codes, table[name].values).each(str) for name in self._texts
             )
-            cells = Cells.of(
-                ["", *(" ".join(row).strip() for row in zip(*texts))]
-            )  # The empty text gets the code 0.
+            # The empty text comes first, so that it gets the code 0.
+            cells = Cells.of(["", *(" ".join(row).strip() for row in zip(*texts))])
             columns[TEXT] = Column(TEXT, None, cells.codes[1:] + MISSING, cells.values[1:])
         return replace(table, columns=columns)
 
@@ -196,12 +192,3 @@ class Pairing:
                 f"{quoted(own)} holds {kinds[0]} in {self._first.name}, but {quoted(name)} holds "
                 f"{kinds[1]} in {self._second.name}. Choose other columns with --on."
             )
-
-
-def _with_text(
-    requests: dict[str, ColumnRequest], names: Sequence[str]
-) -> dict[str, ColumnRequest]:
-    texts = {
-        name: replace(requests.get(name, ColumnRequest("text")), keep_text=True) for name in names
-    }
-    return requests | texts

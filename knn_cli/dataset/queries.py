@@ -9,7 +9,7 @@ from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.derived import TIME, derived
 from knn_cli.dataset.matching import features_in_order, match_columns
 from knn_cli.dataset.schema import Schema
-from knn_cli.dataset.training_file import id_like_columns
+from knn_cli.dataset.training_file import id_like_columns, with_text
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
@@ -22,7 +22,7 @@ from knn_cli.table import Table, folded
 # Cells of output made from one batch, which bounds memory when k or the classes are many.
 _OUTPUT_CELLS = 1 << 21
 # A batch has a query for this many training rows, so that its queries share the leaves of a tree.
-_TRAINING_ROWS_A_QUERY = 8
+TRAINING_ROWS_A_QUERY = 8
 _MOST_HINTED_VALUES = 1000
 
 
@@ -96,7 +96,7 @@ class Queries:
             part, notes = work(batch, self._renamed(table))
             return sink.format(part), notes
 
-        least_rows = self._n_training // _TRAINING_ROWS_A_QUERY
+        least_rows = self._n_training // TRAINING_ROWS_A_QUERY
         most_rows, total = max(_OUTPUT_CELLS // cells_a_row, 64), EncodingNotes()
         for part, notes in self.source.stream(
             self._requests, formatted, least_rows, most_rows, label
@@ -129,9 +129,7 @@ class Queries:
     def _add_text(self, name: str | None, own: str | None) -> None:
         if name and own:
             self.own_names[name] = own
-            self._requests[own] = replace(
-                self._requests.get(own, ColumnRequest("text")), keep_text=True
-            )
+            self._requests = with_text(self._requests, [own])
 
     def _other_identifier(self, dataset: Dataset) -> str | None:
         """A column that names the queries, although the model stores none like it."""

@@ -94,7 +94,7 @@ def options_for(spec: Spec, options: Options) -> Options:
         weights=spec.weights,
         scale=None if spec.scale == OWN_SCALE else spec.scale,
         class_weight=spec.class_weight,
-        cutoff=spec.cutoff and "{}={}".format(*spec.cutoff),
+        cutoff=spec.typed_cutoff,
         feature_weights=("learn",) if spec.learns_weights else given,
         learn_map=spec.learn_map,
         local_linear=spec.local_linear,

@@ -93,8 +93,7 @@ def read_training_file(
     options = with_real_names(options, source.names)
     requests = requests_for(source, options, [each.metric for each in variants(options)], time)
     id_like = [] if options.id else id_like_columns(source)
-    for name in *also, *(id_like if keep_id else ()):
-        requests[name] = replace(requests.get(name, ColumnRequest("text")), keep_text=True)
+    requests = with_text(requests, [*also, *(id_like if keep_id else ())])
     table, batches = source.read(requests)
     reading, notes = source.reading, source.notes
     layout = TrainingLayout(
@@ -137,6 +136,12 @@ def requests_for(
     if options.target is not None:
         requests[options.target] = target_request(source, options.target, options)
     return with_numeric(with_measures(requests, source, [*cycles.values(), time]), source)
+
+
+def with_text(requests: dict[str, ColumnRequest], names: Iterable[str]) -> dict[str, ColumnRequest]:
+    """These columns are read as text, as well as in any way that they were to be."""
+    text = ColumnRequest("text")
+    return requests | {name: replace(requests.get(name, text), keep_text=True) for name in names}
 
 
 def with_measures(

@@ -66,6 +66,7 @@ class Encoding(ABC):
     # Whether it makes several numbers or words that weigh as one column. `impute` cannot fill such
     # a block, and a metric of sets cannot compare it.
     is_block: ClassVar[bool] = False
+    makes_words: ClassVar[bool] = False
     fills_with_median: ClassVar[bool] = True  # Or else a gap is equally far from all values.
     limit: ClassVar[float] = math.inf  # The largest size that its numbers can have.
 
@@ -102,10 +103,6 @@ class Encoding(ABC):
     def n_values(self) -> int | None:
         """How many codes it makes, if it makes codes."""
         return None
-
-    @property
-    def makes_words(self) -> bool:
-        return False
 
     def fits_column(self, column: Column) -> bool:
         """Whether fields that were read from a file could have come from this column."""

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Self
 
 from knn_cli.arrays import Floats, Ints, slices
@@ -67,6 +67,14 @@ class Batch(ABC):
         if len(self) <= most_rows:
             return iter([self])
         return map(self.take, slices(len(self), most_rows))
+
+
+def with_rows(batches: Iterable[Batch]) -> Iterator[tuple[Batch, slice]]:
+    """Each batch, and which of all their rows it holds."""
+    first = 0
+    for batch in batches:
+        yield batch, slice(first, first + len(batch))
+        first += len(batch)
 
 
 class Reader(ABC):

@@ -12,7 +12,7 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.files.cells import Cells, take_cells
 from knn_cli.files.numbers import is_number
-from knn_cli.files.reader import Batch
+from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.source import Source
 from knn_cli.plain_data import plain_data
 
@@ -116,11 +116,8 @@ class RowsAsTyped:
 
     def with_added(self, columns: Sequence[Floats | Cells]) -> Iterator[Part]:
         """Each column has a cell for every row."""
-        first = 0
-        for batch in self.batches:
-            rows = slice(first, first + len(batch))
+        for batch, rows in with_rows(self.batches):
             yield Part(batch, [take_cells(column, rows) for column in columns])
-            first = rows.stop
 
 
 class Sink(ABC):

@@ -12,7 +12,7 @@ import numpy as np
 
 from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import KnnError
-from knn_cli.files.reader import Batch
+from knn_cli.files.reader import Batch, with_rows
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Table, about_cell
 
@@ -125,7 +125,5 @@ def _is_sum(numbers: Floats, sums: Floats) -> Bools:
 
 def _labelled_rows(batches: Sequence[Batch]) -> Iterator[int]:
     """Counted through all the batches."""
-    first = 0
-    for batch in batches:
-        yield from (first + row for row in batch.labelled_totals())
-        first += len(batch)
+    for batch, rows in with_rows(batches):
+        yield from (rows.start + row for row in batch.labelled_totals())

@@ -18,6 +18,11 @@ def _groups_in(order: Ints, groups: Ints) -> Ints:
     return found.take(first.argsort())
 
 
+def first_of_each(order: Ints, repeats: Ints) -> Ints:
+    """The rows of the order that are the first of their record."""
+    return order.take(np.sort(np.unique(repeats.take(order), return_index=True)[1]))
+
+
 def dealt_folds(order: Ints, n_folds: int, classes: Ints | None) -> Ints:
     """Each row's fold. Rows go to the folds in turn, class by class, so each gets its share."""
     folds = np.empty(len(order), np.intp)
@@ -27,7 +32,7 @@ def dealt_folds(order: Ints, n_folds: int, classes: Ints | None) -> Ints:
 
 def repeat_folds(order: Ints, n_folds: int, repeats: Ints, classes: Ints | None) -> Ints:
     """As `dealt_folds`, with each record dealt once and its repeats following it."""
-    first = order.take(np.sort(np.unique(repeats.take(order), return_index=True)[1]))
+    first = first_of_each(order, repeats)
     own_classes = None if classes is None else classes.take(first)
     folds = np.empty(len(first), np.intp)
     folds[repeats.take(first)] = dealt_folds(np.arange(len(first)), n_folds, own_classes)

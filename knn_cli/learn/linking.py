@@ -14,7 +14,6 @@ _BITS = 32
 
 def one_to_one(
     finder: Finder,
-    n_rows: int,
     queries: Points,
     asked: Ints,
     groups: Ints | None,
@@ -25,6 +24,7 @@ def one_to_one(
     Each round lists a few free rows for each waiting query, and ends when one of them runs out.
     """
     row_of, distance_of = np.full(len(queries), -1), np.zeros(len(queries))
+    n_rows = len(finder.rows)
     is_taken, k = [False] * n_rows, _FIRST_K
     while len(asked) and len(free := np.flatnonzero(np.logical_not(is_taken))):
         found = (finder if len(free) == n_rows else finder.among(free)).find(
@@ -53,8 +53,9 @@ def _rounded(distances: Floats) -> Floats:
     return rounded
 
 
-def linked(finder: Finder, rows: Points, groups: Ints | None, radius: float) -> tuple[Ints, Floats]:
+def linked(finder: Finder, radius: float) -> tuple[Ints, Floats]:
     """For each row, the first that it reaches by steps within the radius; and its shortest step."""
+    rows, groups = finder.rows, finder.groups
     first, nearest = np.arange(len(rows)), np.full(len(rows), np.nan)
     every = np.arange(len(rows))
     for part in slices(len(rows), _ROWS_AT_ONCE):

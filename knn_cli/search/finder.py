@@ -53,7 +53,7 @@ class Wanted:
 class Finder:
     def __init__(self, index: Index[Any], rows: Points, groups: Ints | None) -> None:
         """`index` is of the `rows`. A row or a query whose group is negative is in none."""
-        self._index, self._rows, self._groups = index, rows, groups
+        self._index, self.rows, self.groups = index, rows, groups
         self._own_indexes: dict[int, Index[Any]] = {}
         if groups is not None:
             self._sizes = np.bincount(groups + 1, minlength=2)
@@ -61,7 +61,7 @@ class Finder:
             self._metric = type(index.metric)(index.metric.geometry, rows)
 
     def among(self, rows: Ints) -> "Finder":
-        points, groups = self._rows.take(rows), None if self._groups is None else self._groups[rows]
+        points, groups = self.rows.take(rows), None if self.groups is None else self.groups[rows]
         return Finder(self._index.over(points), points, groups)
 
     def find(
@@ -101,7 +101,7 @@ class Finder:
     ) -> tuple[Ints, Ints, Floats]:
         members = self._members[self._starts[slot] : self._starts[slot + 1]]
         if slot not in self._own_indexes:
-            self._own_indexes[slot] = self._index.over(self._rows.take(members))
+            self._own_indexes[slot] = self._index.over(self.rows.take(members))
         places = None if own is None else members.searchsorted(own)
         query, row, distance = _listed(self._own_indexes[slot], queries, asked, wanted, places)
         return query, members.take(row), distance
@@ -115,7 +115,7 @@ class Finder:
         if wanted.k is not None:
             found = found.nearest(wanted.k + (own is not None))
         found = found.listed(
-            Copies.none(len(self._rows)), wanted.k, None if own is None else own[asked]
+            Copies.none(len(self.rows)), wanted.k, None if own is None else own[asked]
         )
         return asked.take(found.query), found.row, found.distance
 

@@ -55,7 +55,7 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
     dataset = replace(dataset, notes=notes, left_out=dict.fromkeys(others, "not in the model"))
     spec = model.spec.for_rows(len(dataset))
     if spec.cutoff:  # The new rows may have made another spelling of its label the commonest.
-        respelled = with_cutoff(spec, "{}={}".format(*spec.cutoff), dataset)
+        respelled = with_cutoff(spec, spec.typed_cutoff, dataset)
         spec = replace(spec, cutoff=respelled.cutoff)
     larger, notes = fit_choosing_k(dataset, spec, model.search)
     return larger, len(new), notes

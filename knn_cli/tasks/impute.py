@@ -9,7 +9,7 @@ from knn_cli import progress
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
-from knn_cli.files.reader import Batch
+from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.sink import Edit, Heading, Part, Sink
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import imputed_cells
@@ -95,15 +95,13 @@ def _cannot_fill(name: str, reason: str) -> KnnError:
 
 def _parts(batches: list[Batch], edits: list[Edit], indicator: bool) -> Iterator[Part]:
     """Each batch with its share of the whole file's edits."""
-    first = 0
-    for batch in batches:
+    for batch, rows in with_rows(batches):
         own = []
         for edit in edits:
-            inside = slice(*edit.rows.searchsorted([first, first + len(batch)]))
-            own.append(Edit(edit.place, edit.rows[inside] - first, edit.cells[inside]))
+            inside = slice(*edit.rows.searchsorted([rows.start, rows.stop]))
+            own.append(Edit(edit.place, edit.rows[inside] - rows.start, edit.cells[inside]))
         marks = [np.bincount(edit.rows, minlength=len(batch)) for edit in own] if indicator else []
         yield Part(batch, marks, own)
-        first += len(batch)
 
 
 def _about_filling(n_filled: dict[str, int], n_gaps: int, left_out: Mapping[str, str]) -> list[str]:

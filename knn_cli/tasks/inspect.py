@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from knn_cli.dataset.derived import TIME, cycle_sources, with_derived
+from knn_cli.dataset.derived import cycle_sources, names_in, with_derived
 from knn_cli.dataset.naming import hints_from, with_real_names
 from knn_cli.dataset.queries import open_queries
 from knn_cli.dataset.resolve import options_for, resolve
@@ -23,7 +23,7 @@ from knn_cli.model.regions import Regions, regions_of
 from knn_cli.model.storage import SIGNATURE_BYTES, is_model, read_model
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Names, Table
+from knn_cli.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
 _FIRST_ROWS = 5
@@ -116,7 +116,7 @@ def decision_regions(
     """A model fitted on these two columns alone, their real names, and its regions."""
     if options.target is None:
         raise UsageError("Decision regions need a --target.")
-    names = Names(table.source, [name for name in table.columns if name != TIME])
+    names = names_in(table)
     x, y = names.find(axes[0], "--x"), names.find(axes[1], "--y")
     if len({x, y, options.target}) < 3:
         raise UsageError("--x, --y and the target must be three different columns.")

@@ -7,13 +7,13 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.pairing import Pairing
+from knn_cli.dataset.queries import TRAINING_ROWS_A_QUERY
 from knn_cli.dataset.same import Same
-from knn_cli.dataset.training_file import id_like_columns
+from knn_cli.dataset.training_file import id_like_columns, with_text
 from knn_cli.errors import counted
 from knn_cli.features.encoding import cells_of
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.cells import Cells
-from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
 from knn_cli.files.sink import Heading, Part, RowsAsTyped, Sink
@@ -123,14 +123,14 @@ def join(
         if is_one_to_one:
             table, batches = first.read(requests)
             rows, asked, groups, notes = reference.queries(table)
-            found = one_to_one(reference.finder, len(reference.model), rows, asked, groups, radius)
+            found = one_to_one(reference.finder, rows, asked, groups, radius)
             n_rows, distances = len(table), [found.distance]
             for part in RowsAsTyped(first, batches).with_added(columns(found, n_rows)):
                 sink.write(sink.format(part))
         else:
             if reference.groups is None:
                 reference.model.expect(first.reader.expected_rows or 0, 1)
-            least_rows = len(reference.model) // 8
+            least_rows = len(reference.model) // TRAINING_ROWS_A_QUERY
             for formatted, count, own, more in first.stream(
                 requests, nearest, least_rows, _MOST_ROWS_A_BATCH, "Matching"
             ):
@@ -162,22 +162,15 @@ def find_duplicates(
         kept = source.names.find_all(request.keep, "--keep") or None
         sink.begin(Heading.annotating(source, ["group", "group_size"], kept))
         ids = [source.names.find(options.id, "--id")] if options.id else id_like_columns(source)[:1]
-        requests = dict.fromkeys(ids, ColumnRequest("text")) | pairing.second_requests()
-        table, batches = source.read(
-            requests | {n: replace(requests[n], keep_text=True) for n in ids}
-        )
+        table, batches = source.read(with_text(pairing.second_requests(), ids))
     reference = _Reference(pairing, table, options, search)
     # Equal rows are linked once, or a thousand of them would make a million pairs.
     keys, groups = reference.model.index.copies.of_row, reference.groups
     if groups is not None:
         keys = np.where(groups < 0, -1 - np.arange(len(keys)), keys * (groups.max() + 1) + groups)
     copies = Copies.of_keys(keys)
-    leader, nearest = linked(
-        reference.finder.among(copies.first),
-        reference.model.encoded.rows.take(copies.first),
-        None if groups is None else groups.take(copies.first),
-        reference.radius_for(request.radius or 0.0) or 0.0,
-    )
+    radius = reference.radius_for(request.radius or 0.0) or 0.0
+    leader, nearest = linked(reference.finder.among(copies.first), radius)
     first = np.arange(len(table))
     first[reference.places] = reference.places[copies.first[leader[copies.of_row]]]
     sizes = np.bincount(first).take(first)

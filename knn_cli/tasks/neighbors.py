@@ -7,7 +7,7 @@ import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import Ints, slices
-from knn_cli.dataset.derived import TIME
+from knn_cli.dataset.derived import names_in
 from knn_cli.dataset.naming import hints_from
 from knn_cli.dataset.queries import Queries
 from knn_cli.dataset.resolve import other_columns, resolve
@@ -26,7 +26,7 @@ from knn_cli.model.model import Model, check_k
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.finder import Finder, Wanted
-from knn_cli.table import Names, Table, folded
+from knn_cli.table import Table, folded
 from knn_cli.validation.choose_k import fit_choosing_k
 from knn_cli.workers import in_order
 
@@ -78,7 +78,7 @@ def rows_of_model(
 ) -> ReferenceRows:
     table = model.dataset.table
     try:
-        names = Names(table.source, [name for name in table.columns if name != TIME])
+        names = names_in(table)
         shown, agreed = names.find_all(show, "--show"), table.only(names.find_all(same, "--same"))
     except KnnError as error:
         raise KnnError(f"{error} A model stores no others; --train can show any column.") from None

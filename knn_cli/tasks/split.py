@@ -15,6 +15,7 @@ from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE, counts_rows
 from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
+from knn_cli.files.reader import with_rows
 from knn_cli.files.sink import Heading, Part, Sink
 from knn_cli.files.source import Source
 from knn_cli.learn import folds
@@ -50,11 +51,8 @@ def split(
     result = _divided(table, source, options, validation, test_size)
     for sink, is_chosen in zip(sinks, (~result.is_test, result.is_test)):
         sink.begin(Heading(source, None, is_copy=True))
-        first = 0
-        for batch in batches:
-            rows = np.flatnonzero(is_chosen[first : first + len(batch)])
-            sink.write(sink.format(Part(batch.take(rows))))
-            first += len(batch)
+        for batch, rows in with_rows(batches):
+            sink.write(sink.format(Part(batch.take(np.flatnonzero(is_chosen[rows])))))
         sink.end()
     return result
 

@@ -42,8 +42,7 @@ class Contest:
 
 def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
     base = replace(base, kriging=False, log_target=False, learns_weights=False)
-    if base.chose_cutoff:
-        base = replace(base, cutoff=None, chose_cutoff=False)
+    base = base.without_chosen_cutoff()
     enough = _ENOUGH_TO_RANK if score == "roc_auc" else _ENOUGH_ROWS
 
     def entered(spec: Spec) -> tuple[float, Swept]:
@@ -80,7 +79,7 @@ def _contenders(dataset: Dataset, base: Spec) -> list[Spec]:
     if target.labels is None and target.values.min() >= 0 and _skewness(target.values) > _SKEWED:
         contenders.append(replace(base, kriging=True, log_target=True))
     # Kriging sees a text only through a score for each class, which may lose what its words share.
-    has_text = any(encoding.reads == "text" and encoding.is_block for encoding in features.values())
+    has_text = any(encoding.makes_words for encoding in features.values())
     if len(features) > 1 and (not can_krige or (has_text and target.labels is not None)):
         contenders.append(replace(base, learns_weights=True))
     return [*contenders, base]

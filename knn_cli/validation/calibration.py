@@ -7,6 +7,7 @@ import numpy as np
 from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
+from knn_cli.learn.folds import first_of_each
 from knn_cli.learn.intervals import CALIBRATION_ROWS, Calibration, spread_in
 from knn_cli.learn.votes import VoteRule
 from knn_cli.model.model import Model
@@ -62,7 +63,7 @@ def _by_folds(model: Model, scheme: Folds) -> list[Calibration]:
 
 def _one_of_each_record(model: Model, rows: Ints) -> Ints:
     if (repeats := model.dataset.repeats) is not None:
-        rows = rows.take(np.sort(np.unique(repeats.take(rows), return_index=True)[1]))
+        rows = first_of_each(rows, repeats)
     return rows[:CALIBRATION_ROWS]
 
 

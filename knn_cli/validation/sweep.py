@@ -73,8 +73,7 @@ def usable_ks(wanted: Sequence[int], scheme: Scheme, notes: list[str]) -> list[i
 
 def with_best_k(spec: Spec, scheme: Scheme) -> Spec:
     """What `-k auto` stands for."""
-    if spec.chose_cutoff:
-        spec = replace(spec, cutoff=None, chose_cutoff=False)
+    spec = spec.without_chosen_cutoff()
     score = default_score(scheme.dataset, spec)
     specs = [replace(spec, k=k) for k in usable_ks(Sweep().ks, scheme, [])]
     swept = swept_from(scheme, scheme.held_out(specs, detail_for(score)), specs, score)

@@ -18,6 +18,7 @@ from knn_cli.table import Column, Table
 @plain_data
 class Text(Encoding):
     name, label, priority, reads, is_block = "words", "text", 3, "text", True
+    makes_words = True
 
     values: Sequence[str] = ()  # The words, sorted.
     idf: Sequence[float] = ()
@@ -44,10 +45,6 @@ class Text(Encoding):
         wordless = words.word.take(words.offsets[:-1]) == words.n_words - 1
         notes.wordless[name] = int(np.count_nonzero(wordless & ~table[name].missing))
         return EncodedColumn(words=words)
-
-    @property
-    def makes_words(self) -> bool:
-        return True
 
     @cached_property
     def _vocabulary(self) -> tuple[dict[str, int], Floats]:

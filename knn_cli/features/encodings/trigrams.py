@@ -24,6 +24,7 @@ _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "
 @plain_data
 class Trigrams(Encoding):
     name, label, reads, is_block = "trigrams", "text", "text", True
+    makes_words = True
 
     keys: Sequence[int] = ()  # Three code points in each, sorted.
     idf: Sequence[float] = ()  # For each of those, and last for one that training did not have.
@@ -61,10 +62,6 @@ class Trigrams(Encoding):
         weight = np.sqrt(squares / np.where(totals, totals, 1).take(cell))
         cells = Words(offsets_of(np.bincount(cell)), word, weight, unknown + 2, np.ones(n_cells))
         return EncodedColumn(words=cells.take(column.text_codes.astype(np.intp) % n_cells))
-
-    @property
-    def makes_words(self) -> bool:
-        return True
 
     @cached_property
     def _arrays(self) -> tuple[Ints, Floats]:

@@ -31,8 +31,12 @@ class Input:
     n_values: int = 0
     words: Words | None = None
 
+    @property
+    def is_scored(self) -> bool:
+        return self.words is not None or self.n_values > MOST_VALUES
+
     def scored_words(self) -> Words | None:
-        if self.codes is not None and self.n_values > MOST_VALUES:
+        if self.codes is not None and self.is_scored:
             return word_scores.as_words(self.codes, self.n_values)
         return self.words
 
@@ -175,7 +179,7 @@ def _values(
             add("category", each.codes[rows], feature)
         if each.words is not None:
             add("flags", word_scores.has_words(each.words.take(rows), next(of_texts)), feature)
-        if n_scored and (each.words is not None or each.n_values > MOST_VALUES):
+        if n_scored and each.is_scored:
             # Not ramps, which would magnify the small differences between the folds' scores.
             add("block", scores[rows, n_used : n_used + n_scored], feature)
             n_used += n_scored
