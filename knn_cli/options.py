@@ -76,6 +76,9 @@ class Reading:
 
     panel: ClassVar[str] = "Reading (worked out from the file unless given)"
 
+    sheet: str | None = flag(
+        None, "A workbook's sheet, by name or from 1.", "NAME", shown_default="the first"
+    )
     delimiter: str | None = flag(
         None, "What separates cells: a character, tab or space.", "CHAR", _delimiter, short="-d"
     )

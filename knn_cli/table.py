@@ -22,6 +22,7 @@ MISSING = -1
 # Sources that are not files.
 TYPED_ROWS = "--row"
 FRAME = "the data frame"
+_NAMES_WITHOUT_LINES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".feather")
 
 DateOrder = Literal["", "day_first", "month_first"]
 
@@ -49,6 +50,7 @@ class Column:
     values: Sequence[str] = ()  # Distinct cells, without outer spaces. Some may be unused.
     vectors: Floats | None = None  # (n_rows, length) NaN throughout where missing
     is_date: bool = False
+    is_declared_number: bool = False  # By its file, so that it is no class however few its values.
     style: Style = Style()
     # Why the column cannot be read as the numbers that it mostly holds; an error if it is used.
     problem: str | None = None
@@ -206,8 +208,10 @@ class Table:
 
 
 def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -> str:
-    places = {TYPED_ROWS: f"--row {line}", FRAME: f"{source}, row {line}"}
-    place = places.get(source, f"{source}, line {line}")
+    has_rows = source == FRAME or source.lower().endswith(_NAMES_WITHOUT_LINES)
+    place = f"{source}, {'row' if has_rows else 'line'} {line}"
+    if source == TYPED_ROWS:
+        place = f"--row {line}"
     return f"{place}, column {quoted(column)}: {quoted(cell)} {complaint}"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from knn_cli.dataset.queries import Queries, with_training_gaps
 from knn_cli.files.cells import Cells
-from knn_cli.files.memory import Frame, frame_of
+from knn_cli.files.frame import Frame, frame_of
 from knn_cli.files.source import Source
 from knn_cli.model import storage
 from knn_cli.model.predictor import NO_PREDICTION, Predictor

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class Session:
     def __init__(self, general: General, main: Output, files: list[Output]) -> None:
         self.general, self._main, self.files = general, main, files
+        self.sink: Sink | None = None
         self._text = ""
         self.notes: list[str] = []
         self._warnings: Sequence[str] = ()
@@ -69,17 +70,29 @@ class Session:
 
     def rows(self, write: Callable[["Sink"], Sequence[str]], notes: Sequence[str] = ()) -> None:
         """`write` is a task: it is given the sink for its rows, and gives its notes."""
+        sink = self.sink
+        assert sink is not None, "the session was not opened for rows"
+        self.notes = [*notes, *write(sink), *sink.notes]
+        sink.end()
         if self.is_on_terminal:
             from knn_cli.display.preview import Preview
             from knn_cli.display.tables import rendered, width_of
 
-            self.notes = [*notes, *write(preview := Preview()), *preview.notes]
-            self._text = rendered(preview.report(width_of(True)), True)
-        else:
-            from knn_cli.files.formats import sink_for
+            assert isinstance(sink, Preview)
+            self._text = rendered(sink.report(width_of(True)), True)
 
-            self.notes = [*notes, *write(sink := sink_for(self._main)), *sink.notes]
-            sink.end()
+    def choose_format(self, writes_rows: bool) -> None:
+        """It is done first, so that a wrong name for -o costs no work."""
+        from knn_cli.files.formats import check_report_name, sink_for
+
+        if not writes_rows:
+            check_report_name(self.general.output or "")
+        elif self.is_on_terminal:
+            from knn_cli.display.preview import Preview
+
+            self.sink = Preview()
+        else:
+            self.sink = sink_for(self._main)
 
     def show(self) -> None:
         quiet = self.general.quiet
@@ -95,11 +108,16 @@ class Session:
 
 @contextmanager
 def session(
-    general: General, inputs: Iterable[str | None], *files: str | None, durable: bool = False
+    general: General,
+    inputs: Iterable[str | None],
+    *files: str | None,
+    writes_rows: bool = False,
+    durable: bool = False,
 ) -> Iterator[Session]:
     """Open -o and the other `files`, of which any may be None for not wanted."""
     with outputs(general.output, *files, inputs=[*inputs, general.config]) as opened:
         current = Session(general, opened[0], opened[1:])
+        current.choose_format(writes_rows)
         try:
             with progress_bar(general.quiet):
                 yield current

@@ -31,7 +31,8 @@ class Preview(Sink):
     def write(self, formatted: Part) -> None:
         part, room = formatted, slice(_ROWS - len(self._first))
         if len(self._first) < _ROWS:
-            kept = [cells.each(str)[room].tolist() for cells in part.kept_cells(self.heading)]
+            columns = part.kept_cells(self.heading.kept_places)
+            kept = [cells.each(str)[room].tolist() for cells in columns]
             added = [self._texts(take_cells(column, room)) for column in part.added]
             self._first += map(list, zip(*kept, *added))
         self._n_rows += len(part)
@@ -44,15 +45,9 @@ class Preview(Sink):
             return list(map(_rounded, column.compact().each(str)))
         return [_rounded(number_text(value, self.heading.mark)) for value in column.tolist()]
 
-    def _names(self) -> list[str]:
-        source, kept = self.heading.source, self.heading.kept
-        if source is None or kept is not None:
-            return [*(kept or ()), *self.heading.added]
-        unnamed = () if source.reading.names else source.reader.unnamed
-        return [*("" if n in unnamed else n for n in source.names.all), *self.heading.added]
-
     def report(self, width: int) -> Iterator[RenderableType]:
-        header, n_kept = self._names(), len(self.heading.kept_places)
+        header = ["" if name in self.heading.unnamed else name for name in self.heading.names]
+        n_kept = len(self.heading.kept_places)
         wanted = [*range(n_kept, len(header)), *range(n_kept)]
         made, n_shown = tables.fitting_table(header, self._first, width, wanted)
         yield made

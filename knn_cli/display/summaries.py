@@ -18,7 +18,7 @@ from knn_cli.display.tables import (
     table,
     text,
 )
-from knn_cli.errors import counted
+from knn_cli.errors import counted, quoted
 from knn_cli.model.model import Model
 from knn_cli.spec import OWN_SCALE, Spec
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 Report = Iterator[RenderableType]
 
+_FORMATS = {"workbook": "a workbook", "parquet": "Parquet", "arrow": "Arrow", "arff": "ARFF"}
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
 
 
@@ -106,12 +107,13 @@ def model_report(model: Model) -> Report:
 
 def data_report(inspection: "Inspection", width: int) -> Report:
     data, read, header = inspection.table, inspection.read_as, inspection.names
-    how = [
-        str(read["encoding"]),
-        f"separated by {_DELIMITERS.get(str(read['delimiter']), read['delimiter'])}",
-        "decimal comma" if read["decimal"] == "," else "decimal point",
-        "with a header" if read["header"] else "no header",
-    ]
+    how = [_FORMATS.get(str(read["format"]), str(read["encoding"]))]
+    if read["format"] == "csv":
+        how.append(f"separated by {_DELIMITERS.get(str(read['delimiter']), read['delimiter'])}")
+        how.append("decimal comma" if read["decimal"] == "," else "decimal point")
+    if "sheet" in read:
+        how.append(f"sheet {quoted(str(read['sheet']))}")
+    how.append("with a header" if read["header"] else "no header")
     yield heading(f"{data.source}: {counted(len(data), 'row')}, {counted(len(header), 'column')}")
     yield text(f"Read as {', '.join(how)}.", "dim")
     first_rows, n_shown = fitting_table(

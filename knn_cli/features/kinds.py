@@ -99,7 +99,9 @@ def counts_rows(column: Column) -> bool:
 
 def could_be_classes(column: Column) -> bool:
     """Whether a target that starts like this might turn out to be a class."""
-    return column.numbers is None or (column.is_whole and column.n_distinct <= MOST_CLASSES)
+    if column.numbers is None:
+        return True
+    return not column.is_declared_number and column.is_whole and column.n_distinct <= MOST_CLASSES
 
 
 def is_classes(column: Column) -> bool:

@@ -1,6 +1,6 @@
 """A column's cells to its meaning: numbers, dates, vectors or text, and what is missing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
@@ -51,6 +51,7 @@ class Interpreter:
     missing_tokens: MissingTokens
     marks: FileMarks
     first_cells: Mapping[str, Sequence[str]]  # The filled cells of each column's first rows.
+    stored: Collection[str] = ()  # Columns of stored numbers, whose text always has a point.
     settled: dict[str, Style] = field(default_factory=dict)
     met: ReadingNotes = field(default_factory=ReadingNotes)
 
@@ -69,7 +70,7 @@ class Interpreter:
         """Fix the style of a column whose kind is known, before any of it is read."""
         evidence = self.evidence(name, request, later)
         if request.kind == "number":
-            self.settled[name] = styles.number_style(evidence, self.marks)
+            self.settled[name] = styles.number_style(evidence, self._marks_for(name))
         elif request.kind == "date":
             self.settled[name] = styles.date_style(evidence)
         else:
@@ -118,6 +119,9 @@ class Interpreter:
         if not all(map(self._is_missing_vector, unread)):
             return None
         return read.take(cells.codes, axis=0)
+
+    def _marks_for(self, name: str) -> FileMarks:
+        return replace(self.marks, given=".") if name in self.stored else self.marks
 
     def _is_missing_vector(self, cell: str) -> bool:
         return cell.strip() == "[]" or self.missing_tokens.among_numbers(cell)
@@ -194,7 +198,7 @@ class Interpreter:
     def _number_style(self, name: str, cells: Sequence[str], shared: Style) -> Style:
         """Of a training file's column, whose cells are without the unit that they share."""
         first = units.bare(self.first_cells[name], shared).cells
-        style = styles.number_style(Evidence(first, cells), self.marks)
+        style = styles.number_style(Evidence(first, cells), self._marks_for(name))
         return replace(
             style, unit=shared.unit or style.unit, has_multipliers=shared.has_multipliers
         )
@@ -237,6 +241,8 @@ class Interpreter:
         by_row = found.take(column.text_codes)
         row = int((by_row >= 0).argmax())
         complaint = list(made)[by_row[row]]
+        if row == 0 and complaint.startswith("is not a number"):
+            complaint += " If this row holds the names, --skip-rows passes over those above it."
         problem = about_cell(self.source, lines[row], column.name, column.text_of(row), complaint)
         return replace(column, problem=problem, problem_line=int(lines[row]))
 

@@ -40,6 +40,14 @@ def number_rows(
     return rows
 
 
+def as_written(numbers: Floats) -> Floats:
+    """The numbers that their `number_text` stands for."""
+    rounded = _rounded(numbers)
+    others = np.flatnonzero(np.isnan(rounded) & ~np.isnan(numbers))
+    rounded[others] = [float(_FORM % value) for value in numbers.take(others).tolist()]
+    return rounded
+
+
 def _rounded(numbers: Floats) -> Floats:
     """To `_DIGITS` digits; NaN for a number that needs an exponent."""
     with np.errstate(all="ignore"):

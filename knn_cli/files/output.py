@@ -7,7 +7,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from knn_cli.errors import KnnError, UsageError
 
@@ -24,6 +24,7 @@ class Output:
         self.outlives_reader = False
         self._temporary: str | None = None
         self._file: BinaryIO | None = None
+        self._scratch: list[IO[bytes]] = []
 
     def open(self) -> None:
         if self.path is None:
@@ -62,7 +63,7 @@ class Output:
 
     @contextmanager
     def binary(self) -> Iterator[BinaryIO]:
-        """A seekable file, for a model or a plot."""
+        """A seekable file, for a model, a plot or a workbook."""
         if self.is_stdout and sys.stdout.isatty():
             raise UsageError("A model or a plot is not text. Send it to a file or a pipe.")
         if self._temporary and self._file:
@@ -71,6 +72,11 @@ class Output:
         else:
             yield (buffer := io.BytesIO())
             self.write(buffer.getbuffer())
+
+    def closing(self, file: IO[bytes]) -> IO[bytes]:
+        """A scratch file, which is closed when this output is done with."""
+        self._scratch.append(file)
+        return file
 
     def finish(self, durable: bool) -> None:
         """Close the file. With `durable`, its data reaches the disk first."""
@@ -88,9 +94,9 @@ class Output:
             self._temporary = None
 
     def discard(self) -> None:
-        if self._file:  # Windows cannot remove a file that is open.
-            with suppress(OSError):
-                self._file.close()
+        for file in filter(None, [self._file, *self._scratch]):
+            with suppress(OSError):  # Windows cannot remove a file that is open.
+                file.close()
         if self._temporary:
             with suppress(OSError):
                 os.unlink(self._temporary)

@@ -2,8 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Self
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Literal, Self
 
 from knn_cli.arrays import Floats, Ints, slices
 from knn_cli.files.cells import Cells
@@ -11,6 +11,8 @@ from knn_cli.plain_data import plain_data
 
 # Columns by their position from 0.
 Parsed = dict[int, Floats | Cells]
+Kind = Literal["number", "text"]
+Description = dict[str, str | int | bool | None]
 
 
 @plain_data
@@ -50,6 +52,10 @@ class Batch(ABC):
         (batch,) = batches
         return batch
 
+    def vectors(self, place: int, length: int) -> Floats | None:
+        """A column that the format holds as lists, if each is that many numbers or is missing."""
+        return None
+
     def may_contain(self, pattern: re.Pattern[bytes]) -> bool:
         """False only if no cell does. A quick answer saves reading the cells."""
         return True
@@ -86,6 +92,8 @@ class Reader(ABC):
     first_cells: Sequence[Sequence[str]]  # For each column, the cells that show how it is written.
     unnamed: Collection[str] = ()  # Columns whose header is empty, such as R's row names.
     stored_as_numbers: Collection[int] = ()  # Columns that the format does not hold as text.
+    stored_as_text: Collection[int] = ()  # Those that it marks as text, to be written as text.
+    declared: Mapping[int, Kind] = {}  # What it says that columns are, whatever their cells.
     assumes_point = True  # Whether 1.200 is taken for a decimal number where nothing shows more.
     may_hold_totals = True
     has_ended = False  # Whether it is known that there is no further batch.
@@ -106,7 +114,7 @@ class Reader(ABC):
         return []
 
     @property
-    def description(self) -> dict[str, str | int | bool]:
+    def description(self) -> Description:
         """How the file was read, for `inspect`."""
         return {}
 

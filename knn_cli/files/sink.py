@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -61,6 +61,22 @@ class Heading:
         return "." if self.source is None else self.source.mark
 
     @property
+    def has_header(self) -> bool:
+        return bool(self.added) or self.source is None or self.source.reader.has_header
+
+    @property
+    def names(self) -> list[str]:
+        own = self.source.names.all if self.source else []
+        return [*(own[place] for place in self.kept_places), *self.added]
+
+    @property
+    def unnamed(self) -> Collection[str]:
+        """The columns whose header stays empty, as it was in the input."""
+        if self.source is None or self.kept is not None or self.source.reading.names:
+            return ()
+        return self.source.reader.unnamed
+
+    @property
     def kept_places(self) -> list[int]:
         if self.source is None:
             return []
@@ -91,11 +107,11 @@ class Part:
         first = self.added[0]
         return len(first.codes if isinstance(first, Cells) else first)
 
-    def kept_cells(self, heading: Heading) -> list[Cells]:
-        """The input's columns that are kept, with any edits made."""
+    def kept_cells(self, places: Sequence[int]) -> list[Cells]:
+        """Some of the input's columns, with any edits made."""
         if self.batch is None:
             return []
-        columns = dict(zip(heading.kept_places, self.batch.cells(heading.kept_places)))
+        columns = dict(zip(places, self.batch.cells(places)))
         for edit in self.edits:
             old = columns[edit.place]
             codes = old.codes.copy()
@@ -124,12 +140,27 @@ class Sink(ABC):
     """Call `begin`, then `write` what `format` makes of each part, in order, and then `end`."""
 
     heading: Heading
+    most_rows: int | None = None  # That the format can hold.
+    # Whether text must be marked, because the format cannot tell it from a formula.
+    escapes_formulas = True
 
     def __init__(self) -> None:
         self._escaped: set[str] = set()
 
     def begin(self, heading: Heading) -> None:
         self.heading = replace(heading, added=list(map(self.escape_formula, heading.added)))
+
+    def expect(self, n_rows: int) -> None:
+        """Refuse, before the work is done, an output that will have too many rows."""
+        if self.most_rows is not None and n_rows > self.most_rows:
+            raise KnnError(
+                f"The output has more than the {self.most_rows:,} rows that a sheet can hold. "
+                "Write it as .csv or .parquet."
+            )
+
+    def expect_for_each_row(self, source: Source, n_rows: int = 1) -> None:
+        if self.most_rows is not None and n_rows:
+            self.expect(n_rows * source.count_rows(self.most_rows // n_rows))
 
     def format(self, part: Part) -> Any:
         """The slow half of writing, which any thread may do."""
@@ -155,7 +186,7 @@ class Sink(ABC):
 
     def escape_formula(self, text: str) -> str:
         """Text that knn brings in, made safe to open in a spreadsheet."""
-        if not text.startswith(_FORMULA_STARTS) or len(text) == 1:
+        if not self.escapes_formulas or not text.startswith(_FORMULA_STARTS) or len(text) == 1:
             return text
         if all(map(is_number, text.split("|"))):  # A number, or a set of labels such as -1|1.
             return text
@@ -163,7 +194,7 @@ class Sink(ABC):
         return "'" + text
 
     def _escape_formulas(self, column: Floats | Cells) -> Floats | Cells:
-        if not isinstance(column, Cells):
+        if not isinstance(column, Cells) or not self.escapes_formulas:
             return column
         column = column.for_writing()
         if not column.worked_out("may hold a formula", _may_hold_formula):

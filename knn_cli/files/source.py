@@ -47,10 +47,12 @@ class Source:
         first_cells = dict(zip(reader.names, map(self._tokens.filled, reader.first_cells)))
         self._proven_marks = marks_proven_by(first_cells.values())
         marks = FileMarks(reading.decimal, only_mark(self._proven_marks), reader.assumes_point)
-        self._interpreter = Interpreter(self.name, self._tokens, marks, first_cells)
+        stored = {reader.names[place] for place in reader.stored_as_numbers}
+        self._interpreter = Interpreter(self.name, self._tokens, marks, first_cells, stored)
         # The decimal mark that plain numbers are parsed with, and that output is written with.
         self.mark = marks.given or marks.proven or "."
         self._read_ahead: deque[Batch] = deque()
+        self._n_rows_read = 0
         # Raised once the rows above it have been checked, so that a file's first fault is named.
         self._fault: KnnError | None = None
 
@@ -63,14 +65,29 @@ class Source:
     @property
     def notes(self) -> list[str]:
         """Complete once the rows have been read."""
-        return self.reader.notes + self._interpreter.notes
+        notes = self.reader.notes + self._interpreter.notes
+        if self.reading.sheet is not None and "sheet" not in self.reader.description:
+            notes.append(f"{self.name} is not a workbook, so --sheet does not apply to it.")
+        return notes
+
+    @property
+    def known_mark(self) -> str | None:
+        """The decimal mark, if it was given or has been proven."""
+        return self._interpreter.marks.given or self._interpreter.marks.proven
+
+    def count_rows(self, most: int) -> int:
+        """How many rows the file has, or more than `most`. It reads ahead, and keeps those rows."""
+        while self._n_rows_read <= most and (batch := self._next_batch(0)) is not None:
+            self._read_ahead.append(batch)
+        return self._n_rows_read
 
     def sample(self, name: str) -> Column:
         """A column's first cells."""
         cells = Cells.of(self.reader.first_cells[self.names.position[name]])
         own = self._interpreter
-        scratch = Interpreter(self.name, self._tokens, own.marks, own.first_cells)
-        return scratch.of_cells(name, cells, ColumnRequest("target"), np.arange(len(cells.codes)))
+        scratch = Interpreter(self.name, self._tokens, own.marks, own.first_cells, own.stored)
+        request = self._as_declared({name: ColumnRequest("target")})[name]
+        return scratch.of_cells(name, cells, request, np.arange(len(cells.codes)))
 
     def settle(self, requests: Requests) -> None:
         """Fix how these columns are written, for a file that is read against a model."""
@@ -91,7 +108,7 @@ class Source:
 
     def read(self, requests: Requests) -> tuple[Table, list[Batch]]:
         """Some columns of the whole file, and its rows as typed."""
-        batches: list[Batch] = []
+        batches, requests = list[Batch](), self._as_declared(requests)
         builders = {self.names.position[name]: ColumnBuilder() for name in requests}
         expected, parse = self.reader.expected_rows, self._parser(requests)
         with progress.stage(f"Reading {self.name}", expected) as stage:
@@ -171,10 +188,21 @@ class Source:
 
     def _next_batch(self, least_rows: int) -> Batch | None:
         try:
-            return None if self._fault else self.reader.next_batch(least_rows)
+            batch = None if self._fault else self.reader.next_batch(least_rows)
         except KnnError as error:
-            self._fault = error
-            return None
+            batch, self._fault = None, error
+        self._n_rows_read += len(batch or ())
+        return batch
+
+    def _as_declared(self, requests: Requests) -> Requests:
+        """A column whose kind is left to its cells takes the kind that the file declares."""
+        declared = {
+            name: replace(requests[name], kind=kind)
+            for place, kind in self.reader.declared.items()
+            if (name := self.names.all[place]) in requests
+            and requests[name].kind in ("any", "measure", "target")
+        }
+        return {**requests, **declared}
 
     def _later_cells(self, names: list[str]) -> dict[str, list[str]]:
         """Read ahead for more of these columns' filled cells."""
@@ -219,10 +247,10 @@ class Source:
                 texts.add(place)
 
         def parse(batch: Batch) -> Parsed:
-            if unproven and batch.may_contain(_MAYBE_THOUSANDS):
-                parsed = batch.columns(numbers - unproven, texts | unproven, mark)
-            else:
-                parsed = batch.columns(numbers, texts, mark)
+            stored = {place: batch.vectors(place, length) for place, length in vectors.items()}
+            parsed: Parsed = {place: each for place, each in stored.items() if each is not None}
+            doubted = unproven if unproven and batch.may_contain(_MAYBE_THOUSANDS) else set()
+            parsed |= batch.columns(numbers - doubted, (texts | doubted) - parsed.keys(), mark)
             for place, length in vectors.items():
                 if isinstance(cells := parsed[place], Cells):
                     read = self._interpreter.quick_vectors(cells, length)
@@ -238,7 +266,8 @@ class Source:
         as_text = {place for place, builder in builders.items() if builder.texts}
         for name, request in requests.items():
             place = self.names.position[name]
-            if place not in as_text and request.kind in ("any", "measure", "target"):
+            is_typed = place not in as_text and place not in self.reader.stored_as_numbers
+            if is_typed and request.kind in ("any", "measure", "target"):
                 # A number shorter than the first rows' may have been written with leading zeros.
                 length = code_length(self._interpreter.first_cells[name])
                 if length and builders[place].lowest() < 10 ** (length - 1):
@@ -255,6 +284,9 @@ class Source:
             return self._interpreter.of_numbers(name, cells)
 
         columns = {name: column(name, request) for name, request in requests.items()}
+        for place, kind in self.reader.declared.items():
+            if kind == "number" and (name := self.names.all[place]) in columns:
+                columns[name] = replace(columns[name], is_declared_number=True)
         return Table(self.name, columns, lines)
 
 

@@ -63,9 +63,12 @@ class Evaluation:
 
 
 def evaluate_model(
-    model: Model, notes: list[str], path: str, reading: Reading, keep_rows: bool
+    model: Model, notes: list[str], path: str, reading: Reading, sink: Sink | None
 ) -> Evaluation:
-    test = read_test_rows(model.dataset, path, reading, keep_rows)
+    """With a `sink`, the rows are kept for `write_predictions`."""
+    test = read_test_rows(model.dataset, path, reading, keep_rows=sink is not None)
+    if sink and test.as_typed:
+        sink.expect(len(test.as_typed))
     scheme = HeldOutFile.for_model(model, test)
     return _evaluate(model, scheme, notes, test.dataset.table.row_numbers, test.as_typed)
 
@@ -76,9 +79,11 @@ def cross_validate(
     options: Options,
     validation: Validation,
     search: Search,
-    keep_rows: bool,
+    sink: Sink | None,
 ) -> Evaluation:
-    file = load_training_file(path, reading, options, validation, keep_rows=keep_rows)
+    file = load_training_file(path, reading, options, validation, keep_rows=sink is not None)
+    if sink and file.as_typed:
+        sink.expect(len(file.as_typed))
     (dataset, spec), as_typed = resolve(file), file.as_typed
     del file  # The columns that were left out may be large.
     if spec.k_rule == "thorough":

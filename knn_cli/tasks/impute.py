@@ -34,6 +34,7 @@ def impute(
     options = replace(options, metric="euclidean")
     file, dataset, spec = read_for_annotating(path, train, reading, options)
     check_k(spec.k, len(dataset))
+    sink.expect(len(file.table))
     model, source = fit(dataset, spec, search, keeps_gaps=True), file.source
     names = _features_to_fill(file, dataset, columns, indicator)
     queries = model.encoded if file.is_training_file else model.encode(file.table)

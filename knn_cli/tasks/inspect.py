@@ -17,6 +17,7 @@ from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
 from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
 from knn_cli.files.input import display_name, open_binary
+from knn_cli.files.reader import Description
 from knn_cli.files.source import Source
 from knn_cli.model.model import Model
 from knn_cli.model.regions import Regions, regions_of
@@ -27,6 +28,7 @@ from knn_cli.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
 _FIRST_ROWS = 5
+_NOT_TEXT: Description = {"encoding": None, "delimiter": None, "title_lines": 0}
 
 
 @plain_data
@@ -34,7 +36,7 @@ class Inspection:
     table: Table  # With any cycles that --features names.
     names: list[str]  # The file's own columns.
     options: Options  # With real names, and the task if there is a target.
-    read_as: dict[str, str | int | bool]
+    read_as: Description
     first_rows: list[Sequence[str]]
     columns: list[ColumnSummary]
     classes: dict[str, int] | None
@@ -78,18 +80,13 @@ def inspect_data(source: Source, options: Options) -> Inspection:
             classes = class_counts(table[target], options.case_sensitive)
     reasons = roles.left_out | dict.fromkeys(problems, "unreadable cell") | {target or "": "target"}
     roles = replace(roles, left_out=reasons)
-    how = reader.description
     return Inspection(
         table=table,
         names=source.names.all,
         options=options,
-        read_as={
-            "encoding": how["encoding"],
-            "delimiter": how["delimiter"],
-            "decimal": source.mark,
-            "header": reader.has_header,
-            "title_lines": how["title_lines"],
-        },
+        read_as=_NOT_TEXT
+        | reader.description
+        | {"decimal": source.mark, "header": reader.has_header},
         first_rows=list(zip(*(cells[:_FIRST_ROWS] for cells in reader.first_cells))),
         columns=[
             summary_of(c, roles, n in reader.unnamed, options) for n, c in table.columns.items()

@@ -88,6 +88,7 @@ def join(
         shown = second.names.find_all(show, "--show") or second.names.all
         kept = first.names.find_all(request.keep, "--keep") or None
         sink.begin(Heading.annotating(first, [*(f"match_{n}" for n in shown), "distance"], kept))
+        sink.expect_for_each_row(first)
         table, batches = second.read(pairing.second_requests())
         reference = _Reference(pairing, table, options, search)
         pieces = zip(*(batch.cells([second.names.position[n] for n in shown]) for batch in batches))
@@ -163,6 +164,7 @@ def find_duplicates(
         sink.begin(Heading.annotating(source, ["group", "group_size"], kept))
         ids = [source.names.find(options.id, "--id")] if options.id else id_like_columns(source)[:1]
         table, batches = source.read(with_text(pairing.second_requests(), ids))
+    sink.expect(len(table))
     reference = _Reference(pairing, table, options, search)
     # Equal rows are linked once, or a thousand of them would make a million pairs.
     keys, groups = reference.model.index.copies.of_row, reference.groups

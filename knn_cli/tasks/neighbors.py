@@ -46,6 +46,11 @@ class ReferenceRows:
     source: Source | None = None  # Their file, unless they come from a model.
     notes: Sequence[str] = ()
 
+    @property
+    def sure_count(self) -> int:
+        """How many neighbours each query will have, or 0 if only the search can tell."""
+        return (self.k or 0) if self.radius is None and not self.same.columns else 0
+
 
 def rows_of_file(
     path: str,
@@ -94,6 +99,7 @@ def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list
         check_k(reference.k or 1, len(model))
     if lacking := [name for name in reference.same.columns if name not in queries.own_names]:
         raise KnnError(f"{queries.source.name} lacks {listed(lacking)}, which --same needs.")
+    sink.expect_for_each_row(queries.source, reference.sure_count)
     lister = _Lister(reference, queries.source, sink, queries.expected_rows)
 
     def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
@@ -128,6 +134,7 @@ def neighbors_within(reference: ReferenceRows, sink: Sink, chosen: Ints | None =
     if reference.radius is None:
         check_k(reference.k or 1, len(model) - 1, "other row")
     rows = np.arange(len(model)) if chosen is None else chosen
+    sink.expect(len(rows) * reference.sure_count)
     lister = _Lister(reference, reference.source, sink, len(rows))
     named = model.dataset.table.only(filter(None, [id_column]))
 

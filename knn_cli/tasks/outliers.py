@@ -37,6 +37,8 @@ def outliers(
     sink: Sink,
 ) -> list[str]:
     file, dataset, spec = read_for_annotating(path, train, reading, options)
+    if selection.threshold is None:
+        sink.expect(min(len(file.table), selection.top or len(file.table)))
     # A row of gaps would become a typical row of medians, so it is no neighbour.
     if not (usable := usable_rows(dataset.table, dataset.schema.features)).all():
         dataset = dataset.take(np.flatnonzero(usable))

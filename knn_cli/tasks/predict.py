@@ -36,6 +36,7 @@ def predict(
         added.pop("confidence", None)
     kept = source.names.find_all(keep, "--keep") or None
     sink.begin(Heading.annotating(source, list(added.values()), kept))
+    sink.expect_for_each_row(source)
     model.expect(queries.expected_rows)
 
     def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
@@ -50,6 +51,7 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
     training, features = model.dataset.table, model.encoder.features
     own = ["query", "prediction", "rank", neighbor_heading(model), "distance", "label", "share"]
     sink.begin(Heading.listing(queries.source, own, list(model.schema.features)))
+    sink.expect_for_each_row(queries.source, model.rule.k)
     model.expect(queries.expected_rows)
 
     def labelled(values: Floats) -> Floats | Cells:

@@ -49,7 +49,10 @@ def split(
     if len(table) >= LEAST_ROWS_TO_JUDGE:
         table.check()
     result = _divided(table, source, options, validation, test_size)
-    for sink, is_chosen in zip(sinks, (~result.is_test, result.is_test)):
+    sides = list(zip(sinks, (~result.is_test, result.is_test)))
+    for sink, is_chosen in sides:
+        sink.expect(int(is_chosen.sum()))
+    for sink, is_chosen in sides:
         sink.begin(Heading(source, None, is_copy=True))
         for batch, rows in with_rows(batches):
             sink.write(sink.format(Part(batch.take(np.flatnonzero(is_chosen[rows])))))

@@ -8,6 +8,7 @@ import lzma
 import os
 import random
 import re
+import tarfile
 import threading
 import time
 import zipfile
@@ -79,6 +80,19 @@ def zipped(members):
     return file.getvalue()
 
 
+def tarred(mode):
+    file, entry = io.BytesIO(), tarfile.TarInfo("a.csv")
+    entry.size = len(CLEAN.encode())
+    with tarfile.open(fileobj=file, mode=mode) as archive:
+        archive.addfile(entry, io.BytesIO(CLEAN.encode()))
+    return file.getvalue()
+
+
+def in_two_parts(part):
+    top, *rows = CLEAN.splitlines(keepends=True)
+    return part(top + "".join(rows[:2])) + part(top + "".join(rows[2:]))
+
+
 def prices(form):
     return re.sub(r"(?<=,)\d{3,}(?=,)", lambda match: f'"{form(int(match[0]))}"', CLEAN)
 
@@ -138,6 +152,29 @@ SAME = {
     "gzip in padded streams": b"\0\0".join(map(gzip.compress, HALVES)),
     "dashes under the header": CLEAN.replace("town\n", "town\n-,-,-\n"),
     "a line under the header": CLEAN.replace(",", "|").replace("town\n", "town\n----+-----+----\n"),
+    "a trailing comma on some rows": CLEAN.replace("Zürich\n", "Zürich,\n"),
+    "trailing commas on one row": CLEAN.replace("Köln\n", "Köln,,\n", 1),
+    "a comment below": CLEAN + "\n# exported by the lab\n#done\n",
+    "a comment as wide as the table": CLEAN + "# exported, by, us\n",
+    "a comment among the rows": CLEAN.replace("\n4", "\n# second batch\n4"),
+    "a count of rows": CLEAN + "(4 rows)\n",
+    "a padded count of rows": CLEAN + "(4 rows affected),,\n",
+    "a source below": CLEAN + "\nSource: the council\n",
+    "Ctrl-Z on its own line": CLEAN + "\x1a",
+    "Ctrl-Z after the last cell": CLEAN.rstrip() + "\x1a",
+    "joined parts": in_two_parts(str),
+    "joined parts with titles": in_two_parts("Prices by town\n{}(2 rows)\n".format),
+    "joined parts with BOMs": in_two_parts(lambda text: text.encode("utf-8-sig")),
+    "joined quoted parts with BOMs": in_two_parts(
+        lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).encode("utf-8-sig")
+    ),
+    "codes above the names": "X1,X2,Y\n" + CLEAN,
+    "a group above the names": "size,Sale,\n" + CLEAN.removeprefix("size"),
+    "SurveyMonkey": CLEAN.replace("town\n", "town\n,Open-Ended Response,Response\n"),
+    "Qualtrics": CLEAN.replace(
+        "town\n",
+        "town\nHow big?,Cost?,Where?\n" + ",".join(['"{""ImportId"":""QID1""}"'] * 3) + "\n",
+    ),
     "zip": zipped({"data/a.csv": CLEAN, "__MACOSX/data/._a.csv": "x"}),
     **{f"{gap} for a gap": CLEAN.replace("\n,", f"\n{gap},") for gap in GAPS},
 }
@@ -152,6 +189,9 @@ def test_reads_as_the_clean_file(read, form):
     ("form", "note"),
     [
         ("title", "1 title line"),
+        ("joined parts", "repeats its header at line 4"),
+        ("a count of rows", "remark at line 6, '(4 rows)'"),
+        ("Qualtrics", "3 header rows"),
         ("UTF-16", "UTF-16"),
         ("Windows-1252", "1252, which gives cells such as 'Köln'"),
         ("-9999 for a gap", "took -9999 for a missing value in 'size'"),
@@ -195,6 +235,14 @@ def test_notes(read, form, note):
         ("c,n\nNA,1\nEU,NA\n,2\n", {"c": ["NA", "EU", None], "n": [1, None, 2]}),
         ("c,n\nNA,1\nEurope,2\n", {"c": [None, "Europe"], "n": [1, 2]}),
         ("zip,n\n90210,01\n01001,2\n", {"zip": ["90210", "01001"], "n": [1, 2]}),
+        ('a,b\n"5\\" long, zinc",1\n"6\\"",2\n', {"a": ['5" long, zinc', '6"'], "b": [1, 2]}),
+        ('a,b\n"5\\", zinc",1\n"x\n\\"y\\"",2\n', {"a": ['5", zinc', 'x\n"y"'], "b": [1, 2]}),
+        ('a,b\n"C:\\temp\\",1\n"x\\""y",2\n', {"a": ["C:\\temp\\", 'x\\"y'], "b": [1, 2]}),
+        (
+            "a,b\nhello,1\n#Monday blues,\n# 1,2\n",
+            {"a": ["hello", "#Monday blues", "# 1"], "b": [1, None, 2]},
+        ),
+        ("x1,x2\nred,1\nblue,2\n", {"x1": ["red", "blue"], "x2": [1, 2]}),
         ("t\n-999\n-1200\n300\n", {"t": [-999, -1200, 300]}),
         ("a,b\n0.1234567890123456789,1e-320\n", {"a": [0.12345678901234568], "b": [1e-320]}),
     ],
@@ -237,7 +285,16 @@ HEADER = "a,b,c\n"
         (HEADER + ROWS + "90000,1794,TOTAL:\n" + ROWS, "line 302, column 'a': '90000' is the"),
         (HEADER + (ROWS + "45000,897,Sum\n") * 3, "line 302, column 'a': '45000' is the total"),
         (HEADER + ROWS + "unknown,1,kinda\n" * 60, "line 302, column 'a': 'unknown' is not a"),
-        (HEADER + ROWS + HEADER + ROWS, "line 302: the header is repeated"),
+        (HEADER + "1,2,\n" + ROWS + "1,2,Smith,\n", "line 303: 4 cells"),
+        (HEADER + ROWS + "#12,3\n", "line 302: 2 cells"),
+        (HEADER + "len,wt,kind\n" + ROWS, "'len' is not a number.*--skip-rows"),
+        ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "JSON lines, .*read_json"),
+        ('[\n  {"a": 1}\n]', "JSON, .*read_json"),
+        (b"\x28\xb5\x2f\xfd" + bytes(40), "zstd, .*zstd -dc"),
+        (tarred("w:gz"), "a tar archive, .*tar -xOf"),
+        (tarred("w"), "a tar archive"),
+        ("<html><table><tr><td>1", "HTML"),
+        (gzip.compress(zipped({"xl/workbook.xml": ""})), "packed workbook.*Unpack"),
         (HEADER + ROWS + "1,2,3,4\n", "line 302: 4 cells where the table has 3 columns"),
         (HEADER + ROWS + "1,2\n1,2,3,4\n", "line 302: 2 cells"),
         (HEADER + '1,2,"x\ny"\n\n1,2\n' + ROWS, "line 5: 2 cells"),
@@ -251,7 +308,10 @@ HEADER = "a,b,c\n"
         ("", "is empty"),
         ("\n \n", "is empty"),
         (HEADER, "a header but no rows"),
-        (zipped({"[Content_Types].xml": "<x/>", "xl/workbook.xml": ""}), r"spreadsheet \(.xlsx"),
+        (
+            zipped({"[Content_Types].xml": "<x/>", "xl/workbook.xml": ""}),
+            "damaged, or is not a workbook",
+        ),
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "must hold one file"),
         (bytes(range(256)) * 9, "binary"),
         (gzip.compress((HEADER + ROWS).encode())[:-30], "truncated or damaged"),
@@ -272,7 +332,44 @@ def test_refusals(read, content, message):
 
 def test_a_repeated_header_over_categories(knn):
     write("t.csv", "u,v\nx,y\nx,z\nu,v\nx,y\n")
-    assert "line 4: the header is repeated" in knn.fails(1, "fit t.csv -t v -k 1 -o m")
+    assert knn("inspect t.csv -t v --json").json["classes"] == {"y": 2, "z": 1}
+
+
+@pytest.mark.parametrize("size", [37, 101, 1 << 20])
+def test_backslashes_that_start_late_and_cross_batches(read, monkeypatch, size):
+    monkeypatch.setattr(reader, "_BATCH_BYTES", size)
+    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
+    cells = ["plain"] * 300 + ['a "b", c', 'two\n"lines"\nhere', '"'] * 30
+    text = "".join('"{}",1\n'.format(cell.replace('"', '\\"')) for cell in cells)
+    assert read("name,n\n" + text)["name"] == cells
+
+
+SURVEY = "Id,Rank these,,Rate these,,Smoke?\n,Cat,Dog,Cat,Frog,Response\n"
+QUALTRICS = 'Q1,Q2\nAge?,Again?\n"{""ImportId"":""1""}","{""ImportId"":""2""}"\n'
+
+
+@pytest.mark.parametrize(
+    ("header", "flags", "names"),
+    [
+        (",X1,Y\nID,age,late\n", ["-t", "late"], ["ID", "age", "late"]),
+        (",X1,Y\nID,age,late\n", ["-t", "Y"], ["ID", "X1", "Y"]),
+        (",X1,Y\nID,age,late\n", ["-t", "late", "--features", "X1"], ["ID", "X1", "late"]),
+        ("Years,Paid\nage,late\n", ["-t", "late"], ["age", "late"]),
+        (QUALTRICS, [], ["Q1", "Q2"]),
+        (QUALTRICS, ["-t", "Again?"], ["Age?", "Again?"]),
+        (SURVEY, ["-t", "Smoke?"], ["Id", "Rank these - Cat", "Dog", "Rate these - Cat", "Frog", "Smoke?"]),
+    ],
+)  # fmt: skip
+def test_the_names_of_several_header_rows(knn, header, flags, names):
+    rows = [[*(n * 7 % 11 + c for c in range(len(names) - 1)), "ab"[n % 2]] for n in range(12)]
+    write("t.csv", header + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    found = knn("inspect t.csv --json", *flags).json
+    assert ([column["name"] for column in found["columns"]], found["rows"]) == (names, 12)
+    knn("split t.csv --train a.csv --test b.csv", *flags)
+    assert Path("a.csv").read_text().startswith(header)
+    if flags:
+        predicted = knn("predict b.csv --train a.csv -k 1", *flags)
+        assert list(predicted.rows()[0]) == [*names, "prediction", "confidence"]
 
 
 def test_a_bad_byte_after_the_head_names_its_line(read, monkeypatch):

@@ -10,6 +10,7 @@ from knn_cli.files.csv.parsers import Dialect, parse_with_numpy, parse_with_pand
 from knn_cli.files.csv.quick_split import quick_split
 from knn_cli.files.csv.records import Shape, split_cells
 from knn_cli.files.numbers import MissingTokens
+from knn_cli.files.skipped_rows import SkippedRows
 from knn_cli.options import Reading
 
 CELLS = ["1", "a b", "", '"q"', '""', '"x,y z"', '"a ""b"""', '"two\nlines,\n ,"', '"cr\r\n\nlf"']
@@ -36,7 +37,9 @@ def random_piece(rng, shape):
 
 
 def outcome(data, shape):
-    cutter = splitter.Splitter("file", shape, 7)
+    cutter = splitter.Splitter(
+        "file", shape, SkippedRows("file", shape.width, [["h", "h"]], False), 7
+    )
     try:
         batch = cutter.batch(data)
     except KnnError as error:
@@ -54,7 +57,7 @@ def outcome(data, shape):
 @pytest.mark.parametrize(("width", "spare"), [(1, 0), (2, 0), (3, 0), (2, 2)])
 def test_both_ways_agree(monkeypatch, delimiter, width, spare):
     rng = random.Random(width + spare)
-    shape = Shape(delimiter, width, spare * (delimiter != " "), b"h,h")
+    shape = Shape(delimiter, width, spare * (delimiter != " "), [b"h,h"])
     pieces = [random_piece(rng, shape) for _ in range(1500)]
     regular = [piece for piece in pieces if quick_split(piece, 7, shape)]
     assert len(regular) > 300
@@ -67,11 +70,14 @@ def test_both_ways_agree(monkeypatch, delimiter, width, spare):
 @pytest.mark.parametrize("parse", [parse_with_numpy, parse_with_pandas])
 @pytest.mark.parametrize("delimiter", [",", " "])
 def test_each_parser_finds_the_cells_that_csv_does(parse, delimiter):
-    rng, shape = random.Random(0), Shape(delimiter, 3, 0, None)
+    rng, shape = random.Random(0), Shape(delimiter, 3, 0)
     dialect = Dialect(delimiter, ".", MissingTokens(Reading()))
     pieces = [random_piece(rng, shape) for _ in range(1500)]
     pieces += [piece.replace(b",", b", ") for piece in pieces[:500]]
-    batches = [splitter.Splitter("file", shape, 1).batch(piece) for piece in pieces]
+    batches = [
+        splitter.Splitter("file", shape, SkippedRows("file", 3, [], False), 1).batch(piece)
+        for piece in pieces
+    ]
     batches = [batch for batch in batches if len(batch)]
     assert len(batches) > 500
     for batch in batches:

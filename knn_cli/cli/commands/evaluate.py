@@ -76,7 +76,7 @@ def evaluate(
         )
     if arguments.plot:
         plot_format(arguments.plot)
-    inputs, keep_rows = [arguments.data, source.model, source.train], bool(arguments.predictions)
+    inputs = [arguments.data, source.model, source.train]
     with session(general, inputs, arguments.plot, arguments.predictions) as current:
         from knn_cli.display import records, scores
         from knn_cli.files.formats import sink_for
@@ -84,16 +84,15 @@ def evaluate(
         from knn_cli.validation.gates import missed_gate
 
         options = drop_unused_options(call, options, source.model, keep=["cutoff"])
+        sink = sink_for(current.files[1]) if arguments.predictions else None
         if cross_validates:
-            result = task.cross_validate(
-                arguments.data, reading, options, validation, search, keep_rows
-            )
+            result = task.cross_validate(arguments.data, reading, options, validation, search, sink)
         else:
             model, notes = load_or_fit(source, reading, options, validation, search)
-            result = task.evaluate_model(model, notes, arguments.data, reading, keep_rows)
+            result = task.evaluate_model(model, notes, arguments.data, reading, sink)
         missed = missed_gate(result.scores, arguments.min_score, arguments.max_error)
-        if keep_rows and not missed:
-            task.write_predictions(result, sink := sink_for(current.files[1]))
+        if sink and not missed:
+            task.write_predictions(result, sink)
             current.notes += sink.notes
         current.report(
             records.of_evaluation(result),

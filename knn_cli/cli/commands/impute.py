@@ -39,7 +39,7 @@ def impute(
     """
     if "algorithm" not in call.typed:  # A config may name a tree, which cannot search with gaps.
         search = Search(jobs=search.jobs)
-    with session(general, [arguments.data, arguments.train]) as current:
+    with session(general, [arguments.data, arguments.train], writes_rows=True) as current:
         from knn_cli.tasks import impute as task
 
         options = drop_options_needing_target(call, options)

@@ -61,7 +61,7 @@ def match(
         raise UsageError("Only one of the two files can be standard input.")
     if arguments.on:
         options = call.dropping(options, {"ignore": "--on names the columns"})
-    with session(general, [arguments.data, arguments.other]) as current:
+    with session(general, [arguments.data, arguments.other], writes_rows=True) as current:
         from knn_cli.tasks import match as task
 
         request = task.Request(arguments.on, arguments.same, arguments.radius, arguments.keep)

@@ -52,7 +52,7 @@ def neighbors(
     rows, source = rows.checked(call), one_source(call, source)
     if arguments.radius is not None and "k" not in call.typed:
         options = replace(options, k=None)
-    with session(general, [rows.data, source.model, source.train]) as current:
+    with session(general, [rows.data, source.model, source.train], writes_rows=True) as current:
         from knn_cli.dataset.queries import open_queries
         from knn_cli.tasks import neighbors as task
 

@@ -39,7 +39,7 @@ def outliers(
         knn outliers readings.csv --top 10
         knn outliers today.csv --train normal.csv --method lof -k 20 --threshold 2
     """
-    with session(general, [arguments.data, arguments.train]) as current:
+    with session(general, [arguments.data, arguments.train], writes_rows=True) as current:
         from knn_cli.tasks import outliers as task
 
         selection = task.Selection(arguments.top, arguments.threshold, current.is_on_terminal)

@@ -64,7 +64,7 @@ def predict(
         validation = call.dropping(
             validation, dict.fromkeys(("group", "time", "no_shuffle"), reason)
         )
-    with session(general, [rows.data, source.model, source.train]) as current:
+    with session(general, [rows.data, source.model, source.train], writes_rows=True) as current:
         from knn_cli.dataset.queries import open_queries
         from knn_cli.tasks import predict as task
 

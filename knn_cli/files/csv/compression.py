@@ -1,4 +1,4 @@
-"""The bytes inside a gzip, bzip2, xz or zip file."""
+"""Unpacking gzip, bzip2, xz and zip, and packing the first three."""
 
 import io
 import re
@@ -7,10 +7,12 @@ from typing import Any, cast
 
 from knn_cli.errors import KnnError, listed
 
+COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz")
+
 _PACKED_BYTES_A_READ = 1 << 16
 
 
-def unpacked(name: str, file: io.BufferedReader, is_pipe: bool) -> io.BufferedIOBase:
+def unpacked(name: str, file: io.BufferedReader) -> io.BufferedIOBase:
     """The file's contents, unpacked if its first bytes say so."""
     magic = file.peek(8)
     if magic.startswith(b"\x1f\x8b"):
@@ -26,8 +28,23 @@ def unpacked(name: str, file: io.BufferedReader, is_pipe: bool) -> io.BufferedIO
 
         return _EveryStream(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ))
     if magic.startswith(b"PK\x03\x04"):
-        return _only_member(name, io.BytesIO(file.read()) if is_pipe else file)
+        return _only_member(name, file)
     return file
+
+
+def compressor_for(ending: str) -> Any:
+    """It has `compress` and `flush`."""
+    if ending == "bz2":
+        import bz2
+
+        return bz2.BZ2Compressor()
+    if ending == "xz":
+        import lzma
+
+        return lzma.LZMACompressor()
+    import zlib
+
+    return zlib.compressobj(wbits=31)  # gzip's form, with no date in it.
 
 
 class _EveryStream(io.BufferedIOBase):
@@ -69,8 +86,6 @@ def _only_member(name: str, file: io.BufferedIOBase) -> io.BufferedIOBase:
 
     archive = zipfile.ZipFile(file)
     names = [each for each in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", each)]
-    if {"[Content_Types].xml", "mimetype"} & set(names):
-        raise KnnError(f"{name} is a spreadsheet (.xlsx or .ods), not text. Save it as CSV first.")
     if len(names) != 1:
         raise KnnError(f"{name} must hold one file, but holds {listed(names) or 'none'}.")
     return cast(io.BufferedIOBase, archive.open(names[0]))

@@ -1,23 +1,16 @@
 """Working out what separates a file's cells."""
 
 import re
-from collections import Counter
 from collections.abc import Collection
 
 from knn_cli.files.csv.records import SPACES, records_in
+from knn_cli.files.layout import usual_width
 from knn_cli.files.numbers import is_number
 from knn_cli.table import folded
 
 # Where several fit equally, the earlier wins: a comma is the likeliest to be part of a cell.
 _CANDIDATES = ("\t", ";", "|", ",")
 _DECIMAL_COMMA = re.compile(rb"\s*[-+]?[\d.]+(,\d+)?\s*")
-
-
-def usual_width(rows: list[list[str]]) -> tuple[int, float]:
-    """The commonest number of cells (the first of equals, one aside), and its share of the rows."""
-    widths = Counter(map(len, rows))
-    width = max(widths, key=lambda width: (widths[width], width > 1), default=0)
-    return width, widths[width] / max(len(rows), 1)
 
 
 def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:

@@ -3,6 +3,9 @@
 Nothing here parses a cell or words an error. Whatever is not plainly in order is left to `csv`.
 """
 
+import codecs
+import re
+
 import numpy as np
 
 from knn_cli.arrays import Bools, Ints
@@ -10,6 +13,7 @@ from knn_cli.files.csv.records import SPACES, Records, Shape
 from knn_cli.files.csv.text_stream import MOST_RECORD_BYTES
 
 _LF, _CR, _QUOTE = b'\n\r"'
+_MAYBE_REMARK = re.compile(rb"#\D|\([\d,]+ row")
 
 
 def quick_split(data: bytes, line: int, shape: Shape) -> tuple[Records, int, bytes] | None:
@@ -18,7 +22,7 @@ def quick_split(data: bytes, line: int, shape: Shape) -> tuple[Records, int, byt
         return None
     data, unfinished = piece
     data += b"" if data.endswith(b"\n") else b"\n"
-    if shape.header and (data.startswith(top := shape.header + b"\n") or b"\n" + top in data):
+    if _may_repeat_header(data, shape):
         return None
     text = np.frombuffer(data, np.uint8)
     line_ends = (text == _LF).nonzero()[0]
@@ -48,6 +52,8 @@ def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
     starts = np.append(0, ends[:-1] + 1)
     longest = int((ends - starts).max()) + len(typed) - len(data)
     if longest > MOST_RECORD_BYTES or _has_blank_row(data, starts, ends, shape.blank):
+        return None
+    if _may_hold_remark(data, starts):
         return None
     if n_records == len(lines):
         untidied = None if typed == data else typed.split(b"\n")[:-1]
@@ -118,3 +124,14 @@ def _has_blank_row(data: bytes, starts: Ints, ends: Ints, blank: bytes) -> bool:
     likely = _among(probes, blank).all(axis=0)
     spans = zip(starts[likely].tolist(), ends[likely].tolist())
     return any(not data[start:end].strip(blank) for start, end in spans)
+
+
+def _may_repeat_header(data: bytes, shape: Shape) -> bool:
+    if b"\xbb" in data and codecs.BOM_UTF8 in data:
+        return True
+    return any(data.startswith(line) or b"\n" + line in data for line in shape.above_table)
+
+
+def _may_hold_remark(data: bytes, starts: Ints) -> bool:
+    likely = starts[_among(np.frombuffer(data, np.uint8).take(starts), b"#(")]
+    return any(_MAYBE_REMARK.match(data, start) for start in likely.tolist())

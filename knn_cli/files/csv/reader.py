@@ -1,6 +1,5 @@
 """An open CSV file."""
 
-import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -9,14 +8,14 @@ from typing import Self
 import numpy as np
 
 from knn_cli.arrays import Ints, slices
-from knn_cli.errors import counted, quoted
-from knn_cli.files.csv.layout import find_layout, holds_sample, sample_lines
+from knn_cli.errors import quoted
+from knn_cli.files.csv.layout import find_csv_layout, holds_sample, sample_lines
 from knn_cli.files.csv.parsers import Dialect, parser_for
 from knn_cli.files.csv.records import Records, Shape, split_cells
 from knn_cli.files.csv.splitter import Splitter
 from knn_cli.files.csv.text_stream import TextStream, count_lines
-from knn_cli.files.numbers import MissingTokens, is_number
-from knn_cli.files.reader import Batch, HeaderHints, Parsed, Reader
+from knn_cli.files.numbers import MissingTokens
+from knn_cli.files.reader import Batch, Description, HeaderHints, Parsed, Reader
 from knn_cli.files.totals import LABEL
 from knn_cli.options import Reading
 
@@ -31,23 +30,27 @@ _LABEL_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
 
 
 class CsvReader(Reader):
-    def __init__(
-        self, name: str, file: io.BufferedReader, reading: Reading, hints: HeaderHints
-    ) -> None:
-        self.name, self._reading = name, reading
-        self._stream = TextStream(name, file, reading.encoding)
+    def __init__(self, stream: TextStream, reading: Reading, hints: HeaderHints) -> None:
+        self.name, self._reading, self._stream = stream.name, reading, stream
         head, line = self._head(reading.skip_rows or 0)
         lines = sample_lines(head)
-        self.layout = layout = find_layout(name, lines, reading, hints)
-        self.names, self.unnamed = layout.names, layout.unnamed
+        self.layout = layout = find_csv_layout(self.name, lines, reading, hints)
+        table = layout.table
+        self.names, self.unnamed, self.first_cells = table.names, table.unnamed, table.first_cells
         self.has_header = layout.header is not None
-        self.first_cells = list(zip(*layout.sample)) or [()] * len(layout.names)
         self.assumes_point = layout.delimiter not in ";\t"
-        self._head_rows = head[sum(map(len, lines[: layout.first_line])) :]
+        self._head_rows = head[sum(map(len, lines[: table.first_line])) :]
         self._bytes_a_row = sum(map(len, lines)) / len(lines)
-        self._has_quotes = any(b'"' in line for line in lines[layout.first_line :])
-        shape = Shape(layout.delimiter, len(layout.names), layout.spare, layout.header)
-        self._splitter = Splitter(name, shape, line + layout.first_line)
+        self._has_quotes = any(b'"' in line for line in lines[table.first_line :])
+        shape = Shape(
+            layout.delimiter,
+            len(self.names),
+            table.spare,
+            layout.above_table,
+            table.allows_trailing,
+        )
+        skipped = table.skipped_rows(self.name)
+        self._splitter = Splitter(self.name, shape, skipped, line + table.first_line)
         self._dialect = Dialect(layout.delimiter, ".", MissingTokens(reading))
 
     def next_batch(self, least_rows: int) -> "CsvBatch | None":
@@ -56,7 +59,7 @@ class CsvReader(Reader):
         size, splitter = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES), self._splitter
         while not splitter.fault:
             line = splitter.line + count_lines(splitter.open_record)
-            data, self._head_rows = self._head_rows or self._stream.next_lines(size, line), b""
+            data, self._head_rows = self._head_rows or self._next_lines(size, line), b""
             if not data:
                 splitter.finish()
                 return None
@@ -90,33 +93,32 @@ class CsvReader(Reader):
         return excel or guessed_legacy or self.layout.has_sep_line
 
     @property
-    def description(self) -> dict[str, str | int | bool]:
-        layout, encoding = self.layout, self._stream.encoding
-        return {"encoding": encoding, "delimiter": layout.delimiter, "title_lines": layout.n_titles}
+    def description(self) -> Description:
+        return {
+            "format": "csv",
+            "encoding": self._stream.encoding,
+            "delimiter": self.layout.delimiter,
+            "title_lines": len(self.layout.table.titles),
+        }
 
     @property
     def notes(self) -> list[str]:
-        notes, layout, encoding = [], self.layout, self._stream.encoding
+        notes, encoding = [], self._stream.encoding
         if not self._reading.encoding and not encoding.startswith("utf-8"):
             name = encoding.upper().replace("CP125", "Windows-125")
             if example := self._stream.example.strip():
                 name += f", which gives cells such as {quoted(example)}"
             notes.append(f"Read {self.name} as {name}; --encoding names another encoding.")
-        if layout.n_titles:
-            skipped = counted(layout.n_titles, "title line")
-            notes.append(f"Skipped {skipped} above the table in {self.name}.")
-        if layout.full_header and self._reading.header is None and all(map(is_number, self.names)):
-            notes.append(
-                f"Took the first row of {self.name} as its header; if it is data, add --no-header."
-            )
-        if layout.has_underline:
-            notes.append(f"Skipped the row of dashes under the header of {self.name}.")
-        return notes
+        notes += self.layout.table.notes(self.name, self._reading)
+        return notes + self._splitter.skipped.notes
+
+    def _next_lines(self, size: int, line: int) -> bytes:
+        return self._stream.next_lines(size, line)
 
     def _head(self, skip: int) -> tuple[bytes, int]:
         """The first lines after `skip`, whatever a pipe's pace, and the number of the first."""
         head, line = b"", 1
-        while data := self._stream.next_lines(_BATCH_BYTES, line + count_lines(head)):
+        while data := self._next_lines(_BATCH_BYTES, line + count_lines(head)):
             head += data
             if line <= skip or head[:1] in b"\r\n":
                 lines = head.splitlines(keepends=True)

@@ -1,8 +1,10 @@
 """Records: each row's text and line number."""
 
+import codecs
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from knn_cli.arrays import Ints
 from knn_cli.plain_data import plain_data
@@ -31,12 +33,18 @@ class Shape:
     delimiter: str
     width: int
     spare: int  # Empty, nameless columns at the end of each record, which are dropped.
-    header: bytes | None  # Which no record may repeat.
+    above_table: Sequence[bytes] = ()  # Lines that are skipped where they come again.
+    allows_trailing: bool = False  # Whether a record may end in further empty cells.
 
     @property
     def blank(self) -> bytes:
         """What an empty row is made of."""
         return b' \t\r\n"\x1a' + self.delimiter.encode()
+
+    @cached_property
+    def skippable_starts(self) -> tuple[bytes, ...]:
+        """How a record of the right width starts, if it may be a remark or a repeated header."""
+        return (b"#", b"(", codecs.BOM_UTF8, *self.above_table)
 
 
 @plain_data

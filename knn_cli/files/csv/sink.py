@@ -10,6 +10,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats
 from knn_cli.files.cells import Cells
+from knn_cli.files.csv.compression import compressor_for
 from knn_cli.files.csv.reader import CsvBatch, CsvReader
 from knn_cli.files.csv.records import SPACES
 from knn_cli.files.number_text import number_rows
@@ -18,48 +19,50 @@ from knn_cli.files.sink import Heading, Part, Sink
 
 
 class CsvSink(Sink):
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: Output, delimiter: str | None = None, packing: str = "") -> None:
+        """By default, the delimiter is the input's. `packing` is gz, bz2 or xz."""
         super().__init__()
-        self._output = output
+        self._output, self._given_delimiter = output, delimiter
+        self._compressor = compressor_for(packing) if packing else None
 
     def begin(self, heading: Heading) -> None:
         super().begin(heading)
         reader = heading.source and heading.source.reader
-        self._reader = reader if isinstance(reader, CsvReader) else None
-        self._delimiter = self._reader.layout.delimiter if self._reader else ","
+        csv = reader if isinstance(reader, CsvReader) else None
+        self._delimiter = self._given_delimiter or (csv.layout.delimiter if csv else ",")
+        # The input's layout, if its records can be copied as they are.
+        self._layout = csv.layout if csv and csv.layout.delimiter == self._delimiter else None
         # It waits for the first rows, so that an early error leaves no output at all.
-        self._unwritten = codecs.BOM_UTF8 if self._reader and self._reader.is_from_excel else b""
+        self._unwritten = codecs.BOM_UTF8 if csv and csv.is_from_excel else b""
         if (header := self._header()) is not None:
             self._unwritten += header + b"\n"
 
     def write(self, formatted: bytes) -> None:
-        self.end()
-        self._output.write(formatted)
+        for data in filter(None, (self._unwritten, formatted)):
+            self._output.write(self._compressor.compress(data) if self._compressor else data)
+        self._unwritten = b""
 
     def end(self) -> None:
-        if self._unwritten:
-            self._output.write(self._unwritten)
-            self._unwritten = b""
+        self.write(b"")
+        if self._compressor:
+            self._output.write(self._compressor.flush())
 
     def _header(self) -> bytes | None:
-        heading, source = self.heading, self.heading.source
-        layout = self._reader and self._reader.layout
+        heading, layout = self.heading, self._layout
         if layout and heading.is_copy:
             return layout.header
-        if source and not heading.added and not source.reader.has_header:
+        if not heading.has_header:
             return None
+        names = ["" if name in heading.unnamed else name for name in heading.names]
+        cells = [quoted_cell(name, self._delimiter) for name in names]
         if layout and layout.full_header and heading.kept is None:
-            cells = [layout.full_header.decode()]
-        else:
-            names = source.names.all if source else []
-            cells = [quoted_cell(names[place], self._delimiter) for place in heading.kept_places]
-        cells += [quoted_cell(name, self._delimiter) for name in heading.added]
+            cells[: len(heading.kept_places)] = [layout.full_header.decode()]
         return self._delimiter.join(cells).encode(errors="replace")
 
     def _format(self, part: Part) -> bytes:
         heading, batch = self.heading, part.batch
-        if not isinstance(batch, CsvBatch) or heading.kept is not None:
-            columns = [*part.kept_cells(heading), *part.added]
+        if not isinstance(batch, CsvBatch) or not self._layout or heading.kept is not None:
+            columns = [*part.kept_cells(heading.kept_places), *part.added]
             return csv_lines(None, columns, self._delimiter, heading.mark)
         records = batch.records.each_as_typed() if heading.is_copy else batch.records.each()
         by_row: dict[int, dict[int, str]] = {}

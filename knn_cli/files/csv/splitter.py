@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from knn_cli.errors import LineError, counted
+from knn_cli.files.csv.escapes import with_doubled_quotes
 from knn_cli.files.csv.quick_split import quick_split
 from knn_cli.files.csv.records import SPACES, Records, Shape, records_in, tidy_spaces
 from knn_cli.files.csv.text_stream import MOST_RECORD_BYTES, too_long
+from knn_cli.files.skipped_rows import SkippedRows
 
 
 @dataclass
@@ -18,6 +20,7 @@ class Splitter:
 
     source: str
     shape: Shape
+    skipped: SkippedRows
     line: int  # The number of the next line.
     open_record: bytes = b""  # The start of a record that goes on in the next piece.
     # A bad record ends its batch. It is reported only after the rows above it have been read, so
@@ -30,7 +33,12 @@ class Splitter:
             if len(self.open_record) > MOST_RECORD_BYTES:
                 raise too_long(self.source, self.line)
             return Records(np.empty(0, np.intp), b"")
-        data, self.open_record = self.open_record + data, b""
+        data, unfinished = with_doubled_quotes(self.open_record + data)
+        records = self._split(data)
+        self.open_record += unfinished
+        return records
+
+    def _split(self, data: bytes) -> Records:
         if found := quick_split(data, self.line, self.shape):
             batch, self.line, self.open_record = found
             return batch
@@ -57,20 +65,17 @@ class Splitter:
                 break
             if len(record) > MOST_RECORD_BYTES:
                 raise too_long(self.source, self.line + start)
-            if record.strip(blank) or "".join(cells).strip(" \t\x1a"):
-                if len(cells) != width or shape.spare:
-                    self._check_width(cells, self.line + start)
-                    uneven.append((len(typed), len(cells) - shape.width))
-                typed.append(record.rstrip(b"\r\n"))
-                starts.append(start)
+            if not (record.strip(blank) or "".join(cells).strip(" \t\x1a")):
+                continue
+            may_skip = len(cells) != width or record.startswith(shape.skippable_starts)
+            if may_skip and self.skipped.skips(cells, self.line + start):
+                continue
+            if len(cells) != width or shape.spare:
+                self._check_width(cells, self.line + start)
+                uneven.append((len(typed), len(cells) - shape.width))
+            typed.append(record.rstrip(b"\r\n"))
+            starts.append(start)
         numbers = np.array(starts, np.intp) + self.line
-        if shape.header and shape.header in typed:
-            raise LineError(
-                self.source,
-                numbers[typed.index(shape.header)],
-                f"the header is repeated here, starting {shape.header.decode()[:60]!r}. "
-                "Remove that line.",
-            )
         self.line, self.open_record = self.line + done, b"".join(lines[done:])
         records = typed.copy() if uneven else typed
         if shape.delimiter == SPACES:
@@ -110,8 +115,8 @@ class Splitter:
 
     def _check_width(self, cells: list[str], line: int) -> None:
         width = self.shape.width
-        fits = width <= len(cells) <= width + self.shape.spare
-        if fits and not "".join(cells[width:]).strip():
+        may_be_so_long = self.shape.allows_trailing or len(cells) <= width + self.shape.spare
+        if len(cells) >= width and may_be_so_long and not "".join(cells[width:]).strip():
             return
         advice = (
             "Put quotes round a cell that holds the separator, or name the separator with -d."

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from knn_cli.errors import KnnError, LineError, is_out_of_memory
 from knn_cli.files.charsets import encoding_of, non_ascii_cells
 from knn_cli.files.csv.compression import unpacked
+from knn_cli.files.layout import FIRST_LINES
+from knn_cli.files.signatures import refuse_foreign
 
 MOST_RECORD_BYTES = 16 << 20
 
@@ -18,8 +20,6 @@ MOST_RECORD_BYTES = 16 << 20
 _HEAD_BYTES = 4 << 20
 # A pipe that stays silent for this long has its rows passed on, so that results follow its pace.
 _PATIENCE_SECONDS = 0.3
-# The first lines, from which a file's layout and style are worked out.
-FIRST_LINES = 200
 
 
 def too_long(name: str, line: int) -> LineError:
@@ -49,10 +49,11 @@ class TextStream:
         self.bytes_read = 0
         self.ended = False
         with self._read_errors():
-            self._unpacked = unpacked(name, file, self._is_pipe)
+            self._unpacked = unpacked(name, file)
         head = self._read(_HEAD_BYTES)
         while not self.ended and len(head) < _HEAD_BYTES and count_lines(head) < FIRST_LINES:
             head += self._read(_HEAD_BYTES - len(head))
+        refuse_foreign(name, head)
         whole_lines = head if self.ended else head[: head.rfind(b"\n") + 1] or head
         self.encoding = encoding or encoding_of(whole_lines) or self._refuse_binary()
         if self.encoding == "utf-8" and head.startswith(codecs.BOM_UTF8):
@@ -83,7 +84,7 @@ class TextStream:
             data = self._partial + self._as_utf8(raw, line)
             if self.is_spent and self._fault is None:
                 self._partial = b""
-                return data
+                return data.rstrip(b"\x1a")  # DOS ends a file with Ctrl-Z.
             end = data.rfind(b"\n") + 1
             end = max(end, data.rfind(b"\r", end, -1) + 1)  # A last CR may be half of a CRLF.
             self._partial = data[end:]
@@ -92,6 +93,11 @@ class TextStream:
             if end:
                 return data[:end]
         raise self._fault
+
+    @property
+    def upcoming(self) -> bytes:
+        """The file's start, before any lines have been taken."""
+        return self._unread
 
     @property
     def is_spent(self) -> bool:

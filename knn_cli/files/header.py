@@ -27,14 +27,7 @@ def is_header(
         top, *below = (row[: _COLUMNS // 2] + row[-_COLUMNS // 2 :] for row in [top, *below])
     columns = [[row[place].strip() for row in below] for place in range(len(top))]
 
-    def is_value(cell: str) -> bool:
-        return is_number(cell) or is_date(cell)
-
-    def holds_values(column: list[str]) -> bool:
-        filled = [cell for cell in column[:_ROWS] if not missing_tokens.among_numbers(cell)]
-        return sum(map(is_value, filled)) > len(filled) / 2
-
-    numeric = [holds_values(column) for column in columns]
+    numeric = [holds_values(column, missing_tokens) for column in columns]
     over_numbers = [c for c, n in zip(top, numeric) if n and not missing_tokens.among_numbers(c)]
     over_text = [(c, column) for c, column, n in zip(top, columns, numeric) if not n and c]
     recurring = sum(c in column or folded(c) in hints.values for c, column in over_text)
@@ -54,6 +47,15 @@ def is_header(
     if len(named) == len(hints.names) > 1:
         return True
     return not recurring and _numbers_name_columns(top, columns, over_text)
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def holds_values(column: list[str], missing_tokens: MissingTokens) -> bool:
+    filled = [cell for cell in column[:_ROWS] if not missing_tokens.among_numbers(cell)]
+    return sum(map(is_value, filled)) > len(filled) / 2
 
 
 def _mostly(holds: Callable[[str], bool], column: list[str]) -> bool:

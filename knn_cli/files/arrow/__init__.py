@@ -1,0 +1,1 @@
+"""Parquet and Arrow files, by pyarrow. `reader` and `sink` are imported only when needed."""

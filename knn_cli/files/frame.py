@@ -1,0 +1,113 @@
+"""A Python caller's data frame, whose cells mean what they would in a file."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+import orjson
+import pandas as pd
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.errors import KnnError
+from knn_cli.files.cells import Cells
+from knn_cli.files.layout import FIRST_LINES
+from knn_cli.files.memory import MemoryReader
+from knn_cli.files.reader import Batch, Parsed
+from knn_cli.files.stored_numbers import as_float64
+from knn_cli.table import FRAME
+
+
+class Frame(MemoryReader):
+    name = FRAME
+
+    def __init__(self, frame: Any) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
+        self.has_header = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+        names = frame.columns if self.has_header else range(1, frame.shape[1] + 1)
+        self.names = [str(name).strip() for name in names]
+        if len(set(self.names)) < len(self.names):
+            raise KnnError(f"The columns of {FRAME} must have distinct names.")
+        types = list(enumerate(frame.dtypes))
+        self.stored_as_numbers = {place for place, each in types if each.kind in "iuf"}
+        self.declared = {place: "text" for place, each in types if each == "category"}
+        columns = [column for _, column in frame.items()]
+        self._batch = _FrameBatch(columns, np.arange(len(frame)) + 1)
+        self.first_cells = list(map(_first_cells, columns))
+
+
+class _FrameBatch(Batch):
+    def __init__(self, columns: list[Any], lines: Ints) -> None:
+        self._columns, self.lines = columns, lines
+
+    def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
+        parsed: Parsed = {}
+        for place in (*numbers, *texts):
+            floats = _as_floats(self._columns[place]) if place in numbers else None
+            parsed[place] = _as_cells(self._columns[place]) if floats is None else floats
+        return parsed
+
+    def vectors(self, place: int, length: int) -> Floats | None:
+        cells = self._columns[place].to_numpy()
+        is_filled = pd.notna(cells)
+        if not all(_is_vector(cell) and len(cell) == length for cell in cells[is_filled]):
+            return None
+        stacked = np.array(cells[is_filled].tolist())
+        if stacked.dtype.kind not in "iuf" or stacked.ndim != 2 or not np.isfinite(stacked).all():
+            return None
+        if is_filled.all():
+            return as_float64(stacked)
+        vectors = np.full((len(cells), length), np.nan)
+        vectors[is_filled] = as_float64(stacked)
+        return vectors
+
+    def take(self, rows: Ints | slice) -> Self:
+        return type(self)([column.iloc[rows] for column in self._columns], self.lines[rows])
+
+
+def _first_cells(series: Any) -> list[str]:
+    """A number among text is written with many decimals, which proves that its mark is a point."""
+    if series.dtype.kind in "iuf":
+        first = series.array[:FIRST_LINES].tolist()
+        return [str(cell) for cell in first if cell is not pd.NA]
+    first = series.iloc[:FIRST_LINES].dropna()
+    return [f"{cell:f}" if isinstance(cell, float) else str(_vector_text(cell)) for cell in first]
+
+
+def _as_floats(series: Any) -> Floats | None:
+    """None if it is not numbers, or if one is infinite or would lose digits as a float."""
+    if series.dtype.kind not in "iuf":
+        return None
+    is_narrow = series.dtype.kind == "f" and series.dtype.itemsize == 4
+    floats = as_float64(series.to_numpy(np.float32 if is_narrow else np.float64, na_value=np.nan))
+    is_bad = np.isinf(floats) if series.dtype.kind == "f" else np.abs(floats) >= 2**53
+    return None if is_bad.any() else floats
+
+
+def _as_cells(series: Any) -> Cells:
+    if series.dtype == object and any(map(_is_vector, series.dropna().iloc[:FIRST_LINES])):
+        series = series.map(_vector_text, na_action="ignore")
+    codes, values = series.factorize()
+    texts = values.astype(str).tolist()
+    return Cells(np.where(codes < 0, len(texts), codes), [*texts, ""])
+
+
+def _is_vector(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray)
+
+
+def _vector_text(cell: Any) -> Any:
+    """A float32 is written with its own few digits, as it is in a file."""
+    if not _is_vector(cell):
+        return cell
+    cell = np.ascontiguousarray(cell) if isinstance(cell, np.ndarray) else cell
+    return orjson.dumps(cell, str, orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def frame_of(columns: Mapping[str, Floats | Cells], index: Any) -> pd.DataFrame:
+    def values(column: Floats | Cells) -> Any:
+        if not isinstance(column, Cells):
+            return column
+        return np.array([*column.values, None], object).take(column.codes)
+
+    return pd.DataFrame({name: values(column) for name, column in columns.items()}, index=index)

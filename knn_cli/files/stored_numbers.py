@@ -1,0 +1,47 @@
+"""Numbers that a format stores as such, made to mean what they would in a CSV file."""
+
+import numpy as np
+import orjson
+
+from knn_cli.arrays import CACHE_CELLS, Floats, slices
+from knn_cli.files.cells import Cells
+
+# Powers of ten up to 10²² are exact, so dividing by one gives the nearest float.
+_POWERS = np.array([10**power for power in range(23)], float)
+
+
+def as_float64(numbers: Floats) -> Floats:
+    """A float32 becomes the short decimal that prints it: 0.1, not 0.10000000149."""
+    if numbers.dtype != np.float32:
+        return np.asarray(numbers, np.float64)
+    narrow, wide = numbers.ravel(), np.empty(numbers.size)
+    with np.errstate(all="ignore"):
+        for part in slices(len(wide), CACHE_CELLS // 4):
+            wide[part] = _shortest(narrow[part])
+    return wide.reshape(numbers.shape)
+
+
+def _shortest(narrow: Floats) -> Floats:
+    """Rounded to the fewest digits, from six to nine, that give the same float32 back."""
+    exact = narrow.astype(np.float64)
+    decimals = 5 - np.floor(np.log10(np.abs(exact))).astype(np.intp)
+    scale, shortest = _POWERS.take(decimals, mode="clip"), exact
+    for more in (1000, 100, 10, 1):
+        finer = scale * more
+        rounded = np.rint(exact * finer) / finer
+        shortest = np.where(rounded.astype(np.float32) == narrow, rounded, shortest)
+    # Those that are very large or small are printed and read back.
+    far = np.flatnonzero(((decimals < 0) | (decimals > len(_POWERS) - 4)) & (np.abs(exact) > 0))
+    shortest[far] = narrow[far].astype(str).astype(np.float64)
+    return shortest
+
+
+def number_cells(numbers: Floats) -> Cells:
+    """Finite numbers in their shortest exact text, whole ones with no point. NaN is empty."""
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    text = orjson.dumps(distinct + 0.0, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1] + ","
+    return Cells(codes, text.replace(".0,", ",").replace("null", "").split(",")[:-1])
+
+
+def stored_cells(column: Floats | Cells) -> Cells:
+    return column if isinstance(column, Cells) else number_cells(column)

@@ -1,0 +1,93 @@
+"""Writing an .xlsx workbook, by XlsxWriter."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
+
+from knn_cli.errors import KnnError, quoted
+from knn_cli.files.sink import Heading
+from knn_cli.files.typed_sink import CellType, TypedColumn, TypedSink
+
+_MOST_COLUMNS, _MOST_CHARACTERS = 16_384, 32_767
+_DATE_FORMATS = {"date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss"}
+# A spreadsheet counts days, and calls 1 January 1970 this.
+_DAYS_AT_1970, _MICROSECONDS_A_DAY = 25_569, 86_400e6
+
+
+class XlsxSink(TypedSink):
+    most_rows = 1_048_575  # Below the header.
+
+    def begin(self, heading: Heading) -> None:
+        super().begin(heading)
+        if len(self.names) > _MOST_COLUMNS:
+            raise self._too_large(
+                f"{len(self.names):,} columns, and a sheet holds {_MOST_COLUMNS:,}"
+            )
+
+    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+            book = xlsxwriter.Workbook(file, options)
+            book.set_properties({"created": datetime(1980, 1, 1)})  # So that runs give equal bytes.
+            sheet, first_row = book.add_worksheet(), 0
+            if self.heading.has_header:
+                first_row = self._write_header(book, sheet)
+            writers = [_writer(book, sheet, kind) for kind in self.types]
+            for n_rows, columns in parts:
+                values = [self._values(place, c, n_rows) for place, c in enumerate(columns)]
+                for row, cells in enumerate(zip(*values), first_row):
+                    for place, cell in enumerate(cells):
+                        if cell is not None:
+                            writers[place](row, place, cell)
+                first_row += n_rows
+            try:
+                book.close()
+            except FileCreateError as error:
+                raise error.args[0] from None  # The OSError, which the output words.
+
+    def _write_header(self, book: Any, sheet: Any) -> int:
+        bold = book.add_format({"bold": True})
+        for place, (name, kind) in enumerate(zip(self.names, self.types)):
+            # A date in too narrow a column shows as ####.
+            width = max(len(_DATE_FORMATS.get(kind, "")), min(len(name), 30), 8) + 2
+            sheet.set_column(place, place, width)
+            if name not in self.heading.unnamed:
+                sheet.write_string(0, place, name, bold)
+        sheet.freeze_panes(1, 0)
+        return 1
+
+    def _values(self, place: int, column: TypedColumn, n_rows: int) -> list[Any]:
+        """One a row, with None for an empty cell."""
+        if self.types[place] == "text":
+            cells = column.as_cells()
+            if (longest := max(map(len, cells.values), default=0)) > _MOST_CHARACTERS:
+                raise self._too_large(
+                    f"{longest:,} characters in a cell of {quoted(self.names[place])}, and a "
+                    f"sheet's cell holds {_MOST_CHARACTERS:,}"
+                )
+            return list(cells.each(lambda text: text or None))
+        numbers = column.numbers(n_rows)
+        if self.types[place] in _DATE_FORMATS:
+            numbers = numbers / _MICROSECONDS_A_DAY + _DAYS_AT_1970
+        values = numbers.astype(object)
+        values[~np.isfinite(numbers)] = None
+        return list(values)
+
+    def _too_large(self, what: str) -> KnnError:
+        return KnnError(f"{self.output.name} would have {what}. Write it as .csv or .parquet.")
+
+
+def _writer(book: Any, sheet: Any, kind: CellType) -> Callable[[int, int, Any], Any]:
+    """`write_string` never takes text for a formula, a link or a number."""
+    if kind in _DATE_FORMATS:
+        style = book.add_format({"num_format": _DATE_FORMATS[kind]})
+        return partial(sheet.write_number, cell_format=style)
+    by_type = {"text": sheet.write_string, "boolean": sheet.write_boolean}
+    write: Callable[[int, int, Any], Any] = by_type.get(kind, sheet.write_number)
+    return write
