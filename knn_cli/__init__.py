@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from knn_cli.api.estimators import KNNClassifier, KNNRegressor, NotFittedError
+    from knn_cli.api.fitting import fit
     from knn_cli.api.saved_model import SavedModel, load_model
     from knn_cli.errors import KnnError
 
@@ -15,11 +16,17 @@ __all__ = [
     "KnnError",
     "NotFittedError",
     "SavedModel",
+    "fit",
     "load_model",
 ]
 
 # Imported on first use, so that the command's `--help` need not wait for NumPy.
-_MODULES = {"KnnError": "errors", "SavedModel": "api.saved_model", "load_model": "api.saved_model"}
+_MODULES = {
+    "KnnError": "errors",
+    "fit": "api.fitting",
+    "SavedModel": "api.saved_model",
+    "load_model": "api.saved_model",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -24,7 +24,20 @@ class Flag:
     shown_default: str = ""  # For a default that is worked out.
     choices: Sequence[str] = ()
 
-    def value_of(self, text: str) -> Any:
+    def value_of(self, given: str | Sequence[str], split_commas: bool) -> Any:
+        """Raises ValueError, saying what the value must be."""
+        if not self.many:
+            if not isinstance(given, str):
+                raise ValueError("takes one value here, not a list.")
+            return self._parsed(given) if self.metavar else _switch(given)
+        items = [given] if isinstance(given, str) else given
+        if self.many == "commas" and split_commas:
+            items = [part.strip() for item in items for part in _at_commas(item) if part.strip()]
+            if not items:
+                raise ValueError("needs at least one value.")
+        return tuple(map(self._parsed, items))
+
+    def _parsed(self, text: str) -> Any:
         if self.choices and text not in self.choices:
             raise ValueError(
                 f"must be one of {', '.join(self.choices)}, not {quoted(text)}."
@@ -34,6 +47,21 @@ class Flag:
             return self.parse(text)
         except ValueError as error:
             raise ValueError(f"must be {error}, not {quoted(text)}.") from None
+
+
+def _at_commas(text: str) -> list[str]:
+    """A name that holds a comma is put in double quotes."""
+    if '"' not in text:
+        return text.split(",")
+    import csv
+
+    return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError(f"must be true or false, not {quoted(text)}.")
+    return text.lower() in ("true", "yes", "on")
 
 
 def flag(default: T, help: str, metavar: str = "", *details: Any, **named: Any) -> T:

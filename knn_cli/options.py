@@ -18,6 +18,12 @@ SCALES = ("standard", "minmax", "robust", "rank", "none")
 CLASS_SCORES = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 NUMBER_SCORES = ("rmse", "mae", "r2")
 
+SEARCHED_BY_THOROUGH = "--thorough searches that itself"
+SEARCHED = (
+    "k", "metric", "p", "weights", "scale", "feature_weights", "learn_map", "local_linear",
+    "kriging", "log_target",
+)  # fmt: skip
+
 DEFAULT_K, KRIGING_K = 5, 100
 DEFAULT_FOLDS = 5
 

@@ -1,19 +1,26 @@
+import copy
 import pickle
+import re
+import subprocess
+import sys
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn import exceptions
+from sklearn import clone, config_context, exceptions
 from sklearn.datasets import load_wine
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from knn_cli import KNNClassifier, KnnError, KNNRegressor, load_model
+from knn_cli import KNNClassifier, KNNRegressor
+from tests.conftest import ROOT
 
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.uniform(-1, 1, (300, 2)), RNG.uniform(-1, 1, (40, 2))
@@ -53,6 +60,14 @@ def test_only_tied_votes_fail_the_check_on_training():
         {"metric": "haversine"},
         {"metric": lambda a, b: abs(a - b).sum() ** 2, "algorithm": "brute"},
         {"metric": "precomputed"},
+        {"p": 3, "metric_params": {"w": np.array([0.2, 5])}},
+        {"metric": "seuclidean", "metric_params": {"V": np.array([0.2, 5])}},
+        {"metric": "mahalanobis", "metric_params": {"VI": np.array([[2, 1], [1, 3.0]])}},
+        {
+            "metric": lambda a, b, by: by * abs(a - b).max(),
+            "metric_params": {"by": 3},
+            "algorithm": "brute",
+        },
     ],
 )
 @pytest.mark.parametrize("outputs", [0, slice(None)])
@@ -61,7 +76,7 @@ def test_equals_scikit_learn(options, outputs):
     if options.get("metric") == "precomputed":
         rows, queries = cdist(X, X), cdist(QUERIES, X)
     ours, theirs = (
-        kind(**options).fit(rows, NUMBERS[:, outputs])
+        kind(**copy.deepcopy(options)).fit(rows, NUMBERS[:, outputs])
         for kind in (KNNRegressor, KNeighborsRegressor)
     )
     np.testing.assert_allclose(ours.predict(queries), theirs.predict(queries), rtol=1e-9)
@@ -72,7 +87,7 @@ def test_equals_scikit_learn(options, outputs):
             ours.kneighbors(asked, 3), theirs.kneighbors(asked, 3), atol=1e-7
         )
     ours, theirs = (
-        kind(**options).fit(rows, LABELS[:, outputs])
+        kind(**copy.deepcopy(options)).fit(rows, LABELS[:, outputs])
         for kind in (KNNClassifier, KNeighborsClassifier)
     )
     np.testing.assert_array_equal(ours.predict(queries), theirs.predict(queries))
@@ -97,6 +112,77 @@ def test_changing_the_import_is_all_it_takes():
             ]
         )
     assert scores[0] == pytest.approx(scores[1])
+
+
+def test_scikit_learns_suite_for_its_own_neighbours():
+    command = "-m pytest -q -c /dev/null -p no:cacheprovider -p tests.sklearn_plugin --pyargs"
+    suite = "sklearn.neighbors.tests.test_neighbors"
+    ran = subprocess.run([sys.executable, *command.split(), suite], cwd=ROOT, capture_output=True)
+    assert ran.returncode == 0, ran.stdout.decode()[-3000:]
+    assert int(re.findall(rb"(\d+) passed", ran.stdout)[-1]) > 100
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("n_columns", [20, 3000])
+def test_sparse_rows_answer_as_dense_ones(metric, n_columns):
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(400, n_columns)) * (rng.random((400, n_columns)) < 12 / n_columns)
+    dense[[3, 7, 390]], dense[5], dense[6], dense[9] = 0, dense[380], 2 * dense[380], 1e8 * dense[9]
+    target = rng.normal(size=300)
+    expected = KNNRegressor(metric=metric).fit(dense[:300], target)
+    model = KNNRegressor(metric=metric).fit(sparse.coo_array(dense[:300]), target)
+    for queries, same in (
+        (sparse.csr_matrix(dense[300:]), dense[300:]),
+        (dense, dense),
+        (None, None),
+    ):
+        np.testing.assert_allclose(model.predict(queries), expected.predict(same), rtol=1e-9)
+        np.testing.assert_allclose(
+            model.kneighbors(queries), expected.kneighbors(same), atol=1e-9, rtol=1e-9
+        )
+
+
+def test_a_wide_sparse_matrix_is_never_made_dense():
+    rows = sparse.random_array((2000, 1_000_000), density=1e-5, rng=np.random.default_rng(0))
+    assert (KNNRegressor(1).fit(rows, np.arange(2000)).kneighbors(rows)[0] == 0).all()
+    with pytest.raises(ValueError, match="too large to make dense"):
+        KNNRegressor(p=1).fit(rows, np.arange(2000))
+
+
+def test_pipelines_that_give_sparse_rows():
+    texts, labels = ["red apple", "green apple", "red car", "fast car"], list("ffvv")
+    by_words = make_pipeline(TfidfVectorizer(), KNNClassifier(1)).fit(texts, labels)
+    assert by_words.predict(["apple", "a car"]).tolist() == ["f", "v"]
+    pairs = list(map(str.split, texts))
+    assert (
+        make_pipeline(OneHotEncoder(), KNNClassifier(1)).fit(pairs, labels).score(pairs, labels)
+        == 1
+    )
+
+
+@pytest.mark.parametrize("mode", ["connectivity", "distance"])
+def test_the_graph(mode):
+    ours, theirs = (
+        kind().fit(X, NUMBERS).kneighbors_graph(QUERIES, 3, mode).toarray()
+        for kind in (KNNRegressor, KNeighborsRegressor)
+    )
+    np.testing.assert_allclose(ours, theirs)
+
+
+def test_metadata_routing():
+    labels, weights = LABELS[:, 0], np.arange(len(X))
+    expected = KNNClassifier().fit(X, labels).score(X, labels, weights)
+    with config_context(enable_metadata_routing=True):
+        assert make_pipeline(KNNClassifier()).fit(X, labels).score(X, labels) != expected
+        pipeline = clone(make_pipeline(KNNClassifier().set_score_request(sample_weight=True)))
+        assert pipeline.fit(X, labels).score(X, labels, sample_weight=weights) == expected
+
+
+def test_an_unfitted_models_error_can_be_pickled():
+    with pytest.raises(exceptions.NotFittedError) as caught:
+        KNNClassifier().predict(X)
+    copied = pickle.loads(pickle.dumps(caught.value))
+    assert isinstance(copied, exceptions.NotFittedError) and copied.args == caught.value.args
 
 
 def test_a_fitted_model_is_its_own():
@@ -135,6 +221,9 @@ def test_a_weights_function_may_divide_by_zero():
             "brute and auto",
         ),
         (lambda: KNNRegressor(metric="haversine").fit(X * 80, NUMBERS), ValueError, "radians"),
+        (lambda: KNNClassifier().fit(X, LABELS).score(X, NUMBERS > 0), ValueError, "Mix of label"),
+        (lambda: KNNRegressor(metric_params={"q": 1}).fit(X, NUMBERS), ValueError, "takes no"),
+        (lambda: KNNRegressor(metric_params={"w": [1]}).fit(X, NUMBERS), ValueError, "2 columns"),
         (lambda: KNNClassifier().fit(X, NUMBERS), ValueError, "KNNRegressor"),
         (
             lambda: KNNRegressor().fit(FRAME, NUMBERS).predict(FRAME[["b", "a"]]),
@@ -149,28 +238,3 @@ def test_clear_errors(action, error, message):
 
 
 FRAME = pd.DataFrame(X, columns=["a", "b"])
-
-
-@pytest.mark.parametrize(
-    ("flags", "options"),
-    [("-t survived --categorical pclass", {"proba": True}), ("-t age", {"interval": 0.8})],
-)
-def test_a_model_file_predicts_a_frame_as_the_command_does(knn, flags, options):
-    knn(f"fit titanic.csv -o m.knn {flags}")
-    knn(
-        "predict titanic.csv -m m.knn -o out.csv",
-        *(["--proba"] if "proba" in options else ["--interval=0.8"]),
-    )
-    frame = pd.read_csv("titanic.csv").astype({"pclass": float, "sex": "category"}).iloc[::-1, ::-1]
-    model = load_model("m.knn")
-    predicted = model.predict(frame, **options)
-    expected = pd.read_csv(
-        "out.csv", dtype={"prediction": str} if "proba" in options else None
-    ).iloc[::-1, 12:]
-    pd.testing.assert_frame_equal(predicted, expected, check_dtype=False)
-    assert "median" in predicted.attrs["notes"][0]
-    assert model.predict(frame[:0], **options).columns.tolist() == expected.columns.tolist()
-    with pytest.raises(KnnError, match="lacks the column 'fare'"):
-        model.predict(frame.drop(columns="fare"))
-    with pytest.raises(KnnError, match="row 1, column 'fare': 'inf'"):
-        model.predict(frame.assign(fare=np.inf))

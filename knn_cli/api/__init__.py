@@ -1,1 +1,1 @@
-"""The Python API: the estimators, and a model file's predictions for a data frame."""
+"""The Python API: the estimators, and fitting and predicting data frames."""

@@ -4,6 +4,7 @@ Like scikit-learn's, they do not scale. scikit-learn itself is never imported un
 caller.
 """
 
+import copy
 import inspect
 import numbers
 import sys
@@ -14,25 +15,35 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from knn_cli.api.matrices import as_matrix, as_targets, column_names, metric_for
+from knn_cli.api.matrices import as_matrix, as_targets, column_names
+from knn_cli.api.spaces import space_for
+from knn_cli.api.sparse import is_sparse
 from knn_cli.arrays import Floats, Ints
 from knn_cli.cores import usable_cores
 from knn_cli.learn.voter import Answers, Detail, Voter
 from knn_cli.learn.votes import VoteRule, weigh_by
 from knn_cli.options import ALGORITHMS, DEFAULT_K, WEIGHTS, Options, Search
-from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 
 
 class NotFittedError(ValueError, AttributeError):
     """A model was used before `fit`."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _not_fitted, self.args  # The class may have been made by `_like_sklearn`.
+
+
+def _not_fitted(*args: Any) -> Any:
+    return _like_sklearn("NotFittedError", NotFittedError)(*args)
+
 
 def _like_sklearn(name: str, own: type[Any]) -> type[Any]:
     """scikit-learn's exception class if it is in use, since its callers catch that."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), name, None)
     return (
-        type(name, (theirs, own), {}) if theirs and not issubclass(theirs, own) else theirs or own
+        type(name, (theirs, own), {"__module__": __name__})
+        if theirs and not issubclass(theirs, own)
+        else theirs or own
     )
 
 
@@ -49,6 +60,7 @@ class _KNN:
     leaf_size: rows in a tree's leaf; by default, chosen by the number of columns.
     p: the power of the minkowski metric.
     metric: a metric's name, a function of two rows, or "precomputed".
+    metric_params: p and w for minkowski, V or VI for mahalanobis, or a function's own.
     n_jobs: threads; by default, all usable cores.
     """
 
@@ -63,6 +75,7 @@ class _KNN:
         leaf_size: int | None = None,
         p: float = 2,
         metric: str | Callable[[Floats, Floats], float] = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -71,6 +84,7 @@ class _KNN:
         self.leaf_size = leaf_size
         self.p = p
         self.metric = metric
+        self.metric_params = metric_params
         self.n_jobs = n_jobs
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -100,16 +114,32 @@ class _KNN:
         return Tags(
             estimator_type="classifier" if self._classifies else "regressor",
             target_tags=TargetTags(required=True, multi_output=True),
-            input_tags=InputTags(pairwise=precomputed, positive_only=precomputed),
+            input_tags=InputTags(sparse=True, pairwise=precomputed, positive_only=precomputed),
             classifier_tags=ClassifierTags(multi_label=True) if self._classifies else None,
             regressor_tags=None if self._classifies else RegressorTags(),
         )
 
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if hasattr(self, "_metadata_request"):  # The name under which `clone` copies it.
+            return copy.deepcopy(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=None)
+        return request
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Whether scikit-learn's metadata routing passes weights to `score`, or under what name."""
+        request = self.get_metadata_routing()
+        request.score.add_request(param="sample_weight", alias=sample_weight)
+        self._metadata_request: Any = request
+        return self
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """X is (n_rows, n_columns); y is (n_rows,), or (n_rows, n_outputs)."""
-        self._rule()
+        self._rule(1 if self.n_neighbors is None else self.n_neighbors)
         search = self._search()
-        matrix = as_matrix(X, copy=True)
+        matrix = self._matrix(X, copy=True)
         targets = as_targets(y, len(matrix), self._classifies, type(self).__name__)
         if self._classifies and targets.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
@@ -117,8 +147,9 @@ class _KNN:
                 message, _like_sklearn("DataConversionWarning", UserWarning), stacklevel=2
             )
             targets = targets[:, 0]
-        self._space = metric_for(self.metric, self.p)
-        self._index = Index(*self._space.of_training(matrix), search)
+        self._space = space_for(self.metric, self.p, self.metric_params or {}).suiting(matrix)
+        self._index = self._space.index_of(matrix, search)
+        self._takes_sparse = is_sparse(X) or self.algorithm in ("auto", "brute")
         self._one_output = targets.ndim == 1
         self._voters = self._fit_outputs(list(targets.reshape(len(matrix), -1).T))
         self.n_samples_fit_, self.n_features_in_ = matrix.shape
@@ -151,17 +182,38 @@ class _KNN:
         distances, rows = index.gather(queries, searched, exactly_k)
         return (distances, rows) if return_distance else rows
 
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """SciPy's sparse (n_queries, n_rows), with 1 or the "distance" for each neighbour."""
+        if mode not in ("connectivity", "distance"):
+            raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")
+        from scipy.sparse import csr_matrix
+
+        distances, rows = self.kneighbors(X, n_neighbors)
+        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return csr_matrix((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
+
     def _fit_outputs(self, outputs: list[Any]) -> list[Voter]:
         raise NotImplementedError
 
-    def _rule(self) -> VoteRule:
-        _check_whole("n_neighbors", self.n_neighbors)
+    def _matrix(self, X: Any, copy: bool) -> Any:
+        if is_sparse(X) and self.metric == "precomputed" and X.format in ("dok", "bsr", "dia"):
+            raise TypeError(
+                f"The sparse format {X.format!r} is not supported due to its handling of explicit "
+                "zeros, which here are distances. Use CSR."
+            )
+        return as_matrix(X, copy)
+
+    def _rule(self, k: int) -> VoteRule:
+        _check_whole("n_neighbors", k)
         weights = "uniform" if self.weights is None else self.weights
         if callable(weights):
-            return VoteRule(int(self.n_neighbors), weigh_by(weights))
+            return VoteRule(int(k), weigh_by(weights))
         if weights not in WEIGHTS:
             raise ValueError(f"weights must be one of {WEIGHTS} or a function, not {weights!r}.")
-        return VoteRule(int(self.n_neighbors), weights)
+        return VoteRule(int(k), weights)
 
     def _search(self) -> Search:
         if self.algorithm not in ALGORITHMS:
@@ -178,8 +230,7 @@ class _KNN:
     def _queries(self, X: ArrayLike | None, k: int) -> Any:
         name = type(self).__name__
         if not self.__sklearn_is_fitted__():
-            error = _like_sklearn("NotFittedError", NotFittedError)
-            raise error(f"This {name} is not fitted yet. Call fit(X, y) first.")
+            raise _not_fitted(f"This {name} instance is not fitted yet. Call fit(X, y) first.")
         if k > self.n_samples_fit_ - (X is None):
             raise ValueError(
                 f"n_neighbors = {k}, but there are only {self.n_samples_fit_ - (X is None)} "
@@ -193,17 +244,19 @@ class _KNN:
                 "The feature names should match those that were passed during fit, in order: "
                 f"{fitted.tolist()[:20]}, not {names.tolist()[:20]}."
             )
-        matrix = as_matrix(X, copy=False)
+        if is_sparse(X) and not self._takes_sparse:
+            raise ValueError(f"A {self.algorithm} of dense rows takes no sparse X. Use 'auto'.")
+        matrix = self._matrix(X, copy=False)
         if matrix.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {matrix.shape[1]} features, but {name} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self._space.of_queries(matrix)
+        return self._space.points_of(matrix)
 
     def _answers(self, X: ArrayLike | None, detail: Detail) -> list[Answers]:
         """For each output. Without X, each training row is answered by the others."""
-        rule = self._rule()
+        rule = self._rule(self.n_neighbors)
         queries = self._queries(X, rule.k)
         if queries is None:
             return [voter.leave_one_out([rule], detail)[0] for voter in self._voters]
@@ -251,6 +304,11 @@ class KNNClassifier(_KNN):
     def score(self, X: ArrayLike | None, y: ArrayLike, sample_weight: Any = None) -> float:
         """The share of rows on which every output is right."""
         truth, predicted = self._compared(X, y)
+        if (truth.dtype.kind in "OUST") != (predicted.dtype.kind in "OUST"):
+            raise ValueError(
+                f"Mix of label input types (text and numbers): y has {truth.flat[0]!r}, but the "
+                f"model was fitted on labels such as {predicted.flat[0]!r}."
+            )
         return float(np.average((truth == predicted).all(axis=1), weights=sample_weight))
 
 

@@ -1,15 +1,19 @@
-"""Using a model file from Python."""
+"""Using a model from Python."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from knn_cli.dataset.queries import Queries, with_training_gaps
+from knn_cli.errors import counted
 from knn_cli.files.cells import Cells
 from knn_cli.files.frame import Frame, frame_of
+from knn_cli.files.output import outputs
 from knn_cli.files.source import Source
 from knn_cli.model import storage
+from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
 from knn_cli.options import Reading, Search
 from knn_cli.workers import threads
@@ -19,14 +23,28 @@ if TYPE_CHECKING:
 
 
 class SavedModel:
-    """A model from `knn fit`, with all its preprocessing."""
+    """A model from `fit` or `load_model`, with all its preprocessing."""
 
-    def __init__(self, path: str | os.PathLike[str], n_jobs: int | None = None) -> None:
-        with threads(n_jobs):
-            self._model = storage.load_model(os.fspath(path), Search(jobs=n_jobs))
+    def __init__(self, model: Model, notes: Sequence[str] = ()) -> None:
+        self._model = model
+        self.notes = list(notes)  # What `knn fit` would note.
         self._predictors: dict[tuple[bool, float | None], Predictor] = {}
         self.features = list(self._model.schema.features)
         self.target = self._model.schema.target
+
+    def __repr__(self) -> str:
+        spec = self._model.spec
+        return (
+            f"<knn model of {self.target!r} from {counted(len(self.features), 'feature')} and "
+            f"{counted(len(self._model), 'row')}: k={spec.k}, "
+            f"{'kriging' if spec.kriging else spec.metric}>"
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, whole or not at all. It holds the training rows."""
+        with outputs(os.fspath(path), inputs=()) as (output,):
+            storage.save_model(self._model, output)
+            output.finish(durable=True)
 
     def predict(
         self, frame: "pd.DataFrame", *, proba: bool = False, interval: float | None = None
@@ -63,4 +81,5 @@ class SavedModel:
 
 def load_model(path: str | os.PathLike[str], n_jobs: int | None = None) -> SavedModel:
     """Open a model file. Then `load_model(path).predict(frame)` predicts a data frame."""
-    return SavedModel(path, n_jobs)
+    with threads(n_jobs):
+        return SavedModel(storage.load_model(os.fspath(path), Search(jobs=n_jobs)))

@@ -8,13 +8,15 @@ from typing import Annotated, Any
 import typer
 
 from knn_cli import __version__
-from knn_cli.cli.binding import COMMANDS, Command, Group, command_named
+from knn_cli.cli.binding import COMMANDS, Command, command_named
 from knn_cli.display.messages import say
 from knn_cli.errors import KnnError, is_out_of_memory
 
 _HELP = """k-nearest neighbours for a CSV file: exact, fast, and with no code to write.
 
 Start with `knn inspect data.csv`, then `knn evaluate data.csv --target COLUMN`."""
+
+_CONTEXT = {"help_option_names": ["-h", "--help"]}
 
 
 def _show_version(wanted: bool) -> None:
@@ -32,32 +34,42 @@ def _root(
     pass
 
 
-def build(names: Sequence[str] = COMMANDS, with_options: bool = True) -> typer.Typer:
+def build(with_options: bool = True) -> typer.Typer:
     app = typer.Typer(
         name="knn",
-        cls=Group,
         help=_HELP,
         callback=_root,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings=_CONTEXT,
     )
-    for name in names:
-        command = command_named(name)
-        register = app.command(name, cls=Command, help=command.help, epilog=command.epilog)
-        register(command.callback() if with_options else lambda: None)
+    for name in COMMANDS:
+        _add_command(app, name, with_options)
     return app
+
+
+def _add_command(app: typer.Typer, name: str, with_options: bool = True) -> None:
+    command = command_named(name)
+    register = app.command(
+        name, cls=Command, help=command.help, epilog=command.epilog, context_settings=_CONTEXT
+    )
+    register(command.callback() if with_options else lambda: None)
+
+
+def _invoke(arguments: list[str]) -> Any:
+    """Declaring options takes a while, so only those that can be used are declared."""
+    if arguments and arguments[0] in COMMANDS:
+        app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+        _add_command(app, arguments[0])
+        return app(arguments[1:], prog_name=f"knn {arguments[0]}", standalone_mode=False)
+    app = build(with_options=arguments not in (["-h"], ["--help"], ["--version"]))
+    return app(arguments, prog_name="knn", standalone_mode=False)
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and give its exit code."""
     try:
-        # Declaring options takes a while, so only those that can be used are declared.
-        first = arguments[0] if arguments else ""
-        only_help = list(arguments) in (["-h"], ["--help"])
-        app = build([first] if first in COMMANDS else COMMANDS, with_options=not only_help)
-        code: Any = app(list(arguments), prog_name="knn", standalone_mode=False)
-        return int(code or 0)
+        return int(_invoke(list(arguments)) or 0)
     except KeyboardInterrupt:
         return 130
     except SystemExit as stop:  # typer and rich both turn a closed pipe into exit 1.
@@ -66,7 +78,7 @@ def run(arguments: Sequence[str]) -> int:
         return 0
     except typer.TyperException as error:
         if arguments:
-            command = f"knn {first}" if first in COMMANDS else "knn"
+            command = f"knn {arguments[0]}" if arguments[0] in COMMANDS else "knn"
             message = error.format_message().rstrip(".")
             stop_mark = "" if message.endswith("?") else "."
             say("Error", [f"{message}{stop_mark} See `{command} --help`."])

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Annotated, Any, get_args
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand
 
 from knn_cli.cli.call import Call, Without
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
@@ -81,38 +81,9 @@ class Option:
             if len(given) > 1:
                 raise ValueError(f"is given {len(given)} times, but takes one value.")
             given = given[0]
-        return self.value_of(list(given) if isinstance(given, tuple) else given, True)
-
-    def value_of(self, given: str | bool | list[str], split_commas: bool) -> Any:
-        """Raises ValueError, saying what the value must be."""
-        flag = self.flag
         if isinstance(given, bool):
             return given
-        if not flag.many:
-            if isinstance(given, list):
-                raise ValueError("takes one value here, not a list.")
-            return flag.value_of(given) if flag.metavar else _switch(given)
-        items = given if isinstance(given, list) else [given]
-        if flag.many == "commas" and split_commas:
-            items = [part.strip() for item in items for part in _at_commas(item) if part.strip()]
-            if not items:
-                raise ValueError("needs at least one value.")
-        return tuple(map(flag.value_of, items))
-
-
-def _at_commas(text: str) -> list[str]:
-    """A name that holds a comma is put in double quotes."""
-    if '"' not in text:
-        return text.split(",")
-    import csv
-
-    return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
-
-
-def _switch(text: str) -> bool:
-    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
-        raise ValueError(f"must be true or false, not {quoted(text)}.")
-    return text.lower() in ("true", "yes", "on")
+        return self.flag.value_of(given, split_commas=True)
 
 
 class CommandFunction:
@@ -189,7 +160,9 @@ class CommandFunction:
                 _check_known(path, line, key)
             elif given not in ("", []) and own[key].field.name not in typed:
                 try:
-                    values[own[key].field.name] = own[key].value_of(given, isinstance(given, str))
+                    values[own[key].field.name] = own[key].flag.value_of(
+                        given, isinstance(given, str)
+                    )
                 except ValueError as error:
                     raise KnnError(f"{path}, line {line}: {key} {error}") from None
         return values
@@ -220,28 +193,20 @@ def _check_known(path: str, line: int, key: str) -> None:
         )
 
 
-def _adapt(parameters: list[Any]) -> None:
-    """Flags are parsed here, for config files too. typer's own checks would add nothing but the
-    import of pydantic, which is a quarter of a small job's time."""
-    for parameter in parameters:
-
-        def process(context: Any, value: Any, parameter: Any = parameter) -> Any:
-            if parameter.callback and value:
-                return type(parameter).process_value(parameter, context, value)
-            return value
-
-        parameter.process_value = process
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = " "  # Help would otherwise show <bool>, as if it took a value.
-
-
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _adapt(self.get_params(ctx))
-        return super().parse_args(ctx, args)
-
-
-class Group(TyperGroup):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _adapt(self.get_params(ctx))
-        return super().parse_args(ctx, args)
+        """Values are checked by their `Flag`, as a config file's are. So typer only splits the
+        words: its own checks would import pydantic, which is a quarter of a small job's time."""
+        given, extra, _ = self.make_parser(ctx).parse_args(list(args))
+        if ctx.resilient_parsing:  # The shell is asking for completions.
+            return super().parse_args(ctx, args)
+        if given.pop("help", False):
+            for parameter in self.get_params(ctx):
+                if getattr(parameter, "is_flag", False):
+                    parameter.metavar = " "  # Otherwise <bool> shows, as if it took a value.
+            typer.echo(self.get_help(ctx))
+            raise typer.Exit
+        if extra:
+            ctx.fail(f"Got unexpected extra argument(s) ({' '.join(extra)})")
+        ctx.params.update(given)
+        return []

@@ -7,16 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from knn_cli.cli.call import Call
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag
-from knn_cli.options import Options, Reading, Search, Validation
+from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
 
 if TYPE_CHECKING:
     from knn_cli.model.model import Model
 
-SEARCHED_BY_THOROUGH = "--thorough searches that itself"
-_SEARCHED = (
-    "k", "metric", "p", "weights", "scale", "feature_weights", "learn_map", "local_linear",
-    "kriging", "log_target",
-)  # fmt: skip
 # For the commands that give no prediction.
 FOR_PREDICTING = ("class_weight", "cutoff", "local_linear", "thorough", "kriging", "log_target")
 
@@ -81,10 +76,10 @@ def drop_unused_options(
         )
     from knn_cli.dataset.unused_options import unused_options
 
-    if "thorough" not in call.typed and set(_SEARCHED) & set(call.typed):
+    if "thorough" not in call.typed and set(SEARCHED) & set(call.typed):
         options = replace(options, thorough=False)  # A typed flag beats a config's.
     if options.thorough:
-        options = call.dropping(options, dict.fromkeys(_SEARCHED, SEARCHED_BY_THOROUGH))
+        options = call.dropping(options, dict.fromkeys(SEARCHED, SEARCHED_BY_THOROUGH))
     if "features" in call.typed and "ignore" not in call.typed:
         options = replace(options, ignore=())
     if {"metric", "text", "task", "kriging"} & set(call.typed):

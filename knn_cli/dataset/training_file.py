@@ -60,22 +60,30 @@ def load_training_file(
     keep_id: bool = False,
     keep_rows: bool = False,
 ) -> TrainingFile:
-    """A file that must have a target."""
     with open_source(path, reading, hints_from(options, *columns_named_by(validation))) as source:
-        if options.target is None:
-            raise UsageError(
-                f"Name the column to predict with --target. The columns of {source.name} are "
-                f"{listed(source.names.all)}."
-            )
-        options = with_real_names(options, source.names)
-        validation = with_real_columns(validation, options.target, source.names)
-        group = validation.group
-        if group is not None and group not in (*options.features, *options.ignore):
-            options = replace(options, ignore=(*options.ignore, group))
-        also = filter(None, [group])
-        file, batches = read_training_file(
-            source, options, also, variants, keep_id, validation.time
+        return read_with_target(source, options, validation, variants, keep_id, keep_rows)
+
+
+def read_with_target(
+    source: Source,
+    options: Options,
+    validation: Validation,
+    variants: Variants = _as_given,
+    keep_id: bool = False,
+    keep_rows: bool = False,
+) -> TrainingFile:
+    if options.target is None:
+        raise UsageError(
+            f"Name the column to predict with --target. The columns of {source.name} are "
+            f"{listed(source.names.all)}."
         )
+    options = with_real_names(options, source.names)
+    validation = with_real_columns(validation, options.target, source.names)
+    group = validation.group
+    if group is not None and group not in (*options.features, *options.ignore):
+        options = replace(options, ignore=(*options.ignore, group))
+    also = filter(None, [group])
+    file, batches = read_training_file(source, options, also, variants, keep_id, validation.time)
     as_typed = RowsAsTyped(source, batches) if keep_rows else None
     return replace(file, validation=validation, as_typed=as_typed)
 

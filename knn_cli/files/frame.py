@@ -1,11 +1,10 @@
 """A Python caller's data frame, whose cells mean what they would in a file."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import orjson
-import pandas as pd
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
@@ -16,11 +15,16 @@ from knn_cli.files.reader import Batch, Parsed
 from knn_cli.files.stored_numbers import as_float64
 from knn_cli.table import FRAME
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class Frame(MemoryReader):
     name = FRAME
 
     def __init__(self, frame: Any) -> None:
+        import pandas as pd
+
         if not isinstance(frame, pd.DataFrame):
             raise TypeError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
         self.has_header = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
@@ -49,7 +53,7 @@ class _FrameBatch(Batch):
 
     def vectors(self, place: int, length: int) -> Floats | None:
         cells = self._columns[place].to_numpy()
-        is_filled = pd.notna(cells)
+        is_filled = self._columns[place].notna().to_numpy()
         if not all(_is_vector(cell) and len(cell) == length for cell in cells[is_filled]):
             return None
         stacked = np.array(cells[is_filled].tolist())
@@ -68,8 +72,7 @@ class _FrameBatch(Batch):
 def _first_cells(series: Any) -> list[str]:
     """A number among text is written with many decimals, which proves that its mark is a point."""
     if series.dtype.kind in "iuf":
-        first = series.array[:FIRST_LINES].tolist()
-        return [str(cell) for cell in first if cell is not pd.NA]
+        return list(map(str, series.array[:FIRST_LINES].dropna().tolist()))
     first = series.iloc[:FIRST_LINES].dropna()
     return [f"{cell:f}" if isinstance(cell, float) else str(_vector_text(cell)) for cell in first]
 
@@ -104,7 +107,9 @@ def _vector_text(cell: Any) -> Any:
     return orjson.dumps(cell, str, orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
-def frame_of(columns: Mapping[str, Floats | Cells], index: Any) -> pd.DataFrame:
+def frame_of(columns: Mapping[str, Floats | Cells], index: Any) -> "pd.DataFrame":
+    import pandas as pd
+
     def values(column: Floats | Cells) -> Any:
         if not isinstance(column, Cells):
             return column

@@ -52,10 +52,10 @@ def count_header_rows(
             return 1
         if holds_values(column, missing_tokens):
             evidence += 2
-        elif len(column) >= max(_LEAST_ROWS_OF_CATEGORIES, 4 * len(set(column))) or (
-            place and not top[place]
-        ):
+        elif len(column) >= max(_LEAST_ROWS_OF_CATEGORIES, 4 * len(set(column))):
             evidence += 1
+        elif place:
+            evidence += not top[place]  # The column would otherwise have no name.
     return 2 if evidence >= _EVIDENCE_NEEDED else 1
 
 

@@ -1,9 +1,13 @@
 """Distances that a Python caller supplies, as a function or as a matrix. Brute force only."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
+from knn_cli.search import exact
+from knn_cli.search.index import Index, Reduce, T
 from knn_cli.search.metric import BruteForceMetric, Geometry, PreparedQueries, Screen
 from knn_cli.search.points import Points
 
@@ -40,19 +44,42 @@ class FunctionMetric(GivenMetric):
 
 
 class Precomputed(GivenMetric):
-    """A query is its distances to the training rows."""
+    """A query is its distances to the training rows: all of them as its numbers, or only the
+    nearest as its text, in which a word is a row and its weight that row's distance."""
 
     @staticmethod
-    def training_rows(matrix: Floats) -> Points:
+    def training_rows(rows: Points) -> Points:
         """The rows' own distances, and a last column that keeps equal rows apart."""
-        return Points.of_numbers(np.column_stack([matrix, np.arange(len(matrix))]))
+        return replace(rows, numbers=np.column_stack([rows.numbers, np.arange(len(rows))]))
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
+        if queries.texts:
+            return queries.texts[0].weights_of(query, row)
         distance: Floats = queries.numbers[query, row]
         return distance
 
     def tile(self, queries: Floats, rows: Ints) -> Floats:
         return np.ascontiguousarray(queries.take(rows, axis=1).T)
+
+
+class PrecomputedIndex(Index[Points]):
+    """Where a query lists only some rows, those are its candidates."""
+
+    def map(
+        self, queries: Points, k: int, reduce: Reduce[T], radius: Floats | None = None
+    ) -> list[tuple[Ints, T]]:
+        if not queries.texts:
+            return super().map(queries, k, reduce, radius)
+        (listed,), block = queries.texts, np.arange(len(queries))
+        if listed.lengths.min() < k:
+            raise KnnError(
+                f"{k} neighbors per samples are required, but some samples have only "
+                f"{listed.lengths.min()}. Lower n_neighbors, or list more rows."
+            )
+        found = exact.measured(
+            self.metric, queries, block.repeat(listed.lengths), listed.word, None
+        )
+        return [(block, reduce(found.nearest(k), block))]
 
 
 class DirectScreen(Screen[Points]):

@@ -2,11 +2,11 @@ from dataclasses import replace
 from typing import Annotated
 
 from knn_cli.cli.call import Call, Without
-from knn_cli.cli.common import SEARCHED_BY_THOROUGH, General, data_argument, drop_unused_options
+from knn_cli.cli.common import General, data_argument, drop_unused_options
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
 from knn_cli.flags import flag
-from knn_cli.options import Options, Reading, Search, Sweep, Validation
+from knn_cli.options import SEARCHED_BY_THOROUGH, Options, Reading, Search, Sweep, Validation
 from knn_cli.plain_data import plain_data
 
 _FOLDING = ("folds", "group", "time", "no_shuffle")

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import field
 from itertools import compress
@@ -127,17 +128,27 @@ def _numbers_and_gaps(cells: list[str], dialect: Dialect) -> Floats | None:
     return numbers
 
 
+def _pandas() -> Any:
+    """pandas loads pyarrow if it finds it, which costs a fifth more time and is of no use here."""
+    hides_pyarrow = "pandas" not in sys.modules and "pyarrow" not in sys.modules
+    if hides_pyarrow:
+        sys.modules["pyarrow"] = None  # type: ignore[assignment]
+    try:
+        import pandas
+    finally:
+        if hides_pyarrow:
+            sys.modules.pop("pyarrow", None)
+    return pandas
+
+
 def parse_with_pandas(
     records: Records, dialect: Dialect, numbers: Collection[int], texts: Collection[int]
 ) -> Parsed:
-    import pandas as pd
-
-    data = records.data
+    pd, data = _pandas(), records.data
     if not (numbers or texts) or data.startswith(b"\xef\xbb\xbf"):  # pandas would drop that mark.
         return parse_with_numpy(records, dialect, numbers, texts)
     with_gaps = dialect.with_gaps.intersection(numbers)
-    read_csv: Any = pd.read_csv  # Its stubs do not know that columns may be numbered.
-    frame = read_csv(
+    frame = pd.read_csv(
         io.BytesIO(data),
         sep=dialect.delimiter,
         decimal=dialect.mark,

@@ -133,6 +133,10 @@ def _edited(data: bytes, cells: Mapping[int, str], delimiter: str) -> bytes:
     else:
         typed = record.split(delimiter)
     for place, cell in cells.items():
-        indent = len(typed[place]) - len(typed[place].lstrip(" "))
-        typed[place] = " " * indent + quoted_cell(cell, delimiter)
+        indent, text = (
+            len(typed[place]) - len(typed[place].lstrip(" ")),
+            quoted_cell(cell, delimiter),
+        )
+        # Most programs take a quote after a space for part of the cell.
+        typed[place] = " " * indent + text if text == cell else text
     return delimiter.join(typed).encode()

@@ -1,0 +1,98 @@
+"""Fitting and predicting data frames from Python answers as the command line does."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from knn_cli import KnnError, fit, load_model
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [("-t survived --categorical pclass", {"proba": True}), ("-t age", {"interval": 0.8})],
+)
+def test_a_model_file_predicts_a_frame_as_the_command_does(knn, flags, options):
+    knn(f"fit titanic.csv -o m.knn {flags}")
+    knn(
+        "predict titanic.csv -m m.knn -o out.csv",
+        *(["--proba"] if "proba" in options else ["--interval=0.8"]),
+    )
+    frame = pd.read_csv("titanic.csv").astype({"pclass": float, "sex": "category"}).iloc[::-1, ::-1]
+    model = load_model("m.knn")
+    predicted = model.predict(frame, **options)
+    expected = pd.read_csv(
+        "out.csv", dtype={"prediction": str} if "proba" in options else None
+    ).iloc[::-1, 12:]
+    pd.testing.assert_frame_equal(predicted, expected, check_dtype=False)
+    assert "median" in predicted.attrs["notes"][0]
+    assert model.predict(frame[:0], **options).columns.tolist() == expected.columns.tolist()
+    with pytest.raises(KnnError, match="lacks the column 'fare'"):
+        model.predict(frame.drop(columns="fare"))
+    with pytest.raises(KnnError, match="row 1, column 'fare': 'inf'"):
+        model.predict(frame.assign(fare=np.inf))
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "options"),
+    [
+        ("titanic", "-t survived", {"target": "survived"}),
+        ("titanic", "-t fare -k auto --features age,sex,name --weights distance", {"target": "fare", "k": "auto", "features": ["age", "sex", "name"], "weights": "distance"}),
+        ("titanic", "-t survived --feature-weights age=2 --categorical pclass --na 0.0", {"target": "survived", "feature_weights": {"age": 2}, "categorical": "pclass", "na": ["0.0"]}),
+        ("penguins", "-t species --metric minkowski -p 3 --group island", {"target": "species", "metric": "minkowski", "p": 3, "group": "island", "scale": None}),
+        ("penguins", "-t body_mass_g --thorough --seed 2", {"target": "body_mass_g", "thorough": True, "seed": 2}),
+    ],
+)  # fmt: skip
+def test_fit_answers_as_the_command_does(knn, name, flags, options):
+    frame = pd.read_csv(f"{name}.csv")
+    model = fit(frame, **options)
+    model.save(Path("python.knn"))
+    knn(f"fit {name}.csv -o command.knn {flags}")
+    assert (
+        knn(f"predict {name}.csv -m python.knn").out
+        == knn(f"predict {name}.csv -m command.knn").out
+    )
+    pd.testing.assert_frame_equal(model.predict(frame), load_model("command.knn").predict(frame))
+    assert type(model) is type(load_model("python.knn")) and "Task: " in " ".join(model.notes)
+
+
+def test_a_frames_own_types(knn):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "when": pd.date_range("2024-01-01", periods=90, freq="7h"),
+            "flag": rng.random(90) < 0.5,
+            "count": pd.array([None, *rng.integers(0, 50, 89)], "Int64"),
+            "narrow": rng.random(90).round(1).astype(np.float32),
+            "kind": pd.Categorical(rng.integers(0, 3, 90)),
+            "vector": [None, *rng.normal(size=(89, 3)).tolist()],
+            "y": rng.random(90) < 0.5,
+        },
+        index=np.arange(90)[::-1],
+    )
+    frame.to_csv("t.csv", index=False)
+    features = "when.hour,flag,count,narrow,kind,vector"
+    expected = knn(
+        f"predict t.csv --train t.csv -t y --features {features} --categorical kind --weights kernel"
+    )
+    predicted = fit(frame, target="y", features=features, weights="kernel").predict(frame)
+    assert predicted["prediction"].tolist() == expected.column("prediction")
+    assert predicted["confidence"].tolist() == pytest.approx(
+        expected.column("confidence", float), rel=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"target": "specis"}, KnnError, "Did you mean 'species'"),
+        ({"target": "species", "wieghts": "distance"}, TypeError, "Did you mean 'weights'"),
+        ({"target": "species", "k": 0}, KnnError, "k must be a whole number"),
+        ({"target": "species", "k": True}, KnnError, "k must be a whole number"),
+        ({"target": "species", "k": 3, "thorough": True}, KnnError, "no effect"),
+    ],
+)
+def test_a_wrong_call(folder, options, error, message):
+    with pytest.raises(error, match=message):
+        fit(pd.read_csv("iris.csv"), **options)
