@@ -7,6 +7,9 @@ writes. Each job imports only what it needs.
 import json
 import sys
 
+if __name__ == "__main__" and "parquet" not in sys.argv[2]:
+    sys.modules["pyarrow"] = None  # pandas starts sooner without it, as it does for knn.
+
 import numpy as np
 import pandas as pd
 

@@ -9,6 +9,7 @@ _LONGEST_QUOTED = 60
 _NO_MEMORY = (
     "can't start new thread", "can't allocate", "Cannot allocate memory", "failed to map segment",
     "cannot map zero-fill pages", "out of memory", "Error -4 while decompressing",
+    "Calling read(nbytes) on source failed",
 )  # fmt: skip
 
 

@@ -165,3 +165,16 @@ def test_years_as_names(knn, real):
     assert (
         knn.attempt("inspect --json", real / "eurostat.tsv").json["columns"][-1]["name"] == "2012"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "n_rows", "n_classes"),
+    [
+        ("credit-g.arff", "class", 1000, 2),
+        ("superstore.xlsx", "Region", 8399, 4),
+        ("survey-steak.csv", "Gender", 550, 2),
+    ],
+)
+def test_other_formats_and_headers(knn, real, name, target, n_rows, n_classes):
+    found = knn("inspect --json", real / name, "-t", target).json
+    assert (found["rows"], len(found["classes"])) == (n_rows, n_classes)

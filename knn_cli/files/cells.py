@@ -42,7 +42,10 @@ class Cells:
         if len(parts) == 1:
             return parts[0]
         starts = accumulate((len(part.values) for part in parts), initial=0)
-        codes = np.concatenate([part.codes + start for part, start in zip(parts, starts)])
+        codes, end = np.empty(sum(len(part.codes) for part in parts), np.int32), 0
+        for part, start in zip(parts, starts):
+            end += len(part.codes)
+            np.add(part.codes, start, out=codes[end - len(part.codes) : end])
         return cls(codes, [value for part in parts for value in part.values])
 
     def each(self, convert: Callable[[str], Any]) -> Any:
@@ -64,7 +67,7 @@ class Cells:
         used = np.flatnonzero(np.bincount(self.codes + 1, minlength=1)[1:])
         if len(used) == len(self.values):
             return self
-        moved = np.full(len(self.values) + 1, -1)
+        moved = np.full(len(self.values) + 1, -1, np.int32)
         moved[used] = np.arange(len(used))
         return Cells(moved.take(self.codes), list(map(self.values.__getitem__, used.tolist())))
 

@@ -1,5 +1,6 @@
 """A column's cells to its meaning: numbers, dates, vectors or text, and what is missing."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -147,7 +148,7 @@ class Interpreter:
             codes = {f"{code:g}" for code in style.missing_codes}
             filled = [not (self.missing_tokens.among_numbers(v) or v in codes) for v in values]
         elif words.isdisjoint(map(str.lower, values)):
-            return Column(name, None, moved.take(cells.codes), values, style=style)
+            return Column(name, None, moved[cells.codes], values, style=style)
         else:
             kept = (
                 "NA" if style.na_is_value and "NA" not in self.missing_tokens.reading.na else None
@@ -155,7 +156,7 @@ class Interpreter:
             filled = [value.lower() not in words or value == kept for value in values]
         moved = np.where(filled, np.cumsum(filled, dtype=np.int32) - 1, MISSING).take(moved)
         values = list(compress(values, filled))
-        return Column(name, None, moved.take(cells.codes), values, style=style)
+        return Column(name, None, moved[cells.codes], values, style=style)
 
     def _filled_among_numbers(self, column: Column) -> tuple[Ints, list[str]]:
         """The places of the values that are not a way of writing "missing", and those values."""
@@ -248,19 +249,17 @@ class Interpreter:
 
     def _glance(self, column: Column) -> list[str]:
         """The filled cells of rows from all through the column."""
-        codes = column.text_codes[~column.missing]
+        codes = column.text_codes[~column.missing] if column.missing.any() else column.text_codes
         cells = [column.values[code] for code in codes[:: len(codes) // _GLANCE + 1].tolist()]
         missing_tokens = set(filter(self.missing_tokens.among_numbers, set(cells)))
         return [cell for cell in cells if cell not in missing_tokens]
 
     def _mostly_words(self, column: Column) -> bool:
-        cells = self._glance(column)
+        glanced = Counter(self._glance(column))
+        cells, counts = list(glanced), list(glanced.values())
         # Any unit that a quarter of them share will do, since all the rows are judged afterwards.
-        shared = units.shared_style(cells, [1] * len(cells), is_forced=True)
-        return (
-            len(cells) > 10
-            and sum(map(is_number, units.bare(cells, shared).cells)) < len(cells) / 4
-        )
+        bare = units.bare(cells, units.shared_style(cells, counts, is_forced=True)).cells
+        return sum(counts) > 10 and sum(compress(counts, map(is_number, bare))) < sum(counts) / 4
 
     def _mostly_dates(self, column: Column) -> bool:
         cells = self._glance(column)

@@ -110,6 +110,8 @@ def _value(body: str, mark: str) -> float:
 def number_in(cell: str) -> float:
     """One cell's value with whichever decimal mark fits, a point first; NaN if it has none."""
     body, sign, _ = _split_number(cell)
+    if not body:
+        return math.nan
     value = _value(body, ".")
     return sign * (_value(body, ",") if math.isnan(value) else value)
 

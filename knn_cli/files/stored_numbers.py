@@ -16,7 +16,7 @@ def as_float64(numbers: Floats) -> Floats:
         return np.asarray(numbers, np.float64)
     narrow, wide = numbers.ravel(), np.empty(numbers.size)
     with np.errstate(all="ignore"):
-        for part in slices(len(wide), CACHE_CELLS // 4):
+        for part in slices(len(wide), CACHE_CELLS):
             wide[part] = _shortest(narrow[part])
     return wide.reshape(numbers.shape)
 
@@ -25,13 +25,14 @@ def _shortest(narrow: Floats) -> Floats:
     """Rounded to the fewest digits, from six to nine, that give the same float32 back."""
     exact = narrow.astype(np.float64)
     decimals = 5 - np.floor(np.log10(np.abs(exact))).astype(np.intp)
-    scale, shortest = _POWERS.take(decimals, mode="clip"), exact
-    for more in (1000, 100, 10, 1):
-        finer = scale * more
-        rounded = np.rint(exact * finer) / finer
-        shortest = np.where(rounded.astype(np.float32) == narrow, rounded, shortest)
     # Those that are very large or small are printed and read back.
     far = np.flatnonzero(((decimals < 0) | (decimals > len(_POWERS) - 4)) & (np.abs(exact) > 0))
+    # Whatever fits with some digits fits with more, so the misses say how many more are needed.
+    scale = _POWERS.take(decimals, mode="clip")
+    for finer in scale, 10 * scale, 100 * scale:
+        decimals += (np.rint(exact * finer) / finer).astype(np.float32) != narrow
+    scale = _POWERS.take(decimals, mode="clip")
+    shortest: Floats = np.rint(exact * scale) / scale
     shortest[far] = narrow[far].astype(str).astype(np.float64)
     return shortest
 

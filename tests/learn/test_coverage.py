@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knn_cli.api.matrices import metric_for
+from knn_cli.api.spaces import space_for
 from knn_cli.learn.score_intervals import interval
 from knn_cli.learn.scores import SCORES
 from knn_cli.learn.voter import Answers, Voter
 from knn_cli.learn.votes import VoteRule
 from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Search
-from knn_cli.search.index import Index
 from knn_cli.search.points import Points
 from tests.conftest import write_table
 
@@ -46,7 +45,7 @@ def test_score_intervals_cover_the_score_on_fresh_rows(setting, cross_validated)
     covered = {name: [] for name in (CLASS_SCORES if n_classes else NUMBER_SCORES)}
     for _ in range(300):
         x, truth = draw(rng, n_rows if cross_validated else 300)
-        index = Index(*metric_for("euclidean", 2).of_training(x), Search(jobs=1))
+        index = space_for("euclidean", 2, {}).index_of(x, Search(jobs=1))
         voter = Voter(index, truth, n_classes)
         x, fresh_truth = draw(rng, 4000)
         (fresh,) = voter.answer(Points.of_numbers(x), [VoteRule(5)], "ranking", fresh_truth)

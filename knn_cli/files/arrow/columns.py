@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from knn_cli.arrays import Bools, Floats
+from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.files.cells import Cells
 from knn_cli.files.stored_numbers import as_float64, number_cells
 
@@ -71,6 +71,8 @@ def as_vectors(column: Any, length: int) -> Floats | None:
 
 def as_cells(column: Any, holds_days: bool) -> Cells:
     if types.is_dictionary(column.type):
+        if len(column.dictionary) < len(column):
+            return _decoded(column, as_cells(column.dictionary, holds_days))
         column = column.dictionary_decode()
     kind = column.type
     if (floats := as_floats(column)) is not None:
@@ -88,6 +90,14 @@ def as_cells(column: Any, holds_days: bool) -> Cells:
     if holds_days:
         values = [value.removesuffix(_MIDNIGHT) for value in values]
     return Cells(np.from_dlpack(encoded.indices), values)
+
+
+def _decoded(column: Any, dictionary: Cells) -> Cells:
+    codes = np.full(len(column), len(dictionary.values), np.int32)
+    filled = _is_filled(column) if column.null_count else slice(None)
+    places: Ints = np.from_dlpack(column.indices.drop_null())
+    codes[filled] = dictionary.codes.take(places)
+    return Cells(codes, [*dictionary.values, ""]).compact()
 
 
 def _is_filled(column: Any) -> Bools:

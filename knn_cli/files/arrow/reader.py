@@ -47,15 +47,7 @@ class ArrowReader(Reader):
 
     def _open(self) -> tuple[Any, Iterator[Any]]:
         if self._form == "parquet":
-            from pyarrow import parquet
-
-            # With a buffer, a large group of rows is not read whole.
-            opened = parquet.ParquetFile(self._file, buffer_size=1 << 16, pre_buffer=False)
-            self._n_rows, schema = opened.metadata.num_rows, opened.schema_arrow
-            groups = map(opened.metadata.row_group, range(opened.num_row_groups))
-            n_cells = sum(g.column(c).num_values for g in groups for c in range(g.num_columns))
-            self._size = _rows_a_batch(n_cells // max(opened.metadata.num_rows, 1))
-            return schema, opened.iter_batches(self._size, use_threads=False)
+            return self._open_parquet()
         if self._form == "arrow":
             opened = pa.ipc.open_file(self._file)
             pieces = map(opened.get_batch, range(opened.num_record_batches))
@@ -63,6 +55,28 @@ class ArrowReader(Reader):
             pieces = opened = pa.ipc.open_stream(self._file)
         self._size = _rows_a_batch(len(opened.schema))
         return opened.schema, iter(pieces)
+
+    def _open_parquet(self) -> tuple[Any, Iterator[Any]]:
+        from pyarrow import parquet
+
+        about = parquet.read_metadata(self._file)
+        groups = map(about.row_group, range(about.num_row_groups))
+        chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
+        self._n_rows = about.num_rows
+        self._size = _rows_a_batch(sum(c.num_values for c in chunks) // max(about.num_rows, 1))
+        # Text that takes under two bytes a cell is stored as codes, and is best read as codes.
+        coded = [
+            chunk.path_in_schema
+            for chunk in chunks[: about.num_columns]
+            if chunk.physical_type == "BYTE_ARRAY"
+            and chunk.total_uncompressed_size < 2 * chunk.num_values
+            and "." not in chunk.path_in_schema  # Not inside a list.
+        ]
+        # With a buffer, a large group of rows is not read whole.
+        opened = parquet.ParquetFile(
+            self._file, metadata=about, read_dictionary=coded, buffer_size=1 << 16, pre_buffer=False
+        )
+        return opened.schema_arrow, opened.iter_batches(self._size, use_threads=False)
 
     def _next_piece(self) -> Any:
         return next((piece for piece in self._pieces if piece.num_rows), None)

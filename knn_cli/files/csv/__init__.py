@@ -1,7 +1,8 @@
 """CSV and other delimited text.
 
 `text_stream` turns a file into pieces of UTF-8, by way of `compression` and `charsets`. `layout`
-judges the first lines, with `delimiter` and `header`. `splitter` cuts each piece into `records` of
-the right width, by `quick_split` where it can, and `parsers` turn those into columns. `reader` ties
-these together, and `sink` writes records back with cells added.
+judges the first lines, with `delimiter`. `splitter` cuts each piece into `records` of the right
+width, by `quick_split` where it can, and `parsers` turn those into columns. `reader` ties these
+together, and `sink` writes records back with cells added. `escapes` and `arff` rewrite two other
+kinds of text as CSV.
 """
