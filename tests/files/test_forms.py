@@ -20,7 +20,8 @@ import pytest
 from knn_cli.errors import KnnError
 from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.csv import reader, text_stream
-from knn_cli.files.csv.parsers import parse_with_numpy, parse_with_pandas
+from knn_cli.files.csv.numpy_parser import parse_with_numpy
+from knn_cli.files.csv.pandas_parser import parse_with_pandas
 from knn_cli.files.formats import open_source
 from knn_cli.options import Reading
 from tests.conftest import write

@@ -6,9 +6,10 @@ import pytest
 
 from knn_cli.errors import KnnError
 from knn_cli.files.csv import splitter
-from knn_cli.files.csv.parsers import Dialect, parse_with_numpy, parse_with_pandas
+from knn_cli.files.csv.numpy_parser import parse_with_numpy
+from knn_cli.files.csv.pandas_parser import parse_with_pandas
 from knn_cli.files.csv.quick_split import quick_split
-from knn_cli.files.csv.records import Shape, split_cells
+from knn_cli.files.csv.records import Dialect, Shape, split_cells
 from knn_cli.files.numbers import MissingTokens
 from knn_cli.files.skipped_rows import SkippedRows
 from knn_cli.options import Reading

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Ints
+from knn_cli.arrays import Bools, Ints, offsets_of
 from knn_cli.files.csv.records import SPACES, Records, Shape
 from knn_cli.files.csv.text_stream import MOST_RECORD_BYTES
 
@@ -22,11 +22,11 @@ def quick_split(data: bytes, line: int, shape: Shape) -> tuple[Records, int, byt
         return None
     data, unfinished = piece
     data += b"" if data.endswith(b"\n") else b"\n"
-    if _may_repeat_header(data, shape):
-        return None
     text = np.frombuffer(data, np.uint8)
     line_ends = (text == _LF).nonzero()[0]
     lines, next_line = line + np.arange(len(line_ends)), line + len(line_ends)
+    if _may_repeat_header(data, np.append(0, line_ends[:-1] + 1), shape):
+        return None
     empty = np.diff(line_ends, prepend=-1) == 1
     if empty.any() and b'"' in data:
         empty &= ~_quoted(text).take(line_ends)
@@ -39,15 +39,11 @@ def quick_split(data: bytes, line: int, shape: Shape) -> tuple[Records, int, byt
 def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
     """The records on these lines, if each has the right number of cells."""
     data = _tidied(typed, shape)
-    text = np.frombuffer(data, np.uint8)
-    is_end = text == _LF
-    is_break, n_records = is_end | (text == ord(shape.delimiter)), len(lines)
-    if b'"' in data:
-        is_break &= ~_quoted(text)
-        n_records = int(np.count_nonzero(is_break & is_end))
-    breaks = is_break.nonzero()[0]
-    ends = breaks[shape.width - 1 :: shape.width]
-    if len(breaks) != n_records * shape.width or not is_end.take(ends).all():
+    text, is_end = np.frombuffer(data, np.uint8), is_cell_end(data, shape.delimiter)
+    line_ends = (text == _LF).nonzero()[0]
+    ends = line_ends[is_end.take(line_ends)]
+    n_records = len(ends)
+    if (_count_before(is_end, ends) + 1 != shape.width * np.arange(1, n_records + 1)).any():
         return None
     starts = np.append(0, ends[:-1] + 1)
     longest = int((ends - starts).max()) + len(typed) - len(data)
@@ -61,8 +57,37 @@ def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
     if typed != data:  # Tidying may have reached into a cell of several lines.
         return None
     listed = [data[start:end] for start, end in zip(starts.tolist(), ends.tolist())]
-    lines = lines.take(is_end.nonzero()[0].searchsorted(starts))
+    lines = lines.take(line_ends.searchsorted(starts))
     return Records(lines, data, listed)
+
+
+def is_cell_end(data: bytes, delimiter: str) -> Bools:
+    """Whether each byte is a delimiter or a line end outside the quotes, which must pair off."""
+    text = np.frombuffer(data, np.uint8)
+    is_end: Bools = (text == _LF) | (text == ord(delimiter))
+    if b'"' in data:
+        is_end &= ~_quoted(text)
+    return is_end
+
+
+def _count_before(flags: Bools, places: Ints) -> Ints:
+    """`flags.cumsum()[places - 1]`, at a tenth of the cost: the flags are counted 64 at a time."""
+    packed = np.packbits(flags, bitorder="little")
+    words = np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+    earlier_bits = (np.uint64(1) << (places & 63).view(np.uint64)) - 1
+    within = np.bitwise_count(words.take(places >> 6) & earlier_bits)
+    counts: Ints = offsets_of(np.bitwise_count(words)).take(places >> 6) + within
+    return counts
+
+
+def has_paired_quotes(data: bytes, delimiter: str) -> bool:
+    """They pair off only if each pair has the edge of a cell, or another quote, on both sides."""
+    text = np.frombuffer(data, np.uint8)
+    quotes = (text == _QUOTE).nonzero()[0]
+    edges = b'\r\n"' + (b" \t" if delimiter == SPACES else delimiter.encode())
+    # At either end of the data, a clipped look-up finds the quote itself.
+    beside = (text.take(quotes[start::2] + step, mode="clip") for start, step in ((0, -1), (1, 1)))
+    return all(_among(side, edges).all() for side in beside)
 
 
 def _quoted(text: Ints) -> Bools:
@@ -82,11 +107,7 @@ def _whole_records(data: bytes, delimiter: str) -> tuple[bytes, bytes] | None:
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, b""
     text = np.frombuffer(data, np.uint8)
     quotes, returns = (text == _QUOTE).nonzero()[0], (text == _CR).nonzero()[0]
-    # Quotes pair off only if each pair has the edge of a cell, or another quote, on both sides.
-    # At either end of the data, a clipped look-up finds the quote itself.
-    edges = b'\r\n"' + (b" \t" if delimiter == SPACES else delimiter.encode())
-    beside = (text.take(quotes[start::2] + step, mode="clip") for start, step in ((0, -1), (1, 1)))
-    if not all(_among(side, edges).all() for side in beside):
+    if not has_paired_quotes(data, delimiter):
         return None
     if (text.take(returns + 1, mode="clip") != _LF).any():
         return None
@@ -126,10 +147,15 @@ def _has_blank_row(data: bytes, starts: Ints, ends: Ints, blank: bytes) -> bool:
     return any(not data[start:end].strip(blank) for start, end in spans)
 
 
-def _may_repeat_header(data: bytes, shape: Shape) -> bool:
-    if b"\xbb" in data and codecs.BOM_UTF8 in data:
-        return True
-    return any(data.startswith(line) or b"\n" + line in data for line in shape.above_table)
+def _may_repeat_header(data: bytes, starts: Ints, shape: Shape) -> bool:
+    text = np.frombuffer(data, np.uint8)
+    for line in codecs.BOM_UTF8, *shape.above_table:
+        likely = starts
+        for place, byte in enumerate(line[:4]):
+            likely = likely[text.take(likely + place, mode="clip") == byte]
+        if any(data.startswith(line, start) for start in likely.tolist()):
+            return True
+    return False
 
 
 def _may_hold_remark(data: bytes, starts: Ints) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from knn_cli.arrays import Ints, slices
 from knn_cli.errors import quoted
 from knn_cli.files.csv.layout import find_csv_layout, holds_sample, sample_lines
-from knn_cli.files.csv.parsers import Dialect, parser_for
-from knn_cli.files.csv.records import Records, Shape, split_cells
+from knn_cli.files.csv.parsers import long_shares, parser_for
+from knn_cli.files.csv.records import Dialect, Records, Shape, split_cells
 from knn_cli.files.csv.splitter import Splitter
 from knn_cli.files.csv.text_stream import TextStream, count_lines
 from knn_cli.files.numbers import MissingTokens
@@ -21,7 +22,7 @@ from knn_cli.options import Reading
 
 # Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
 _BATCH_BYTES = 2 << 20
-_BATCH_BYTES_A_COLUMN = 32 << 10
+_BATCH_BYTES_A_COLUMN = 8 << 10
 _MOST_BATCH_BYTES = 48 << 20
 # Many rows are asked for so that they can share a tree, which longer rows than this do not use.
 _MOST_ROW_BYTES = 1024
@@ -40,8 +41,8 @@ class CsvReader(Reader):
         self.has_header = layout.header is not None
         self.assumes_point = layout.delimiter not in ";\t"
         self._head_rows = head[sum(map(len, lines[: table.first_line])) :]
-        self._bytes_a_row = sum(map(len, lines)) / len(lines)
-        self._has_quotes = any(b'"' in line for line in lines[table.first_line :])
+        rows = lines[table.first_line :] or lines
+        self._bytes_a_row = sum(map(len, rows)) / len(rows)
         shape = Shape(
             layout.delimiter,
             len(self.names),
@@ -73,8 +74,12 @@ class CsvReader(Reader):
     ) -> Parsed:
         # A pipe is taken to be half read.
         n_bytes = self._stream.expected_bytes or 2 * self._stream.bytes_read
-        parser = parser_for(n_bytes, len(self.names), mark == "." and not self._has_quotes)
+        parser = parser_for(n_bytes / self._bytes_a_row, self._long_shares, numbers, texts)
         return parser(records, replace(self._dialect, mark=mark), numbers, texts)
+
+    @cached_property
+    def _long_shares(self) -> tuple[list[float], list[float]]:
+        return long_shares(self.first_cells)
 
     def close(self) -> None:
         self._stream.close()

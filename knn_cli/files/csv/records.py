@@ -4,9 +4,11 @@ import codecs
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import field
 from functools import cached_property
 
 from knn_cli.arrays import Ints
+from knn_cli.files.numbers import MissingTokens
 from knn_cli.plain_data import plain_data
 
 # As a delimiter: any run of spaces and tabs.
@@ -45,6 +47,15 @@ class Shape:
     def skippable_starts(self) -> tuple[bytes, ...]:
         """How a record of the right width starts, if it may be a remark or a repeated header."""
         return (b"#", b"(", codecs.BOM_UTF8, *self.above_table)
+
+
+@plain_data
+class Dialect:
+    delimiter: str
+    mark: str  # The decimal mark.
+    missing_tokens: MissingTokens
+    # The columns of numbers in which gaps have been met. Looking for them in all is slow.
+    with_gaps: set[int] = field(default_factory=set)
 
 
 @plain_data
