@@ -17,7 +17,7 @@ SEED = int(os.environ.get("KNN_BENCH_SEED", "0"))
 
 
 class UnavailableError(Exception):
-    """The race needs a real file that is not here."""
+    """The race needs a real file or a package that is not here."""
 
 
 def _category(numbers, n_values, form="kind-{}"):
@@ -151,7 +151,7 @@ def messages(times):
     return tuple(map(str, paths))
 
 
-def _cached_pair(name, sizes, make):
+def cached_pair(name, sizes, make):
     """Training and test files of the frames that `make` gives for a generator and a row count."""
     paths = [WORK / f"{name}-{n_rows}-{part}-{SEED}.csv" for part, n_rows in enumerate(sizes)]
     for part, (path, n_rows) in enumerate(zip(paths, sizes)):
@@ -174,7 +174,7 @@ def tickets(n_rows, n_queries):
         frame = pd.DataFrame(rng.normal(label[:, None] / 2, size=(count, 3))).add_prefix("x")
         return frame.assign(text=texts, label=np.array(["a", "b", "c"])[label])
 
-    return _cached_pair("tickets", (n_rows, n_queries), make)
+    return cached_pair("tickets", (n_rows, n_queries), make)
 
 
 def embeddings(n_rows, n_queries):
@@ -186,4 +186,4 @@ def embeddings(n_rows, n_queries):
         cells = [orjson.dumps(row).decode().replace(",", ", ") for row in vectors.tolist()]
         return pd.DataFrame({"vector": cells, "label": np.array(["a", "b", "c"])[label]})
 
-    return _cached_pair("embeddings", (n_rows, n_queries), make)
+    return cached_pair("embeddings", (n_rows, n_queries), make)

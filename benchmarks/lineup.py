@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmarks import data, races
+from benchmarks import data, races, wide
 from benchmarks.data import generated
 from benchmarks.races import EITHER, FLAT, TREES, Race, pair, predicting
 
@@ -63,16 +63,28 @@ NARROW, MIDDLING = (200_000, 200_000, 3), (60_000, 20_000, 16)
 
 LINEUP = {
     "predict": [
-        predict("", (400, 150, 6), TREES, **sklearn(3)),
-        predict("--encoding utf-8", (400, 150, 6), TREES, "--encoding utf-8"),
+        predict("", (400, 150, 6), TREES, **sklearn(7)),
         predict("", (300_000, 300_000, 2), TREES),
-        predict("", (1_000_000, 1_000_000, 3), TREES, **sklearn(3)),
-        predict("", (100_000, 30_000, 8), (*TREES, "sklearn brute"), **sklearn(5)),
-        predict("", (100_000, 30_000, 10), EITHER, **sklearn(5)),
-        predict("", (100_000, 40_000, 30), FLAT, **sklearn(4)),
+        predict("", (800_000, 800_000, 3), TREES, **sklearn(3)),
+        predict("", (90_000, 30_000, 9), EITHER, targets={"sklearn": 5, "pykdtree": 2.5}),
+        predict("", (90_000, 40_000, 28), FLAT, **sklearn(4)),
         predict("", (20_000, 5_000, 800), FLAT),
         on_pair("", (150, 1_000_000, 4), races.copying),
-        on_pair("--model", (1_000_000, 1, 5), races.from_model, classes=2),
+        on_pair("--model", (800_000, 1, 5), races.from_model, classes=2),
+    ],
+    "wide": [
+        fixed(
+            "digits, 50,000 × 10,000 × 784",
+            lambda: predicting(
+                wide.digits(), FLAT, "--scale none", scale="none", targets={"faiss": 2.5}
+            ),
+        ),
+        fixed("digits, scaled", lambda: predicting(wide.digits(), FLAT)),
+        fixed(
+            "MiniLM, cosine, 50,000 × 10,000 × 384",
+            lambda: predicting(wide.embeddings(), ["faiss"], metric="cosine"),
+        ),
+        fixed("one-hot census, 38,842 × 10,000 × 108", lambda: predicting(wide.one_hot(), FLAT)),
     ],
     "metrics": [
         metric("manhattan", (60_000, 10_000, 24), FLAT, **sklearn(4)),

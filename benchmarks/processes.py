@@ -73,7 +73,7 @@ def against_fastest(race, ours, theirs):
     """The cells for knn's time, the fastest peer, their ratio and their memory."""
     fastest = min(theirs, key=theirs.get)
     taken, megabytes, _ = theirs[fastest]
-    goal = min(GOAL, race.targets.get(fastest.split()[0], GOAL))
+    goal = GOAL if fastest.startswith("sklearn") else race.targets.get(fastest.split()[0], GOAL)
     memory = f"{ours[1]:,.0f} / {megabytes:,.0f}"
     return [seconds(ours[0]), f"{fastest} {seconds(taken)}", ratio(ours[0], taken, goal), memory]
 
@@ -116,7 +116,7 @@ def main():
             try:
                 rows[entry.name] = measure(entry, options.patience, options.once)
             except UnavailableError as missing:
-                print(f"Skipped {entry.name}: set KNN_DATA to a folder with {missing}.")
+                print(f"Skipped {entry.name}: it needs {missing}. KNN_DATA names real files.")
                 continue
             print(line(rows[entry.name]), flush=True)
             if options.write:

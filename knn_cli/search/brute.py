@@ -29,17 +29,17 @@ class Algorithm(Protocol):
 
 
 class Brute:
-    def __init__(self, screen: Screen[Any], n_rows: int) -> None:
+    def __init__(self, screen: Screen[Any], n_rows: int, keeps_order: bool = False) -> None:
         self.screen = screen
         # Large blocks need fewer Python calls; small ones keep all threads busy until the end.
         self.block_size = max(screen.tile_queries, min(_BLOCK_PAIRS // n_rows, 16384))
-        screen.arrange(_scattered(n_rows))
+        screen.arrange(np.arange(n_rows) if keeps_order else _scattered(n_rows))
 
     def sequence(self, queries: Rows) -> None:
         return None
 
-    def scan(self, candidates: Candidates) -> None:
-        prepared, n_rows, start = candidates.prepared, len(self.screen.order), 0
+    def scan(self, candidates: Candidates, rows: slice = slice(None)) -> None:
+        prepared, (start, n_rows, _) = candidates.prepared, rows.indices(len(self.screen.order))
         width = max(self.screen.tile_width(candidates.k), self.screen.tile_cells // n_rows)
         parts = np.array_split(np.arange(len(prepared)), -(-len(prepared) // width))
         prepared_parts = (

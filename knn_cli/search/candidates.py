@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of, slices
+from knn_cli.arrays import Floats, Ints, offsets_of, slices, stable_order
 from knn_cli.search.metric import PreparedQueries, Screen
 
 # Candidates held for one block of queries. It bounds memory however many rows tie.
@@ -39,7 +39,10 @@ class Candidates:
         self.k = k if limit is None else 0
         self.limit = np.full(len(prepared), np.inf) if limit is None else limit
         self._most_a_query = 4 * k + 64  # Unusually many candidates for one query.
-        self._found: list[tuple[Ints, Ints, Floats]] = []
+        nothing = np.empty(0, np.intp)
+        self._found: list[tuple[Ints, Ints, Floats]] = [
+            (nothing, nothing, nothing.astype(np.float32))
+        ]
         self._held = self._fresh = 0
         # At this many candidates it is time to see whether the block has too many.
         self._most = min(MOST_CANDIDATES, self._most_a_query * len(prepared))
@@ -108,6 +111,10 @@ class Candidates:
             is_first,
         )
 
+    def add_pairs(self, query: Ints, position: Ints, estimate: Floats) -> None:
+        kept = (estimate <= self.cutoff.take(query)).nonzero()[0]
+        self._add(query.take(kept), position.take(kept), estimate.take(kept), is_first=False)
+
     def _add(self, query: Ints, position: Ints, estimate: Floats, is_first: bool) -> None:
         self._found.append((query, position, estimate))
         self._held += len(query)
@@ -120,8 +127,6 @@ class Candidates:
 
     def tighten(self) -> None:
         """Lower the limits to what the rows found so far allow, and drop the rows beyond."""
-        if not self._found:
-            return
         query, position, estimate = map(np.concatenate, zip(*self._found))
         if self.k and self._fresh:
             self._lower(slice(None), _kth_estimates(len(self.prepared), query, estimate, self.k))
@@ -140,10 +145,16 @@ class Candidates:
             raise TooManyCandidates
         self._most = max(self._most, 3 * self._held // 2)
 
+    def by_query(self) -> tuple[Ints, Ints, Floats]:
+        """(query, position, estimate), each query's together and roughly the lowest first."""
+        self.tighten()
+        query, position, estimate = self._found[0]
+        coarse = np.maximum(estimate, 0, dtype=np.float32).view(np.int32) >> 12
+        order = stable_order(query << 19 | coarse)
+        return query.take(order), position.take(order), estimate.take(order)
+
     def pairs(self) -> tuple[Ints, Ints]:
         """The candidates, as (query, distinct row)."""
-        if not self._found:
-            return np.empty(0, np.intp), np.empty(0, np.intp)
         self.tighten()
         query, position, _ = self._found[0]
         row = self.screen.order.take(position)

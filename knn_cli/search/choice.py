@@ -9,12 +9,16 @@ import numpy as np
 from knn_cli.arrays import middle_of
 from knn_cli.errors import UsageError
 from knn_cli.options import Search
+from knn_cli.search import projection
 from knn_cli.search.brute import Algorithm, Brute
 from knn_cli.search.candidates import Candidates, NeedsFloat64, TooManyCandidates
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import BruteForceMetric, Metric
-from knn_cli.search.screens import screen_for
+from knn_cli.search.screens import ProductScreen, screen_for
 from knn_cli.search.walks import FEW_DIMENSIONS, TileWalk, walk_for
+
+# Brute force by way of `projection`, if a sample shows that it pays. Only `auto` chooses it.
+PROJECTED = "projected"
 
 # Rough costs in nanoseconds. Only their ratios matter, and only to speed.
 _BUILD_A_ROW_AND_LEVEL = 6
@@ -29,6 +33,10 @@ _PRUNING_CONTRAST = 0.555
 _WORTH_TRYING = 0.02
 _MOST_DIMENSIONS = 256
 _SAMPLED_QUERIES = 48
+# On wide rows that a tree can prune, a projection costs about this share of brute force.
+_PROJECTED_SHARE = 0.3
+# Fewer do not repay projecting the rows, or finding the directions.
+_LEAST_PROJECTED_QUERIES, _LEAST_PROJECTED_PAIRS = 1000, 30_000_000
 
 
 def usable_algorithm(metric: Metric[Any], name: str) -> str:
@@ -44,11 +52,17 @@ def usable_algorithm(metric: Metric[Any], name: str) -> str:
     return "brute"
 
 
-def build_algorithm(metric: Metric[Any], name: str, search: Search, in_float64: bool) -> Algorithm:
+def build_algorithm(
+    metric: Metric[Any], name: str, search: Search, k: int, in_float64: bool
+) -> Algorithm:
     if isinstance(metric, BruteForceMetric):
         return Brute(metric.screen(in_float64), len(metric.rows))
     assert isinstance(metric, EmbeddedMetric)
-    if name == "brute":
+    if name == PROJECTED and not in_float64:
+        screen = ProductScreen(metric, in_float64)
+        if (basis := projection.best_basis(screen, k)) is not None:
+            return projection.Projected(screen, basis)
+    if name in ("brute", PROJECTED):
         return Brute(screen_for(metric, in_float64), len(metric.rows))
     return walk_for(metric, name, search.leaf_size, in_float64)
 
@@ -58,6 +72,21 @@ def choose_algorithm(
 ) -> tuple[str, bool]:
     """The quickest algorithm, and whether it would stay so if more queries came."""
     assert isinstance(metric, EmbeddedMetric)
+    name, is_final = _tree_or_brute(metric, n_queries, k, build)
+    can_project = metric.norm == 2 and not len(metric.code_columns)
+    if name != "brute" or not can_project or metric.n_dimensions < projection.LEAST_DIMENSIONS:
+        return name, is_final
+    if (
+        n_queries < _LEAST_PROJECTED_QUERIES
+        or n_queries * len(metric.rows) < _LEAST_PROJECTED_PAIRS
+    ):
+        return name, False
+    return PROJECTED, True
+
+
+def _tree_or_brute(
+    metric: EmbeddedMetric, n_queries: int, k: int, build: Callable[[str], Algorithm]
+) -> tuple[str, bool]:
     n_rows, n_dimensions = len(metric.rows), metric.n_dimensions
     pair_cost = (
         0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.code_columns)
@@ -73,16 +102,17 @@ def choose_algorithm(
     if building > saving / 2:
         return "brute", False
     prunes = few or _contrast(metric) < _PRUNING_CONTRAST
-    if prunes and not len(
-        metric.code_columns
-    ):  # A tree cannot split on categories compared by code.
+    has_projection = metric.norm == 2 and n_dimensions >= projection.LEAST_DIMENSIONS
+    # A tree cannot split on categories compared by code.
+    if prunes and not len(metric.code_columns) and not has_projection:
         return "kd_tree", True
     trying = building + 4 * _SAMPLED_QUERIES * query_cost  # So few queries are slow to search.
     if not prunes and trying > saving * _WORTH_TRYING:
         return "brute", False
     if not isinstance(tree := build("kd_tree"), TileWalk):
         return "kd_tree", True
-    pays = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * query_cost + walk < query_cost
+    tree_cost = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * query_cost + walk
+    pays = tree_cost < query_cost * (_PROJECTED_SHARE if has_projection else 1)
     return "kd_tree" if pays else "brute", True
 
 

@@ -69,6 +69,7 @@ class Index(Generic[R]):
         self._built: dict[tuple[str, bool], Algorithm] = {}
         self._chosen = usable_algorithm(self.metric, search.algorithm)
         self._expected = self._asked = 0
+        self._k = 1  # That for which the algorithm was chosen.
         self._lock = threading.RLock()
 
     def over(self, rows: R) -> "Index[R]":
@@ -154,6 +155,7 @@ class Index(Generic[R]):
         with self._lock:
             if self._chosen != "auto":
                 return self._chosen
+            self._k = k
             name, final = choose_algorithm(
                 self.metric, max(n_queries, self._asked, self._expected), k, self._algorithm
             )
@@ -166,7 +168,7 @@ class Index(Generic[R]):
         with self._lock:
             if (name, in_float64) not in self._built:
                 self._built[name, in_float64] = build_algorithm(
-                    self.metric, name, self.search, in_float64
+                    self.metric, name, self.search, self._k, in_float64
                 )
             return self._built[name, in_float64]
 

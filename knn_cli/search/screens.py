@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, middle_of, slices
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, middle_of, offsets_of, runs, slices
 from knn_cli.search import word_screen
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import PreparedQueries, Screen
@@ -24,6 +24,7 @@ _SPLIT = 2.0**-10
 _UNDERFLOW = 1e-150
 # Differences held at once. Fewer would fit a nearer cache; more let threads overlap for longer.
 _DIFFERENCE_BYTES = 6 << 20
+_PAIRS_A_RUN = 5
 
 
 # Picks a tile's rows out of an array that has one row a position.
@@ -204,7 +205,31 @@ class NormScreen(Screen[Points]):
 
 
 class ProductScreen(NormScreen):
-    """‖q − x‖² = [−2x, ‖x‖², 1] · [q, 1, ‖q‖²]: one matrix product gives a whole tile."""
+    """‖q − x‖² = [x, ‖x‖², 1] · [−2q, 1, ‖q‖²]: one matrix product gives a whole tile."""
+
+    @property
+    def row_coordinates(self) -> Floats:
+        return self._rows[:, :-2]
+
+    def positions(self, prepared: PreparedQueries) -> Floats:
+        positions: Floats = super().positions(prepared) * self.dtype(-0.5)
+        return positions
+
+    def pairs(self, prepared: PreparedQueries, query: Ints, position: Ints) -> Floats:
+        """The estimates of some pairs, each query's being together."""
+        # A query's rows go in runs of equal length, so that one call multiplies many runs.
+        counts = np.bincount(query, minlength=len(prepared))
+        n_runs = -(-counts // _PAIRS_A_RUN)
+        slots = runs(offsets_of(n_runs)[:-1] * _PAIRS_A_RUN, counts)[1]
+        positions = np.zeros((n_runs.sum(), _PAIRS_A_RUN), np.intp)
+        positions.put(slots, position)
+        owners = np.arange(len(prepared)).repeat(n_runs)
+        estimates = np.empty((*positions.shape, 1), self.dtype)
+        for part in slices(len(owners), 2 * CACHE_CELLS // (_PAIRS_A_RUN * self._rows.shape[1])):
+            queries = prepared.coordinates.take(owners[part], axis=0)[:, :, None]
+            np.matmul(self._rows.take(positions[part], axis=0), queries, out=estimates[part])
+        listed: Floats = estimates.take(slots)
+        return listed
 
     def tile_width(self, k: int) -> int:
         """For a large k, taller tiles: the first then sets tighter limits, and fewer rows pass."""
@@ -212,13 +237,13 @@ class ProductScreen(NormScreen):
 
     def _as_rows(self, coordinates: Floats) -> Floats:
         rows = np.ones((len(coordinates), self.n_dimensions + 2), self.dtype)
-        np.multiply(coordinates, -2, out=rows[:, :-2])
+        rows[:, :-2] = coordinates
         rows[:, -2] = np.einsum("ij,ij->i", coordinates, coordinates)
         return rows
 
     def _as_queries(self, coordinates: Floats) -> Floats:
         queries = np.ones((len(coordinates), self.n_dimensions + 2), self.dtype)
-        queries[:, :-2] = coordinates
+        np.multiply(coordinates, -2, out=queries[:, :-2])
         queries[:, -1] = np.einsum("ij,ij->i", coordinates, coordinates)
         return queries
 
