@@ -7,11 +7,15 @@ writes. Each job imports only what it needs.
 import json
 import sys
 
-if __name__ == "__main__" and "parquet" not in sys.argv[2]:
-    sys.modules["pyarrow"] = None  # pandas starts sooner without it, as it does for knn.
-
 import numpy as np
+
+# pandas starts sooner without pyarrow, which is installed only for the races on Parquet.
+if hides_pyarrow := __name__ == "__main__" and "parquet" not in sys.argv[2]:
+    sys.modules["pyarrow"] = None
 import pandas as pd
+
+if hides_pyarrow:
+    del sys.modules["pyarrow"]
 
 from benchmarks.searchers import counts, search, vote
 

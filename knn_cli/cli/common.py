@@ -107,7 +107,7 @@ def load_or_fit(
     if source.model is not None:
         from knn_cli.model.storage import load_model
 
-        model = load_model(source.model, search)
+        model = load_model(source.model, search, is_mapped=True)
         if options.cutoff is not None:
             from knn_cli.dataset.resolve import with_cutoff
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints
-from knn_cli.learn.voter import Answers
+from knn_cli.learn.answers import Answers
 from knn_cli.plain_data import plain_data
 
 # One of two classes is rare if it has under this share of the rows.

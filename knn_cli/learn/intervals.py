@@ -7,7 +7,8 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints
 from knn_cli.errors import KnnError
-from knn_cli.learn.voter import Answers, Voter
+from knn_cli.learn.answers import Answers
+from knn_cli.learn.voter import Voter
 from knn_cli.learn.votes import ClassTarget, NeighborVotes
 from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints
+from knn_cli.learn.answers import Answers
 from knn_cli.learn.scores import SCORES, class_counts, influences, spread_of
-from knn_cli.learn.voter import Answers
 
 Interval = tuple[float, float]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
-from knn_cli.learn.voter import Answers
+from knn_cli.learn.answers import Answers
 
 LOWER_IS_BETTER = ("rmse", "mae")
 

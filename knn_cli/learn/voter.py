@@ -1,111 +1,48 @@
 """A search and a target together: answers for any queries, under any number of rules at once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, by_load, offsets_of, runs, unique_keys
+from knn_cli.arrays import Bools, Floats, Ints, by_load, unique_keys
 from knn_cli.learn import local
-from knn_cli.learn.ranking import ShareCounts
+from knn_cli.learn.answers import Answers, Detail, of_true_classes, ranked
+from knn_cli.learn.running import RunningVotes
 from knn_cli.learn.votes import (
     ClassTarget,
     LeftOutRows,
     NeighborVotes,
     NumberTarget,
-    Tally,
     VoteRule,
 )
-from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Rows
-
-# How much is kept: the answer alone; its confidence too; what scores need of the shares; every
-# class's share; or all that an interval needs.
-Detail = Literal["answer", "confidence", "ranking", "shares", "spread"]
 
 # Up to this many queries, looking for equal ones costs more than it saves.
 _FEW_QUERIES = 200
 # Votes counted at once, where copies of a row have many labels.
 _MOST_VOTES = 1 << 18
-
-
-@plain_data
-class Answers:
-    """Each array has one value a query, and is None unless it was asked for."""
-
-    value: Floats  # A label's number, or a number.
-    confidence: Floats | None = None
-    has_copy: Bools | None = None  # Whether a voter is at distance 0.
-    farthest: Floats | None = None
-    mean_distance: Floats | None = None
-    deviation: Floats | None = None
-    true_share: Floats | None = None  # The true class's share of the vote.
-    squared_shares: Floats | None = None  # The sum over the classes.
-    share_counts: ShareCounts | None = None  # Of all the queries together.
-    tally: Tally | None = None
-    class_distance: Floats | None = None  # The voters' mean distance, for each place in the tally.
-
-    def __len__(self) -> int:
-        return len(self.value)
-
-    def without_copies(self) -> "Answers":
-        """The answers of the queries that have no copy in training."""
-        assert self.has_copy is not None
-        counts = self.share_counts and self.share_counts.without_copies()
-        return replace(self.take(np.flatnonzero(~self.has_copy)), share_counts=counts)
-
-    def take(self, queries: Ints) -> "Answers":
-        taken: dict[str, Any] = {
-            name: array.take(queries) for name, array in self._arrays().items()
-        }
-        if self.tally is None:
-            return Answers(**taken, share_counts=self.share_counts)
-        counts = np.bincount(self.tally.query, minlength=len(self))
-        query, place = runs(offsets_of(counts).take(queries), counts.take(queries))
-        tally = Tally(query, self.tally.label.take(place), self.tally.share.take(place))
-        distance = None if self.class_distance is None else self.class_distance.take(place)
-        return Answers(**taken, tally=tally, class_distance=distance)
-
-    def _arrays(self) -> dict[str, Any]:
-        every = ((field.name, getattr(self, field.name)) for field in fields(self)[:-3])
-        return {name: array for name, array in every if array is not None}
-
-    @classmethod
-    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
-        if len(parts) == 1:
-            return parts[0]
-        arrays = [part._arrays() for part in parts]
-        whole: dict[str, Any] = {
-            name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]
-        }
-        if counts := [part.share_counts for part in parts if part.share_counts]:
-            whole["share_counts"] = ShareCounts.joined(counts)
-        tallies = [part.tally for part in parts if part.tally]
-        if not tallies:
-            return cls(**whole)
-        starts = offsets_of(np.array([len(part) for part in parts]))
-        tally = Tally(
-            np.concatenate([tally.query + start for tally, start in zip(tallies, starts)]),
-            np.concatenate([tally.label for tally in tallies]),
-            np.concatenate([tally.share for tally in tallies]),
-        )
-        distances = [part.class_distance for part in parts if part.class_distance is not None]
-        return cls(
-            **whole, tally=tally, class_distance=np.concatenate(distances) if distances else None
-        )
+# Running sums pay from this mean k of a sweep. They take memory for every class.
+_LEAST_RUNNING_K, _MOST_RUNNING_CLASSES = 20, 32
 
 
 class Voter:
-    def __init__(self, index: Index[Any], target: Floats, n_classes: int | None) -> None:
+    def __init__(
+        self,
+        index: Index[Any],
+        target: Floats,
+        n_classes: int | None,
+        class_sizes: Ints | None = None,
+    ) -> None:
         self.index = index
         self.target: ClassTarget | NumberTarget = (
             NumberTarget(target, index.copies)
             if n_classes is None
-            else ClassTarget(target, n_classes, index.copies)
+            else ClassTarget(target, n_classes, index.copies, class_sizes)
         )
 
     def __len__(self) -> int:
@@ -197,28 +134,34 @@ class Voter:
         also_with_itself: bool,
     ) -> list[Answers]:
         voters, rules = zip(*voters_and_rules)
-        largest_first = sorted(range(len(rules)), key=lambda place: -rules[place].k)
-        largest_k = rules[largest_first[0]].k
+        largest_k = max(rule.k for rule in rules)
         needs_queries = any(rule.local_linear or rule.kriging for rule in rules)
+        sweeps = self._sweeps(rules, detail) if set(voters) == {self} else []
+        swept = {place for sweep in sweeps for place in sweep}
+        largest_first = sorted(set(range(len(rules))) - swept, key=lambda place: -rules[place].k)
 
         def every_rule(
             found: Neighbors, block: Ints, left_out: LeftOutRows | None, k: int
         ) -> list[Answers]:
             """`found` has been cut to the `k` nearest."""
-            answers = {}
+            answers: dict[int, Answers] = {}
+            for sweep in sweeps:
+                own_rules = [rules[place] for place in sweep]
+                answers |= zip(sweep, self._for_each_k(found, own_rules, left_out, detail))
             mine = queries.take(block) if needs_queries else None
             for place in largest_first:
-                rule = rules[place]
+                rule, voter = rules[place], voters[place]
                 found, k = found if rule.k == k else found.nearest(rule.k), rule.k
-                answer = voters[place].decide(
+                answers[place] = voter.decide(
                     self.votes_of(found, rule, mine, left_out), rule, detail
                 )
-                if truth is not None and detail == "ranking":
-                    answer = _ranked(answer, truth.take(block), copies.counts.take(block))
-                elif truth is not None:
-                    answer = _of_true_classes(answer, truth.take(block))
-                answers[place] = answer
-            return [answers[place] for place in range(len(rules))]
+            in_order = [answers[place] for place in range(len(rules))]
+            if truth is None:
+                return in_order
+            own_truth, n_rows = truth.take(block), copies.counts.take(block)
+            if detail == "ranking":
+                return [ranked(each, own_truth, n_rows) for each in in_order]
+            return [of_true_classes(each, own_truth) for each in in_order]
 
         def answered(found: Neighbors, block: Ints, searched: int) -> list[Answers]:
             if left_out is None:
@@ -245,6 +188,37 @@ class Voter:
         by_rule = zip(*(answers for _, answers in blocks))
         return [Answers.joined(parts).take(place) for parts in by_rule]
 
+    def _sweeps(self, rules: Sequence[VoteRule], detail: Detail) -> list[list[int]]:
+        """The places of rules that differ only in k, and are enough to repay running sums."""
+        alike: dict[tuple[Any, ...], list[int]] = {}
+        for place, rule in enumerate(rules):
+            is_plain = not (rule.local_linear or rule.kriging or rule.log_target)
+            if is_plain and rule.weights in ("uniform", "distance") and detail != "spread":
+                alike.setdefault(tuple(vars(replace(rule, k=0)).values()), []).append(place)
+        n_classes = self.target.n_classes if isinstance(self.target, ClassTarget) else 1
+        if n_classes > _MOST_RUNNING_CLASSES:
+            return []
+        least_mean_k = max(_LEAST_RUNNING_K, 4 * n_classes)
+        return [
+            places
+            for places in alike.values()
+            if len(places) > 4 * n_classes
+            and sum(rules[p].k for p in places) > least_mean_k * len(places)
+        ]
+
+    def _for_each_k(
+        self, found: Neighbors, rules: list[VoteRule], left_out: LeftOutRows | None, detail: Detail
+    ) -> list[Answers]:
+        running = RunningVotes(found, [rule.k for rule in rules], rules[0], left_out)
+        if isinstance(self.target, NumberTarget):
+            answers = Answers(running.means(self.target.means(found, left_out)))
+        else:
+            votes = running.by_class(self.target, left_out)
+            answers = _decided(self.target.of_classes, votes, rules[0], detail)
+        if detail != "confidence":
+            answers = replace(answers, has_copy=_has_copy(found).take(running.query))
+        return answers.in_runs(found.n_queries)
+
     def _in_parts(self, found: Neighbors, block: Ints) -> Iterator[tuple[Neighbors, Ints]]:
         """A block's lists and queries, in parts whose votes fit in memory."""
         n_votes = (
@@ -259,24 +233,38 @@ class Voter:
             yield found.of_queries(chosen), block[part]
 
     def decide(self, votes: NeighborVotes, rule: VoteRule, detail: Detail) -> Answers:
-        voters = votes.voters
-        more: dict[str, Any] = {}
-        if detail != "confidence":
-            more["has_copy"] = voters.distance.take(voters.offsets[:-1]) == 0
-        if isinstance(self.target, NumberTarget):
-            if detail == "spread":
-                more["mean_distance"] = votes.mean(voters.distance, votes.unweighted)
-                more["deviation"] = self.target.deviation(votes)
-            return Answers(self.target.decide(votes, rule), **more)
-        tally, winner = self.target.decide(votes, rule)
-        if detail != "answer":
-            more["confidence"] = tally.share.take(winner)
-        if detail in ("ranking", "shares", "spread"):
-            more["tally"] = tally
+        answers = _decided(self.target, votes, rule, detail)
+        return (
+            answers
+            if detail == "confidence"
+            else replace(answers, has_copy=_has_copy(votes.voters))
+        )
+
+
+def _has_copy(voters: Neighbors) -> Bools:
+    has_copy: Bools = voters.distance.take(voters.offsets[:-1]) == 0
+    return has_copy
+
+
+def _decided(
+    target: ClassTarget | NumberTarget, votes: NeighborVotes, rule: VoteRule, detail: Detail
+) -> Answers:
+    voters = votes.voters
+    more: dict[str, Any] = {}
+    if isinstance(target, NumberTarget):
         if detail == "spread":
-            more["farthest"] = voters.kth_distance(rule.k)
-            more["class_distance"] = self.target.mean_distances(votes)
-        return Answers(tally.label.take(winner).astype(np.int32), **more)
+            more["mean_distance"] = votes.mean(voters.distance, votes.unweighted)
+            more["deviation"] = target.deviation(votes)
+        return Answers(target.decide(votes, rule), **more)
+    tally, winner = target.decide(votes, rule)
+    if detail != "answer":
+        more["confidence"] = tally.share.take(winner)
+    if detail in ("ranking", "shares", "spread"):
+        more["tally"] = tally
+    if detail == "spread":
+        more["farthest"] = voters.kth_distance(rule.k)
+        more["class_distance"] = target.mean_distances(votes)
+    return Answers(tally.label.take(winner).astype(np.int32), **more)
 
 
 def _equal_in(rows: Ints, *others: Floats) -> Copies:
@@ -302,25 +290,3 @@ def _by_rows_left_out(left_out: LeftOutRows | None, n_queries: int) -> Iterator[
     for size in np.flatnonzero(np.bincount(size_class)).tolist():
         chosen = np.flatnonzero(size_class == size)
         yield chosen, int(left_out.count.take(chosen).max())
-
-
-def _ranked(answers: Answers, truth: Ints, n_rows: Ints) -> Answers:
-    """The answers with only what scores need of their tally. Each stands for `n_rows` rows."""
-    tally = answers.tally
-    assert tally is not None and answers.has_copy is not None
-    is_true = tally.label == truth.take(tally.query)
-    return replace(
-        answers,
-        true_share=np.bincount(tally.query, tally.share * is_true),
-        squared_shares=np.bincount(tally.query, tally.share**2),
-        share_counts=ShareCounts.of(tally, n_rows, answers.has_copy),
-        tally=None,
-    )
-
-
-def _of_true_classes(answers: Answers, truth: Ints) -> Answers:
-    tally, distance = answers.tally, answers.class_distance
-    assert tally is not None and distance is not None
-    kept = tally.label == truth.take(tally.query)
-    true = Tally(tally.query[kept], tally.label[kept], tally.share[kept])
-    return replace(answers, tally=true, class_distance=distance[kept])

@@ -29,6 +29,11 @@ class VoteRule:
     sharpness: float = 1.0  # Each class's votes are raised to this power.
     log_target: bool = False  # Whether the mean is taken of log(1 + target).
 
+    def weights_of(self, voters: Neighbors) -> Floats:
+        if self.weights == "uniform":
+            return np.ones(len(voters.row))
+        return (self.weights if callable(self.weights) else _WEIGHINGS[self.weights])(voters)
+
 
 @plain_data
 class LeftOutRows:
@@ -59,8 +64,7 @@ class NeighborVotes:
         shares = voters.tie_votes(rule.k)
         if rule.weights == "uniform":
             return cls(voters, shares, shares, left_out)
-        weigh = rule.weights if callable(rule.weights) else _WEIGHINGS[rule.weights]
-        weights = weigh(voters)
+        weights = rule.weights_of(voters)
         return cls(voters, shares * (weights > 0), shares * weights, left_out)
 
     def mean(self, values: Floats, votes: Floats) -> Floats:
@@ -129,9 +133,12 @@ class Tally:
 class ClassTarget:
     """A target of labels, numbered in sorted order."""
 
-    def __init__(self, labels: Ints, n_classes: int, copies: Copies) -> None:
+    def __init__(
+        self, labels: Ints, n_classes: int, copies: Copies, sizes: Ints | None = None
+    ) -> None:
+        """`sizes` count each class's rows, where these are only some of them."""
         self.values, self.n_classes = labels, n_classes
-        self.counts = np.bincount(labels, minlength=n_classes)
+        self.counts = np.bincount(labels, minlength=n_classes) if sizes is None else sizes
         self._label = labels.take(copies.first).astype(np.intp)
         self._mixed = copies.any and bool((self._label.take(copies.of_row) != labels).any())
         if self._mixed:  # Copies of a row disagree, so each distinct row lists its labels.
@@ -151,19 +158,33 @@ class ClassTarget:
         """For each query, a bound on the (row, label) pairs that vote, if rows have several."""
         return voters.total(self._n_labels.take(voters.row)) if self._mixed else None
 
+    @cached_property
+    def of_classes(self) -> "ClassTarget":
+        """For votes whose rows are the classes themselves."""
+        labels = np.arange(self.n_classes)
+        return ClassTarget(labels, self.n_classes, Copies.none(self.n_classes), self.counts)
+
+    def labels_among(
+        self, voters: Neighbors, left_out: LeftOutRows | None
+    ) -> tuple[Ints, Ints, Ints | int]:
+        """(entry, label, how many copies have it), for each label of each entry."""
+        if not self._mixed:
+            counts = 1 if voters.copies is None else voters.copies
+            return np.arange(len(voters.row)), self._label.take(voters.row), counts
+        entry, place = runs(self._starts.take(voters.row), self._n_labels.take(voters.row))
+        label, count = self._label.take(place), self._count.take(place)
+        if left_out:
+            query = voters.query.take(entry)
+            itself = voters.row.take(entry) == left_out.row.take(query)
+            count -= (itself & (label == left_out.target.take(query))) * left_out.count.take(query)
+        return entry, label, count
+
     def sums(self, votes: NeighborVotes, *values: Floats) -> tuple[Ints, ...]:
         """(query, label, sums): each class's sums of values that are given for each copy."""
         voters = votes.voters
         if self._mixed:
-            entry, place = runs(self._starts.take(voters.row), self._n_labels.take(voters.row))
-            query, label = voters.query.take(entry), self._label.take(place)
-            count = self._count.take(place)
-            if left_out := votes.left_out:
-                itself = voters.row.take(entry) == left_out.row.take(query)
-                count -= (itself & (label == left_out.target.take(query))) * left_out.count.take(
-                    query
-                )
-            weighted = [each.take(entry) * count for each in values]
+            entry, label, count = self.labels_among(voters, votes.left_out)
+            query, weighted = voters.query.take(entry), [v.take(entry) * count for v in values]
         else:
             query, label = voters.query, self._label.take(voters.row)
             weighted = [voters.each_copy(each) for each in values]
@@ -218,13 +239,12 @@ class NumberTarget:
         self.values, self._copies = values, copies
         self._sums = np.bincount(copies.of_row, values) if copies.any else values
 
-    def means(self, votes: NeighborVotes) -> Floats:
+    def means(self, voters: Neighbors, left_out: LeftOutRows | None) -> Floats:
         """Each entry's mean over the copies that vote."""
-        voters = votes.voters
         sums = self._sums.take(voters.row)
         if voters.copies is None:
             return sums
-        if left_out := votes.left_out:
+        if left_out:
             own_sums = (left_out.target * left_out.count).take(voters.query)
             sums -= (voters.row == left_out.row.take(voters.query)) * own_sums
         means: Floats = sums / voters.copies
@@ -232,10 +252,10 @@ class NumberTarget:
 
     def decide(self, votes: NeighborVotes, rule: VoteRule) -> Floats:
         if not rule.log_target:
-            return votes.mean(self.means(votes), votes.weighted)
+            return votes.mean(self.means(votes.voters, votes.left_out), votes.weighted)
         if left_out := votes.left_out:
             votes = replace(votes, left_out=replace(left_out, target=np.log1p(left_out.target)))
-        logs = votes.mean(self._logs.means(votes), votes.weighted)
+        logs = votes.mean(self._logs.means(votes.voters, votes.left_out), votes.weighted)
         # Negative votes may carry a mean past the targets, which the power would then blow up.
         numbers: Floats = np.expm1(logs.clip(0, self._logs.values.max()))
         return numbers
@@ -246,7 +266,7 @@ class NumberTarget:
 
     def deviation(self, votes: NeighborVotes) -> Floats:
         """The standard deviation of each query's voters."""
-        voters, means = votes.voters, self.means(votes)
+        voters, means = votes.voters, self.means(votes.voters, votes.left_out)
         squares = (means - votes.mean(means, votes.unweighted).take(voters.query)) ** 2
         if voters.copies is not None:
             within = self._within.take(voters.row)

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 
+from knn_cli.arrays import unique_keys
 from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.schema import Schema
 from knn_cli.features.encoder import Feature
@@ -64,7 +65,7 @@ def check_model(model: Model) -> None:
     geometry, groups = model.geometry, model.dataset.groups
     numbers = geometry.center, geometry.factors, geometry.weights
     require(all(np.isfinite(each).all() for each in numbers), "a scale")
-    require(not model.encoded.notes.unseen.total(), "a category")
+    require(not model.encoder.encode(_every_value(model)).notes.unseen.total(), "a category")
     if (linear_map := geometry.linear_map) is not None:
         is_square = linear_map.shape == (geometry.n_dimensions,) * 2
         require(is_square and (np.abs(linear_map) < 1e50).all(), "the map")
@@ -76,6 +77,17 @@ def check_model(model: Model) -> None:
     if groups is not None:
         in_range = (groups >= 0) & (groups <= model.schema.layout.n_rows)
         require(len(groups) == len(model) and in_range.all(), "a group")
+
+
+def _every_value(model: Model) -> Table:
+    """A few rows that between them hold each value of each category."""
+    table, rows = model.dataset.table, [np.zeros(1, np.intp)]
+    for feature in model.encoder.features:
+        if feature.encoding.n_values is not None and (column := table[feature.name]).is_text:
+            example = np.zeros(len(column.values) + 1, np.intp)
+            example[column.text_codes] = np.arange(len(table))
+            rows.append(example)
+    return table.take(unique_keys(np.concatenate(rows))[0])
 
 
 def check_kriging(model: Model) -> None:

@@ -70,7 +70,7 @@ def with_kriging(model: Model, kriging: "Kriging | None" = None) -> Model:
     inputs = inputs_of(model.encoder, model.dataset.table, model.encoded.rows)
     kriging = kriging or fit_kriging(model.dataset, model.spec, inputs)
     encoded = replace(model.encoded, rows=kriging.points(inputs, are_training_rows=True))
-    return replace(model, encoded=encoded, kriging=kriging)
+    return replace(model, given_rows=encoded, kriging=kriging)
 
 
 def _with_sharpness(model: Model) -> Model:

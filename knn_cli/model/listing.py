@@ -6,6 +6,7 @@ from knn_cli.arrays import Floats, Ints, spaced
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.encoding import cells_of
 from knn_cli.files.cells import Cells
+from knn_cli.learn.votes import ClassTarget
 from knn_cli.model.model import Model
 from knn_cli.search.finder import Listing
 from knn_cli.search.neighbors import Neighbors
@@ -38,7 +39,9 @@ def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Floats, Floats
         query = each.query[shown]
         return query, each.row[shown], each.distance[shown], answer.take(query), share[shown]
 
-    class_sizes = np.bincount(target.values) if rule.balanced and target.labels else None
+    class_sizes = (
+        voter.target.counts if rule.balanced and isinstance(voter.target, ClassTarget) else None
+    )
     query, row, distance, answer, share = voter.index.collect(queries.rows, rule.k, listed)
     return Listing(query, row, distance), answer, share
 

@@ -7,31 +7,39 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Floats, Ints, slices, unique_keys
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.learn import local
-from knn_cli.learn.voter import Answers, Detail, Voter
+from knn_cli.learn.answers import Answers, Detail
+from knn_cli.learn.voter import Voter
 from knn_cli.learn.votes import VoteRule
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
+from knn_cli.search.points import Copies
 from knn_cli.spec import Spec
 from knn_cli.table import Table
+from knn_cli.workers import run_all, serial_blas
 
 if TYPE_CHECKING:
     from knn_cli.learn.kriging.coordinates import Kriging
 
+_LEAST_SCANNED_ROWS, _MOST_SCANNED_QUERIES, _MOST_SCANS = 200_000, 100, 2
+_CELLS_A_STRIP, _LEAST_STRIP = 1 << 19, 8192
+
 
 class _Built:
-    """The index and the voter, which are made when they are first needed."""
+    """The encoded rows, the index and the voter, which are made when they are first needed."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
+        self.encoded: Encoded | None = None
+        self.n_scans = 0  # How often `near` has gone through the rows.
         self.index: Index[Any] | None = None
         self.voter: Voter | None = None
 
@@ -44,10 +52,13 @@ class Model:
     dataset: Dataset
     spec: Spec
     encoder: Encoder
-    encoded: Encoded  # The training rows.
+    given_rows: Encoded | None  # The training rows, if they have been encoded already.
     search: Search
     kriging: "Kriging | None" = None  # With this, `encoded` holds its coordinates.
     sharpness: float = 1.0  # Of kriging's class shares.
+    class_sizes: Ints | None = (
+        None  # Of all the rows, if this holds only those `near` some queries.
+    )
     _built: _Built = field(default_factory=_Built)
 
     def __len__(self) -> int:
@@ -100,6 +111,16 @@ class Model:
         return int(local.coordinates(self.geometry, self.encoded.rows.take(slice(0))).shape[1])
 
     @property
+    def encoded(self) -> Encoded:
+        """The training rows."""
+        if self.given_rows is not None:
+            return self.given_rows
+        with self._built.lock:
+            if self._built.encoded is None:
+                self._built.encoded = self.encoder.encode(self.dataset.table)
+            return self._built.encoded
+
+    @property
     def index(self) -> Index[Any]:
         with self._built.lock:
             if self._built.index is None:
@@ -112,7 +133,9 @@ class Model:
         with self._built.lock:
             if self._built.voter is None:
                 target = self.dataset.target
-                self._built.voter = Voter(self.index, target.values, target.n_classes)
+                self._built.voter = Voter(
+                    self.index, target.values, target.n_classes, self.class_sizes
+                )
             return self._built.voter
 
     def voting_as(self, spec: Spec) -> "Model":
@@ -122,7 +145,45 @@ class Model:
 
     def expect(self, n_queries: int, k: int | None = None) -> None:
         """Get ready for this many queries in all."""
-        self.index.expect(n_queries, k or self.spec.k)
+        if not self._is_quicker_scanned(n_queries):
+            self.index.expect(n_queries, k or self.spec.k)
+
+    def near(self, queries: Encoded) -> "Model":
+        """A model that answers these queries just as this one does.
+
+        For a few queries of a large model that has only just been opened, it holds only their
+        nearest rows. Those are found a strip at a time, so that the rows are never copied whole.
+        """
+        if not self._is_quicker_scanned(len(queries)):
+            return self
+        self._built.n_scans += 1
+        metric, geometry, table = metric_named(self.spec.metric), self.geometry, self.dataset.table
+
+        def nearest(strip: slice) -> Ints:
+            rows = self.encoder.encode(table.take(strip)).rows
+            index = Index(
+                metric,
+                geometry,
+                rows,
+                replace(self.search, algorithm="brute"),
+                Copies.none(len(rows)),
+            )
+            found: Ints = strip.start + index.nearest_pairs(queries.rows, self.spec.k)[1]
+            return found
+
+        strips = slices(
+            len(self), max(_CELLS_A_STRIP // max(len(geometry.weights), 1), _LEAST_STRIP)
+        )
+        with serial_blas():
+            rows = np.concatenate(run_all(nearest, strips))
+        target, dataset = self.dataset.target, self.dataset.take(unique_keys(rows)[0])
+        sizes = None if target.labels is None else np.bincount(target.values)
+        return Model(dataset, self.spec, self.encoder, None, self.search, class_sizes=sizes)
+
+    def _is_quicker_scanned(self, n_queries: int) -> bool:
+        is_fresh = self.given_rows is None and self._built.encoded is None
+        is_few = n_queries <= _MOST_SCANNED_QUERIES and self._built.n_scans < _MOST_SCANS
+        return is_fresh and is_few and len(self) >= _LEAST_SCANNED_ROWS
 
     def encode(self, table: Table) -> Encoded:
         """Queries, with notes on what was done to them and on any far from the training rows."""

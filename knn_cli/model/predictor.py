@@ -8,8 +8,8 @@ from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import UsageError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.cells import Cells
+from knn_cli.learn.answers import Detail
 from knn_cli.learn.intervals import Calibration, Intervals, LabelSets
-from knn_cli.learn.voter import Detail
 from knn_cli.model.model import Model
 from knn_cli.table import Table
 
@@ -40,7 +40,7 @@ class Predictor:
         """One value a row in each of `columns`; empty for a row with no usable feature."""
         encoded = self.model.encode(table)
         detail: Detail = "spread" if self._conformal else "shares" if self._proba else "confidence"
-        (answers,) = self.model.answer(encoded, [self.model.rule], detail)
+        (answers,) = self.model.near(encoded).answer(encoded, [self.model.rule], detail)
         columns: list[Floats | Cells] = [answers.value]
         if self.labels is not None:
             assert answers.confidence is not None

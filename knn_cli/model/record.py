@@ -79,7 +79,7 @@ def model_of(
     fitting = fitting_for(spec, schema)
     encoder = Encoder(features, fitting, arrays["mixing"].copy() if has_map else None)
     dataset = Dataset.of(table, schema, None if schema.group is None else arrays["groups"])
-    model = Model(dataset, spec, encoder, encoder.encode(table), search)
+    model = Model(dataset, spec, encoder, None, search)
     check_model(model)
     if not spec.kriging:
         return model

@@ -1,11 +1,13 @@
 """The candidates of a block of queries, gathered while an algorithm scans."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of, slices, stable_order
+from knn_cli.arrays import Bools, Floats, Ints, offsets_of, slices, stable_order
 from knn_cli.search.metric import PreparedQueries, Screen
 
 # Candidates held for one block of queries. It bounds memory however many rows tie.
@@ -20,8 +22,20 @@ class TooManyCandidates(Exception):
     """The block has too many candidates, and must be searched in smaller parts."""
 
 
-class NeedsFloat64(Exception):
-    """The screen's rounding lets too many rows through, so it must work in float64."""
+class NeedsFinerScreen(Exception):
+    """For some queries, the screen's rounding lets too many rows through."""
+
+    def __init__(self, is_coarse: Bools) -> None:
+        self.is_coarse = is_coarse
+
+
+@contextmanager
+def among(queries: Ints, n_queries: int) -> Iterator[None]:
+    """For a scan of only these of a block's queries, whose complaint must speak of the block's."""
+    try:
+        yield
+    except NeedsFinerScreen as need:
+        raise NeedsFinerScreen(np.bincount(queries, need.is_coarse, n_queries) > 0) from None
 
 
 class Candidates:
@@ -54,8 +68,10 @@ class Candidates:
             self.cutoff: Floats = np.append(self.limit, np.nan).astype(self.screen.dtype)
 
     def _lower(self, queries: Ints | slice, kth_estimate: Floats) -> None:
-        likely = self.screen.likely_limit(self.prepared.slack[queries], kth_estimate)
-        self.limit[queries] = np.minimum(self.limit[queries], likely)
+        self.lower_to(self.screen.likely_limit(self.prepared.slack[queries], kth_estimate), queries)
+
+    def lower_to(self, limit: Floats, queries: Ints | slice = slice(None)) -> None:
+        self.limit[queries] = np.minimum(self.limit[queries], limit)
         self._set_cutoff()
 
     def _set_first_limits(self, queries: Ints, estimates: Floats) -> None:
@@ -115,6 +131,13 @@ class Candidates:
         kept = (estimate <= self.cutoff.take(query)).nonzero()[0]
         self._add(query.take(kept), position.take(kept), estimate.take(kept), is_first=False)
 
+    def take_over(self, queries: Ints, other: "Candidates") -> None:
+        """Add all that a scan of just these queries has found, and its limits."""
+        other.tighten()
+        query, position, estimate = other._found[0]
+        self.lower_to(other.limit, queries)
+        self._found.append((queries.take(query), position, estimate))
+
     def _add(self, query: Ints, position: Ints, estimate: Floats, is_first: bool) -> None:
         self._found.append((query, position, estimate))
         self._held += len(query)
@@ -133,14 +156,14 @@ class Candidates:
             kept = (estimate <= self.cutoff.take(query)).nonzero()[0]
             query, position, estimate = query.take(kept), position.take(kept), estimate.take(kept)
         self._found, self._held, self._fresh = [(query, position, estimate)], len(query), 0
-        if self.screen.can_use_float64 and self._held > min(
+        if self.screen.has_finer_form and self._held > min(
             MOST_CANDIDATES, self._most_a_query * len(self.prepared) // 2
         ):
-            has_many = np.bincount(query, minlength=len(self.prepared)) > self._most_a_query
+            counts = np.bincount(query, minlength=len(self.prepared))
             # In many dimensions all distances are alike, so even a small slack admits many rows.
             too_coarse = self.prepared.slack * 8 * math.sqrt(self.screen.n_dimensions) > self.limit
-            if (has_many & too_coarse).mean() > 1 / 16:
-                raise NeedsFloat64
+            if counts[too_coarse & (counts > self._most_a_query)].sum() > self._held / 4:
+                raise NeedsFinerScreen(too_coarse)
         if self._held > MOST_CANDIDATES and len(self.prepared) > 1:
             raise TooManyCandidates
         self._most = max(self._most, 3 * self._held // 2)

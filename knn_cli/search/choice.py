@@ -11,14 +11,15 @@ from knn_cli.errors import UsageError
 from knn_cli.options import Search
 from knn_cli.search import projection
 from knn_cli.search.brute import Algorithm, Brute
-from knn_cli.search.candidates import Candidates, NeedsFloat64, TooManyCandidates
+from knn_cli.search.candidates import Candidates, NeedsFinerScreen, TooManyCandidates
 from knn_cli.search.embedded import EmbeddedMetric
-from knn_cli.search.metric import BruteForceMetric, Metric
+from knn_cli.search.metric import BruteForceMetric, Metric, Precision
+from knn_cli.search.rare_values import RareValuesFirst, rare_columns
 from knn_cli.search.screens import ProductScreen, screen_for
 from knn_cli.search.walks import FEW_DIMENSIONS, TileWalk, walk_for
 
-# Brute force by way of `projection`, if a sample shows that it pays. Only `auto` chooses it.
-PROJECTED = "projected"
+# Two short cuts for brute force, which only `auto` takes, and only if a sample shows that they pay.
+PROJECTED, RARE_VALUES = "projected", "rare values"
 
 # Rough costs in nanoseconds. Only their ratios matter, and only to speed.
 _BUILD_A_ROW_AND_LEVEL = 6
@@ -33,6 +34,7 @@ _PRUNING_CONTRAST = 0.555
 _WORTH_TRYING = 0.02
 _MOST_DIMENSIONS = 256
 _SAMPLED_QUERIES = 48
+_LEAST_LISTED_PAIRS = 3_000_000
 # On wide rows that a tree can prune, a projection costs about this share of brute force.
 _PROJECTED_SHARE = 0.3
 # Fewer do not repay projecting the rows, or finding the directions.
@@ -53,18 +55,21 @@ def usable_algorithm(metric: Metric[Any], name: str) -> str:
 
 
 def build_algorithm(
-    metric: Metric[Any], name: str, search: Search, k: int, in_float64: bool
+    metric: Metric[Any], name: str, search: Search, k: int, precision: Precision
 ) -> Algorithm:
     if isinstance(metric, BruteForceMetric):
-        return Brute(metric.screen(in_float64), len(metric.rows))
+        return Brute(metric.screen(precision), len(metric.rows))
     assert isinstance(metric, EmbeddedMetric)
-    if name == PROJECTED and not in_float64:
-        screen = ProductScreen(metric, in_float64)
+    if name == RARE_VALUES:
+        rest = Brute(screen_for(metric, precision), len(metric.rows))
+        return RareValuesFirst(rest, rare_columns(metric))
+    if name == PROJECTED and precision == Precision.FLOAT32:
+        screen = ProductScreen(metric, precision)
         if (basis := projection.best_basis(screen, k)) is not None:
             return projection.Projected(screen, basis)
     if name in ("brute", PROJECTED):
-        return Brute(screen_for(metric, in_float64), len(metric.rows))
-    return walk_for(metric, name, search.leaf_size, in_float64)
+        return Brute(screen_for(metric, precision), len(metric.rows))
+    return walk_for(metric, name, search.leaf_size, precision)
 
 
 def choose_algorithm(
@@ -72,6 +77,9 @@ def choose_algorithm(
 ) -> tuple[str, bool]:
     """The quickest algorithm, and whether it would stay so if more queries came."""
     assert isinstance(metric, EmbeddedMetric)
+    is_large = n_queries * len(metric.rows) >= _LEAST_LISTED_PAIRS
+    if is_large and rare_columns(metric) and _lists_settle_most(metric, k, build(RARE_VALUES)):
+        return RARE_VALUES, True
     name, is_final = _tree_or_brute(metric, n_queries, k, build)
     can_project = metric.norm == 2 and not len(metric.code_columns)
     if name != "brute" or not can_project or metric.n_dimensions < projection.LEAST_DIMENSIONS:
@@ -116,6 +124,16 @@ def _tree_or_brute(
     return "kd_tree" if pays else "brute", True
 
 
+def _lists_settle_most(metric: EmbeddedMetric, k: int, algorithm: Algorithm) -> bool:
+    assert isinstance(algorithm, RareValuesFirst)
+    prepared = algorithm.screen.prepare_queries(metric.sample)
+    try:
+        _, is_settled = algorithm.listed(prepared, k + 1, np.empty(0))
+    except (NeedsFinerScreen, TooManyCandidates):
+        return False
+    return bool(is_settled.mean() > 0.5)
+
+
 def _contrast(metric: EmbeddedMetric) -> float:
     with np.errstate(all="ignore"):
         sample = metric.embed(metric.sample)
@@ -130,5 +148,5 @@ def _share_scanned(metric: EmbeddedMetric, tree: TileWalk, k: int) -> float:
     prepared = tree.screen.prepare_queries(metric.sample.take(slice(None, None, step)))
     try:
         return tree.share_scanned(Candidates(tree.screen, prepared, k + 1, None))
-    except (NeedsFloat64, TooManyCandidates):
+    except (NeedsFinerScreen, TooManyCandidates):
         return 0.0  # Many close rows: a tree at least keeps the far ones out.

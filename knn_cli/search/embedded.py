@@ -119,7 +119,12 @@ class EmbeddedMetric(Metric[Points]):
 
     @cached_property
     def _middle(self) -> Floats:
-        return middle_of(self.sample.numbers)
+        middle = middle_of(self.sample.numbers)
+        if not (is_huge := np.abs(middle) > 2.0**60).any():
+            return middle
+        # A code such as 1e20 in most cells, if taken from the others, would erase their digits.
+        is_code = (self.sample.numbers == middle).mean(axis=0) > 0.5
+        return np.where(is_huge & is_code, 0, middle)
 
     @cached_property
     def _scales(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, reduce_rows
-from knn_cli.search.metric import BruteForceMetric, Geometry, PreparedQueries, Screen
+from knn_cli.search.metric import BruteForceMetric, Geometry, Precision, PreparedQueries, Screen
 from knn_cli.search.points import Points
 from knn_cli.search.word_screen import WordScreen
 
@@ -15,7 +15,7 @@ _MOST_ONE_HOT = 24
 _CLIP_AT = 2.0**40
 
 
-def _present(points: Points) -> Bools:
+def present_in(points: Points) -> Bools:
     """(n, n_columns). A gap is a number, a one-hot value or a text's norm that is NaN."""
     of_texts = (text.norm[:, None] for text in points.texts)
     return np.asarray(~np.isnan(np.hstack([points.numbers, points.one_hot_values, *of_texts])))
@@ -51,7 +51,7 @@ class GapEuclidean(BruteForceMetric[Points]):
                 mine.codes != theirs.codes
             )
             terms = np.hstack([terms, mismatches])
-        present = _present(mine)
+        present = present_in(mine)
         if queries.texts:
             terms = np.hstack([terms, 2 * queries.text_differences(query, self.rows, row, 2) ** 2])
             present = np.column_stack([present, *(~np.isnan(t.norm[query]) for t in queries.texts)])
@@ -62,8 +62,8 @@ class GapEuclidean(BruteForceMetric[Points]):
         needed = self.needed(self.features_of(present).sum(axis=1))
         return np.where(n_shared >= needed, distance, np.inf)
 
-    def screen(self, in_float64: bool) -> "GapScreen":
-        return GapScreen(self, np.float64 if in_float64 else np.float32)
+    def screen(self, precision: Precision) -> "GapScreen":
+        return GapScreen(self, np.float32 if precision == Precision.FLOAT32 else np.float64)
 
 
 class AnyGapEuclidean(GapEuclidean):
@@ -79,7 +79,7 @@ class GapScreen(Screen[Points]):
 
     def __init__(self, metric: GapEuclidean, dtype: type[np.floating]) -> None:
         self.metric, self.dtype = metric, dtype
-        self.can_use_float64 = dtype == np.float32
+        self.has_finer_form = dtype == np.float32
         sizes = metric.geometry.sizes
         self._one_hot_columns = np.flatnonzero(sizes <= _MOST_ONE_HOT)
         self._code_columns = np.flatnonzero(sizes > _MOST_ONE_HOT)
@@ -92,7 +92,7 @@ class GapScreen(Screen[Points]):
 
     def _features(self, points: Points) -> Floats:
         """1 where a row has a feature, and 0 where it does not."""
-        return self.metric.features_of(_present(points)).astype(self.dtype)
+        return self.metric.features_of(present_in(points)).astype(self.dtype)
 
     def _terms(self, points: Points) -> tuple[Floats, Floats, Floats]:
         """The mask and the square of each column, and the coordinates."""
@@ -107,7 +107,7 @@ class GapScreen(Screen[Points]):
         )
         squares = np.hstack([numbers, one_hot_values]) ** 2
         return (
-            _present(points.without_texts).astype(self.dtype),
+            present_in(points.without_texts).astype(self.dtype),
             squares,
             np.hstack([numbers, one_hot]),
         )

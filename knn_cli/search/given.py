@@ -8,14 +8,14 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.search import exact
 from knn_cli.search.index import Index, Reduce, T
-from knn_cli.search.metric import BruteForceMetric, Geometry, PreparedQueries, Screen
+from knn_cli.search.metric import BruteForceMetric, Geometry, Precision, PreparedQueries, Screen
 from knn_cli.search.points import Points
 
 
 class GivenMetric(BruteForceMetric[Points]):
     width = 1
 
-    def screen(self, in_float64: bool) -> "DirectScreen":
+    def screen(self, precision: Precision) -> "DirectScreen":
         return DirectScreen(self)
 
     def tile(self, queries: Floats, rows: Ints) -> Floats:

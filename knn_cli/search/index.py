@@ -17,12 +17,14 @@ from knn_cli.search.candidates import (
     MOST_CANDIDATES,
     MOST_QUERIES,
     Candidates,
-    NeedsFloat64,
+    NeedsFinerScreen,
     TooManyCandidates,
+    among,
 )
 from knn_cli.search.choice import build_algorithm, choose_algorithm, usable_algorithm
-from knn_cli.search.metric import Geometry, Metric, PreparedQueries, R
+from knn_cli.search.metric import Geometry, Metric, Precision, PreparedQueries, R
 from knn_cli.search.neighbors import Neighbors
+from knn_cli.search.points import Copies
 from knn_cli.workers import n_threads, run_all, serial_blas, threads
 
 T = TypeVar("T")
@@ -59,14 +61,19 @@ class Index(Generic[R]):
     """Training rows, ready to be searched. Copies of a row are searched once."""
 
     def __init__(
-        self, metric: type[Metric[R]], geometry: Geometry, rows: R, search: Search
+        self,
+        metric: type[Metric[R]],
+        geometry: Geometry,
+        rows: R,
+        search: Search,
+        copies: Copies | None = None,
     ) -> None:
         with threads(search.jobs):
-            self.copies = rows.copies()
+            self.copies = copies or rows.copies()
             self.distinct = rows.take(self.copies.first) if self.copies.any else rows
             self.metric = metric(geometry, self.distinct)
         self.search = search
-        self._built: dict[tuple[str, bool], Algorithm] = {}
+        self._built: dict[tuple[str, Precision], Algorithm] = {}
         self._chosen = usable_algorithm(self.metric, search.algorithm)
         self._expected = self._asked = 0
         self._k = 1  # That for which the algorithm was chosen.
@@ -107,7 +114,7 @@ class Index(Generic[R]):
             request = _Request(
                 self.metric.prepare(queries), k, radius, reduce, self._choose(len(queries), k)
             )
-            algorithm = self._algorithm(request.name, in_float64=False)
+            algorithm = self._algorithm(request.name, precision=Precision.FLOAT32)
             size = min(algorithm.block_size, max(MOST_CANDIDATES // (4 * k), 1), MOST_QUERIES)
             n_blocks = -(-len(queries) // (size * n_threads())) * n_threads()
             sequence = algorithm.sequence(request.queries) if n_blocks > 1 else None
@@ -142,6 +149,16 @@ class Index(Generic[R]):
         others = zip(*(parts[1:] for _, parts in blocks))
         return query.take(order), *(np.concatenate(parts).take(order) for parts in others)
 
+    def nearest_pairs(self, queries: R, k: int) -> tuple[Ints, Ints]:
+        """(query, training row) for each query's k nearest, with every tie and every copy."""
+
+        def listed(found: Neighbors, _: Ints) -> tuple[Ints, ...]:
+            each, _ = found.with_copies_listed(self.copies)
+            return each.query, each.row
+
+        query, row = self.collect(queries, k, listed)
+        return query, row
+
     @property
     def _counts(self) -> Ints | None:
         return self.copies.counts if self.copies.any else None
@@ -164,30 +181,32 @@ class Index(Generic[R]):
                 self._built = {key: built for key, built in self._built.items() if key[0] == name}
             return name
 
-    def _algorithm(self, name: str, in_float64: bool = False) -> Algorithm:
+    def _algorithm(self, name: str, precision: Precision = Precision.FLOAT32) -> Algorithm:
         with self._lock:
-            if (name, in_float64) not in self._built:
-                self._built[name, in_float64] = build_algorithm(
-                    self.metric, name, self.search, self._k, in_float64
+            if (name, precision) not in self._built:
+                self._built[name, precision] = build_algorithm(
+                    self.metric, name, self.search, self._k, precision
                 )
-            return self._built[name, in_float64]
+            return self._built[name, precision]
 
     def _reduced(
-        self, request: _Request[R, T], block: Ints, in_float64: bool = False
+        self, request: _Request[R, T], block: Ints, precision: Precision = Precision.FLOAT32
     ) -> Iterator[tuple[Ints, T]]:
-        """Reduce one block, in parts if it has too many candidates, or in float64 if need be."""
-        algorithm = self._algorithm(request.name, in_float64)
+        """Reduce one block, in parts if it has too many candidates, or on a finer screen."""
+        algorithm = self._algorithm(request.name, precision)
         try:
             found = self._neighbors(algorithm, request, block)
-        except NeedsFloat64:
-            retries = [(block, True)]
+        except NeedsFinerScreen as need:
+            finer = Precision(precision + 1)
+            retries = [(block[need.is_coarse], finer), (block[~need.is_coarse], precision)]
         except TooManyCandidates:
-            retries = [(part, in_float64) for part in np.array_split(block, min(len(block), 4))]
+            retries = [(part, precision) for part in np.array_split(block, min(len(block), 4))]
         else:
             yield block, request.reduce(found, block)
             return
-        for retry in retries:
-            yield from self._reduced(request, *retry)
+        for part, its_precision in retries:
+            if len(part):
+                yield from self._reduced(request, part, its_precision)
 
     def _neighbors(self, algorithm: Algorithm, request: _Request[R, Any], block: Ints) -> Neighbors:
         screen, k, queries = algorithm.screen, request.k, request.queries.take(block)
@@ -218,7 +237,8 @@ class Index(Generic[R]):
         if not incomplete.any():
             return found.within(radius)
         again = np.flatnonzero(incomplete)
-        more_query, more_row, _ = scanned(prepared.take(again), limit.take(again))
+        with among(again, len(prepared)):
+            more_query, more_row, _ = scanned(prepared.take(again), limit.take(again))
         complete = ~incomplete.take(query)
         query = np.concatenate([query[complete], again.take(more_query)])
         row = np.concatenate([row[complete], more_row])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from enum import IntEnum
 from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
@@ -11,6 +12,14 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Rows
 
 R = TypeVar("R", bound=Rows)
+
+
+class Precision(IntEnum):
+    """A search starts with the first, and moves on for the queries for which it is too coarse."""
+
+    FLOAT32 = 0
+    FLOAT64 = 1
+    CLIPPED = 2  # float64, with the few huge coordinates cut down, since they bring huge errors.
 
 
 @plain_data
@@ -85,7 +94,7 @@ class Screen(ABC, Generic[R]):
     # Estimates in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
     tile_cells = 1 << 21
     tile_queries = 768  # How many queries make `tile` efficient.
-    can_use_float64 = False  # Whether this is the float32 form of a screen that has both.
+    has_finer_form = False  # Whether it can also be made in the next `Precision`.
 
     def tile_width(self, k: int) -> int:
         """How many queries go in a tile."""
@@ -161,4 +170,4 @@ class BruteForceMetric(Metric[R]):
     """A metric that no tree can bound, and that brings its own screen."""
 
     @abstractmethod
-    def screen(self, in_float64: bool) -> Screen[R]: ...
+    def screen(self, precision: Precision) -> Screen[R]: ...

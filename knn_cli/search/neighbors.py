@@ -52,13 +52,19 @@ class Neighbors:
     def each_copy(self, values: Floats) -> Floats:
         return values if self.copies is None else values * self.copies
 
+    def rows_before(self, entries: Ints) -> Ints:
+        """How many training rows all the earlier entries stand for."""
+        return entries if self.copies is None else self._rows_so_far.take(entries)
+
+    def kth_entry(self, k: int | Ints, queries: Ints | slice = slice(None)) -> Ints:
+        """The entry of each query's k-th nearest row; past its list if it has fewer."""
+        n_rows = self.rows_before(self.offsets[:-1][queries]) + k
+        kth: Ints = n_rows if self.copies is None else self._rows_so_far.searchsorted(n_rows)
+        return kth - 1
+
     def kth_distance(self, k: int | Ints) -> Floats:
         """Each query's distance to its k-th nearest row; infinite if it has fewer."""
-        starts, ends = self.offsets[:-1], self.offsets[1:]
-        if self.copies is None:
-            kth = starts + (k - 1)
-        else:
-            kth = self._rows_so_far.searchsorted(self._rows_so_far.take(starts) + k) - 1
+        kth, ends = self.kth_entry(k), self.offsets[1:]
         if not len(self.distance):
             return np.full(self.n_queries, np.inf)
         return np.where(kth < ends, self.distance.take(kth, mode="clip"), np.inf)

@@ -18,7 +18,7 @@ from knn_cli.arrays import Floats, Ints, ranks_within, spaced, stable_order
 from knn_cli.search.brute import Brute
 from knn_cli.search.candidates import Candidates, TooManyCandidates
 from knn_cli.search.embedded import EmbeddedMetric
-from knn_cli.search.metric import Geometry, PreparedQueries
+from knn_cli.search.metric import Geometry, Precision, PreparedQueries
 from knn_cli.search.points import Points
 from knn_cli.search.screens import ProductScreen
 from knn_cli.workers import each_strip
@@ -78,8 +78,8 @@ class Projected(Brute):
         super().__init__(screen, n_rows)
         self.block_size = 512
         self._metric = _Narrow(basis, screen.row_coordinates)
-        narrow = ProductScreen(self._metric, in_float64=False)
-        narrow.can_use_float64 = False
+        narrow = ProductScreen(self._metric, precision=Precision.FLOAT32)
+        narrow.has_finer_form = False
         self._narrow = Brute(narrow, n_rows, keeps_order=True)
 
     def scan(self, candidates: Candidates, rows: slice = slice(None)) -> None:

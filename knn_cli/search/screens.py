@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, middle_of, offsets_of, runs, slices
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, offsets_of, runs, slices
 from knn_cli.search import word_screen
 from knn_cli.search.embedded import EmbeddedMetric
-from knn_cli.search.metric import PreparedQueries, Screen
+from knn_cli.search.metric import Precision, PreparedQueries, Screen
 from knn_cli.search.points import Points, norms, powered
 from knn_cli.search.word_screen import WordScreen
 from knn_cli.workers import each_strip
@@ -25,17 +25,22 @@ _UNDERFLOW = 1e-150
 # Differences held at once. Fewer would fit a nearer cache; more let threads overlap for longer.
 _DIFFERENCE_BYTES = 6 << 20
 _PAIRS_A_RUN = 5
+_FAR = 2.0**50
+# In usual lengths of a row. Its square must leave float64 enough digits for the other columns.
+_CLIPPED_AT = 2.0**12
 
 
 # Picks a tile's rows out of an array that has one row a position.
 Pick = Callable[[Floats], Floats]
 
 
-def screen_for(metric: EmbeddedMetric, in_float64: bool) -> "NormScreen":
+def screen_for(metric: EmbeddedMetric, precision: Precision) -> "NormScreen":
     if metric.norm == 2:
-        return ProductScreen(metric, in_float64)
+        return ProductScreen(metric, precision)
     few = metric.norm != 1 or metric.n_dimensions <= Int16Screen.most_dimensions
-    return (Int16Screen if few and not in_float64 else DifferenceScreen)(metric, in_float64)
+    return (Int16Screen if few and precision == Precision.FLOAT32 else DifferenceScreen)(
+        metric, precision
+    )
 
 
 class NormScreen(Screen[Points]):
@@ -43,14 +48,18 @@ class NormScreen(Screen[Points]):
 
     # Coordinates are clipped here, so that nothing overflows. Clipping never moves two points
     # apart, so it cannot raise an estimate.
-    clip_at: float | Floats = 2.0**50
+    clip_at: float | Floats = _FAR
 
-    def __init__(self, metric: EmbeddedMetric, in_float64: bool) -> None:
+    def __init__(self, metric: EmbeddedMetric, precision: Precision) -> None:
         self.metric, self.norm = metric, metric.norm
-        self.dtype = np.float64 if in_float64 else np.float32
+        self.dtype = np.float32 if precision == Precision.FLOAT32 else np.float64
         self.combine = np.maximum if self.norm == np.inf else np.add
         self.power = 2 if self.norm == 2 else 1
-        self.can_use_float64 = not in_float64
+        # A linear map spreads one huge coordinate's error over all, where no clipping removes it.
+        finest = Precision.CLIPPED if metric.geometry.linear_map is None else Precision.FLOAT64
+        self.has_finer_form, self._is_clipped = precision < finest, precision == Precision.CLIPPED
+        if self._is_clipped:
+            self.clip_at = _CLIPPED_AT
         if len(metric.code_columns):  # Counting mismatches takes several arrays of a tile's size.
             self.tile_cells //= 4
         self.margin = metric.margin**self.power
@@ -74,8 +83,11 @@ class NormScreen(Screen[Points]):
         return (1 if self.norm == np.inf else 2) * (norm * self.per_unit) ** self.power
 
     def _per_unit(self, sample: Floats) -> float:
-        lengths = norms(sample, self.norm)
-        return float(1 / middle_of(lengths[lengths > 0])) if lengths.any() else 1.0
+        lengths = np.sort(norms(sample, self.norm))
+        lengths = lengths[lengths > 0]
+        # Where some coordinates are huge, most rows may have one.
+        usual = len(lengths) // (10 if self._is_clipped else 2)
+        return float(1 / lengths[usual]) if len(lengths) else 1.0
 
     def coordinates_of(self, points: Points, lengths: Floats | None = None) -> Floats:
         """The points' coordinates, (n, n_dimensions). Their norms go to `lengths`."""
@@ -84,6 +96,9 @@ class NormScreen(Screen[Points]):
         def fill(part: slice) -> None:
             exact = self.metric.embed(points.without_texts.take(part))
             exact *= self.per_unit
+            # Each coordinate's error is relative to itself, so clipping cuts that down as well.
+            if self._is_clipped:
+                exact = self._rounded(exact)
             if lengths is not None:
                 lengths[part] = norms(exact, self.norm)
             coordinates[part, : exact.shape[1]] = self._rounded(exact)
@@ -106,7 +121,7 @@ class NormScreen(Screen[Points]):
                 if coordinates is None
                 else coordinates[part]
             )
-            own[order[part] < 0] = self.clip_at
+            own[order[part] < 0] = _FAR if self._is_clipped else self.clip_at
             self._rows[part] = self._as_rows(own)
 
         each_strip(fill, len(order), self.n_dimensions)

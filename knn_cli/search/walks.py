@@ -28,6 +28,7 @@ from knn_cli.search.candidates import (
     TooManyCandidates,
 )
 from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.metric import Precision
 from knn_cli.search.points import Points, powered
 from knn_cli.search.screens import NormScreen, PairScreen, screen_for
 from knn_cli.workers import run_all
@@ -39,14 +40,14 @@ LARGE_LEAF = 384
 
 
 def walk_for(
-    metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, in_float64: bool
+    metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precision: Precision
 ) -> "Walk":
     few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
     leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
     if leaf_size <= 64 and few:
-        screen = PairScreen(metric, in_float64)
+        screen = PairScreen(metric, precision)
         return PairWalk(screen, algorithm, leaf_size)
-    return TileWalk(screen_for(metric, in_float64), algorithm, leaf_size)
+    return TileWalk(screen_for(metric, precision), algorithm, leaf_size)
 
 
 class Walk:

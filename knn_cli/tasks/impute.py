@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
@@ -15,7 +14,6 @@ from knn_cli.model.fit import fit
 from knn_cli.model.imputing import imputed_cells
 from knn_cli.model.model import check_k
 from knn_cli.options import Options, Reading, Search
-from knn_cli.workers import run_all
 
 _MOST_NAMED = 8
 
@@ -41,14 +39,11 @@ def impute(
     added = [f"{file.own_names[name]}_imputed" for name in names] if indicator else []
     sink.begin(Heading.annotating(source, added))
 
-    def edit(name: str) -> Edit:
-        rows, cells = imputed_cells(model, name, queries, file.table[name], source.mark)
+    edits, filled = [], imputed_cells(model, names, queries, file.table, source.mark)
+    for name, (rows, cells) in zip(names, filled):
         if not file.is_training_file:  # The file's own values stay as it has them.
             cells = list(map(sink.escape_formula, cells))
-        return Edit(source.names.position[file.own_names[name]], rows, cells)
-
-    with progress.stage("Imputing", len(names)) as stage:
-        edits = run_all(stage.counting(edit), names)
+        edits.append(Edit(source.names.position[file.own_names[name]], rows, cells))
     for part in _parts(file.batches, edits, indicator):
         sink.write(sink.format(part))
     n_filled = {file.own_names[name]: len(each.rows) for name, each in zip(names, edits)}

@@ -48,7 +48,7 @@ def predict(
 
 
 def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
-    training, features = model.dataset.table, model.encoder.features
+    features = model.encoder.features
     own = ["query", "prediction", "rank", neighbor_heading(model), "distance", "label", "share"]
     sink.begin(Heading.listing(queries.source, own, list(model.schema.features)))
     sink.expect_for_each_row(queries.source, model.rule.k)
@@ -59,14 +59,15 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
 
     def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
         encoded = model.encode(table)
-        voters, answer, share = voting_rows(model, encoded)
+        near = model.near(encoded)
+        training, (voters, answer, share) = near.dataset.table, voting_rows(near, encoded)
         columns = [
             names_of_rows(table, queries.id_column, voters.query),
             labelled(answer),
             voters.rank,
             names_of_rows(training, model.schema.id, voters.row),
             voters.distance,
-            labelled(model.dataset.target.values.take(voters.row)),
+            labelled(near.dataset.target.values.take(voters.row)),
             share,
             *(f.encoding.brief_cells(training[f.name], voters.row) for f in features),
         ]

@@ -15,7 +15,7 @@ from knn_cli.dataset.derived import TIME, about_time
 from knn_cli.dataset.groups import about_repeats
 from knn_cli.errors import KnnError, counted
 from knn_cli.learn import folds as folding
-from knn_cli.learn.voter import Answers, Detail
+from knn_cli.learn.answers import Answers, Detail
 from knn_cli.learn.votes import VoteRule
 from knn_cli.model.fit import Learned, check_plane, fit
 from knn_cli.model.model import Model

@@ -4,9 +4,9 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats
 from knn_cli.errors import counted, quoted
+from knn_cli.learn.answers import Answers
 from knn_cli.learn.giveaways import giveaway_score
 from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES
-from knn_cli.learn.voter import Answers
 from knn_cli.model.model import Model
 from knn_cli.validation.schemes import Scheme
 

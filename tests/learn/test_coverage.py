@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from knn_cli.api.spaces import space_for
+from knn_cli.learn.answers import Answers
 from knn_cli.learn.score_intervals import interval
 from knn_cli.learn.scores import SCORES
-from knn_cli.learn.voter import Answers, Voter
+from knn_cli.learn.voter import Voter
 from knn_cli.learn.votes import VoteRule
 from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Search
 from knn_cli.search.points import Points

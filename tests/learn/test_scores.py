@@ -3,10 +3,10 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
+from knn_cli.learn.answers import Answers
 from knn_cli.learn.ranking import ShareCounts
 from knn_cli.learn.score_intervals import interval
 from knn_cli.learn.scores import SCORES, standard_error
-from knn_cli.learn.voter import Answers
 from knn_cli.learn.votes import Tally
 
 

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from knn_cli.errors import KnnError
+from knn_cli.model import model as models
 from knn_cli.model.storage import FORMAT_VERSION, read_model, write_model
 from knn_cli.options import Search
+from knn_cli.search.index import Index
 from tests.conftest import write
 
 SAVED = Path(__file__).parent / "saved"
@@ -88,6 +90,29 @@ def test_a_model_predicts_as_its_training_file_does(knn, flags):
     knn(f"fit titanic.csv -o again.knn {flags} --algorithm brute -j 1")
     saved = Path("m.knn").read_bytes()
     assert saved == Path("again.knn").read_bytes() == model_bytes(opened(saved))
+
+
+@pytest.mark.parametrize(
+    "fitting",
+    ["-t survived -k 4", "-t pclass --class-weight balanced --features sex,parch", "-t fare --metric hamming", "-t age --local-linear", "-t sex --features name,fare --metric cosine"],
+)  # fmt: skip
+@pytest.mark.parametrize("flags", ["", "--explain", "--interval 0.8"])
+def test_a_few_queries_of_a_large_model_change_no_byte(knn, monkeypatch, fitting, flags):
+    knn(f"fit titanic.csv -o m.knn {fitting}")
+    write("q.csv", "".join(Path("titanic.csv").read_text().splitlines(True)[:1310:40]))
+    expected = knn(f"predict q.csv -m m.knn {flags}").data
+    for name, value in ("_LEAST_SCANNED_ROWS", 1), ("_CELLS_A_STRIP", 1), ("_LEAST_STRIP", 100):
+        monkeypatch.setattr(models, name, value)
+    if "interval" not in flags:  # The whole model must then never be searched.
+        monkeypatch.setattr(Index, "expect", None)
+    assert knn(f"predict q.csv -m m.knn {flags}").data == expected
+
+
+def test_a_mapped_file_is_checked_too(knn):
+    knn("fit titanic.csv -t survived -o m.knn")
+    whole = bytearray(Path("m.knn").read_bytes())
+    whole[len(whole) // 2] ^= 1
+    assert "damaged" in knn.fails(1, "predict titanic.csv -m", write("m.knn", bytes(whole)))
 
 
 def test_a_model_holds_plain_arrays_and_nothing_that_was_left_out(knn):

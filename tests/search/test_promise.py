@@ -7,7 +7,7 @@ import pytest
 
 from knn_cli.options import ALGORITHMS, METRICS, Search
 from knn_cli.search import candidates, index, points, screens, tree, walks
-from knn_cli.search.metric import Geometry, Screen
+from knn_cli.search.metric import Geometry, Precision, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
 from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
@@ -108,7 +108,7 @@ def test_memory_does_not_grow_as_queries_times_rows(metric, k, n_queries):
 def test_sixteen_bit_scores_never_wrap_round(n_columns):
     rows = np.random.default_rng(0).standard_t(2, (2000, n_columns))
     built = plain_index(rows, "manhattan")
-    screen = screens.screen_for(built.metric, in_float64=False)
+    screen = screens.screen_for(built.metric, precision=Precision.FLOAT32)
     screen.arrange(np.arange(len(rows)))
     coordinates = screen.coordinates_of(built.distinct)
     estimates = screen.tile(screen.prepare_queries(built.distinct.take(slice(50))), slice(None))

@@ -4,6 +4,7 @@ import pytest
 from sklearn.impute import KNNImputer
 from sklearn.preprocessing import StandardScaler
 
+from knn_cli.learn import imputation
 from tests import oracle
 from tests.conftest import write
 
@@ -111,3 +112,22 @@ def test_codes_are_filled_with_codes(knn):
 def test_feature_weights_choose_the_donor(knn, weights, filled):
     write("t.csv", "a,b,y\n0,9,10\n9,0,20\n1,1,\n")
     assert knn("impute t.csv -k 1 --feature-weights", weights).rows()[2]["y"] == filled
+
+
+@pytest.mark.parametrize("flags", ["", "-k 2 --weights distance", "--weights kernel --scale rank"])
+def test_one_search_for_all_columns_changes_no_byte(knn, monkeypatch, flags):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 3, (200, 12)) + 0.5).add_prefix("x")
+    frame = frame.mask(rng.random(frame.shape) < [0.85, *[0.35] * 11])
+    pd.concat([frame, frame[:30]]).to_csv("t.csv", index=False)
+    command = f"impute t.csv --categorical x1:x4 {flags}"
+    searched, own_search = [], imputation.Imputer.from_own_search
+    monkeypatch.setattr(
+        imputation.Imputer,
+        "from_own_search",
+        lambda *given: searched.append(len(given[2])) or own_search(*given),
+    )
+    found = knn(command).data
+    assert sum(searched) < frame.isna().to_numpy().sum() / 2
+    monkeypatch.setattr(imputation, "_LEAST_GAPS_A_ROW", 99)
+    assert found == knn(command).data
