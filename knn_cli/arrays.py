@@ -52,6 +52,14 @@ def ranks_within(keys: Ints) -> Ints:
     return ranks
 
 
+def code_counts(codes: Ints, n_codes: int) -> Ints:
+    """How often each code from 0 occurs; −1 is not counted. A long array is not copied whole."""
+    counts = np.zeros(n_codes + 1, np.intp)
+    for part in slices(len(codes), max(4 * CACHE_CELLS, n_codes)):
+        counts += np.bincount(codes[part] + 1, minlength=n_codes + 1)
+    return counts[1:]
+
+
 def changes(values: Ints) -> Bools:
     """True wherever a value differs from the one before it."""
     changed = np.ones(len(values), bool)

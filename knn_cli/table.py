@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, changes, row_hashes, slices
+from knn_cli.arrays import Bools, Floats, Ints, changes, code_counts, row_hashes, slices
 from knn_cli.errors import KnnError, listed, quoted, suggestion
 from knn_cli.plain_data import plain_data
 
@@ -119,7 +119,7 @@ class Column:
     @cached_property
     def counts(self) -> Ints:
         """How often each of `values` occurs."""
-        return np.bincount(self.text_codes + 1, minlength=len(self.values) + 1)[1:]
+        return code_counts(self.text_codes, len(self.values))
 
     def sorted_numbers(self) -> Floats:
         """The filled cells in order. Sums over these do not depend on the order of the rows."""

@@ -70,7 +70,8 @@ class Categories:
     def codes(self, column: Column) -> Ints:
         """Each cell's place in `values`, or UNSEEN or ABSENT."""
         places = [self.place(value) for value in column.values]
-        return np.array([*places, ABSENT], np.int32).take(column.text_codes)
+        codes: Ints = np.array([*places, ABSENT], np.int32)[column.text_codes]
+        return codes
 
     def respelled(self, column: Column) -> list[tuple[str, str]]:
         """(cell, value) for the spellings that count as another; 1.0 for 1 goes without saying."""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Floats, Ints, code_counts
 from knn_cli.plain_data import plain_data
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class Cells:
 
     def compact(self) -> "Cells":
         """The same cells, without the values that none of them holds."""
-        used = np.flatnonzero(np.bincount(self.codes + 1, minlength=1)[1:])
+        used = np.flatnonzero(code_counts(self.codes, len(self.values)))
         if len(used) == len(self.values):
             return self
         moved = np.full(len(self.values) + 1, -1, np.int32)

@@ -15,9 +15,11 @@ _LEAD_IN = b"the name of,"
 
 def encoding_of(head: bytes) -> str | None:
     """The encoding of a file that starts like this, or None if it is not text."""
+    if not (sample := _sample(head)):
+        return "utf-8"
     import chardet
 
-    found = chardet.detect(_sample(head), include_encodings=_ENCODINGS)["encoding"]
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     return found and codecs.lookup("utf-8" if found == "ascii" else found).name
 
 

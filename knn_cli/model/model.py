@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, slices, unique_keys
+from knn_cli.arrays import Floats, Ints, code_counts, slices, unique_keys
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
@@ -165,7 +165,7 @@ class Model:
                 metric,
                 geometry,
                 rows,
-                replace(self.search, algorithm="brute"),
+                replace(self.search, algorithm="auto"),
                 Copies.none(len(rows)),
             )
             found: Ints = strip.start + index.nearest_pairs(queries.rows, self.spec.k)[1]
@@ -177,7 +177,7 @@ class Model:
         with serial_blas():
             rows = np.concatenate(run_all(nearest, strips))
         target, dataset = self.dataset.target, self.dataset.take(unique_keys(rows)[0])
-        sizes = None if target.labels is None else np.bincount(target.values)
+        sizes = None if target.labels is None else code_counts(target.values, len(target.labels))
         return Model(dataset, self.spec, self.encoder, None, self.search, class_sizes=sizes)
 
     def _is_quicker_scanned(self, n_queries: int) -> bool:

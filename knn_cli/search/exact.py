@@ -33,11 +33,14 @@ def measured(
 def nearest_pairs(metric: Metric[Any], queries: Rows, k: int) -> tuple[Ints, Ints]:
     """Candidates with no screen at all, for a job too small to repay one."""
     n_rows = len(metric.rows)
-    query, row = np.indices((len(queries), n_rows)).reshape(2, -1)
-    distance = _distances(metric, queries, query, row).reshape(-1, n_rows)
+    every = np.arange(n_rows)
+    distance = _distances(
+        metric, queries, np.arange(len(queries)).repeat(n_rows), np.tile(every, len(queries))
+    )
+    distance = distance.reshape(-1, n_rows)
     kth = np.partition(distance, min(k, n_rows) - 1, axis=1)[:, min(k, n_rows) - 1, None]
-    kept = (distance <= kth * (1 + TOLERANCE)).ravel().nonzero()[0]
-    return query.take(kept), row.take(kept)
+    query, row = np.divmod(np.flatnonzero(distance <= kth * (1 + TOLERANCE)), n_rows)
+    return query, row
 
 
 def _distances(metric: Metric[Any], queries: Rows, query: Ints, row: Ints) -> Floats:

@@ -10,7 +10,7 @@ rest get an estimate from all their columns. The bound holds for any V; a good o
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,13 +21,12 @@ from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry, Precision, PreparedQueries
 from knn_cli.search.points import Points
 from knn_cli.search.screens import ProductScreen
-from knn_cli.workers import each_strip
 
 LEAST_DIMENSIONS = 64
 
 # Rows from which the directions are learned, and as many others on which they are tried.
 _SAMPLED_ROWS, _SAMPLED_QUERIES = 2500, 96
-_SIZES = (16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256)
+_SIZES = (16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256)
 # Costs, in dimensions of one pair in a matrix product: of a pair besides its dimensions, of
 # holding a pair that passes the bound, and of each dimension of that pair's full estimate.
 _PAIR_COST, _HOLDING_COST, _FULL_COST = 12, 6000, 24
@@ -38,7 +37,7 @@ _FIRST_SHARE = 1 / 64
 
 
 class _Narrow(EmbeddedMetric):
-    """The straight line between projections."""
+    """Embeds the rows of a screen as their projections."""
 
     def __init__(self, basis: Floats, coordinates: Floats) -> None:
         self._basis = basis
@@ -48,20 +47,15 @@ class _Narrow(EmbeddedMetric):
         # then within 5η‖x‖², and so ρ within √(5η) ‖x‖.
         eta = float(np.linalg.norm(basis.T @ basis - np.eye(size))) + n_columns * size * 2.0**-52
         self.relative_error = eta + (5 * eta) ** 0.5
-        super().__init__(Geometry.plain(size + 1), self.points_of(coordinates))
+        super().__init__(Geometry.plain(n_columns), _as_points(coordinates))
 
-    def points_of(self, coordinates: Floats) -> Points:
-        projected = np.empty((len(coordinates), self._basis.shape[1] + 1))
+    def embed(self, points: Points) -> Floats:
+        return _projected(points.numbers.astype(np.float64), self._basis)
 
-        def fill(part: slice) -> None:
-            projected[part] = _projected(coordinates[part].astype(np.float64), self._basis)
 
-        each_strip(fill, *coordinates.shape)
-        return Points.of_numbers(projected)
-
-    @cached_property
-    def _middle(self) -> Floats:
-        return np.zeros(self.rows.width)  # The error above is relative to the norm as it is.
+def _as_points(coordinates: Floats) -> Points:
+    """They stay in float32, and are not copied."""
+    return replace(Points.of_numbers(coordinates[:, :0]), numbers=coordinates)
 
 
 def _projected(coordinates: Floats, basis: Floats) -> Floats:
@@ -77,8 +71,7 @@ class Projected(Brute):
         n_rows = len(screen.metric.rows)
         super().__init__(screen, n_rows)
         self.block_size = 512
-        self._metric = _Narrow(basis, screen.row_coordinates)
-        narrow = ProductScreen(self._metric, precision=Precision.FLOAT32)
+        narrow = ProductScreen(_Narrow(basis, screen.row_coordinates), precision=Precision.FLOAT32)
         narrow.has_finer_form = False
         self._narrow = Brute(narrow, n_rows, keeps_order=True)
 
@@ -87,7 +80,7 @@ class Projected(Brute):
         n_first = min(max(int(n_rows * _FIRST_SHARE), 32 * candidates.k, 32), n_rows)
         super().scan(candidates, slice(n_first))
         coordinates = self.screen.positions(candidates.prepared).T
-        prepared = screen.prepare_queries(self._metric.points_of(coordinates))
+        prepared = screen.prepare_queries(_as_points(coordinates))
         waiting = []
         for part in _growing(n_first, n_rows):
             candidates.tighten()
@@ -132,7 +125,7 @@ def best_basis(screen: ProductScreen, k: int) -> Floats | None:
     """(n_dimensions, size): the directions that make the search quickest, if any do."""
     rows, n_dimensions = screen.metric.rows, screen.n_dimensions
     sample = screen.coordinates_of(rows.take(spaced(len(rows), 2 * _SAMPLED_ROWS)))
-    sizes = [size for size in _SIZES if size <= min(n_dimensions / 2, len(sample) / 4)]
+    sizes = [size for size in _SIZES if size <= min(0.6 * n_dimensions, len(sample) / 4)]
     if not sizes or 8 * k > len(sample):
         return None
     basis = _main_directions(sample[::2], sizes[-1])

@@ -107,9 +107,8 @@ class TextStream:
         """The text up to its first fault, if it has one."""
         complaint, state = None, self._decoder.getstate()
         try:
-            text = self._decoder.decode(raw, self.is_spent)
-            unchanged = self.encoding == "utf-8" and len(text) == len(raw) and text.isascii()
-            data = raw if unchanged else text.encode()
+            is_unchanged = self.encoding == "utf-8" and not state[0] and raw.isascii()
+            data = raw if is_unchanged else self._decoder.decode(raw, self.is_spent).encode()
         except UnicodeError as error:
             data = b""
             if isinstance(error, UnicodeDecodeError):
