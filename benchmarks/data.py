@@ -48,6 +48,11 @@ def _columns(kind, rng, numbers):
             frame = np.exp(2 * frame)
         case "gaps":  # The first column has none, so that every row has something to go by.
             frame = frame.mask((rng.random(frame.shape) < 0.05) & (np.arange(n_columns) > 0))
+        case "parsed":
+            minutes = (numbers[:, 1] * 200 + 1440 * rng.integers(900, size=n_rows)).astype(int)
+            when = np.datetime64("2020-01-01T12:00") + minutes
+            weight = (70 + 10 * frame["x2"]).round(2).astype(str) + " kg"
+            frame = frame[["x0"]].assign(when=when, weight=weight)
         case "records":
             serial = pd.Series(rng.permutation(n_rows)).astype(str)
             days = np.datetime64("2020-01-01") + rng.integers(0, 2000, n_rows)
@@ -58,6 +63,8 @@ def _columns(kind, rng, numbers):
 # Each way of saving a file: its ending, and what pandas needs to write and to read it.
 FORMS = {
     "plain": (".csv", {}, {}),
+    "parquet": (".parquet", {}, {}),
+    "xlsx": (".xlsx", {}, {}),
     "gzip": (".csv.gz", {}, {}),
     "xz": (".csv.xz", {"compression": {"method": "xz", "preset": 0}}, {}),
     "european": (".csv", {"sep": ";", "decimal": ","}, {"sep": ";", "decimal": ","}),
@@ -102,7 +109,8 @@ def arrays(path):
 def _write(frame, path, **saving):
     WORK.mkdir(exist_ok=True)
     draft = path.with_name("draft-" + path.name)
-    frame.to_csv(draft, index=False, **saving)
+    writers = {".parquet": frame.to_parquet, ".xlsx": frame.to_excel}
+    writers.get(path.suffix, frame.to_csv)(draft, index=False, **saving)
     draft.rename(path)
 
 

@@ -14,7 +14,7 @@ from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from threadpoolctl import threadpool_limits
 
-from benchmarks import data, peer, races, searchers
+from benchmarks import data, peer, races, searchers, wide
 from benchmarks.races import FLAT, TREES
 from benchmarks.report import line, publish, seconds
 from knn_cli import KNNClassifier, KNNRegressor, load_model
@@ -72,6 +72,17 @@ def real_tables():
         yield name, encode(train), encode(test)
 
 
+def wide_tables():
+    for name, files in [("digits", wide.digits), ("MiniLM", wide.embeddings)] if data.REAL else ():
+        yield (
+            name,
+            *(
+                np.ascontiguousarray(peer.read(path).drop(columns="label"), float)
+                for path in files()
+            ),
+        )
+
+
 def our_search(rows, queries, **options):
     return KNNRegressor(**options).fit(rows, np.zeros(len(rows))).kneighbors(queries)[0]
 
@@ -87,6 +98,7 @@ def search():
         (gaussian(100_000, 5_000, 128), FLAT, "euclidean"),
         (gaussian(60_000, 2_000, 784), FLAT, "euclidean"),
         (gaussian(60_000, 10_000, 24), FLAT, "manhattan"),
+        *((table, ["faiss", "sklearn brute"], "euclidean") for table in wide_tables()),
         *((table, TREES, "euclidean") for table in awkward()),
         *(
             (table, either if table[1].shape[1] < 50 else FLAT, "euclidean")

@@ -14,7 +14,6 @@ FAST_TREES = TREES[1:]
 class Entry:
     name: str
     prepare: Callable[[int], Race]  # Is given how many times the size.
-    grows: bool = True
 
 
 def on_pair(what, shape, race, *details, kind="numbers", classes=3, **options):
@@ -51,7 +50,7 @@ def metric(name, shape, peers, **options):
 
 
 def fixed(name, race, *details, **options):
-    return Entry(name, lambda _: race(*details, **options), grows=False)
+    return Entry(name, lambda _: race(*details, **options))
 
 
 def sklearn(times):
@@ -68,7 +67,6 @@ LINEUP = {
         predict("", (800_000, 800_000, 3), TREES, **sklearn(3)),
         predict("", (90_000, 30_000, 9), EITHER, targets={"sklearn": 5, "pykdtree": 2.5}),
         predict("", (90_000, 40_000, 28), FLAT, **sklearn(4)),
-        predict("", (20_000, 5_000, 800), FLAT),
         on_pair("", (150, 1_000_000, 4), races.copying),
         on_pair("--model", (800_000, 1, 5), races.from_model, classes=2),
     ],
@@ -84,6 +82,7 @@ LINEUP = {
             "MiniLM, cosine, 50,000 × 10,000 × 384",
             lambda: predicting(wide.embeddings(), ["faiss"], metric="cosine"),
         ),
+        fixed("Gaussian, 20,000 × 5,000 × 800", lambda: predicting(pair(20_000, 5_000, 800), FLAT)),
         fixed("one-hot census, 38,842 × 10,000 × 108", lambda: predicting(wide.one_hot(), FLAT)),
     ],
     "metrics": [
@@ -128,6 +127,18 @@ LINEUP = {
         predict("gaps", (100_000, 100_000, 5), FAST_TREES, kind="gaps", least=0.98),
     ],
     "cells": [
+        *(
+            fixed(
+                f"an hour and a unit, {n:,} × {n:,}",
+                lambda n=n: races.with_cells(
+                    "parsed",
+                    pair(n, n, 3, kind="parsed"),
+                    "--features when.hour,weight,x0",
+                    "pykdtree",
+                ),
+            )
+            for n in (1000, 200_000)
+        ),
         fixed(
             "text and 3 numbers, 50,000 × 10,000",
             lambda: races.with_cells(
@@ -159,6 +170,8 @@ LINEUP = {
             kind="records",
             drop=("id", "day", "remark"),
         ),
+        predict("Parquet", NARROW, FAST_TREES, form="parquet"),
+        predict("xlsx", (30_000, 30_000, 3), FAST_TREES, form="xlsx"),
         predict("gzip", NARROW, FAST_TREES, form="gzip"),
         predict("xz", NARROW, FAST_TREES, form="xz"),
     ],
@@ -211,6 +224,24 @@ LINEUP = {
         on_pair("kneighbors, k = 500", MIDDLING, races.estimating, FLAT, "kneighbors", k=500),
         on_pair("load_model", (600, 200, 5), races.from_model, True, classes=2),
         on_pair("load_model", NARROW, races.from_model, True, classes=2),
+        *(
+            on_pair("fit a frame, predict", shape, races.in_python, "frames", kind="mixed")
+            for shape in [(600, 200, 12), (60_000, 20_000, 12)]
+        ),
+        on_pair(
+            "fit a frame, thorough",
+            (10_000, 10_000, 20),
+            races.in_python,
+            "frames",
+            "boosted",
+            "skrub",
+            0.7,
+            thorough=True,
+        ),
+        fixed(
+            "sparse TF-IDF, 50,000 × 10,000",
+            lambda: races.in_python(data.tickets(50_000, 10_000), "text", target="label"),
+        ),
     ],
     "real": [
         fixed("letter recognition", races.real, "letter-recognition.data", "1", header=False),
@@ -234,6 +265,19 @@ LINEUP = {
             "neighbors, diamonds",
             lambda: races.listing(str(data.real("diamonds.csv")), EITHER, **sklearn(3)),
         ),
-        Entry("--text, SMS messages", races.texting),
+        fixed("--text, SMS messages", races.texting, 1),
     ],
 }
+
+# Those whose time is mostly a matrix product, again on the wider kernel.
+_PRODUCTS = ("digits, 50", "MiniLM", "Gaussian", "one-hot", "90,000 × 40", "outliers, LOF, 50")
+LINEUP["AVX-512"] = [
+    Entry(
+        f"{entry.name}, AVX-512", lambda times, entry=entry: races.with_avx512(entry.prepare(times))
+    )
+    for entries in LINEUP.values()
+    for entry in entries
+    if entry.name.startswith(_PRODUCTS)
+]
+# These are also raced at ten times the size.
+GROWING = [entry.name for entry in LINEUP["predict"]]

@@ -62,7 +62,9 @@ def names(count):
     first = second.assign(
         name=[name[:cut] + name[cut + 1 :] for name, cut in zip(second["name"], cuts)]
     )
-    return on_text([first.sample(frac=1, random_state=SEED), second], ["name"])
+    commands = on_text([first.sample(frac=1, random_state=SEED), second], ["name"])
+    del commands["skrub"]  # It takes several minutes.
+    return commands
 
 
 def places(n_areas=None):
@@ -89,7 +91,6 @@ def places(n_areas=None):
 JOBS = {
     "products, Buy against Abt": products,
     "FEBRL persons, 5,000 × 5,000": persons,
-    "names, 20,000 × 20,000": lambda: names(20_000),
     "names, 100,000 × 100,000": lambda: names(100_000),
     "places, 1,000,000 × 100,000": places,
     "the same, --same of 1 value": lambda: places(1),

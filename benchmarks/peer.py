@@ -21,6 +21,10 @@ from benchmarks.searchers import counts, search, vote
 
 
 def read(path, headerless=False, **options):
+    if path.endswith(".parquet"):
+        return pd.read_parquet(path)
+    if path.endswith(".xlsx"):
+        return pd.read_excel(path, engine="calamine")
     frame = pd.read_csv(
         path, header=None if headerless else 0, skipinitialspace=headerless, **options
     )
@@ -208,12 +212,12 @@ def impute(peer, train, out):
     frame.fillna(pd.DataFrame(filled, columns=numbers.columns)).to_csv(out, index=False)
 
 
-def text(peer, train, test, out):
+def text(peer, train, test, out, target="type"):
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     train, test, words = read(train), read(test), TfidfVectorizer()
     rows, queries = words.fit_transform(train["text"]), words.transform(test["text"])
-    _classify(rows, train["type"], queries, test, out, metric="cosine")
+    _classify(rows, train[target], queries, test, out, peer, metric="cosine")
 
 
 def text_and_numbers(peer, train, test, out):
@@ -234,6 +238,37 @@ def vectors(peer, train, test, out):
     _classify(rows, train["label"], queries, test, out)
 
 
+def parsed(peer, train, test, out):
+    """Times as points on a clock, and weights without their unit."""
+
+    def numbers(frame):
+        when = pd.to_datetime(frame["when"])
+        angle = (when.dt.hour + when.dt.minute / 60) * np.pi / 12
+        weight = frame["weight"].str.removesuffix(" kg").astype(float)
+        return np.column_stack([np.cos(angle), np.sin(angle), weight, frame["x0"]])
+
+    train, test = read(train), read(test)
+    rows, queries = numbers(train), numbers(test)
+    spread = np.array([1, 1, *rows[:, 2:].std(axis=0)])
+    codes, labels = pd.factorize(train["label"], sort=True)
+    winner, votes = vote(codes[search(peer, rows / spread, queries / spread, 5)[1]], len(labels))
+    test.assign(prediction=labels[winner], confidence=votes / 5).to_csv(out, index=False)
+
+
+def frames(peer, train, test, out, **flags):
+    """What a notebook does: fit on a mixed data frame, and predict another."""
+    train, test = read(train), read(test)
+    if peer == "knn":
+        import knn_cli
+
+        predicted = knn_cli.fit(train, "label", **flags).predict(test)["prediction"]
+        test.assign(prediction=predicted).to_csv(out, index=False)
+        return
+    labels = train.pop("label")
+    encode = encoder(train)
+    _classify(encode(train), labels, encode(test), test, out)
+
+
 def boosted(peer, train, test, out):
     from skrub import tabular_pipeline
 
@@ -242,10 +277,13 @@ def boosted(peer, train, test, out):
     test.assign(prediction=model.predict(test.drop(columns="label"))).to_csv(out, index=False)
 
 
-def _classify(rows, labels, queries, test, out, **options):
-    from sklearn.neighbors import KNeighborsClassifier
+def _classify(rows, labels, queries, test, out, peer="sklearn", **options):
+    if peer == "knn":
+        from knn_cli import KNNClassifier as Classifier
+    else:
+        from sklearn.neighbors import KNeighborsClassifier as Classifier
 
-    model = KNeighborsClassifier(n_jobs=-1, **options).fit(rows, labels)
+    model = Classifier(n_jobs=-1, **options).fit(rows, labels)
     shares = model.predict_proba(queries)
     test.assign(
         prediction=model.classes_[shares.argmax(axis=1)], confidence=shares.max(axis=1)

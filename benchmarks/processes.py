@@ -10,12 +10,11 @@ import subprocess
 import sys
 
 from benchmarks.data import WORK, UnavailableError
-from benchmarks.lineup import LINEUP
+from benchmarks.lineup import GROWING, LINEUP
 from benchmarks.races import GOAL
 from benchmarks.report import line, publish, published, seconds
 
 HEADINGS = ["Work", "knn", "Fastest peer", "Ratio", "MB", "scikit-learn", "Agree"]
-HEADINGS += ["knn, × 10", "Ratio, × 10", "MB, × 10"]
 # At ten times the size, a peer that took this many times as long as the fastest is left out.
 _HOPELESS = 1.3
 
@@ -41,11 +40,11 @@ def timed(command):
 
 
 def median_run(command, patience):
-    """The median of up to seven runs, stopping once they have taken `patience` seconds."""
+    """The median of up to seven runs, and of at least three unless they are long."""
     runs = [timed(command)]
-    while len(runs) < 7 and sum(run[0] for run in runs) < patience:
+    while len(runs) < 7 and sum(run[0] for run in runs) < patience * (4 if len(runs) < 3 else 1):
         runs.append(timed(command))
-    return statistics.median(run[0] for run in runs), max(run[1] for run in runs), runs[-1][2]
+    return statistics.median_low(run[0] for run in runs), max(run[1] for run in runs), runs[-1][2]
 
 
 def run_race(name, race, patience):
@@ -79,19 +78,20 @@ def against_fastest(race, ours, theirs):
 
 
 def measure(entry, patience, once):
+    """The entry's row, and one for ten times the size if it has that."""
     race = entry.prepare(1)
     ours, theirs, agreement = run_race(entry.name, race, patience)
-    row = [entry.name, *against_fastest(race, ours, theirs), ""]
-    if sklearn := [run[0] for peer, run in theirs.items() if peer.startswith("sklearn")]:
+    sklearn = ""
+    if times := [run[0] for peer, run in theirs.items() if peer.startswith("sklearn")]:
         target = race.targets.get("sklearn", GOAL)
-        row[-1] = ratio(ours[0], min(sklearn), target) + f" of {target}" * (target != GOAL)
-    if once or not entry.grows:
-        return [*row, f"{agreement:.1%}", "", "", ""]
-    race, best = entry.prepare(10), min(theirs.values())[0]
+        sklearn = ratio(ours[0], min(times), target) + f" of {target}" * (target != GOAL)
+    yield [entry.name, *against_fastest(race, ours, theirs), sklearn, f"{agreement:.1%}"]
+    if once or entry.name not in GROWING:
+        return
+    race, best, name = entry.prepare(10), min(theirs.values())[0], f"{entry.name}, × 10"
     race.peers = {p: c for p, c in race.peers.items() if theirs[p][0] < _HOPELESS * best}
-    ours, theirs, larger_agreement = run_race(f"{entry.name}, × 10", race, patience)
-    taken, _, *rest = against_fastest(race, ours, theirs)
-    return [*row, f"{min(agreement, larger_agreement):.1%}", taken, *rest]
+    ours, theirs, agreement = run_race(name, race, patience)
+    yield [name, *against_fastest(race, ours, theirs), "", f"{agreement:.1%}"]
 
 
 def main():
@@ -101,24 +101,22 @@ def main():
     parser.add_argument("--patience", type=float, default=1.5, help="seconds to spend on repeats")
     parser.add_argument("--write", action="store_true", help="write each row to the docs")
     options = parser.parse_args()
-    if options.write and options.once:
-        parser.error("the docs need both sizes")
     WORK.mkdir(exist_ok=True)
     rows, order = published("processes"), []
     for section, entries in LINEUP.items():
         title = f"***{section}***"
         rows[title] = [title] + [""] * (len(HEADINGS) - 1)
-        order += [title, *(entry.name for entry in entries)]
+        order += [title, *(entry.name + size for entry in entries for size in ("", ", × 10"))]
     for section, entries in LINEUP.items():
         for entry in entries:
             if options.only and not any(t == section or t in entry.name for t in options.only):
                 continue
             try:
-                rows[entry.name] = measure(entry, options.patience, options.once)
+                for row in measure(entry, options.patience, options.once):
+                    rows[row[0]] = row
+                    print(line(row), flush=True)
             except UnavailableError as missing:
                 print(f"Skipped {entry.name}: it needs {missing}. KNN_DATA names real files.")
-                continue
-            print(line(rows[entry.name]), flush=True)
             if options.write:
                 publish("processes", HEADINGS, [rows[name] for name in order if name in rows])
 

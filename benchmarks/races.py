@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -203,11 +203,11 @@ def helping(command=""):
     )
 
 
-def with_cells(job, files, flags="", **targets):
+def with_cells(job, files, flags="", peer="sklearn", **targets):
     """A file whose cells the peer must first turn into numbers."""
     train, test = files
     ours = knn(f"predict -t label {flags}", test, "--train", train, "-o", OURS)
-    peers = script(job, ["sklearn"], train=train, test=test)
+    peers = script(job, [peer], train=train, test=test)
     return Race(ours, peers, same_columns("prediction"), **targets)
 
 
@@ -217,3 +217,24 @@ def thorough(files):
     ours = knn("predict -t label --thorough", test, "--train", train, "-o", OURS)
     peers = script("boosted", ["skrub"], train=train, test=test)
     return Race(ours, peers, same_columns("prediction"), 0.7)
+
+
+def in_python(files, job, peer_job=None, peer="sklearn", least=0.98, **options):
+    """Both sides are scripts that read with pandas."""
+    train, test = files
+    (ours,) = script(job, ["knn"], train=train, test=test, out=OURS, **options).values()
+    theirs = (
+        script(peer_job, [peer], train=train, test=test)
+        if peer_job
+        else script(job, [peer], train=train, test=test, **options)
+    )
+    return Race(ours, theirs, same_columns("prediction"), least)
+
+
+def with_avx512(race):
+    """The same race on OpenBLAS's AVX-512 kernel."""
+    if not np._core._multiarray_umath.__cpu_features__.get("AVX512_SKX"):
+        raise data.UnavailableError("AVX-512")
+    setting = ["/usr/bin/env", "OPENBLAS_CORETYPE=SkylakeX"]
+    peers = {peer: setting + command for peer, command in race.peers.items()}
+    return replace(race, ours=setting + race.ours, peers=peers)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, Floats, Ints, offsets_of, runs, slices
-from knn_cli.search import word_screen
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Precision, PreparedQueries, Screen
 from knn_cli.search.points import Points, norms, powered
@@ -74,9 +73,7 @@ class NormScreen(Screen[Points]):
         self.stretch = 1 + _SPLIT + 9 * float(self.rounding) + 8 * metric.relative_error
         self._least_one_hot_value = metric.rows.one_hot_values[:, metric.code_columns].min(axis=0)
         self._texts = [WordScreen(text, self._text_cost, self.dtype) for text in metric.rows.texts]
-        if self._texts:
-            self.tile_queries = word_screen.TILE_QUERIES
-            self.stretch *= 1 + len(self._texts) * float(np.finfo(self.dtype).eps)
+        self.stretch *= 1 + len(self._texts) * float(np.finfo(self.dtype).eps)
 
     def _text_cost(self, norm: Floats) -> Floats:
         """As for a mismatch of categories: two entries, of which the ∞-norm sees only one."""

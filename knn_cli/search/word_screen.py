@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, by_load, offsets_of, runs, stable_order
+from knn_cli.arrays import Floats, Ints, by_load, offsets_of, stable_order
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import PreparedQueries
-from knn_cli.search.words import ENTRIES_AT_ONCE, Words
+from knn_cli.search.words import Words
 
 # A word in more than this share of the rows is cheaper in a matrix product than looked up.
-_COMMON_SHARE = 1 / 40
+_COMMON_SHARE = 1 / 25
 # So many go in the product, or twice the words of an average row, so that memory follows the words.
 _MOST_COMMON = 96
-# Fewer queries a tile than other screens take, which keeps the rare words' additions in the cache.
-TILE_QUERIES = 256
+# Pairs of equal words that are listed at once, so that they stay in the cache.
+_PAIRS_AT_ONCE = 1 << 16
 # Clipping a cost here prevents overflow, and can only lower an estimate.
 _MOST_COST = 2.0**100
 
@@ -57,6 +57,7 @@ class WordScreen:
     def arrange(self, order: Ints) -> None:
         self._dense, self._row, self._word, self._weight = self._parts(self._rows.take(order))
         self._dense[:, :-1] *= -1
+        self._offsets = offsets_of(np.bincount(self._row, minlength=len(order)))
 
     def prepare_queries(self, queries: Words) -> PreparedQueries:
         dense, query, word, weight = self._parts(queries)
@@ -66,23 +67,26 @@ class WordScreen:
         # the two factors' product.
         rounding = (queries.lengths + 8) * 2 * float(np.finfo(dense.dtype).eps)
         slack = rounding * self._factors(queries) * self._largest_factor
-        lists = offsets_of(counts), counts, query.take(by_word), weight.take(by_word)
+        lists = offsets_of(counts), counts, counts > 0, query.take(by_word), weight.take(by_word)
         return _PreparedWords(dense, slack, lists, (), queries, self)
 
     def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
         estimates: Floats = self._dense[rows] @ prepared.coordinates.T
-        starts, counts, query, weight = prepared.extras
-        own = slice(*self._row.searchsorted([rows.start, rows.stop]))
-        shared = own.start + np.flatnonzero(counts.take(self._word[own]))
-        word = self._word.take(shared)
+        starts, counts, is_asked, query, weight = prepared.extras
+        own = slice(self._offsets[rows.start], self._offsets[rows.stop])
+        shared = own.start + np.flatnonzero(is_asked.take(self._word[own]))
+        word, own_weight = self._word.take(shared), self._weight.take(shared)
         first_cell = (self._row.take(shared) - rows.start).astype(np.intp) * len(prepared)
-        n_queries, own_weight = counts.take(word), self._weight.take(shared)
-        for part in by_load(n_queries, ENTRIES_AT_ONCE):
-            mine, theirs = runs(starts.take(word[part]), n_queries[part])
-            cell = first_cell[part].take(mine) + query.take(theirs)
-            np.subtract.at(
-                estimates.ravel(), cell, own_weight[part].take(mine) * weight.take(theirs)
-            )
+        n_queries = counts.take(word)
+        for part in by_load(n_queries, _PAIRS_AT_ONCE):
+            # Each of the rows' words is paired with every query that has it.
+            each = n_queries[part]
+            theirs = (starts.take(word[part]) - offsets_of(each)[:-1]).repeat(each)
+            theirs += np.arange(len(theirs))
+            cells, products = first_cell[part].repeat(each), own_weight[part].repeat(each)
+            cells += query.take(theirs)
+            products *= weight.take(theirs)
+            np.subtract.at(estimates.ravel(), cells, products)
         return estimates
 
 
