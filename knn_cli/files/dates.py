@@ -40,6 +40,7 @@ _ZONE_HOURS = {
 }  # fmt: skip
 # The form that programs write, which NumPy reads twenty times faster.
 _ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|\+00:00)?)?"
+_DIGITS_ALIKE = bytes.maketrans(b"23456789", b"11111111")
 _LONGEST = 80
 
 
@@ -100,7 +101,9 @@ def _day_number(cell: str, order: DateOrder) -> float:
 
 
 def _are_iso(cells: Sequence[str]) -> bool:
-    return all(map(re.compile(_ISO, re.ASCII).fullmatch, cells))
+    """With all digits but 0 made alike, a column's cells have few forms to be matched."""
+    forms = "\0".join(cells).encode(errors="replace").translate(_DIGITS_ALIKE).split(b"\0")
+    return not cells or all(map(re.compile(_ISO.encode()).fullmatch, set(forms)))
 
 
 def is_date(cell: str) -> bool:
@@ -125,7 +128,9 @@ def read_dates(cells: Sequence[str], order: DateOrder) -> tuple[Floats, Bools]:
     """Each cell's days or NaN, and whether they depend on an `order` that was not given."""
     ambiguous = np.zeros(len(cells), bool)
     if _are_iso(cells):
-        clocks = [cell.removesuffix("Z").removesuffix("+00:00") for cell in cells]
+        clocks = cells
+        if "Z" in (text := "".join(cells)) or "+" in text:
+            clocks = [cell.removesuffix("Z").removesuffix("+00:00") for cell in cells]
         with suppress(ValueError):  # No such day; which cell that is comes out below.
             return np.array(clocks, "datetime64[us]").astype(float) / 1e6 / 86400, ambiguous
     days = np.array([_day_number(cell, order or "day_first") for cell in cells])

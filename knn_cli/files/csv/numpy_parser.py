@@ -112,7 +112,11 @@ def _all_quoted(records: Records, delimiter: str) -> bytes:
 def _without_indents(data: bytes, delimiter: str) -> bytes:
     """Without the spaces at the start of a cell, which pandas and `csv` skip by themselves."""
     separator = delimiter.encode()
-    if b" " not in data or not (data[:1] == b" " or separator + b" " in data or b"\n " in data):
+    if b" " not in data:
+        return data
+    text = np.frombuffer(data, np.uint8)
+    before_spaces = text[:-1][text[1:] == ord(" ")].tobytes()
+    if not (data[:1] == b" " or separator in before_spaces or b"\n" in before_spaces):
         return data
     if b'"' not in data:
         while separator + b" " in data or b"\n " in data:
