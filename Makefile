@@ -20,7 +20,7 @@ demo-%: .venv/.base
 	@head -n 4 $(OUT)/$*-predictions.csv
 
 test: .venv/.test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

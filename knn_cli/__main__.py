@@ -1,22 +1,12 @@
 """The `knn` command's entry point, with the process-wide settings that a library must not make."""
 
-import ctypes
 import gc
 import os
 import signal
 import sys
 from contextlib import suppress
 
-# glibc's M_TRIM_THRESHOLD and M_MMAP_MAX. M_ARENA_MAX is left alone: with one heap for all threads,
-# each reuses memory that is in another core's cache, and Gower distance takes two fifths longer.
-_HEAP_OPTIONS = {-1: 2**31 - 1, -4: 0}
-
-
-def _keep_freed_memory() -> None:
-    """Otherwise each temporary array is handed back to the system and faulted in again."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for option, value in _HEAP_OPTIONS.items():
-            mallopt(option, value)
+from knn_cli.heap import keep_all_freed_memory
 
 
 def main() -> None:
@@ -24,7 +14,7 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Imports make many objects and no garbage, and collecting among them is a third of their time.
     gc.set_threshold(200_000)
-    _keep_freed_memory()
+    keep_all_freed_memory()
     for name in ("SIGTERM", "SIGHUP"):  # Unwinding removes half-written files.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

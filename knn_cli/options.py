@@ -52,6 +52,12 @@ def _encoding(text: str) -> str:
         raise ValueError("a text encoding, such as utf-8, cp1250 or shift_jis") from None
 
 
+def _address(text: str) -> str:
+    if not text.strip():  # As from an unset variable. Dask would start a cluster of its own.
+        raise ValueError("a scheduler's address, such as tcp://host:8786")
+    return text
+
+
 def _k(text: str) -> int | str:
     try:
         return text if text in ("sqrt", "auto") else whole(1)(text)
@@ -211,6 +217,12 @@ class Search:
     )
     jobs: int | None = flag(
         None, "Threads to use.", "N", whole(1, 1024), short="-j", shown_default="all usable cores"
+    )
+    cluster: str | None = flag(
+        None,
+        "Search on the Dask cluster of this scheduler, which is sent the rows.",
+        "ADDRESS",
+        _address,
     )
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from knn_cli.arrays import CACHE_CELLS, slices
 from knn_cli.cores import usable_cores
@@ -17,6 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _LEAST_SHARED_CELLS = 1 << 21
+_MOST_WAITING_THREADS = 32
 
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -34,6 +35,35 @@ def threads(jobs: int | None) -> Iterator[None]:
 
 def n_threads() -> int:
     return _limit.get() or usable_cores()
+
+
+class Cluster(Protocol):
+    """Other machines. `cluster.DaskCluster` says what each member does."""
+
+    @property
+    def n_threads(self) -> int: ...
+
+    def share(self, value: object) -> Any: ...
+
+    def results(
+        self, shared: Any, next_job: Callable[[], tuple[T, object] | None]
+    ) -> Iterator[tuple[T, Any]]: ...
+
+
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def using_cluster(cluster: Cluster | None) -> Iterator[None]:
+    token = _cluster.set(cluster)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+
+
+def current_cluster() -> Cluster | None:
+    return _cluster.get()
 
 
 def _thread(target: Callable[[], None]) -> threading.Thread:
@@ -127,6 +157,8 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     The threads read the items themselves, so results come out while a pipe keeps them waiting.
     """
     most, source, reading = n_threads(), iter(items), threading.Lock()
+    if cluster := current_cluster():  # The threads then mostly wait, each for its item's tasks.
+        most = max(most, min(cluster.n_threads + 1, _MOST_WAITING_THREADS))
     # One slot for each item, in order. It is given (result, error), or None after the last item.
     slots: SimpleQueue[SimpleQueue[tuple[Any, BaseException | None] | None]] = SimpleQueue()
     room, stopped = threading.Semaphore(most + 1), threading.Event()

@@ -18,7 +18,16 @@ from knn_cli.workers import threads
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOT_FOR_FRAMES = ("sheet", "delimiter", "encoding", "header", "names", "skip_rows", "folds")
+_NOT_FOR_FRAMES = (
+    "sheet",
+    "delimiter",
+    "encoding",
+    "header",
+    "names",
+    "skip_rows",
+    "folds",
+    "cluster",
+)
 
 
 def fit(frame: "pd.DataFrame", target: str, **flags: Any) -> SavedModel:

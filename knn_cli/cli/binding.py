@@ -6,6 +6,7 @@ A command is a function whose parameters are option groups, each annotated with 
 import importlib
 import inspect
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import Field, fields
 from functools import cached_property
 from typing import Annotated, Any, get_args
@@ -15,6 +16,7 @@ from typer.core import TyperCommand
 
 from knn_cli.cli.call import Call, Without
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
+from knn_cli.extras import require_extra
 from knn_cli.flags import Flag, flag_name, key_of
 from knn_cli.plain_data import plain_data
 
@@ -146,7 +148,7 @@ class CommandFunction:
         }
         from knn_cli.workers import threads
 
-        with threads(values.get("jobs")):
+        with threads(values.get("jobs")), _on_cluster(values.get("cluster")):
             self.function(Call(typed.keys()), **groups)
 
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
@@ -174,6 +176,15 @@ class CommandFunction:
             o for name, o in self.options.items() if not o.flag.positional and name != "config"
         )
         return {key_of(option.field.name): option for option in named}
+
+
+def _on_cluster(address: str | None) -> AbstractContextManager[None]:
+    if address is None:
+        return nullcontext()
+    require_extra("distributed", "cluster", "--cluster")
+    from knn_cli.cluster import connected
+
+    return connected(address)
 
 
 def command_named(name: str) -> CommandFunction:

@@ -1,12 +1,12 @@
 """Making and saving a figure. matplotlib is optional, so it is imported only when needed."""
 
-import importlib.util
 import os
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from knn_cli.errors import KnnError, UsageError, listed
+from knn_cli.errors import UsageError, listed
+from knn_cli.extras import require_extra
 from knn_cli.files.output import Output
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
@@ -27,11 +27,7 @@ def plot_format(path: str) -> str:
     ending = os.path.splitext(path)[1][1:].lower() or "png"
     if ending not in _FORMATS:
         raise UsageError(f"--plot {path}: the name must end in one of {', '.join(_FORMATS)}.")
-    if importlib.util.find_spec("matplotlib") is None:
-        raise KnnError(
-            "--plot needs matplotlib, which comes with knn's [plot] extra. "
-            'Run `pip install matplotlib`, or `pip install ".[plot]"` in a clone of knn.'
-        )
+    require_extra("matplotlib", "plot", "--plot")
     return ending
 
 

@@ -2,9 +2,9 @@
 
 import io
 from contextlib import ExitStack
-from importlib.util import find_spec
 
-from knn_cli.errors import KnnError, UsageError
+from knn_cli.errors import UsageError
+from knn_cli.extras import require_extra
 from knn_cli.files.csv.arff import ArffReader, is_arff
 from knn_cli.files.csv.compression import COMPRESSED_ENDINGS
 from knn_cli.files.csv.reader import CsvReader
@@ -51,7 +51,7 @@ def _reader_for(name: str, file: io.BufferedReader, reading: Reading, hints: Hea
         with file:
             file = io.BufferedReader(io.BytesIO(file.read()))
     if form:
-        _require_pyarrow(name)
+        require_extra("pyarrow", "parquet", name)
         from knn_cli.files.arrow.reader import ArrowReader
 
         return ArrowReader(name, file, form, reading, hints)
@@ -90,7 +90,7 @@ def sink_for(output: Output) -> Sink:
 
         return XlsxSink(output)
     if name.endswith(_BINARY_ENDINGS):
-        _require_pyarrow(output.name)
+        require_extra("pyarrow", "parquet", output.name)
         from knn_cli.files.arrow.sink import ArrowSink
 
         return ArrowSink(output, is_parquet=name.endswith(_PARQUET_ENDINGS))
@@ -100,11 +100,3 @@ def sink_for(output: Output) -> Sink:
 def check_report_name(path: str) -> None:
     if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSED_ENDINGS)):
         raise UsageError(f"This command's -o gets a report as text or --json, so not {path}.")
-
-
-def _require_pyarrow(name: str) -> None:
-    if find_spec("pyarrow") is None:
-        raise KnnError(
-            f"{name} needs pyarrow, which reads and writes Parquet and Arrow. "
-            'Run `pip install pyarrow`, or `pip install ".[parquet]"` in a clone of knn.'
-        )

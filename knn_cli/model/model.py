@@ -24,7 +24,7 @@ from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Copies
 from knn_cli.spec import Spec
 from knn_cli.table import Table
-from knn_cli.workers import run_all, serial_blas
+from knn_cli.workers import run_all, serial_blas, using_cluster
 
 if TYPE_CHECKING:
     from knn_cli.learn.kriging.coordinates import Kriging
@@ -174,7 +174,7 @@ class Model:
         strips = slices(
             len(self), max(_CELLS_A_STRIP // max(len(geometry.weights), 1), _LEAST_STRIP)
         )
-        with serial_blas():
+        with serial_blas(), using_cluster(None):  # Sending the rows would take longer.
             rows = np.concatenate(run_all(nearest, strips))
         target, dataset = self.dataset.target, self.dataset.take(unique_keys(rows)[0])
         sizes = None if target.labels is None else code_counts(target.values, len(target.labels))

@@ -76,7 +76,7 @@ class GapIndex(Index[Points]):
             )
             pairs.append((query, rows.take(row)))
         query, row = map(np.concatenate, zip(*pairs))
-        return exact.measured(self.metric, queries, query, row, self._counts).nearest(k)
+        return exact.measured(self.metric, queries, query, row, self.counts).nearest(k)
 
 
 def _large_groups(patterns: Bools, least: int) -> Iterator[Ints]:

@@ -1,10 +1,10 @@
-import importlib.util
 from pathlib import Path
 
 import matplotlib
 import pytest
 from matplotlib import font_manager
 
+from knn_cli import extras
 from tests.conftest import write
 
 REGIONS = "--x bill_length_mm --y body_mass_g --row bill_length_mm=45,body_mass_g=4000"
@@ -51,7 +51,7 @@ def test_dollars_are_not_mathematics(knn):
 
 
 def test_without_matplotlib(knn, monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
     assert "[plot]" in knn.fails(1, "evaluate iris.csv -t species --plot plot.png")
 
 

@@ -16,7 +16,8 @@ import xlsxwriter
 import xlwt
 from pyarrow import feather, parquet
 
-from knn_cli.files import formats, workbook
+from knn_cli import extras
+from knn_cli.files import workbook
 from knn_cli.files.arrow import reader as arrow_reader
 from knn_cli.files.stored_numbers import as_float64
 from tests.conftest import COMMAND, write
@@ -264,7 +265,7 @@ def test_a_pandas_index_is_an_id(knn):
 
 def test_without_pyarrow(knn, monkeypatch):
     table().to_parquet("t.parquet")
-    monkeypatch.setattr(formats, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     assert "pip install pyarrow" in knn.fails(1, "inspect t.parquet")
     assert "pip install pyarrow" in knn.fails(1, "outliers iris.csv -o o.parquet")
 

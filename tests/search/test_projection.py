@@ -115,5 +115,6 @@ def test_auto_projects_only_where_it_pays(rank, is_projected):
     axes = np.linalg.qr(rng.normal(size=(300, rank)))[0]
     built = plain_index(rng.normal(size=(20_000, rank)) @ axes.T)
     assert (
-        isinstance(built._algorithm(built._choose(5000, 5)), projection.Projected) == is_projected
+        isinstance(built.searcher.algorithm(built.searcher.choose(5000, 5)), projection.Projected)
+        == is_projected
     )

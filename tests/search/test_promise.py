@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from knn_cli.options import ALGORITHMS, METRICS, Search
-from knn_cli.search import candidates, index, points, screens, tree, walks
+from knn_cli.search import candidates, index, points, screens, searcher, tree, walks
 from knn_cli.search.metric import Geometry, Precision, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
@@ -31,7 +31,7 @@ def test_search_options_and_block_sizes_change_no_byte(seed, monkeypatch):
     monkeypatch.setattr(Screen, "tile_cells", int(rng.choice([256, 4000])))
     monkeypatch.setattr(walks.TileWalk, "_OWN_NODE_ROWS", 8)
     budget = int(rng.choice([20, 300]))
-    for module in candidates, index, walks:
+    for module in candidates, searcher, walks:
         monkeypatch.setattr(module, "MOST_CANDIDATES", budget)
     for algorithm in ALGORITHMS:
         search = {
@@ -133,7 +133,7 @@ def test_rows_that_share_a_hash_stay_apart(monkeypatch):
 )
 def test_auto_builds_a_tree_only_where_it_pays(n_columns, n_queries, expected):
     built = plain_index(np.random.default_rng(0).normal(size=(50_000, n_columns)))
-    assert built._choose(n_queries, 5) == expected
+    assert built.searcher.choose(n_queries, 5) == expected
 
 
 @pytest.mark.parametrize("n_numbers", [1, 2, 3])

@@ -52,7 +52,7 @@ def test_rare_values(metric, n_numbers, k):
 @pytest.mark.parametrize(("n_numbers", "is_chosen"), [(0, True), (30, False)])
 def test_auto_lists_rare_values_only_where_they_decide(n_numbers, is_chosen):
     built = users_and_items("euclidean", n_numbers).index()
-    assert (built._choose(5000, 3) == choice.RARE_VALUES) == is_chosen
+    assert (built.searcher.choose(5000, 3) == choice.RARE_VALUES) == is_chosen
 
 
 @pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])

@@ -22,7 +22,7 @@ class Arguments:
 def add(
     call: Call,
     arguments: Arguments,
-    search: Search,
+    search: Annotated[Search, Without("cluster")],
     reading: Reading,
     general: Annotated[General, Without("output")],
 ) -> None:

@@ -19,7 +19,7 @@ def fit(
     arguments: Arguments,
     options: Options,
     validation: Annotated[Validation, Without("folds")],
-    search: Search,
+    search: Annotated[Search, Without("cluster")],
     reading: Reading,
     general: Annotated[General, Without("output")],
 ) -> None:

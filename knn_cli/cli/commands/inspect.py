@@ -43,7 +43,7 @@ def inspect(
     call: Call,
     arguments: Arguments,
     options: Annotated[Options, Without("thorough")],
-    search: Search,
+    search: Annotated[Search, Without("cluster")],
     reading: Reading,
     general: General,
 ) -> None:
