@@ -1,11 +1,13 @@
-"""Notes and errors, as plain lines on stderr that are never wrapped."""
+"""Notes and errors, on stderr: one line each, which only a terminal gets wrapped."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import TextIO
 
+_LEAST_ROOM = 30
 _COLORS = {"Note": "2", "Warning": "1;33", "Error": "1;31"}
 # Control characters, and those that reorder text, would let a cell rewrite the screen.
 _HIDDEN = [
@@ -55,4 +57,26 @@ def say(kind: str, messages: Iterable[str]) -> None:
     with suppress(OSError):  # Nobody is listening, which is no reason to fail.
         for message in dict.fromkeys(messages):
             shown = in_ascii(message) if is_limited_terminal(sys.stderr) else message
-            print(label, visible(shown), file=sys.stderr, flush=True)
+            shown = visible(shown)
+            if sys.stderr.isatty():
+                shown = _wrapped(shown, len(kind) + 2)
+            print(label, shown, file=sys.stderr, flush=True)
+
+
+def _wrapped(message: str, indent: int) -> str:
+    """Broken at spaces, but never inside a quoted name or a command."""
+    try:
+        room = os.get_terminal_size(sys.stderr.fileno()).columns - indent
+    except OSError:
+        return message
+    if room < _LEAST_ROOM:
+        return message
+    from rich.cells import cell_len
+
+    lines: list[str] = []
+    for word in re.findall(r"\(?'.*?'(?!\w)\S*|`.*?`\S*|\S+", message):
+        if lines and cell_len(f"{lines[-1]} {word}") <= room:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return ("\n" + " " * indent).join(lines)

@@ -1,7 +1,6 @@
 """The first rows of a task's output, as a table that fits the terminal."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
@@ -10,54 +9,63 @@ from knn_cli.display import tables
 from knn_cli.errors import counted
 from knn_cli.files.cells import Cells, take_cells
 from knn_cli.files.number_text import number_text
-from knn_cli.files.sink import Part, Sink
+from knn_cli.files.sink import PREVIEWED_ROWS, Part, Sink
 
-_ROWS = 20
 _MOST_TABLES = 3
-_LONG_NUMBER = re.compile(r"-?\d+[.,]\d{7,}(e-?\d+)?")
+_DECIMALS = 4
 
 
 class Preview(Sink):
     """Keeps the first rows, and counts the rest."""
 
+    is_preview = True
+
     def __init__(self) -> None:
         super().__init__()
-        self._first: list[list[str]] = []
+        self._first: list[list[str | float]] = []
+        self._above: dict[int, list[str | float]] = {}  # By the row that each stands above.
+        self._highlighted: Sequence[str] = ()
         self._n_rows = 0
+
+    def highlight(self, names: Sequence[str]) -> None:
+        self._highlighted = names
 
     def _format(self, part: Part) -> Part:
         return part
 
     def write(self, formatted: Part) -> None:
-        part, room = formatted, slice(_ROWS - len(self._first))
-        if len(self._first) < _ROWS:
+        part, room = formatted, slice(PREVIEWED_ROWS - len(self._first))
+        if len(self._first) < PREVIEWED_ROWS:
             columns = part.kept_cells(self.heading.kept_places)
             kept = [cells.each(str)[room].tolist() for cells in columns]
-            added = [self._texts(take_cells(column, room)) for column in part.added]
+            added = [_values(take_cells(column, room)) for column in part.added]
+            if part.captions:
+                places, columns_above = part.captions
+                rows_above = map(list, zip(*map(_values, columns_above)))
+                self._above |= zip((places + len(self._first)).tolist(), rows_above)
             self._first += map(list, zip(*kept, *added))
         self._n_rows += len(part)
 
     def end(self) -> None:
         pass
 
-    def _texts(self, column: Floats | Cells) -> list[str]:
-        if isinstance(column, Cells):
-            return list(map(_rounded, column.compact().each(str)))
-        return [_rounded(number_text(value, self.heading.mark)) for value in column.tolist()]
-
     def report(self, width: int) -> Iterator[RenderableType]:
         header = ["" if name in self.heading.unnamed else name for name in self.heading.names]
         n_kept = len(self.heading.kept_places)
-        wanted = [*range(n_kept, len(header)), *range(n_kept)]
-        made, n_shown = tables.fitting_table(header, self._first, width, wanted)
+        added = list(range(n_kept, len(header)))
+        highlighted = [self.heading.names.index(name) for name in self._highlighted]
+        # The first column of an input often names its rows.
+        wanted = [*added, *range(min(n_kept, 1)), *highlighted] if n_kept else highlighted
+        wanted = list(dict.fromkeys([*wanted, *added, *range(n_kept)]))
+        every = [r for n, row in enumerate(self._first) for r in (self._above.get(n), row) if r]
+        rows = list(zip(*(_texts(column, self.heading.mark) for column in zip(*every))))
+        made, n_shown = tables.fitting_table(header, rows, width, wanted)
         yield made
         # A list of neighbours is there to be read whole, so its other columns go in further tables.
         for _ in range(0 if n_kept else _MOST_TABLES - 1):
             if n_shown < len(header):
                 keys = [header.index("query"), header.index("rank")]
-                made, n_more = tables.fitting_table(
-                    header, self._first, width, keys + wanted[n_shown:]
-                )
+                made, n_more = tables.fitting_table(header, rows, width, keys + wanted[n_shown:])
                 n_shown += max(n_more - len(keys), 0)
                 yield made
         cuts = []
@@ -66,12 +74,27 @@ class Preview(Sink):
         if n_shown < len(header):
             cuts.append(f"{n_shown} of {len(header):,} columns")
         summary = f"Showing {' and '.join(cuts)}" if cuts else counted(self._n_rows, "row")
+        if self._above:
+            summary = f"A row with no rank is the query. {summary}"
         yield tables.text(f"{summary}; -o FILE or a pipe gives {'all' if cuts else 'CSV'}.", "dim")
 
 
-def _rounded(cell: str) -> str:
-    if not _LONG_NUMBER.fullmatch(cell):
-        return cell
-    value = float(cell.replace(",", "."))
-    rounded = f"{value:.4f}" if abs(value) >= 0.01 else f"{value:.3g}"
-    return rounded.replace(".", ",") if "," in cell else rounded
+def _values(column: Floats | Cells) -> list[str | float]:
+    return list((column.compact().each(str) if isinstance(column, Cells) else column).tolist())
+
+
+def _texts(column: Sequence[str | float], mark: str) -> list[str]:
+    """A column's numbers all get the same decimals: as many as they need, up to four."""
+    numbers = [cell for cell in column if not isinstance(cell, str) and cell == cell]
+    largest = max(map(abs, numbers), default=0)
+    needed = (len(number_text(number, ".").partition(".")[2]) for number in numbers)
+    form = f"z.{min(max(needed, default=0), _DECIMALS)}f"
+    if largest and not 1e-3 <= largest < 1e15:
+        form = f".{_DECIMALS}g"
+
+    def text(cell: str | float) -> str:
+        if isinstance(cell, str):
+            return cell
+        return "" if cell != cell else format(cell, form).replace(".", mark)
+
+    return list(map(text, column))

@@ -1,13 +1,15 @@
 """Reports on an evaluation and on a sweep."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import RenderableType
 
 from knn_cli.display.summaries import Report, extras, method_of
-from knn_cli.display.tables import Cell, bar, heading, number, shortened, table, text
+from knn_cli.display.tables import Cell, bar, heading, number, share, shortened, table, text
 from knn_cli.errors import counted
+from knn_cli.learn.scores import LOWER_IS_BETTER
 from knn_cli.spec import OWN_SCALE
 from knn_cli.validation.trials import Trial, best_of, merit
 
@@ -29,19 +31,25 @@ _MOST_MISTAKES = 12
 _MOST_CONFUSED = 30
 
 
+def _score(name: str, value: float | None, like: float | None) -> str:
+    """An error, which has the target's unit, gets the decimals of `like`."""
+    return number(value, like=like) if name in LOWER_IS_BETTER else share(value)
+
+
 def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
     yield heading(f"{counted(len(evaluation.truth), 'row')} scored: {evaluation.method}")
     yield text(method_of(evaluation.model), "dim")
     rows: list[list[Cell]] = []
     for name, score in evaluation.scores.items():
         interval, is_main = evaluation.intervals[name], name == evaluation.main_score
+        shown = partial(_score, name, like=score)
         rows.append(
             [
                 SCORE_NAMES[name],
-                text(number(score), "bold" if is_main else ""),
-                " to ".join(map(number, interval)) if interval else "–",
-                number(evaluation.baseline[name]),
-                number(evaluation.train_score) if is_main else "",
+                text(shown(score), "bold" if is_main else ""),
+                " to ".join(map(shown, interval)) if interval else "–",
+                shown(evaluation.baseline[name]),
+                shown(evaluation.train_score) if is_main else "",
             ]
         )
     headings = ["score", "value", "95% interval", "baseline", "on training"]
@@ -51,7 +59,7 @@ def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
     yield text(f"The baseline always guesses {guessed}.", "dim")
     if evaluation.per_class is not None:
         by_class = [
-            [shortened(label, 30), *map(number, (c.precision, c.recall, c.f1)), f"{c.support:,}"]
+            [shortened(label, 30), *map(share, (c.precision, c.recall, c.f1)), f"{c.support:,}"]
             for label, c in evaluation.per_class.items()
         ]
         yield table(["class", "precision", "recall", "F1", "rows"], by_class, "lrrrr")
@@ -59,7 +67,7 @@ def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
     if evaluation.cutoffs:
         label = shortened(str(evaluation.positive), 30)
         by_cutoff = [
-            [f"{label}={c.cutoff:g}", *map(number, (c.precision, c.recall, c.f1))]
+            [f"{label}={c.cutoff:g}", *map(share, (c.precision, c.recall, c.f1))]
             for c in evaluation.cutoffs
         ]
         yield table(["--cutoff", "precision", "recall", "F1"], by_cutoff, "lrrr")
@@ -122,7 +130,9 @@ def tuning_report(tuning: "Tuning") -> Report:
     ]
     if rivals:
         yield heading(f"The best of each kind of model, by {name}")
-        rows = [[kind_of_trial(trial), str(trial.k), _with_error(trial)] for trial in rivals]
+        rows = [
+            [kind_of_trial(trial), str(trial.k), _with_error(tuning, trial)] for trial in rivals
+        ]
         yield table(["model", "k", "validation"], rows, "lrr", None)
     if tuning.verdict:
         yield text(tuning.verdict)
@@ -145,8 +155,9 @@ def tuning_report(tuning: "Tuning") -> Report:
         )
 
 
-def _with_error(trial: Trial) -> str:
-    return number(trial.score) + ("" if trial.stderr is None else f" ± {number(trial.stderr)}")
+def _with_error(tuning: "Tuning", trial: Trial) -> str:
+    shown = partial(_score, tuning.score, like=tuning.best.score)
+    return shown(trial.score) + ("" if trial.stderr is None else f" ± {shown(trial.stderr)}")
 
 
 def _by_k(tuning: "Tuning", family: list[Trial]) -> RenderableType:
@@ -161,13 +172,13 @@ def _by_k(tuning: "Tuning", family: list[Trial]) -> RenderableType:
             "no copies": trial is tuning.best_without_copies,
         }
         style = "bold green" if marks["best"] else ""
-        share = 0.1 + 0.9 * (own - min(merits)) / spread if spread else 1
+        length = 0.1 + 0.9 * (own - min(merits)) / spread if spread else 1
         rows.append(
             [
                 text(str(trial.k), style),
-                number(trial.train_score),
-                text(_with_error(trial), style),
-                bar(share, 14, "green" if marks["best"] else "cyan"),
+                _score(tuning.score, trial.train_score, tuning.best.score),
+                text(_with_error(tuning, trial), style),
+                bar(length, 14, "green" if marks["best"] else "cyan"),
                 text(", ".join(mark for mark, applies in marks.items() if applies), style),
             ]
         )

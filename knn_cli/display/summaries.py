@@ -89,7 +89,7 @@ def fit_report(model: Model, title: str) -> Report:
     if model.spec.weighs_features or model.spec.kriging:
         weights = sorted(model.feature_weights.items(), key=lambda pair: -pair[1])
         rows: list[list[Cell]] = [
-            [name, number(weight, 3), bar(weight / (weights[0][1] or 1), 20)]
+            [name, number(weight, 3, like=1), bar(weight / (weights[0][1] or 1), 20)]
             for name, weight in weights
         ]
         yield table(["feature", _weight_heading(model), ""], rows, "lrl")
@@ -99,7 +99,12 @@ def model_report(model: Model) -> Report:
     yield heading(f"Model {model.dataset.table.source}")
     yield facts(_facts_of(model) + ([("Id", model.schema.id)] if model.schema.id else []))
     rows = [
-        [name, kind, number(weight, 3), learned if isinstance(learned, str) else names(learned, 5)]
+        [
+            name,
+            kind,
+            number(weight, 3, like=1),
+            learned if isinstance(learned, str) else names(learned, 5),
+        ]
         for name, kind, weight, learned in model.feature_summaries()
     ]
     yield table(["feature", "kind", _weight_heading(model), "in training"], rows, "llrl")

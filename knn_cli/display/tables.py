@@ -80,14 +80,23 @@ def shortened(content: str, most: int) -> str:
     return cut.plain
 
 
-def number(value: float | None, digits: int = 4) -> str:
-    """Enough digits to compare by, and a dash for what is undefined."""
+def number(value: float | None, digits: int = 4, like: float | None = None) -> str:
+    """Enough digits to compare by, and a dash for what is undefined.
+
+    With `like`, it has the decimals that this number would, so that the two line up.
+    """
     if value is None:
         return "–"
-    if value and not 1e-3 <= abs(value) < 1e12:
+    size = abs(like or value)
+    if (size and not 1e-3 <= size < 1e12) or abs(value) >= 1e12:
         return f"{value:.{digits}g}"
-    before = math.floor(math.log10(abs(value))) + 1 if abs(value) >= 10 else 0
-    return f"{value:,.{max(digits + 1 - before, 0) if before else digits}f}"
+    before = math.floor(math.log10(size)) + 1 if size >= 10 else 0
+    return f"{value:z,.{max(digits + 1 - before, 0) if before else digits}f}"
+
+
+def share(value: float | None) -> str:
+    """A score without a unit, always to four decimals."""
+    return number(value, like=1)
 
 
 def table(
@@ -146,8 +155,8 @@ def heading(title: str) -> Text:
     return text(title, "bold")
 
 
-def bar(share: float, width: int, style: str = "cyan") -> Text:
-    eighths = round(max(0.0, min(share, 1.0)) * width * 8)
+def bar(part: float, width: int, style: str = "cyan") -> Text:
+    eighths = round(max(0.0, min(part, 1.0)) * width * 8)
     return Text("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip(), style)
 
 

@@ -16,6 +16,8 @@ from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.source import Source
 from knn_cli.plain_data import plain_data
 
+PREVIEWED_ROWS = 20
+
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # A quick look for one that is not a plain negative number, among cells between zero bytes.
@@ -100,6 +102,8 @@ class Part:
     batch: Batch | None  # The input's rows, if any of its columns are kept.
     added: Sequence[Floats | Cells] = ()
     edits: Sequence[Edit] = ()
+    # For a preview: some of the rows, and the added columns of a further row to show above each.
+    captions: tuple[Ints, Sequence[Floats | Cells]] | None = None
 
     def __len__(self) -> int:
         if self.batch is not None:
@@ -143,12 +147,16 @@ class Sink(ABC):
     most_rows: int | None = None  # That the format can hold.
     # Whether text must be marked, because the format cannot tell it from a formula.
     escapes_formulas = True
+    is_preview = False  # Whether it shows a person only the first rows.
 
     def __init__(self) -> None:
         self._escaped: set[str] = set()
 
     def begin(self, heading: Heading) -> None:
         self.heading = replace(heading, added=list(map(self.escape_formula, heading.added)))
+
+    def highlight(self, names: Sequence[str]) -> None:  # noqa: B027
+        """The columns that matter most, for a sink that has no room for all."""
 
     def expect(self, n_rows: int) -> None:
         """Refuse, before the work is done, an output that will have too many rows."""

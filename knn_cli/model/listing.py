@@ -46,6 +46,25 @@ def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Floats, Floats
     return Listing(query, row, distance), answer, share
 
 
+def telling_features(model: Model, queries: Encoded, voters: Listing) -> list[str]:
+    """The features, first those that most set the voters apart from the other rows."""
+    if model.kriging is not None:
+        return list(model.feature_weights)
+    metric, others = model.index.metric, spaced(len(model.index.distinct), _SAMPLED_ROWS)
+    asked, query = np.unique(voters.query, return_inverse=True)
+    prepared = metric.prepare(queries.rows.take(asked))
+
+    def mean_terms(query: Ints, row: Ints) -> Floats:
+        terms = model.geometry.by_feature(metric.contributions(prepared, query, row))
+        means: Floats = terms.mean(axis=0)
+        return means
+
+    usual = mean_terms(np.arange(len(asked)).repeat(len(others)), np.tile(others, len(asked)))
+    gains = usual - mean_terms(query, model.index.copies.of_row.take(voters.row))
+    names = [feature.name for feature in model.encoder.in_search_order]
+    return [names[place] for place in np.argsort(-gains, kind="stable").tolist()]
+
+
 def neighbor_heading(model: Model) -> str:
     """Row numbers must not pass for the ids that the training file had."""
     return "neighbor_row" if model.schema.layout.had_id else "neighbor"

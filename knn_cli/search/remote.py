@@ -21,7 +21,7 @@ from knn_cli.search.searcher import Searcher
 from knn_cli.workers import Cluster, serial_blas, threads
 
 # A task takes about this long: far longer than Dask needs to pass it on, yet soon cancelled.
-_TASK_SECONDS = 0.4
+_TASK_SECONDS = 0.3
 _FIRST_TASK_CELLS = 10**10
 _LEAST_QUERIES, _MOST_QUERIES = 64, 1 << 16
 # A task stops at this many neighbours, however many rows tie, and its other queries are sent again.

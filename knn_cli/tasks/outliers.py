@@ -1,5 +1,7 @@
 """Scoring how strange each row is."""
 
+from collections import Counter
+
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
@@ -7,7 +9,7 @@ from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.errors import counted
 from knn_cli.features.encoder import usable_rows
 from knn_cli.files.cells import Cells, take_cells
-from knn_cli.files.sink import Heading, Part, Sink
+from knn_cli.files.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.fit import fit
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
@@ -61,6 +63,11 @@ def outliers(
     elif selection.strangest_first:
         rows = np.concatenate([order, np.flatnonzero(np.isnan(scores))])
 
+    if sink.is_preview:
+        blamed = Counter(Cells(reasons.codes.take(rows[:PREVIEWED_ROWS]), reasons.values).each(str))
+        sink.highlight(
+            [name for name, _ in blamed.most_common() if name in file.source.names.position]
+        )
     whole = file.batches[0].joined(file.batches)
     for part in slices(len(rows), _ROWS_A_PART):
         added = [take_cells(column, rows[part]) for column in (scores, ranks, reasons)]

@@ -74,6 +74,8 @@ def predict(
         with open_queries(model.dataset, rows.data, reading, rows.row, with_id=explains) as queries:
             added = arguments.proba, arguments.interval, arguments.keep, arguments.as_
             if explains:
-                current.rows(lambda sink: task.explain(model, queries, sink), notes)
+                from knn_cli.tasks.explain import explain
+
+                current.rows(lambda sink: explain(model, queries, sink), notes)
             else:
                 current.rows(lambda sink: task.predict(model, queries, sink, *added), notes)
