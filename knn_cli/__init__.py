@@ -3,13 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from knn_cli.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from knn_cli.api.estimators import KNNClassifier, KNNRegressor, NotFittedError
     from knn_cli.api.fitting import fit
     from knn_cli.api.saved_model import SavedModel, load_model
     from knn_cli.errors import KnnError
 
-__version__ = "0.2.0"
 __all__ = [
     "KNNClassifier",
     "KNNRegressor",

@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 import dask
 import distributed
 
-from knn_cli import __version__
 from knn_cli.errors import KnnError, is_out_of_memory
+from knn_cli.version import __version__
 from knn_cli.workers import using_cluster
 
 J = TypeVar("J")

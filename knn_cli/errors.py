@@ -65,6 +65,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def count_in(column: str, count: int) -> str:
+    return f"{count:,} in column {column}" if column.isdigit() else f"{column} {count:,}"
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """' Did you mean ...?' when one of the choices is close to the word."""
     import difflib

@@ -8,7 +8,7 @@ import numpy as np
 from knn_cli.arrays import Floats, offsets_of
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Points
-from knn_cli.search.words import Words
+from knn_cli.search.words import Words, unit_rows
 
 # Up to this many columns, or this many for each filled cell of a row, a dense product is quicker.
 _NARROW, _COLUMNS_A_FILLED_CELL = 256, 16
@@ -65,17 +65,9 @@ class SparseMatrix:
         row, column, value = (each[self.value != 0] for each in (self.row, self.column, self.value))
         largest = np.zeros(len(self))
         np.maximum.at(largest, row, np.abs(value))
-        value = value / largest.take(row)  # Or the squares might overflow.
-        lengths = np.sqrt(np.bincount(row, value**2, len(self)))
-        empty = np.flatnonzero(largest == 0)
-        places = row.searchsorted(empty)
-        units = SparseMatrix(
-            np.insert(row, places, empty),
-            np.insert(column, places, self.shape[1]),
-            np.insert(value / lengths.take(row), places, 1),
-            self.shape,
-        )
-        return units.as_words(), lengths * largest
+        scaled = value / largest.take(row)  # Or the squares might overflow.
+        directions, lengths = unit_rows(row, column, scaled, len(self), blank=self.shape[1])
+        return directions, lengths * largest
 
     def points(self, for_cosine: bool) -> Points:
         """‖q − x‖² = (‖q‖ − ‖x‖)² + 2‖q‖‖x‖(1 − cos), which is just how the search measures a

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from knn_cli import __version__
 from knn_cli.cli.binding import COMMANDS, Command, command_named
 from knn_cli.display.messages import say
 from knn_cli.errors import KnnError, is_out_of_memory
+from knn_cli.version import __version__
 
 _HELP = """k-nearest neighbours for a CSV file: exact, fast, and with no code to write.
 

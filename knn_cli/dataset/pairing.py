@@ -94,50 +94,48 @@ class Pairing:
 
     def dataset(self, table: Table) -> tuple[Dataset, Spec]:
         """Of the rows that have something to be compared by."""
-        encodings, features = all_encodings(), dict[str, type[Encoding]]()
+        self._choose_columns(table)
+        encodings, features = all_encodings(), dict(self._features)
+        if self._texts:
+            features[TEXT] = encodings["trigrams"]
+        table = self._encodable(table)
+        table = table.take(np.flatnonzero(usable_rows(table, features)))
+        if not len(table):
+            raise KnnError(f"{table.source}: no row has anything to be compared by.")
+        if (
+            self._first is self._second
+        ):  # A gap is filled with the median, but is no duplicate of it.
+            gaps = _gaps_as_categories(table.only(self._features))
+            table = replace(table, columns=table.columns | gaps)
+            features |= dict.fromkeys(gaps, encodings["category"])
+        metric = "haversine" if self._is_on_map else "euclidean" if self._features else "cosine"
+        schema = Schema(features, None, None, None, False, TrainingLayout())
+        return Dataset.of(schema.stored(table), schema), Spec(metric, OWN_SCALE)
+
+    def _choose_columns(self, table: Table) -> None:
+        """Drop the pairs that are empty or are ids, and sort the rest into texts and features."""
+        self._features: dict[str, type[Encoding]] = {}
         for name in list(self.pairs):
             column = table[name]
             kind = kind_of(column, name in self._second.reader.unnamed, False)
             is_id = not self._is_on_map and (kind == "id" or counts_rows(column))
             if kind == "empty" or (is_id and not self._is_named and len(self.pairs) > 1):
                 del self.pairs[name]
-            elif column.problem:
+                continue
+            if column.problem:
                 raise KnnError(column.problem)
-            elif column.is_text:
-                self._texts += [] if name in self._texts else [name]
-                self._check_kinds(name, column)
-            else:
-                place = ("latitude", "longitude")[min(len(features), 1)]
+            self._check_kinds(name, column)
+            if not column.is_text:
                 own = kind if kind in ("date", "vector") else "number"
-                features[name] = encodings[place if self._is_on_map else own]
-                self._check_kinds(name, column)
-        self._texts = [name for name in self.pairs if name in self._texts]
-        if not self.pairs or (self._is_on_map and len(features) < 2):
+                place = "longitude" if self._features else "latitude"
+                self._features[name] = all_encodings()[place if self._is_on_map else own]
+        self._texts = [name for name in self.pairs if name not in self._features]
+        self._styles = {name: table[name].style for name in self.pairs}
+        if not self.pairs or (self._is_on_map and len(self._features) < 2):
             raise KnnError(
                 f"{self._first.name} and {self._second.name} have no filled column to be compared "
                 "by, identifiers aside. Name some with --on a,b or --on a=b."
             )
-        self._features, self._styles = dict(features), {n: table[n].style for n in self.pairs}
-        table = self._encodable(table)
-        features |= {TEXT: encodings["trigrams"]} if self._texts else {}
-        table = table.take(np.flatnonzero(usable_rows(table, features)))
-        if self._first is self._second:
-            # A gap is filled with the median, but is no duplicate of it.
-            gaps = {
-                f" no {name}": table[name].missing
-                for name in self._features
-                if table[name].missing.any()
-            }
-            columns = {
-                name: Column(name, None, gap.astype(np.int32), "01") for name, gap in gaps.items()
-            }
-            table = replace(table, columns=table.columns | columns)
-            features |= dict.fromkeys(gaps, encodings["category"])
-        if not len(table):
-            raise KnnError(f"{table.source}: no row has anything to be compared by.")
-        metric = "haversine" if self._is_on_map else "euclidean" if self._features else "cosine"
-        schema = Schema(features, None, None, None, False, TrainingLayout())
-        return Dataset.of(schema.stored(table), schema), Spec(metric, OWN_SCALE)
 
     def first_requests(self) -> dict[str, ColumnRequest]:
         numeric = self._second.names.find_all(self._second.reading.numeric, "--numeric")
@@ -192,3 +190,8 @@ class Pairing:
                 f"{quoted(own)} holds {kinds[0]} in {self._first.name}, but {quoted(name)} holds "
                 f"{kinds[1]} in {self._second.name}. Choose other columns with --on."
             )
+
+
+def _gaps_as_categories(table: Table) -> dict[str, Column]:
+    gaps = {f" no {name}": column.missing for name, column in table.columns.items()}
+    return {n: Column(n, None, gap.astype(np.int32), "01") for n, gap in gaps.items() if gap.any()}

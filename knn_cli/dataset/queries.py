@@ -15,14 +15,14 @@ from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
 from knn_cli.files.sink import Part, Sink
-from knn_cli.files.source import Source
+from knn_cli.files.source import Requests, Source
 from knn_cli.options import Reading
 from knn_cli.table import Table, folded
 
 # Cells of output made from one batch, which bounds memory when k or the classes are many.
 _OUTPUT_CELLS = 1 << 21
 # A batch has a query for this many training rows, so that its queries share the leaves of a tree.
-TRAINING_ROWS_A_QUERY = 8
+_TRAINING_ROWS_A_QUERY = 8
 _MOST_HINTED_VALUES = 1000
 
 
@@ -91,19 +91,16 @@ class Queries:
         fate_of_unusable: str,
     ) -> list[str]:
         """Write what `work` makes of each batch, and give all the notes."""
-
-        def formatted(batch: Batch, table: Table) -> tuple[Any, EncodingNotes]:
-            part, notes = work(batch, self._renamed(table))
-            return sink.format(part), notes
-
-        least_rows = self._n_training // TRAINING_ROWS_A_QUERY
-        most_rows, total = max(_OUTPUT_CELLS // cells_a_row, 64), EncodingNotes()
-        for part, notes in self.source.stream(
-            self._requests, formatted, least_rows, most_rows, label
-        ):
-            sink.write(part)
-            total.add(notes)
-        return self.notes + total.about(self.source.name, fate_of_unusable)
+        notes = stream_to_sink(
+            self.source,
+            self._requests,
+            lambda batch, table: work(batch, self._renamed(table)),
+            sink,
+            self._n_training,
+            cells_a_row,
+            label,
+        )
+        return self.notes + notes.about(self.source.name, fate_of_unusable)
 
     def _renamed(self, table: Table) -> Table:
         columns = {name: table[own] for name, own in self.own_names.items()}
@@ -143,6 +140,30 @@ class Queries:
         return next(
             (n for n in ([same] if same else id_like_columns(source)) if n not in taken), None
         )
+
+
+def stream_to_sink(
+    source: Source,
+    requests: Requests,
+    work: Callable[[Batch, Table], tuple[Part, EncodingNotes]],
+    sink: Sink,
+    n_training: int,
+    cells_a_row: int,
+    label: str,
+) -> EncodingNotes:
+    def formatted(batch: Batch, table: Table) -> tuple[Any, EncodingNotes]:
+        part, notes = work(batch, table)
+        return sink.format(part), notes
+
+    least_rows, most_rows = (
+        n_training // _TRAINING_ROWS_A_QUERY,
+        max(_OUTPUT_CELLS // cells_a_row, 64),
+    )
+    total = EncodingNotes()
+    for part, notes in source.stream(requests, formatted, least_rows, most_rows, label):
+        sink.write(part)
+        total.add(notes)
+    return total
 
 
 @contextmanager

@@ -25,7 +25,10 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
     """`options` may differ from the file's in how distance is measured."""
     options = options or file.options
     roles = assign_roles(file.table, options, file.names, file.unnamed)
-    roles = replace(roles, left_out={**roles.left_out, **file.left_out})
+    group, left_out = file.validation.group, {**roles.left_out, **file.left_out}
+    if group is not None and group in left_out:
+        left_out[group] = "the --group"
+    roles = replace(roles, left_out=left_out)
     notes = [*file.notes, *_about_metric(roles, options), *_about_left_out(roles, file.left_out)]
     table, layout, id_column = file.table, file.layout, options.id
     if id_column is None and (found := _identifier(file, roles)):
@@ -41,7 +44,6 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
         table = with_derived(table, {TIME: time})
     own = (name for name in (*roles.features, options.target, id_column) if name not in sources)
     kept = [*filter(None, own), *sources.values()]
-    group = file.validation.group
     schema = Schema(
         features=roles.features,
         target=options.target,
@@ -106,6 +108,7 @@ def _spec(options: Options, metric_name: str) -> Spec:
     metric = metric_named(metric_name)
     default_scale = metric.default_scale if metric.scalable and not options.text else OWN_SCALE
     pairs = (pair.rpartition("=") for pair in options.feature_weights if pair != "learn")
+    k_rule = options.k if isinstance(options.k, str) else None
     return Spec(
         metric=metric_name,
         scale=options.scale or default_scale,
@@ -117,11 +120,7 @@ def _spec(options: Options, metric_name: str) -> Spec:
         kriging=options.kriging,
         log_target=options.log_target,
         k=options.k if isinstance(options.k, int) else KRIGING_K if options.kriging else DEFAULT_K,
-        k_rule="thorough"
-        if options.thorough
-        else options.k
-        if isinstance(options.k, str)
-        else None,
+        k_rule="thorough" if options.thorough else k_rule,
         weights=options.weights,
         class_weight=options.class_weight,
         local_linear=options.local_linear,

@@ -51,17 +51,10 @@ def _as_given(options: Options) -> list[Options]:
     return [options]
 
 
-def load_training_file(
-    path: str,
-    reading: Reading,
-    options: Options,
-    validation: Validation,
-    variants: Variants = _as_given,
-    keep_id: bool = False,
-    keep_rows: bool = False,
-) -> TrainingFile:
-    with open_source(path, reading, hints_from(options, *columns_named_by(validation))) as source:
-        return read_with_target(source, options, validation, variants, keep_id, keep_rows)
+def open_training_file(
+    path: str, reading: Reading, options: Options, validation: Validation
+) -> Source:
+    return open_source(path, reading, hints_from(options, *columns_named_by(validation)))
 
 
 def read_with_target(

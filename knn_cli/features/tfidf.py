@@ -7,9 +7,9 @@ from itertools import count
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, by_load, changes, offsets_of
+from knn_cli.arrays import Floats, Ints, by_load, changes
 from knn_cli.plain_data import plain_data
-from knn_cli.search.words import Words
+from knn_cli.search.words import Words, unit_rows
 from knn_cli.table import Column
 
 _LETTERS_AT_ONCE = 1 << 20
@@ -62,8 +62,12 @@ def fit_words(column: Column) -> tuple[list[str], Floats]:
     counts = _counts(column)
     n_rows_with = np.bincount(counts.word, column.counts.take(counts.cell), len(counts.words))
     used = np.flatnonzero(n_rows_with)
-    idf = np.log((1 + len(column.text_codes)) / (1 + n_rows_with[used])) + 1
-    return [counts.words[place] for place in used.tolist()], idf
+    return [counts.words[place] for place in used.tolist()], idf_of(column, n_rows_with[used])
+
+
+def idf_of(column: Column, n_rows_with: Floats) -> Floats:
+    idf: Floats = np.log((1 + len(column.text_codes)) / (1 + n_rows_with)) + 1
+    return idf
 
 
 def encode_words(column: Column, vocabulary: dict[str, int], idf: Floats) -> Words:
@@ -71,12 +75,11 @@ def encode_words(column: Column, vocabulary: dict[str, int], idf: Floats) -> Wor
     word = np.array([vocabulary.get(word, -1) for word in counts.words], np.int32).take(counts.word)
     known = word >= 0
     cell, word = counts.cell[known], word[known]
-    weight = counts.count[known] * idf.take(word)
-    n_cells = len(column.values) + 1  # The last stands for a missing cell.
-    weight = weight / np.sqrt(np.bincount(cell, weight**2, n_cells)).take(cell)
+    return words_of_rows(column, cell, word, counts.count[known] * idf.take(word), blank)
 
-    lengths = np.bincount(cell, minlength=n_cells)
-    places = offsets_of(lengths)[:-1][lengths == 0]
-    word, weight = np.insert(word, places, blank), np.insert(weight, places, 1.0)
-    cells = Words(offsets_of(np.maximum(lengths, 1)), word, weight, blank + 1, np.ones(n_cells))
+
+def words_of_rows(column: Column, cell: Ints, word: Ints, weight: Floats, blank: int) -> Words:
+    """From the weighted words of each of a column's distinct cells."""
+    n_cells = len(column.values) + 1  # The last stands for a missing cell.
+    cells, _ = unit_rows(cell, word, weight, n_cells, blank)
     return cells.take(column.text_codes.astype(np.intp) % n_cells)

@@ -12,7 +12,7 @@ from knn_cli.files.cells import Cells
 from knn_cli.files.layout import FIRST_LINES
 from knn_cli.files.memory import MemoryReader
 from knn_cli.files.reader import Batch, Parsed
-from knn_cli.files.stored_numbers import as_float64
+from knn_cli.files.stored_numbers import as_float64, plain_floats, with_gaps
 from knn_cli.table import FRAME
 
 if TYPE_CHECKING:
@@ -59,11 +59,7 @@ class _FrameBatch(Batch):
         stacked = np.array(cells[is_filled].tolist())
         if stacked.dtype.kind not in "iuf" or stacked.ndim != 2 or not np.isfinite(stacked).all():
             return None
-        if is_filled.all():
-            return as_float64(stacked)
-        vectors = np.full((len(cells), length), np.nan)
-        vectors[is_filled] = as_float64(stacked)
-        return vectors
+        return with_gaps(as_float64(stacked), is_filled)
 
     def take(self, rows: Ints | slice) -> Self:
         return type(self)([column.iloc[rows] for column in self._columns], self.lines[rows])
@@ -81,10 +77,10 @@ def _as_floats(series: Any) -> Floats | None:
     """None if it is not numbers, or if one is infinite or would lose digits as a float."""
     if series.dtype.kind not in "iuf":
         return None
-    is_narrow = series.dtype.kind == "f" and series.dtype.itemsize == 4
-    floats = as_float64(series.to_numpy(np.float32 if is_narrow else np.float64, na_value=np.nan))
-    is_bad = np.isinf(floats) if series.dtype.kind == "f" else np.abs(floats) >= 2**53
-    return None if is_bad.any() else floats
+    if isinstance(series.dtype, np.dtype):
+        return plain_floats(series.to_numpy())
+    floats = plain_floats(np.asarray(series.dropna()))  # It may hold pd.NA.
+    return None if floats is None else with_gaps(floats, series.notna().to_numpy())
 
 
 def _as_cells(series: Any) -> Cells:

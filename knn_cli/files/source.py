@@ -52,7 +52,7 @@ class Source:
         # The decimal mark that plain numbers are parsed with, and that output is written with.
         self.mark = marks.given or marks.proven or "."
         self._read_ahead: deque[Batch] = deque()
-        self._n_rows_read = 0
+        self.n_rows_read = 0
         # Raised once the rows above it have been checked, so that a file's first fault is named.
         self._fault: KnnError | None = None
 
@@ -77,9 +77,9 @@ class Source:
 
     def count_rows(self, most: int) -> int:
         """How many rows the file has, or more than `most`. It reads ahead, and keeps those rows."""
-        while self._n_rows_read <= most and (batch := self._next_batch(0)) is not None:
+        while self.n_rows_read <= most and (batch := self._next_batch(0)) is not None:
             self._read_ahead.append(batch)
-        return self._n_rows_read
+        return self.n_rows_read
 
     def sample(self, name: str) -> Column:
         """A column's first cells."""
@@ -191,7 +191,7 @@ class Source:
             batch = None if self._fault else self.reader.next_batch(least_rows)
         except KnnError as error:
             batch, self._fault = None, error
-        self._n_rows_read += len(batch or ())
+        self.n_rows_read += len(batch or ())
         return batch
 
     def _as_declared(self, requests: Requests) -> Requests:

@@ -3,7 +3,7 @@
 import numpy as np
 import orjson
 
-from knn_cli.arrays import CACHE_CELLS, Floats, slices
+from knn_cli.arrays import CACHE_CELLS, Bools, Floats, slices
 from knn_cli.files.cells import Cells
 
 # Powers of ten up to 10²² are exact, so dividing by one gives the nearest float.
@@ -19,6 +19,22 @@ def as_float64(numbers: Floats) -> Floats:
         for part in slices(len(wide), CACHE_CELLS):
             wide[part] = _shortest(narrow[part])
     return wide.reshape(numbers.shape)
+
+
+def plain_floats(numbers: Floats) -> Floats | None:
+    """As float64; or None if one is infinite, or is a whole number that would lose digits."""
+    floats = as_float64(numbers)
+    is_bad = np.isinf(floats) if numbers.dtype.kind == "f" else np.abs(floats) >= 2**53
+    return None if is_bad.any() else floats
+
+
+def with_gaps(filled: Floats, is_filled: Bools) -> Floats:
+    """Numbers or vectors put in their places, with NaN in the others."""
+    if len(filled) == len(is_filled):
+        return filled
+    whole = np.full((len(is_filled), *filled.shape[1:]), np.nan)
+    whole[is_filled] = filled
+    return whole
 
 
 def _shortest(narrow: Floats) -> Floats:

@@ -39,7 +39,7 @@ class _Built:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.encoded: Encoded | None = None
-        self.n_scans = 0  # How often `near` has gone through the rows.
+        self.n_scans = 0  # How often `rows_near` has gone through the rows.
         self.index: Index[Any] | None = None
         self.voter: Voter | None = None
 
@@ -149,13 +149,22 @@ class Model:
             self.index.expect(n_queries, k or self.spec.k)
 
     def near(self, queries: Encoded) -> "Model":
-        """A model that answers these queries just as this one does.
-
-        For a few queries of a large model that has only just been opened, it holds only their
-        nearest rows. Those are found a strip at a time, so that the rows are never copied whole.
-        """
-        if not self._is_quicker_scanned(len(queries)):
+        """A model that answers these queries just as this one does, and may hold fewer rows."""
+        if (rows := self.rows_near(queries, self.spec.k)) is None:
             return self
+        target = self.dataset.target
+        sizes = None if target.labels is None else code_counts(target.values, len(target.labels))
+        return replace(self.of_rows(rows), class_sizes=sizes)
+
+    def of_rows(self, rows: Ints) -> "Model":
+        """Some of the rows, under the encodings of all."""
+        return Model(self.dataset.take(rows), self.spec, self.encoder, None, self.search)
+
+    def rows_near(self, queries: Encoded, k: int) -> Ints | None:
+        """For a few queries of a large model that has just been opened: rows that include their k
+        nearest. It goes a strip at a time, so that the rows are never copied whole."""
+        if not self._is_quicker_scanned(len(queries)):
+            return None
         self._built.n_scans += 1
         metric, geometry, table = metric_named(self.spec.metric), self.geometry, self.dataset.table
 
@@ -168,17 +177,14 @@ class Model:
                 replace(self.search, algorithm="auto"),
                 Copies.none(len(rows)),
             )
-            found: Ints = strip.start + index.nearest_pairs(queries.rows, self.spec.k)[1]
+            found: Ints = strip.start + index.nearest_pairs(queries.rows, k)[1]
             return found
 
         strips = slices(
             len(self), max(_CELLS_A_STRIP // max(len(geometry.weights), 1), _LEAST_STRIP)
         )
         with serial_blas(), using_cluster(None):  # Sending the rows would take longer.
-            rows = np.concatenate(run_all(nearest, strips))
-        target, dataset = self.dataset.target, self.dataset.take(unique_keys(rows)[0])
-        sizes = None if target.labels is None else code_counts(target.values, len(target.labels))
-        return Model(dataset, self.spec, self.encoder, None, self.search, class_sizes=sizes)
+            return unique_keys(np.concatenate(run_all(nearest, strips)))[0]
 
     def _is_quicker_scanned(self, n_queries: int) -> bool:
         is_fresh = self.given_rows is None and self._built.encoded is None

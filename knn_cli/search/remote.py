@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-import knn_cli
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.heap import keep_some_freed_memory
@@ -18,6 +17,7 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
 from knn_cli.search.searcher import Searcher
+from knn_cli.version import __version__
 from knn_cli.workers import Cluster, serial_blas, threads
 
 # A task takes about this long: far longer than Dask needs to pass it on, yet soon cancelled.
@@ -38,8 +38,8 @@ class WorkerSearch:
     def run(self, job: bytes) -> tuple[list[tuple[Ints, Neighbors]], float]:
         """Blocks of neighbours for at least one of the queries, and the seconds that they took."""
         version, queries, k, radius = pickle.loads(job)
-        if version != knn_cli.__version__:
-            raise KnnError(f"A worker has knn {knn_cli.__version__}, but this is knn {version}.")
+        if version != __version__:
+            raise KnnError(f"A worker has knn {__version__}, but this is knn {version}.")
         keep_some_freed_memory()
         with threads(1), serial_blas():  # Dask gives each task a thread.
             request = self.searcher.request(queries, k, radius, max(self.n_queries, len(queries)))
@@ -73,7 +73,7 @@ class RemoteSearch:
             if len(rest):
                 waiting.appendleft(rest)
             radii = None if radius is None else radius.take(asked)
-            return asked, (knn_cli.__version__, queries.take(asked), k, radii)
+            return asked, (__version__, queries.take(asked), k, radii)
 
         for asked, (blocks, seconds) in self._cluster.results(self._shared, next_job):
             done = np.concatenate([block for block, _ in blocks])

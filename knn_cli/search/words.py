@@ -77,6 +77,21 @@ class Words:
         return keys
 
 
+def unit_rows(
+    row: Ints, word: Ints, weight: Floats, n_rows: int, blank: int
+) -> tuple[Words, Floats]:
+    """Entries in (row, word) order as unit vectors, and their lengths before. An empty row gets the
+    `blank` word, which is the last."""
+    lengths, counts = (
+        np.sqrt(np.bincount(row, weight**2, n_rows)),
+        np.bincount(row, minlength=n_rows),
+    )
+    places = offsets_of(counts)[:-1][counts == 0]
+    word, weight = np.insert(word, places, blank), np.insert(weight / lengths.take(row), places, 1)
+    offsets = offsets_of(np.maximum(counts, 1))
+    return Words(offsets, word, weight, blank + 1, np.ones(n_rows)), lengths
+
+
 def cosine_distances(queries: Words, query: Ints, rows: Words, row: Ints) -> Floats:
     """1 − cos of each pair (queries[query[i]], rows[row[i]])."""
     # One long text may be in all of the pairs.

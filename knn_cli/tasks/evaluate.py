@@ -4,7 +4,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.resolve import resolve
-from knn_cli.dataset.training_file import load_training_file
+from knn_cli.dataset.training_file import open_training_file, read_with_target
 from knn_cli.files.cells import Cells
 from knn_cli.files.sink import Heading, RowsAsTyped, Sink
 from knn_cli.learn.cutoffs import Curve, CutoffScore, smaller_class
@@ -81,7 +81,8 @@ def cross_validate(
     search: Search,
     sink: Sink | None,
 ) -> Evaluation:
-    file = load_training_file(path, reading, options, validation, keep_rows=sink is not None)
+    with open_training_file(path, reading, options, validation) as source:
+        file = read_with_target(source, options, validation, keep_rows=sink is not None)
     if sink and file.as_typed:
         sink.expect(len(file.as_typed))
     (dataset, spec), as_typed = resolve(file), file.as_typed

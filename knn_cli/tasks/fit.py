@@ -1,7 +1,7 @@
 """Fitting a model on a file."""
 
 from knn_cli.dataset.resolve import resolve
-from knn_cli.dataset.training_file import load_training_file
+from knn_cli.dataset.training_file import open_training_file, read_with_target
 from knn_cli.model.model import Model
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.validation.choose_k import fit_choosing_k
@@ -16,5 +16,6 @@ def fit_file(
     keep_id: bool = False,
 ) -> tuple[Model, list[str]]:
     """The model, and notes. With `keep_id`, any identifier serves as the --id."""
-    file = load_training_file(path, reading, options, validation, keep_id=keep_id)
+    with open_training_file(path, reading, options, validation) as source:
+        file = read_with_target(source, options, validation, keep_id=keep_id)
     return fit_choosing_k(*resolve(file), search)

@@ -7,7 +7,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.pairing import Pairing
-from knn_cli.dataset.queries import TRAINING_ROWS_A_QUERY
+from knn_cli.dataset.queries import stream_to_sink
 from knn_cli.dataset.same import Same
 from knn_cli.dataset.training_file import id_like_columns, with_text
 from knn_cli.errors import counted
@@ -24,8 +24,6 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.finder import Finder, Listing, Wanted
 from knn_cli.search.points import Copies, Points
 from knn_cli.table import Table, folded
-
-_MOST_ROWS_A_BATCH = 1 << 17
 
 
 @plain_data
@@ -110,37 +108,30 @@ def join(
                 distance,
             ]
 
-        def nearest(batch: Batch, table: Table) -> tuple[object, int, Floats, EncodingNotes]:
+        def nearest(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
             rows, asked, groups, notes = reference.queries(table)
             found = reference.finder.find(rows, asked, groups, Wanted(1, radius))
-            return (
-                sink.format(Part(batch, columns(found, len(batch)))),
-                len(batch),
-                found.distance,
-                notes,
-            )
+            distances.append(found.distance)
+            return Part(batch, columns(found, len(batch))), notes
 
-        n_rows, distances, notes = 0, [np.empty(0)], EncodingNotes()
+        distances = [np.empty(0)]
         if is_one_to_one:
             table, batches = first.read(requests)
             rows, asked, groups, notes = reference.queries(table)
             found = one_to_one(reference.finder, rows, asked, groups, radius)
-            n_rows, distances = len(table), [found.distance]
-            for part in RowsAsTyped(first, batches).with_added(columns(found, n_rows)):
+            distances.append(found.distance)
+            for part in RowsAsTyped(first, batches).with_added(columns(found, len(table))):
                 sink.write(sink.format(part))
         else:
             if reference.groups is None:
                 reference.model.expect(first.reader.expected_rows or 0, 1)
-            least_rows = len(reference.model) // TRAINING_ROWS_A_QUERY
-            for formatted, count, own, more in first.stream(
-                requests, nearest, least_rows, _MOST_ROWS_A_BATCH, "Matching"
-            ):
-                sink.write(formatted)
-                n_rows += count
-                distances.append(own)
-                notes.add(more)
+            n_training, cells_a_row = len(reference.model), 8 + len(shown)
+            notes = stream_to_sink(
+                first, requests, nearest, sink, n_training, cells_a_row, "Matching"
+            )
     every = np.concatenate(distances)
-    summary = f"Matched {len(every):,} of {counted(n_rows, 'row')}.{_spread('Distances', every)}"
+    summary = f"Matched {len(every):,} of {counted(first.n_rows_read, 'row')}."
+    summary += _spread("Distances", every)
     if reference.model.spec.metric == "haversine":  # A far place is no sign of another unit.
         notes.ranges.clear()
     of_second = reference.model.encoded.notes.about(second.name)

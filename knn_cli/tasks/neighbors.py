@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -150,6 +151,10 @@ def neighbors_within(reference: ReferenceRows, sink: Sink, chosen: Ints | None =
     return unusable.about(named.source, _NO_NEIGHBORS) + lister.notes
 
 
+def _finder_of(model: Model, groups: Ints | None) -> Finder:
+    return Finder(model.index, model.encoded.rows, groups)
+
+
 class _Lister:
     def __init__(
         self, reference: ReferenceRows, source: Source | None, sink: Sink, n_queries: int
@@ -159,12 +164,14 @@ class _Lister:
         self.k = reference.k or listing.most_within(model, radius or 0) + 1
         columns = list(reference.same.columns.values())
         self._same = Same(columns, model.schema.case_sensitive) if columns else None
-        groups = self._same.groups if self._same else None
-        self._finder = Finder(model.index, model.encoded.rows, groups)
         own = "query", "rank", listing.neighbor_heading(model), "distance"
         sink.begin(Heading.listing(source, own, list(reference.shown.columns)))
         model.expect(n_queries, self.k)
         self._n_without_neighbors: list[int] = []  # One for each batch, since threads add to it.
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return _finder_of(self._reference.model, self._same.groups if self._same else None)
 
     def part(self, table: Table, id_column: str | None, queries: Encoded, own: Ints | None) -> Part:
         model, shown = self._reference.model, self._reference.shown.columns.values()
@@ -173,7 +180,14 @@ class _Lister:
             groups = self._same.groups.take(own)
         elif self._same:
             groups = self._same.groups_of([table[name] for name in self._reference.same.columns])
-        found = self._finder.find(queries.rows, np.flatnonzero(queries.usable), groups, wanted, own)
+        asked, near = np.flatnonzero(queries.usable), None
+        if wanted.k is not None and groups is None and own is None:
+            near = model.rows_near(queries, wanted.k)
+        if near is None:
+            found = self._finder.find(queries.rows, asked, groups, wanted, own)
+        else:
+            found = _finder_of(model.of_rows(near), None).find(queries.rows, asked, None, wanted)
+            found = replace(found, row=near.take(found.row))
         rank = found.rank
         self._n_without_neighbors.append(int(queries.usable.sum() - (rank == 1).sum()))
         columns = [

@@ -7,14 +7,18 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Bools, Ints
 from knn_cli.dataset.derived import TIME, about_time, derived, time_column
 from knn_cli.dataset.groups import about_repeats, group_codes, repeats_among
-from knn_cli.dataset.naming import columns_named_by, hints_from, with_real_columns, with_real_names
+from knn_cli.dataset.naming import with_real_columns, with_real_names
 from knn_cli.dataset.target import target_request, task_of
-from knn_cli.dataset.training_file import id_like_columns, with_measures, with_numeric
+from knn_cli.dataset.training_file import (
+    id_like_columns,
+    open_training_file,
+    with_measures,
+    with_numeric,
+)
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE, counts_rows
 from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.formats import open_source
 from knn_cli.files.reader import with_rows
 from knn_cli.files.sink import Heading, Part, Sink
 from knn_cli.files.source import Source
@@ -42,7 +46,7 @@ def split(
     sinks: tuple[Sink, Sink],
 ) -> Split:
     """The training rows go to the first sink, and the test rows to the second."""
-    with open_source(path, reading, hints_from(options, *columns_named_by(validation))) as source:
+    with open_training_file(path, reading, options, validation) as source:
         options = with_real_names(options, source.names)
         validation = with_real_columns(validation, None, source.names)
         table, batches = source.read(_requests(source, options, validation))

@@ -8,7 +8,7 @@ from itertools import product
 from knn_cli import progress
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.resolve import options_for, resolve
-from knn_cli.dataset.training_file import TrainingFile, load_training_file
+from knn_cli.dataset.training_file import TrainingFile, open_training_file, read_with_target
 from knn_cli.dataset.unused_options import unused_options
 from knn_cli.errors import KnnError, UsageError, quoted
 from knn_cli.learn.cutoffs import CutoffScore
@@ -68,7 +68,8 @@ def tune(
 ) -> Tuning:
     if sweep.k_min > sweep.k_max:
         raise UsageError(f"--k-min {sweep.k_min} is above --k-max {sweep.k_max}.")
-    file = load_training_file(path, reading, options, validation, partial(crossed, sweep=sweep))
+    with open_training_file(path, reading, options, validation) as source:
+        file = read_with_target(source, options, validation, partial(crossed, sweep=sweep))
     variants = list(dict.fromkeys(map(_without_unused, crossed(file.options, sweep))))
     tests: dict[tuple[object, ...], TestRows] = {}
     swept: dict[Options, Swept] = {}

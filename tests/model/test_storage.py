@@ -96,16 +96,18 @@ def test_a_model_predicts_as_its_training_file_does(knn, flags):
     "fitting",
     ["-t survived -k 4", "-t pclass --class-weight balanced --features sex,parch", "-t fare --metric hamming", "-t age --local-linear", "-t sex --features name,fare --metric cosine"],
 )  # fmt: skip
-@pytest.mark.parametrize("flags", ["", "--explain", "--interval 0.8"])
-def test_a_few_queries_of_a_large_model_change_no_byte(knn, monkeypatch, fitting, flags):
+@pytest.mark.parametrize(
+    "command", ["predict", "predict --explain", "predict --interval 0.8", "neighbors -k 3"]
+)
+def test_a_few_queries_of_a_large_model_change_no_byte(knn, monkeypatch, fitting, command):
     knn(f"fit titanic.csv -o m.knn {fitting}")
     write("q.csv", "".join(Path("titanic.csv").read_text().splitlines(True)[:1310:40]))
-    expected = knn(f"predict q.csv -m m.knn {flags}").data
+    expected = knn(f"{command} q.csv -m m.knn").data
     for name, value in ("_LEAST_SCANNED_ROWS", 1), ("_CELLS_A_STRIP", 1), ("_LEAST_STRIP", 100):
         monkeypatch.setattr(models, name, value)
-    if "interval" not in flags:  # The whole model must then never be searched.
+    if "interval" not in command:  # The whole model must then never be searched.
         monkeypatch.setattr(Index, "expect", None)
-    assert knn(f"predict q.csv -m m.knn {flags}").data == expected
+    assert knn(f"{command} q.csv -m m.knn").data == expected
 
 
 def test_a_mapped_file_is_checked_too(knn):

@@ -64,7 +64,8 @@ def neighbors(
             k = options.k if "k" in call.typed else None
             if isinstance(k, str):
                 raise UsageError("With --model, -k must be a number.")
-            reference = task.rows_of_model(load_model(source.model, search), show, same, k, radius)
+            model = load_model(source.model, search, is_mapped=True)
+            reference = task.rows_of_model(model, show, same, k, radius)
         else:
             drop = drop_options_needing_target if options.target is None else drop_unused_options
             options = drop(call, options)

@@ -11,8 +11,8 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints, by_load, changes, offsets_of, runs
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
+from knn_cli.features.tfidf import idf_of, words_of_rows
 from knn_cli.plain_data import plain_data
-from knn_cli.search.words import Words
 from knn_cli.table import Table
 
 _LETTERS_AT_ONCE = 1 << 19
@@ -38,7 +38,7 @@ class Trigrams(Encoding):
         cell, key, _ = _counted(table[name].values)
         keys, place = np.unique(key, return_inverse=True)
         n_rows_with = np.bincount(place, table[name].counts.take(cell), len(keys) + 1)
-        return cls(keys.tolist(), (np.log((1 + len(table)) / (1 + n_rows_with)) + 1).tolist())
+        return cls(keys.tolist(), idf_of(table[name], n_rows_with).tolist())
 
     def transform(
         self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
@@ -46,22 +46,16 @@ class Trigrams(Encoding):
         """Trigrams that training did not have still count in a text's length, as one more word."""
         (keys, idf), column = self._arrays, table[name]
         cell, key, count = _counted(column.values)
-        n_cells, unknown = len(column.values) + 1, len(self.keys)  # The last cell stands for a gap.
-        word = keys.searchsorted(key)
+        word, unknown = keys.searchsorted(key), len(self.keys)
         word[keys.take(word) != key] = unknown
-        squares = (count * idf.take(word)) ** 2
-        is_known = word < unknown
-        totals = np.bincount(cell, squares, n_cells)
-        rest = np.bincount(cell, squares * ~is_known, n_cells)
-        extra = np.flatnonzero((rest > 0) | (totals == 0))
-        ends = offsets_of(np.bincount(cell[is_known], minlength=n_cells))[1:].take(extra)
-        is_empty = totals.take(extra) == 0
-        cell = np.insert(cell[is_known], ends, extra)
-        word = np.insert(word[is_known], ends, unknown + is_empty).astype(np.int32)
-        squares = np.insert(squares[is_known], ends, np.where(is_empty, 1, rest.take(extra)))
-        weight = np.sqrt(squares / np.where(totals, totals, 1).take(cell))
-        cells = Words(offsets_of(np.bincount(cell)), word, weight, unknown + 2, np.ones(n_cells))
-        return EncodedColumn(words=cells.take(column.text_codes.astype(np.intp) % n_cells))
+        weight, is_known = count * idf.take(word), word < unknown
+        rest = np.sqrt(np.bincount(cell, weight**2 * ~is_known))
+        with_rest = np.flatnonzero(rest)
+        cell, word, weight = cell[is_known], word[is_known].astype(np.int32), weight[is_known]
+        ends = cell.searchsorted(with_rest, "right")
+        cell, word = np.insert(cell, ends, with_rest), np.insert(word, ends, unknown)
+        weight = np.insert(weight, ends, rest.take(with_rest))
+        return EncodedColumn(words=words_of_rows(column, cell, word, weight, blank=unknown + 1))
 
     @cached_property
     def _arrays(self) -> tuple[Ints, Floats]:

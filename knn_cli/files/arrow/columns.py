@@ -14,7 +14,7 @@ from pyarrow import types
 
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.files.cells import Cells
-from knn_cli.files.stored_numbers import as_float64, number_cells
+from knn_cli.files.stored_numbers import number_cells, plain_floats, with_gaps
 
 _MIDNIGHT = " 00:00:00"
 
@@ -43,13 +43,10 @@ def as_floats(column: Any) -> Floats | None:
     kind = column.type
     if not (types.is_integer(kind) or types.is_floating(kind)):
         return None
-    if column.null_count:
-        floats = np.full(len(column), np.nan)
-        floats[_is_filled(column)] = as_float64(np.from_dlpack(column.drop_null()))
-    else:
-        floats = as_float64(np.from_dlpack(column))
-    is_bad = np.abs(floats) >= 2**53 if types.is_integer(kind) else np.isinf(floats)
-    return None if is_bad.any() else floats
+    floats = plain_floats(np.from_dlpack(column.drop_null()))
+    return (
+        floats if floats is None or not column.null_count else with_gaps(floats, _is_filled(column))
+    )
 
 
 def as_vectors(column: Any, length: int) -> Floats | None:
@@ -62,11 +59,7 @@ def as_vectors(column: Any, length: int) -> Floats | None:
         return None
     if (np.from_dlpack(pc.list_value_length(filled)) != length).any():
         return None
-    if not column.null_count:
-        return numbers.reshape(-1, length)
-    vectors = np.full((len(column), length), np.nan)
-    vectors[_is_filled(column)] = numbers.reshape(-1, length)
-    return vectors
+    return with_gaps(numbers.reshape(-1, length), _is_filled(column))
 
 
 def as_cells(column: Any, holds_days: bool) -> Cells:
