@@ -60,6 +60,18 @@ def code_counts(codes: Ints, n_codes: int) -> Ints:
     return counts[1:]
 
 
+def by_value(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each of a few distinct, non-negative keys in order, with the positions that hold it."""
+    for key in np.flatnonzero(np.bincount(keys)).tolist():
+        yield key, np.flatnonzero(keys == key)
+
+
+def row_keys(flags: Bools) -> NDArray[np.void]:
+    """One value for each row of a boolean matrix, equal for equal rows, for `np.unique`."""
+    packed = np.packbits(flags, axis=1)
+    return packed.view(f"V{packed.shape[1]}").ravel()
+
+
 def changes(values: Ints) -> Bools:
     """True wherever a value differs from the one before it."""
     changed = np.ones(len(values), bool)

@@ -1,7 +1,7 @@
 """The failures that users can mend, and the wording that messages share."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MOST_LISTED = 20
 _LONGEST_QUOTED = 60
@@ -55,10 +55,13 @@ def quoted(text: str) -> str:
     return f"'{text}'" if len(text) <= _LONGEST_QUOTED else f"'{text[:_LONGEST_QUOTED]}…'"
 
 
+def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return separator.join(items[:most]) + rest
+
+
 def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:
-    every = [quoted(name) for name in names]
-    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
-    return ", ".join(every[:most]) + rest
+    return first_few([quoted(name) for name in names], most)
 
 
 def counted(count: int, noun: str) -> str:

@@ -22,7 +22,7 @@ MISSING = -1
 # Sources that are not files.
 TYPED_ROWS = "--row"
 FRAME = "the data frame"
-_NAMES_WITHOUT_LINES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".feather")
+_NAMES_WITHOUT_LINES = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".feather")
 
 DateOrder = Literal["", "day_first", "month_first"]
 

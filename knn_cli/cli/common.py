@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 FOR_PREDICTING = ("class_weight", "cutoff", "local_linear", "thorough", "kriging", "log_target")
 
 
-def data_argument(help: str = "A CSV file, or - for standard input.", required: bool = True) -> Any:
+def data_argument(
+    help: str = "A CSV, Excel or Parquet file, or - for standard input.", required: bool = True
+) -> Any:
     return flag(None, help, "DATA", positional=True, required=required)
 
 
@@ -42,7 +44,7 @@ class ModelSource:
 
 @dataclass(frozen=True)
 class QueryRows:
-    data: str | None = data_argument("A CSV file of rows, or - for standard input.", required=False)
+    data: str | None = data_argument("A file of rows, or - for standard input.", required=False)
     row: tuple[str, ...] = flag(
         (), "A row typed in place of DATA. Can be repeated.", "A=1,B=2", many="repeated"
     )

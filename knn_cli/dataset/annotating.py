@@ -19,9 +19,8 @@ class FileToAnnotate:
     source: Source
     batches: list[Batch]
     table: Table  # Every row of the file, under the dataset's column names.
-    own_names: dict[
-        str, str
-    ]  # What the file calls each feature, or the date that it is a cycle of.
+    # What the file calls each feature, or the date that it is a cycle of.
+    own_names: dict[str, str]
     is_training_file: bool
     notes: list[str]
 
@@ -34,16 +33,10 @@ def read_for_annotating(
     dataset, spec = resolve(file)
     if train is None:
         same = {name: dataset.schema.source_of(name) for name in dataset.schema.features}
-        return (
-            FileToAnnotate(source, batches, file.table, same, True, [*dataset.notes]),
-            dataset,
-            spec,
-        )
+        own = FileToAnnotate(source, batches, file.table, same, True, [*dataset.notes])
+        return own, dataset, spec
     with open_queries(dataset, path, reading) as queries:
         table, batches = queries.read()
     notes = [*dataset.notes, *queries.notes]
-    return (
-        FileToAnnotate(queries.source, batches, table, queries.own_names, False, notes),
-        dataset,
-        spec,
-    )
+    other = FileToAnnotate(queries.source, batches, table, queries.own_names, False, notes)
+    return other, dataset, spec

@@ -14,7 +14,7 @@ from knn_cli.errors import KnnError, counted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
 from knn_cli.features.scaling import check_size
-from knn_cli.learn.sampling import shuffled
+from knn_cli.learn.sampling import content_order, permutation
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Table
 
@@ -66,8 +66,12 @@ class Dataset:
 
     def shuffled(self, seed: int) -> Ints:
         """The rows in a seeded order that their order in the file does not affect."""
+        return self._content_order.take(permutation(len(self), seed))
+
+    @cached_property
+    def _content_order(self) -> Ints:
         features = (self.table[name].content() for name in self.schema.features)
-        return shuffled([*features, self.target.values], seed)
+        return content_order([*features, self.target.values])
 
     @property
     def times(self) -> Floats | None:

@@ -76,10 +76,10 @@ def _features_named(
     """Columns, and cycles of dates."""
     found: list[str] = []
     for each in wanted:
-        if columns := names.matching(each, skipped) or list(
-            filter(None, [cycle_named(each, names)])
-        ):
+        if columns := names.matching(each, skipped):
             found += columns
+        elif cycle := cycle_named(each, names):
+            found.append(cycle)
         elif names.named(each.rpartition(".")[0]):
             raise KnnError(f"{names.not_found(each, flag)} A date's cycles are {listed(CYCLES)}.")
         else:

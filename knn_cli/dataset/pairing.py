@@ -102,9 +102,8 @@ class Pairing:
         table = table.take(np.flatnonzero(usable_rows(table, features)))
         if not len(table):
             raise KnnError(f"{table.source}: no row has anything to be compared by.")
-        if (
-            self._first is self._second
-        ):  # A gap is filled with the median, but is no duplicate of it.
+        # A gap is filled with the median, but is no duplicate of it.
+        if self._first is self._second:
             gaps = _gaps_as_categories(table.only(self._features))
             table = replace(table, columns=table.columns | gaps)
             features |= dict.fromkeys(gaps, encodings["category"])

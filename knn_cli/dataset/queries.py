@@ -109,11 +109,9 @@ class Queries:
 
     def _numeric_columns(self, schema: Schema, own_names: dict[str, str]) -> list[str]:
         """Let odd cells be gaps where they were in training, and where --numeric now asks."""
-        names, wanted, earlier = (
-            self.source.names,
-            self.source.reading.numeric,
-            schema.layout.numeric,
-        )
+        names = self.source.names
+        wanted = self.source.reading.numeric
+        earlier = schema.layout.numeric
         if earlier:  # The flag may have been meant for the training file's columns and positions.
             asked = [own for each in wanted if not each.isdecimal() for own in names.matching(each)]
         else:
@@ -155,10 +153,8 @@ def stream_to_sink(
         part, notes = work(batch, table)
         return sink.format(part), notes
 
-    least_rows, most_rows = (
-        n_training // _TRAINING_ROWS_A_QUERY,
-        max(_OUTPUT_CELLS // cells_a_row, 64),
-    )
+    least_rows = n_training // _TRAINING_ROWS_A_QUERY
+    most_rows = max(_OUTPUT_CELLS // cells_a_row, 64)
     total = EncodingNotes()
     for part, notes in source.stream(requests, formatted, least_rows, most_rows, label):
         sink.write(part)

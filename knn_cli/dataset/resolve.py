@@ -12,7 +12,7 @@ from knn_cli.dataset.groups import group_codes
 from knn_cli.dataset.roles import Roles, assign_roles, how_to_use, numeric_features
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import TrainingFile
-from knn_cli.errors import KnnError, UsageError, listed, quoted
+from knn_cli.errors import KnnError, UsageError, first_few, listed, quoted
 from knn_cli.options import DEFAULT_K, KRIGING_K, Options
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
@@ -162,7 +162,5 @@ def _about_left_out(roles: Roles, by_thorough: Collection[str]) -> list[str]:
     unasked = [f"{quoted(name)} ({why})" for name, why in roles.left_out.items() if name in judged]
     if not unasked:
         return []
-    more = f" and {len(unasked) - _MOST_NAMED:,} more" if len(unasked) > _MOST_NAMED else ""
-    named = ", ".join(unasked[:_MOST_NAMED])
-    advice = how_to_use(roles.kinds, roles.features)
-    return [f"Left out {named}{more}; --features chooses the columns.{advice}"]
+    named, advice = first_few(unasked, _MOST_NAMED), how_to_use(roles.kinds, roles.features)
+    return [f"Left out {named}; --features chooses the columns.{advice}"]

@@ -43,7 +43,7 @@ class Scatter:
     notes: list[str]
 
 
-def class_counts(column: Column, case_sensitive: bool) -> dict[str, int]:
+def rows_by_label(column: Column, case_sensitive: bool) -> dict[str, int]:
     labels = Categories.of(column, case_sensitive)
     codes = labels.codes(column)
     return dict(zip(labels.values, np.bincount(codes[codes >= 0]).tolist()))
@@ -55,7 +55,7 @@ def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) ->
     used, extremes, counts = column.name in roles.features, None, {}
     distinct = column.n_distinct
     if kind == "category" and column.codes is not None:
-        counts = class_counts(column, options.case_sensitive)
+        counts = rows_by_label(column, options.case_sensitive)
         distinct = len(counts)
     elif column.numbers is not None and kind in ("number", "cycle", "id"):
         extremes = column.extremes
@@ -63,10 +63,8 @@ def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) ->
         places = np.argsort(-column.counts, kind="stable")[:_COMMONEST].tolist()
         counts = {column.values[place]: int(column.counts[place]) for place in places}
     commonest = dict(sorted(counts.items(), key=lambda pair: -pair[1])[:_COMMONEST])
-    missing, reason = (
-        int(column.missing.sum()),
-        None if used else roles.left_out.get(column.name, kind),
-    )
+    missing = int(column.missing.sum())
+    reason = None if used else roles.left_out.get(column.name, kind)
     unit, length = column.style.unit or None, column.style.length or None
     return ColumnSummary(
         column.name, kind, missing, distinct, used, reason, extremes, commonest, unit, length

@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from knn_cli.display.messages import in_ascii, is_limited_terminal, visible, wants_color
+from knn_cli.errors import first_few
 
 # A table lists at most this many rows of something that JSON gives in full.
 MOST_ROWS = 60
@@ -161,6 +162,4 @@ def bar(part: float, width: int, style: str = "cyan") -> Text:
 
 
 def names(every: Iterable[str], most: int = 30) -> str:
-    listed = list(every)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(shortened(name, 40) for name in listed[:most]) + more
+    return first_few([shortened(name, 40) for name in every], most)

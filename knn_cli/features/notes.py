@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from knn_cli.errors import count_in, counted, quoted
+from knn_cli.errors import count_in, counted, first_few, quoted
 from knn_cli.table import Column
 
 _MOST_COLUMNS = 6
@@ -102,6 +102,4 @@ class EncodingNotes:
 
 
 def _by_column(counts: Counter[str]) -> str:
-    every = (+counts).most_common()
-    rest = f", and {len(every) - _MOST_COLUMNS:,} more" if len(every) > _MOST_COLUMNS else ""
-    return ", ".join(count_in(name, count) for name, count in every[:_MOST_COLUMNS]) + rest
+    return first_few([count_in(*pair) for pair in (+counts).most_common()], _MOST_COLUMNS)

@@ -1,13 +1,12 @@
 """Text as TF-IDF vectors, as scikit-learn's TfidfVectorizer defines them by default."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, by_load, changes
+from knn_cli.files.cells import numbering
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words, unit_rows
 from knn_cli.table import Column
@@ -38,7 +37,7 @@ def _counts(column: Column) -> _Counts:
 
 def _counted(texts: Sequence[str]) -> _Counts:
     """A few texts at a time, since a word takes sixty bytes while it is a Python string."""
-    numbers: dict[str, int] = defaultdict(count().__next__)
+    numbers = numbering()
     separator = numbers["\0"]
     tokens = []
     for part in by_load(np.fromiter(map(len, texts), np.intp, len(texts)), _LETTERS_AT_ONCE):
@@ -50,11 +49,18 @@ def _counted(texts: Sequence[str]) -> _Counts:
     parts = [np.empty((3, 0), np.int32)]
     for part, number in tokens:
         cell = part.start + (number == separator).cumsum()
-        keys = np.sort((cell * len(words) + place.take(number))[number != separator])
-        starts = np.flatnonzero(changes(keys))
-        cell, word = np.divmod(keys.take(starts), len(words))
-        parts.append(np.array([cell, word, np.diff(starts, append=len(keys))], np.int32))
+        is_word = number != separator
+        counts = counted_pairs(cell[is_word], place.take(number[is_word]), len(words))
+        parts.append(np.array(counts, np.int32))
     return _Counts(words, *np.concatenate(parts, axis=1))
+
+
+def counted_pairs(cell: Ints, word: Ints, n_words: int) -> tuple[Ints, Ints, Ints]:
+    """(cell, word, how often) of each distinct pair, in order."""
+    keys = np.sort(cell * n_words + word)
+    starts = np.flatnonzero(changes(keys))
+    cell, word = np.divmod(keys.take(starts), max(n_words, 1))
+    return cell, word, np.diff(starts, append=len(keys))
 
 
 def fit_words(column: Column) -> tuple[list[str], Floats]:

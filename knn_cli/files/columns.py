@@ -160,9 +160,7 @@ class Interpreter:
 
     def _filled_among_numbers(self, column: Column) -> tuple[Ints, list[str]]:
         """The places of the values that are not a way of writing "missing", and those values."""
-        filled = [
-            v[-1].isdigit() or not self.missing_tokens.among_numbers(v) for v in column.values
-        ]
+        filled = self.missing_tokens.are_filled(column.values)
         return np.flatnonzero(filled), list(compress(column.values, filled))
 
     def _as_numbers(self, column: Column, request: ColumnRequest, lines: Ints) -> Column:

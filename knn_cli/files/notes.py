@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from knn_cli.arrays import Ints
-from knn_cli.errors import counted, listed, quoted
+from knn_cli.errors import counted, first_few, listed, quoted
 from knn_cli.table import Column
 
 _MOST_NAMED = 8
@@ -38,9 +38,8 @@ class ReadingNotes:
         ]
         if self.units:
             examples = [f"{quoted(name)} ({cell})" for name, cell in self.units.items()]
-            notes.append(
-                f"{source}: read {_some(examples)} as numbers; --categorical keeps the text."
-            )
+            named = first_few(examples, _MOST_NAMED)
+            notes.append(f"{source}: read {named} as numbers; --categorical keeps the text.")
         if self.footnoted:
             notes.append(f"{source}: read past a footnote's mark in {_counted(self.footnoted)}.")
         if self.odd:
@@ -49,16 +48,9 @@ class ReadingNotes:
 
 
 def _counted(found: _Found) -> str:
-    return _some(
-        [
-            f"{counted(sum(count for _, _, count in batches), 'cell')} of {quoted(name)}, such as "
-            f"{quoted(min(batches)[1])}"
-            for name, batches in sorted(found.items())
-        ],
-        "; ",
-    )
-
-
-def _some(items: list[str], separator: str = ", ") -> str:
-    more = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
-    return separator.join(items[:_MOST_NAMED]) + more
+    by_column = [
+        f"{counted(sum(count for _, _, count in batches), 'cell')} of {quoted(name)}, such as "
+        f"{quoted(min(batches)[1])}"
+        for name, batches in sorted(found.items())
+    ]
+    return first_few(by_column, _MOST_NAMED, "; ")

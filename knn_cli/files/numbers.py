@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -69,9 +70,13 @@ class MissingTokens:
             not self.reading.no_default_na and _NUMBER_GAP.fullmatch(cell) is not None
         )
 
-    def filled(self, cells: Iterable[str]) -> list[str]:
-        """The cells that would not mean missing among numbers, without their outer spaces."""
-        return [c.strip() for c in cells if c[-1:].isdigit() or not self.among_numbers(c)]
+    def are_filled(self, cells: Iterable[str]) -> list[bool]:
+        """Among numbers. A code such as -999 counts as filled until it has been read."""
+        return [cell[-1:].isdigit() or not self.among_numbers(cell) for cell in cells]
+
+    def filled(self, cells: Collection[str]) -> list[str]:
+        """Those cells, without their outer spaces."""
+        return list(map(str.strip, compress(cells, self.are_filled(cells))))
 
 
 def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:

@@ -11,7 +11,7 @@ from knn_cli.plain_data import plain_data
 
 # Columns by their position from 0.
 Parsed = dict[int, Floats | Cells]
-Kind = Literal["number", "text"]
+DeclaredKind = Literal["number", "text"]
 Description = dict[str, str | int | bool | None]
 
 
@@ -93,7 +93,7 @@ class Reader(ABC):
     unnamed: Collection[str] = ()  # Columns whose header is empty, such as R's row names.
     stored_as_numbers: Collection[int] = ()  # Columns that the format does not hold as text.
     stored_as_text: Collection[int] = ()  # Those that it marks as text, to be written as text.
-    declared: Mapping[int, Kind] = {}  # What it says that columns are, whatever their cells.
+    declared: Mapping[int, DeclaredKind] = {}  # What it says columns are, whatever their cells.
     assumes_point = True  # Whether 1.200 is taken for a decimal number where nothing shows more.
     may_hold_totals = True
     has_ended = False  # Whether it is known that there is no further batch.

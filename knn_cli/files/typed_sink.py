@@ -9,6 +9,7 @@ import re
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ from knn_cli.files.stored_numbers import number_cells
 from knn_cli.options import Reading
 from knn_cli.plain_data import plain_data
 
+MICROSECONDS_A_DAY = 86_400_000_000
 # A "stored" column keeps the type that the input gave it.
 CellType = Literal["empty", "whole", "number", "boolean", "date", "datetime", "text", "stored"]
 
@@ -114,9 +116,8 @@ class TypedSink(Sink):
         )
         if is_text:
             return TypedColumn("text", None, cells)
-        missing = self._missing_tokens.among_numbers
-        is_filled = [value[-1:].isdigit() or not missing(value) for value in cells.values]
-        filled = [value.strip() for value, kept in zip(cells.values, is_filled) if kept]
+        is_filled = self._missing_tokens.are_filled(cells.values)
+        filled = list(map(str.strip, compress(cells.values, is_filled)))
         if not filled:
             return TypedColumn("empty", None, cells)
         kind, found = self._values_of(filled)

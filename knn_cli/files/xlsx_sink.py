@@ -12,12 +12,12 @@ from xlsxwriter.exceptions import FileCreateError
 
 from knn_cli.errors import KnnError, quoted
 from knn_cli.files.sink import Heading
-from knn_cli.files.typed_sink import CellType, TypedColumn, TypedSink
+from knn_cli.files.typed_sink import MICROSECONDS_A_DAY, CellType, TypedColumn, TypedSink
 
 _MOST_COLUMNS, _MOST_CHARACTERS = 16_384, 32_767
 _DATE_FORMATS = {"date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss"}
 # A spreadsheet counts days, and calls 1 January 1970 this.
-_DAYS_AT_1970, _MICROSECONDS_A_DAY = 25_569, 86_400e6
+_DAYS_AT_1970 = 25_569
 
 
 class XlsxSink(TypedSink):
@@ -74,7 +74,7 @@ class XlsxSink(TypedSink):
             return list(cells.each(lambda text: text or None))
         numbers = column.numbers(n_rows)
         if self.types[place] in _DATE_FORMATS:
-            numbers = numbers / _MICROSECONDS_A_DAY + _DAYS_AT_1970
+            numbers = numbers / MICROSECONDS_A_DAY + _DAYS_AT_1970
         values = numbers.astype(object)
         values[~np.isfinite(numbers)] = None
         return list(values)

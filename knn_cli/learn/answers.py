@@ -14,6 +14,7 @@ from knn_cli.plain_data import plain_data
 # How much is kept: the answer alone; its confidence too; what scores need of the shares; every
 # class's share; or all that an interval needs.
 Detail = Literal["answer", "confidence", "ranking", "shares", "spread"]
+_NOT_BY_QUERY = ("share_counts", "tally", "class_distance")
 
 
 @plain_data
@@ -67,7 +68,10 @@ class Answers:
         return parts
 
     def _arrays(self) -> dict[str, Any]:
-        every = ((field.name, getattr(self, field.name)) for field in fields(self)[:-3])
+        """Those with one value a query."""
+        every = (
+            (f.name, getattr(self, f.name)) for f in fields(self) if f.name not in _NOT_BY_QUERY
+        )
         return {name: array for name, array in every if array is not None}
 
     @classmethod

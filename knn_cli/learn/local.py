@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, slices
+from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, by_value, slices
 from knn_cli.learn.votes import NeighborVotes
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
@@ -43,11 +43,9 @@ def tilted(votes: NeighborVotes, queries: Floats, rows: Floats, classes: bool) -
     counts = np.diff(voters.offsets)
     factor = np.ones(len(weight))
     # Queries with equally many voters go together, so that no padding can change a rounding.
-    for count in np.flatnonzero(np.bincount(counts)).tolist():
-        alike = np.flatnonzero(counts == count)
-        for part in slices(
-            len(alike), 4 * CACHE_CELLS // (n_dimensions * max(count, n_dimensions))
-        ):
+    for count, alike in by_value(counts):
+        cells_a_query = n_dimensions * max(count, n_dimensions)
+        for part in slices(len(alike), 4 * CACHE_CELLS // cells_a_query):
             entry = voters.offsets.take(alike[part])[:, None] + np.arange(count)  # (n, count)
             offsets = rows.take(voters.row.take(entry), axis=0)  # (n, count, n_dimensions)
             offsets -= queries.take(alike[part], axis=0)[:, None]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Floats, Ints, runs
+from knn_cli.arrays import TOLERANCE, Floats, Ints, by_value, runs
 from knn_cli.learn.votes import ClassTarget, LeftOutRows, NeighborVotes, VoteRule
 from knn_cli.search.neighbors import Neighbors
 
@@ -81,8 +81,7 @@ def _running_sums(values: Floats, offsets: Ints) -> Floats:
     lengths = np.diff(offsets)
     sums = np.zeros((len(values), values.shape[1] + len(lengths)))
     size_class = np.log2(lengths).astype(int)  # Lists of like length are padded to one.
-    for size in np.flatnonzero(np.bincount(size_class)).tolist():
-        queries = np.flatnonzero(size_class == size)
+    for _, queries in by_value(size_class):
         starts, counts = offsets.take(queries), lengths.take(queries)
         padded = values.take(starts[:, None] + np.arange(counts.max()), axis=1, mode="clip")
         run, entry = runs(starts, counts)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, by_load, unique_keys
+from knn_cli.arrays import Bools, Floats, Ints, by_load, by_value, unique_keys
 from knn_cli.learn import local
 from knn_cli.learn.answers import Answers, Detail, of_true_classes, ranked
 from knn_cli.learn.running import RunningVotes
@@ -93,10 +93,8 @@ class Voter:
         if self.index.copies.any:
             copies = _equal_in(left_out.row, left_out.target, left_out.count)
             left_out = left_out.take(copies.first)
-        voters_and_rules, queries = (
-            [(self, rule) for rule in rules],
-            self.index.distinct.take(left_out.row),
-        )
+        voters_and_rules = [(self, rule) for rule in rules]
+        queries = self.index.distinct.take(left_out.row)
         truth = left_out.target if self._uses_truth(detail) else None
         return self._answer(
             queries, copies, voters_and_rules, detail, truth, left_out, also_with_itself
@@ -286,7 +284,5 @@ def _by_rows_left_out(left_out: LeftOutRows | None, n_queries: int) -> Iterator[
     if left_out is None or left_out.count.max() == 1:
         yield np.arange(n_queries), 0 if left_out is None else 1
         return
-    size_class = np.log2(left_out.count).astype(int)
-    for size in np.flatnonzero(np.bincount(size_class)).tolist():
-        chosen = np.flatnonzero(size_class == size)
+    for _, chosen in by_value(np.log2(left_out.count).astype(int)):
         yield chosen, int(left_out.count.take(chosen).max())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Floats, Ints, changes, offsets_of, runs, sum_by
+from knn_cli.arrays import TOLERANCE, Floats, Ints, by_value, changes, offsets_of, runs, sum_by
 from knn_cli.errors import KnnError
 from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
@@ -100,8 +100,8 @@ def weigh_by(function: Callable[[Floats], Any]) -> Callable[[Neighbors], Floats]
         counts, starts = voters.total(copies).astype(int), offsets_of(copies)
         distances = voters.distance.repeat(copies)
         weights = np.empty(len(distances))
-        for count in np.flatnonzero(np.bincount(counts)).tolist():
-            places = starts.take(voters.offsets[:-1][counts == count])[:, None] + np.arange(count)
+        for count, alike in by_value(counts):
+            places = starts.take(voters.offsets.take(alike))[:, None] + np.arange(count)
             weights[places] = function(distances.take(places))
         weights = np.add.reduceat(weights, starts[:-1]) / copies
         infinite = weights == np.inf  # As 1 / 0 gives: such rows alone vote.

@@ -14,7 +14,7 @@ from knn_cli.learn.adam import Adam
 from knn_cli.learn.sampling import hashes_of, permutation, shuffled
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import Geometry
-from knn_cli.search.points import Points
+from knn_cli.search.points import Copies, Points
 from knn_cli.search.word_screen import WordScreen
 from knn_cli.search.words import Words
 from knn_cli.workers import serial_blas
@@ -53,8 +53,7 @@ def learn_weights(
 ) -> Floats:
     """One weight for each feature, in the order of their columns. The largest is 1."""
     inputs = _learning_inputs(geometry, points, y, classes, seed, _MOST_VALUES)
-    groups = np.unique(inputs.feature, return_index=True, return_inverse=True)
-    group = groups[1].argsort().argsort()[groups[2]]  # Numbered in the problem's own order.
+    group = Copies.of_keys(inputs.feature).of_row  # Numbered in the order of the contents.
     logs = np.zeros(group.max() + 1, np.float32)
     prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / len(inputs.x)
     adam = Adam(_WEIGHT_STEPS, _WEIGHT_RATE)

@@ -46,10 +46,8 @@ class Archive:
     def __init__(self, file: io.BufferedReader, is_mapped: bool) -> None:
         data: bytes | mmap.mmap
         if is_mapped and file.seekable():
-            data, index = (
-                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ),
-                zipfile.ZipFile(file),
-            )
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            index = zipfile.ZipFile(file)
         else:
             index = zipfile.ZipFile(io.BytesIO(data := file.read()))
         entries = index.infolist()

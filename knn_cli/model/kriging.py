@@ -7,7 +7,7 @@ from knn_cli.errors import KnnError, quoted
 from knn_cli.features.encoder import Encoder
 from knn_cli.features.encodings.cycle import Cycle
 from knn_cli.learn.kriging.coordinates import MOST_CLASSES, Input, Kriging
-from knn_cli.search.points import Points
+from knn_cli.search.points import Copies, Points
 from knn_cli.spec import Spec
 from knn_cli.table import Table
 
@@ -33,11 +33,9 @@ def inputs_of(encoder: Encoder, table: Table, points: Points) -> list[Input]:
 
 
 def fit_kriging(dataset: Dataset, spec: Spec, inputs: list[Input]) -> Kriging:
-    y, n_classes, order = (
-        dataset.target.values,
-        dataset.target.n_classes,
-        dataset.shuffled(spec.seed),
-    )
+    y = dataset.target.values
+    n_classes = dataset.target.n_classes
+    order = dataset.shuffled(spec.seed)
     if (n_classes or 0) > MOST_CLASSES:
         raise KnnError(
             f"--kriging takes up to {MOST_CLASSES} classes, and there are {n_classes:,}."
@@ -46,10 +44,7 @@ def fit_kriging(dataset: Dataset, spec: Spec, inputs: list[Input]) -> Kriging:
         raise KnnError(f"--log-target needs {quoted(str(dataset.schema.target))} to be 0 or more.")
     records = np.arange(len(order))
     if dataset.repeats is not None:
-        _, first, place = np.unique(
-            dataset.repeats.take(order), return_index=True, return_inverse=True
-        )
-        records = first.argsort().argsort().take(place)
+        records = Copies.of_keys(dataset.repeats.take(order)).of_row
     return Kriging.fit(
         inputs, np.log1p(y) if spec.log_target else y, n_classes, order, records, spec.seed
     )

@@ -56,9 +56,8 @@ class Model:
     search: Search
     kriging: "Kriging | None" = None  # With this, `encoded` holds its coordinates.
     sharpness: float = 1.0  # Of kriging's class shares.
-    class_sizes: Ints | None = (
-        None  # Of all the rows, if this holds only those `near` some queries.
-    )
+    # Of all the rows, if this holds only those `near` some queries.
+    class_sizes: Ints | None = None
     _built: _Built = field(default_factory=_Built)
 
     def __len__(self) -> int:
@@ -223,10 +222,8 @@ class Model:
         points = self.encoded.rows.without_texts.take(rows)
         if self.kriging is not None:
             points = self.encoder.encode(self.dataset.table.take(rows)).rows
-        columns, firsts = (
-            [*points.numbers.T, *points.codes.T],
-            self.encoder.geometry(None).first_columns,
-        )
+        columns = [*points.numbers.T, *points.codes.T]
+        firsts = self.encoder.geometry(None).first_columns
         for feature, first in zip(self.encoder.in_search_order, firsts):
             if not feature.encoding.makes_words and len(feature.encoding.scales) <= 1:
                 yield feature.name, columns[first], not feature.encoding.scales

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats
+from knn_cli.arrays import Bools, Floats, row_keys
 from knn_cli.errors import UsageError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.cells import Cells
@@ -57,9 +57,7 @@ class Predictor:
         return dict(zip(self.columns, columns)), encoded.notes
 
     def _sets(self, members: Bools) -> Cells:
-        packed = np.packbits(members, axis=1)
-        keys = packed.view(f"V{packed.shape[1]}").ravel()
-        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+        _, first, codes = np.unique(row_keys(members), return_index=True, return_inverse=True)
         labels = np.array(self.labels, object)
         return Cells(codes, ["|".join(labels[members[row]]) for row in first.tolist()])
 

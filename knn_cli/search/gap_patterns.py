@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, offsets_of, slices, stable_order
+from knn_cli.arrays import Bools, Floats, Ints, offsets_of, row_keys, slices, stable_order
 from knn_cli.search import exact
 from knn_cli.search.gaps import GapEuclidean, present_in
 from knn_cli.search.index import Index, Reduce, T
@@ -81,8 +81,7 @@ class GapIndex(Index[Points]):
 
 def _large_groups(patterns: Bools, least: int) -> Iterator[Ints]:
     """The rows of each pattern that at least so many have."""
-    packed = np.packbits(patterns, axis=1)
-    _, group = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
+    _, group = np.unique(row_keys(patterns), return_inverse=True)
     counts, rows = np.bincount(group), stable_order(group)
     offsets = offsets_of(counts)
     return (rows[offsets[each] : offsets[each + 1]] for each in np.flatnonzero(counts >= least))

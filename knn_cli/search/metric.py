@@ -29,9 +29,8 @@ class Geometry:
     center: Floats  # (n_numbers,) where scaling puts 0
     factors: Floats  # (n_numbers,) multiplies a difference: the weight over the spread
     sizes: Ints  # (n_categories,) how many values each has
-    weights: (
-        Floats  # (n_numbers + n_categories + n_texts,) each column's share of its feature's weight
-    )
+    # (n_numbers + n_categories + n_texts,) each column's share of its feature's weight
+    weights: Floats
     p: float = 2.0
     linear_map: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
     function: Callable[[Floats, Floats], float] | None = None  # A Python caller's own distance.

@@ -162,9 +162,8 @@ class Points:
     def _bits(self, rows: Ints | slice, columns: slice = slice(None)) -> Ints:
         numbers = take_rows(self.numbers, rows)[:, columns] + 0.0  # Turns −0 into 0.
         if self.codes.size:
-            gaps = (
-                take_rows(self.one_hot_values, rows)[:, columns] * 0
-            )  # NaN where a category is missing.
+            # NaN where a category is missing.
+            gaps = take_rows(self.one_hot_values, rows)[:, columns] * 0
             numbers = np.hstack([numbers, take_rows(self.codes, rows)[:, columns] + gaps])
         return numbers.view(np.uint64)
 

@@ -72,10 +72,8 @@ def build(coordinates: Floats, leaf_size: int) -> Tree:
     padded = np.concatenate([coordinates, coordinates.take(source[n_rows:], axis=0)])
     order = np.arange(len(source))
     variety = _variety(coordinates)
-    columns, splits = (
-        np.zeros((2, 1 << depth), np.intp),
-        np.zeros((2, 1 << depth), coordinates.dtype),
-    )
+    columns = np.zeros((2, 1 << depth), np.intp)
+    splits = np.zeros((2, 1 << depth), coordinates.dtype)
 
     def grow(root: int, last_level: int) -> None:
         first_level = root.bit_length() - 1

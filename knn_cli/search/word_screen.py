@@ -42,10 +42,8 @@ class WordScreen:
 
     def _parts(self, words: Words) -> tuple[Floats, Ints, Ints, Floats]:
         """The common words as a matrix, with the factors last; (row, word, weight) of the rest."""
-        row, factors = (
-            np.arange(len(words), dtype=np.int32).repeat(words.lengths),
-            self._factors(words),
-        )
+        row = np.arange(len(words), dtype=np.int32).repeat(words.lengths)
+        factors = self._factors(words)
         weight: Floats = (words.weight * factors.take(row)).astype(self._dtype)
         column = self._column.take(words.word)
         dense: Floats = np.zeros((len(words), self._n_common + 1), self._dtype)

@@ -82,10 +82,8 @@ def unit_rows(
 ) -> tuple[Words, Floats]:
     """Entries in (row, word) order as unit vectors, and their lengths before. An empty row gets the
     `blank` word, which is the last."""
-    lengths, counts = (
-        np.sqrt(np.bincount(row, weight**2, n_rows)),
-        np.bincount(row, minlength=n_rows),
-    )
+    lengths = np.sqrt(np.bincount(row, weight**2, n_rows))
+    counts = np.bincount(row, minlength=n_rows)
     places = offsets_of(counts)[:-1][counts == 0]
     word, weight = np.insert(word, places, blank), np.insert(weight / lengths.take(row), places, 1)
     offsets = offsets_of(np.maximum(counts, 1))

@@ -7,7 +7,7 @@ import numpy as np
 
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.errors import KnnError, UsageError, count_in, counted, listed, quoted
+from knn_cli.errors import KnnError, UsageError, count_in, counted, first_few, listed, quoted
 from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.sink import Edit, Heading, Part, Sink
 from knn_cli.model.fit import fit
@@ -102,10 +102,8 @@ def _parts(batches: list[Batch], edits: list[Edit], indicator: bool) -> Iterator
 
 def _about_filling(n_filled: dict[str, int], n_gaps: int, left_out: Mapping[str, str]) -> list[str]:
     by_column = [count_in(name, count) for name, count in n_filled.items() if count]
-    if len(by_column) > _MOST_NAMED:
-        by_column[_MOST_NAMED:] = ["…"]
     total = sum(n_filled.values())
-    filled = f"Filled {counted(total, 'cell')} ({', '.join(by_column)})."
+    filled = f"Filled {counted(total, 'cell')} ({first_few(by_column, _MOST_NAMED)})."
     notes = [filled if total else "Nothing was filled."]
     if n_left := n_gaps - total:
         notes.append(

@@ -9,7 +9,7 @@ from knn_cli.dataset.naming import hints_from, with_real_names
 from knn_cli.dataset.queries import open_queries
 from knn_cli.dataset.resolve import options_for, resolve
 from knn_cli.dataset.roles import Roles, assign_roles
-from knn_cli.dataset.summary import ColumnSummary, class_counts, summary_of
+from knn_cli.dataset.summary import ColumnSummary, rows_by_label, summary_of
 from knn_cli.dataset.target import labelled, task_of
 from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric
 from knn_cli.errors import KnnError, UsageError, quoted
@@ -77,7 +77,7 @@ def inspect_data(source: Source, options: Options) -> Inspection:
     if (target := options.target) is not None:
         options = replace(options, task=task_of(table[target], options))
         if options.task == "classify":
-            classes = class_counts(table[target], options.case_sensitive)
+            classes = rows_by_label(table[target], options.case_sensitive)
     reasons = roles.left_out | dict.fromkeys(problems, "unreadable cell") | {target or "": "target"}
     roles = replace(roles, left_out=reasons)
     return Inspection(

@@ -25,9 +25,11 @@ from knn_cli.search.finder import Finder, Listing, Wanted
 from knn_cli.search.points import Copies, Points
 from knn_cli.table import Table, folded
 
+_SHARES = {"a quarter": 0.25, "half": 0.5, "three quarters": 0.75, "90%": 0.9, "all": 1}
+
 
 @plain_data
-class Request:
+class MatchRequest:
     on: Sequence[str]
     same: Sequence[str]
     radius: float | None
@@ -69,7 +71,7 @@ class _Reference:
 
 def join(
     paths: tuple[str, str],
-    request: Request,
+    request: MatchRequest,
     show: Sequence[str],
     is_one_to_one: bool,
     reading: Reading,
@@ -96,10 +98,8 @@ def join(
 
         def columns(found: Listing, n_rows: int) -> list[Floats | Cells]:
             row, distance = np.full(n_rows, -1), np.full(n_rows, np.nan)
-            row[found.query], distance[found.query] = (
-                reference.places.take(found.row),
-                found.distance,
-            )
+            row[found.query] = reference.places.take(found.row)
+            distance[found.query] = found.distance
             return [
                 *(
                     Cells(np.where(row < 0, -1, c.codes.take(row)), c.values, c.shared)
@@ -146,7 +146,7 @@ def join(
 
 
 def find_duplicates(
-    path: str, request: Request, reading: Reading, options: Options, search: Search, sink: Sink
+    path: str, request: MatchRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
     """Write each row with its group. Gives notes."""
     with open_source(path, reading, request.hints) as source:
@@ -190,17 +190,8 @@ def _spread(what: str, distances: Floats) -> str:
     if not len(distances):
         return ""
     ordered = np.sort(distances)
-    shares = {
-        "least": 0,
-        "a quarter": 0.25,
-        "half": 0.5,
-        "three quarters": 0.75,
-        "90%": 0.9,
-        "all": 1,
-    }
-    (_, least), *rest = (
-        (name, ordered[round(s * (len(ordered) - 1))]) for name, s in shares.items()
+    within = ", ".join(
+        f"{name} within {ordered[round(share * (len(ordered) - 1))]:.4g}"
+        for name, share in _SHARES.items()
     )
-    return (
-        f" {what} start at {least:.3g}: " + ", ".join(f"{n} within {d:.4g}" for n, d in rest) + "."
-    )
+    return f" {what} start at {ordered[0]:.3g}: {within}."

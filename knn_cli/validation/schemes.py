@@ -139,10 +139,8 @@ class Folds(Scheme):
         forward = np.arange(len(dataset))
         if (times := dataset.times) is not None:
             groups = None if dataset.groups is None else together
-            (forward, together), unit = (
-                folding.along_time(self.order, times, groups),
-                "distinct time",
-            )
+            forward, together = folding.along_time(self.order, times, groups)
+            unit = "distinct time"
         n_units = len(dataset) if together is None else len(np.unique(together))
         n_unscored = 1 if self.is_forward else 0  # The first block is only ever trained on.
         self.n_folds = n_folds = n_folds or max(min(DEFAULT_FOLDS, n_units - n_unscored), 2)

@@ -44,10 +44,8 @@ def swept_from(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: s
     # A ranking says nothing of which rows to call the rare class, so that is chosen apart.
     needs_cutoff = score == "roc_auc" and specs[0].cutoff is None and len(scheme.labels or ()) == 2
     if needs_cutoff and scheme.labels and has_rare_class(target.values, target.n_classes):
-        label, answers = (
-            smaller_class(target.values),
-            outcome.answers[trials.index(best_of(trials, score))],
-        )
+        label = smaller_class(target.values)
+        answers = outcome.answers[trials.index(best_of(trials, score))]
         curve = Curve.of(outcome.truth, answers, label)
         if best := curve and curve.best():
             cutoff = scheme.labels[label], best

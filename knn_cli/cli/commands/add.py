@@ -13,7 +13,7 @@ from knn_cli.plain_data import plain_data
 @plain_data
 class Arguments:
     model: str = flag("", "The model to add to.", "MODEL", positional=True, required=True)
-    data: str = data_argument("A CSV file of labelled rows, or - for standard input.")
+    data: str = data_argument("A file of labelled rows, or - for standard input.")
     output: str | None = flag(
         None, "Where the new model goes.", "NEW_MODEL", short="-o", shown_default="in place"
     )

@@ -30,7 +30,7 @@ _VOTING = (
 
 @plain_data
 class Arguments:
-    data: str = data_argument("A CSV file, - for standard input, or a model.")
+    data: str = data_argument("A CSV, Excel or Parquet file, - for standard input, or a model.")
     plot: str | None = flag(None, "Draw a scatter matrix, or with --x and --y the regions.", "FILE")
     x: str | None = flag(None, "The column along the bottom of the plot.", "COL")
     y: str | None = flag(None, "The column up the side of the plot.", "COL")

@@ -64,7 +64,7 @@ def match(
     with session(general, [arguments.data, arguments.other], writes_rows=True) as current:
         from knn_cli.tasks import match as task
 
-        request = task.Request(arguments.on, arguments.same, arguments.radius, arguments.keep)
+        request = task.MatchRequest(arguments.on, arguments.same, arguments.radius, arguments.keep)
         data, other, shared = arguments.data, arguments.other, (reading, options, search)
         if other is None:
             current.rows(lambda sink: task.find_duplicates(data, request, *shared, sink))

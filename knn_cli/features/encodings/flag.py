@@ -18,7 +18,7 @@ _NEITHER = 2
 
 
 @plain_data
-class Flag(Encoding):
+class YesOrNo(Encoding):
     name, priority, reads = "flag", 4, "flag"
 
     fill: float = 0.0  # The commoner answer, which takes the place of a gap.

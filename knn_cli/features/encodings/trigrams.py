@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, by_load, changes, offsets_of, runs
+from knn_cli.arrays import Floats, Ints, by_load, offsets_of, runs
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.features.tfidf import idf_of, words_of_rows
+from knn_cli.features.tfidf import counted_pairs, idf_of, words_of_rows
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Table
 
@@ -81,11 +81,7 @@ def _counted(texts: Sequence[str]) -> tuple[Ints, Ints, Ints]:
         cell, start = runs(offsets_of(lengths[part])[:-1], lengths[part] - 2)
         key = letters.take(start) << 42 | letters.take(start + 1) << 21 | letters.take(start + 2)
         keys, place = np.unique(key, return_inverse=True)
-        pairs = np.sort(cell * len(keys) + place)
-        firsts = np.flatnonzero(changes(pairs))
-        cell, place = np.divmod(pairs.take(firsts), max(len(keys), 1))
-        parts.append(
-            np.array([cell + part.start, keys.take(place), np.diff(firsts, append=len(pairs))])
-        )
+        cell, place, count = counted_pairs(cell, place, len(keys))
+        parts.append(np.array([cell + part.start, keys.take(place), count]))
     cell, key, count = np.concatenate(parts, axis=1)
     return cell, key, count

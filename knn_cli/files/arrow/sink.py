@@ -10,7 +10,7 @@ import pyarrow as pa
 from knn_cli.files.arrow.reader import PANDAS_INDEX, ArrowBatch
 from knn_cli.files.output import Output
 from knn_cli.files.sink import Part
-from knn_cli.files.typed_sink import CellType, TypedColumn, TypedSink
+from knn_cli.files.typed_sink import MICROSECONDS_A_DAY, CellType, TypedColumn, TypedSink
 
 _TYPES = {
     "whole": pa.int64(),
@@ -20,7 +20,6 @@ _TYPES = {
     "datetime": pa.timestamp("us"),
     "text": pa.string(),
 }
-_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 class ArrowSink(TypedSink):
@@ -78,5 +77,5 @@ def _array(column: TypedColumn, kind: CellType, n_rows: int) -> Any:
     if kind != "number":
         numbers = np.where(is_missing, 0, numbers).astype(np.int64)
     if kind == "date":
-        numbers = (numbers // _MICROSECONDS_A_DAY).astype(np.int32)
+        numbers = (numbers // MICROSECONDS_A_DAY).astype(np.int32)
     return pa.array(numbers, mask=is_missing).cast(_TYPES[kind])

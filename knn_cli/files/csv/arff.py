@@ -7,14 +7,14 @@ from dataclasses import replace
 from knn_cli.errors import LineError, quoted
 from knn_cli.files.csv.reader import CsvReader
 from knn_cli.files.csv.text_stream import TextStream, count_lines
-from knn_cli.files.reader import Description, HeaderHints, Kind
+from knn_cli.files.reader import DeclaredKind, Description, HeaderHints
 from knn_cli.options import Reading
 
 _QUOTED = rb"""'(?:[^'\\\r\n]++|\\.)*+'|"(?:[^"\\\r\n]++|\\.)*+\""""
 _ATTRIBUTE = rb"(?i)\s*@attribute\s+(" + _QUOTED + rb"|[^\s{]+)\s*(\{|[a-z]+)"
 # Quotes count only at the start of a cell, and a comment only outside them.
 _QUOTED_OR_COMMENT = rb"[ \t]*+(?<![^\s,])(" + _QUOTED + rb"|%[^\r\n]*)"
-_KINDS: dict[bytes, Kind | None] = {
+_KINDS: dict[bytes, DeclaredKind | None] = {
     b"numeric": "number", b"real": "number", b"integer": "number",
     b"{": "text", b"string": "text", b"date": None,
 }  # fmt: skip
@@ -35,7 +35,7 @@ class ArffReader(CsvReader):
     may_hold_totals = False
 
     def __init__(self, stream: TextStream, reading: Reading) -> None:
-        self._attributes: list[tuple[bytes, Kind | None]] = []
+        self._attributes: list[tuple[bytes, DeclaredKind | None]] = []
         self._in_data = False
         reading = replace(reading, delimiter=",", header=True, skip_rows=0)
         super().__init__(stream, reading, HeaderHints())

@@ -133,10 +133,8 @@ def _edited(data: bytes, cells: Mapping[int, str], delimiter: str) -> bytes:
     else:
         typed = record.split(delimiter)
     for place, cell in cells.items():
-        indent, text = (
-            len(typed[place]) - len(typed[place].lstrip(" ")),
-            quoted_cell(cell, delimiter),
-        )
+        indent = len(typed[place]) - len(typed[place].lstrip(" "))
+        text = quoted_cell(cell, delimiter)
         # Most programs take a quote after a space for part of the cell.
         typed[place] = " " * indent + text if text == cell else text
     return delimiter.join(typed).encode()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Floats, slices
+from knn_cli.arrays import Floats, by_value, slices
 from knn_cli.learn.votes import NeighborVotes
 from knn_cli.search.points import Points
 
@@ -47,8 +47,9 @@ def kriged(
     noises = (noise + LEAST_NOISE) / voters.each_copy(votes.unweighted)
     counts = np.diff(voters.offsets)
     # Queries with equally many voters go together, so that no padding can change a rounding.
-    for count in np.flatnonzero(np.bincount(counts)[: _MOST_TIED * k + 1]).tolist():
-        alike = np.flatnonzero(counts == count)
+    for count, alike in by_value(counts):
+        if count > _MOST_TIED * k:
+            break
         for part in slices(len(alike), _CELLS_AT_ONCE // count**2):
             asked = alike[part]
             entry = voters.offsets.take(asked)[:, None] + np.arange(count)  # (n, count)
