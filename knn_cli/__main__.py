@@ -2,11 +2,11 @@
 
 import gc
 import os
-import signal
 import sys
 from contextlib import suppress
 
 from knn_cli.heap import keep_all_freed_memory
+from knn_cli.signals import catch_signals
 
 
 def main() -> None:
@@ -15,9 +15,7 @@ def main() -> None:
     # Imports make many objects and no garbage, and collecting among them is a third of their time.
     gc.set_threshold(200_000)
     keep_all_freed_memory()
-    for name in ("SIGTERM", "SIGHUP"):  # Unwinding removes half-written files.
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    catch_signals()
     try:
         from knn_cli.cli.app import run
 

@@ -17,6 +17,7 @@ from tests.dask_cluster import DaskCluster, wait_until
 pytestmark = pytest.mark.xdist_group("cluster")
 
 PREDICT = "predict titanic.csv --train titanic.csv -t survived"
+LONG_JOB = "predict q.csv --train t.csv -t y --metric manhattan"
 
 
 @pytest.fixture(scope="module")
@@ -78,25 +79,11 @@ def long_job(knn, cluster):
     """A command under way, once each worker has done some of it."""
     rng = np.random.default_rng(0)
     write_table("t.csv", rng.integers(0, 100, (16_000, 90)), y=rng.integers(0, 3, 16_000))
-    words = [
-        COMMAND,
-        *[
-            "predict",
-            "t.csv",
-            "--train",
-            "t.csv",
-            "-t",
-            "y",
-            "--metric",
-            "manhattan",
-            "-q",
-            "-o",
-            "out.csv",
-        ],
-    ]
+    write_table("q.csv", rng.integers(0, 100, (32_000, 90)))
+    words = [COMMAND, *LONG_JOB.split(), "-q", "-o", "out.csv", "--cluster", cluster.address]
     before = cluster.tasks_by_worker()
-    with subprocess.Popen([*words, "--cluster", cluster.address], stderr=subprocess.PIPE) as job:
-        wait_until(lambda: all(np.greater(cluster.tasks_by_worker(), np.add(before, 1))))
+    with subprocess.Popen(words, stderr=subprocess.PIPE) as job:
+        wait_until(lambda: all(np.greater(cluster.tasks_by_worker(), before)))
         assert job.poll() is None
         yield job
         job.kill()
@@ -108,8 +95,7 @@ def test_workers_may_die_and_join(knn, cluster, long_job):
     cluster.add_workers(2, "--no-nanny")
     assert (long_job.wait(), long_job.stderr.read()) == (0, b"")
     assert sum(cluster.tasks_by_worker()) > 0
-    alone = knn("predict t.csv --train t.csv -t y --metric manhattan")
-    assert Path("out.csv").read_bytes() == alone.data
+    assert Path("out.csv").read_bytes() == knn(LONG_JOB).data
 
 
 def test_ctrl_c_frees_the_cluster(cluster, long_job):

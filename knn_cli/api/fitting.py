@@ -18,16 +18,8 @@ from knn_cli.workers import threads
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOT_FOR_FRAMES = (
-    "sheet",
-    "delimiter",
-    "encoding",
-    "header",
-    "names",
-    "skip_rows",
-    "folds",
-    "cluster",
-)
+_FOR_FILES = ("sheet", "delimiter", "encoding", "header", "names", "skip_rows")
+_NOT_FOR_FRAMES = (*_FOR_FILES, "folds", "cluster")
 
 
 def fit(frame: "pd.DataFrame", target: str, **flags: Any) -> SavedModel:

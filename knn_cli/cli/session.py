@@ -11,6 +11,7 @@ from knn_cli.display.figures import save_plot
 from knn_cli.display.messages import is_terminal, say, visible
 from knn_cli.errors import KnnError
 from knn_cli.files.output import Output, outputs
+from knn_cli.signals import ignore_later_signals
 
 if TYPE_CHECKING:
     from knn_cli.files.sink import Sink
@@ -128,3 +129,4 @@ def session(
         for output in opened:
             output.finish(durable)
         current.show()
+        ignore_later_signals()

@@ -29,14 +29,8 @@ _LAYOUT_KEYS = (
     "id_column",
 )  # fmt: skip
 _STYLE_KEYS = (
-    "mark",
-    "unit",
-    "has_multipliers",
-    "length",
-    "date_order",
-    "missing_codes",
-    "na_is_value",
-)
+    "mark", "unit", "has_multipliers", "length", "date_order", "missing_codes", "na_is_value",
+)  # fmt: skip
 
 
 def record_of(model: Model) -> Record:

@@ -118,6 +118,19 @@ def test_a_closed_pipe_ends_quietly(command):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM"])
+def test_a_signal_between_two_files_comes_too_late(sent):
+    program = f"""import os, signal
+from knn_cli.__main__ import main
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+replace = os.replace
+os.replace = lambda *paths: (replace(*paths), signal.raise_signal(signal.{sent}))
+main()"""
+    words = ["split", "iris.csv", "--train", "a.csv", "--test", "b.csv"]
+    assert subprocess.run([sys.executable, "-c", program, *words], **PIPES).returncode == 0
+    assert Path("a.csv").exists() and Path("b.csv").exists()
+
+
 @pytest.mark.parametrize(
     ("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
 )
@@ -125,19 +138,7 @@ def test_an_interrupted_search_leaves_the_old_output(sent, code):
     write_table("t.csv", np.random.default_rng(0).normal(size=(30_000, 4)), y=np.arange(30_000))
     write("out.csv", "old")
     before = set(os.listdir())
-    slow = [
-        COMMAND,
-        "predict",
-        "t.csv",
-        "--train",
-        "t.csv",
-        "-t",
-        "y",
-        "-k",
-        "29000",
-        "-o",
-        "out.csv",
-    ]
+    slow = [COMMAND, *"predict t.csv --train t.csv -t y -k 29000 -o out.csv".split()]  # noqa: SIM905
     with subprocess.Popen(
         slow, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **PIPES
     ) as process:

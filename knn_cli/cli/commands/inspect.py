@@ -14,18 +14,9 @@ if TYPE_CHECKING:
     from knn_cli.table import Table
 
 _VOTING = (
-    "k",
-    "p",
-    "weights",
-    "scale",
-    "class_weight",
-    "cutoff",
-    "feature_weights",
-    "learn_map",
-    "local_linear",
-    "kriging",
-    "log_target",
-)
+    "k", "p", "weights", "scale", "class_weight", "cutoff", "feature_weights", "learn_map",
+    "local_linear", "kriging", "log_target",
+)  # fmt: skip
 
 
 @plain_data
