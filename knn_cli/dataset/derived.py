@@ -63,8 +63,11 @@ def _cycle(name: str, column: Column, file: str) -> Column:
             f"{file}: {quoted(column.name)} does not hold dates such as 2024-12-31 23:00, so there "
             f"is no {quoted(name)}."
         )
-    zones = np.append(zone_days(column.values, column.style.date_order), 0)
-    places = place_in_cycle(column.floats + zones.take(column.text_codes), name.rpartition(".")[2])
+    clock = column.floats
+    if column.codes is not None:  # Dates that have a zone keep their text.
+        zones = np.append(zone_days(column.values, column.style.date_order), 0)
+        clock = clock + zones.take(column.codes)
+    places = place_in_cycle(clock, name.rpartition(".")[2])
     codes = np.nan_to_num(places, nan=MISSING).astype(np.int32)
     return Column(name, places, codes, _WHOLE_NUMBERS, style=column.style)
 

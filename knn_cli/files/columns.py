@@ -11,7 +11,7 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints
 from knn_cli.files import complaints, styles, units, vectors
 from knn_cli.files.cells import Cells
-from knn_cli.files.dates import is_date, read_dates
+from knn_cli.files.dates import are_iso, is_date, read_dates
 from knn_cli.files.notes import ReadingNotes
 from knn_cli.files.numbers import MissingTokens, is_number, read_numbers
 from knn_cli.files.numbers_or_text import NUMERIC_SHARE, is_text
@@ -76,6 +76,16 @@ class Interpreter:
             self.settled[name] = styles.date_style(evidence)
         else:
             self.settled[name] = request.training or Style()
+
+    def takes_iso_dates(self, name: str, request: ColumnRequest) -> bool:
+        """Whether the column's days are all that is wanted, and its first cells are ISO dates."""
+        if request.kind not in ("measure", "date") or request.keep_text:
+            return False
+        cells, gaps = self.first_cells[name], self.missing_tokens.reading.na
+        return bool(cells) and are_iso(cells) and not any(map(is_date, gaps))
+
+    def of_days(self, name: str, days: Floats) -> Column:
+        return Column(name, days, is_date=True, style=self.settled.get(name, Style()))
 
     def of_numbers(self, name: str, numbers: Floats) -> Column:
         """A column whose cells were all plain numbers, or all vectors."""

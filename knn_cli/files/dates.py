@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from knn_cli.arrays import Bools, Floats
+from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.table import DateOrder
 
 # Each cycle's length.
@@ -100,10 +101,35 @@ def _day_number(cell: str, order: DateOrder) -> float:
     return (clock - zone) / 86400
 
 
-def _are_iso(cells: Sequence[str]) -> bool:
+def are_iso(cells: Sequence[str]) -> bool:
     """With all digits but 0 made alike, a column's cells have few forms to be matched."""
     forms = "\0".join(cells).encode(errors="replace").translate(_DIGITS_ALIKE).split(b"\0")
     return not cells or all(map(re.compile(_ISO.encode()).fullmatch, set(forms)))
+
+
+def days_of(moments: NDArray[np.datetime64]) -> Floats:
+    days: Floats = moments.astype("datetime64[us]").astype(float) / 1e6 / 86400
+    return np.where(np.isnat(moments), np.nan, days)
+
+
+def iso_days(characters: Ints) -> Floats | None:
+    """The days of cells given as (n_cells, length) bytes, if all are ISO dates of one form."""
+    first = characters[0].tobytes().decode(errors="replace")
+    clock = first.removesuffix("Z").removesuffix("+00:00")
+    is_digit = np.array(
+        [letter.isdigit() for letter in clock] + [False] * (len(first) - len(clock))
+    )
+    if not are_iso([first]) or (characters[:, 0] == ord("0")).any():
+        return None
+    # Bytes wrap round, so those below the lowest that is allowed come out high.
+    lowest = np.where(is_digit, np.uint8(ord("0")), characters[0])
+    if (characters - lowest > np.uint8(9) * is_digit).any():
+        return None
+    clocks = np.ascontiguousarray(characters[:, : len(clock)]).view(f"S{len(clock)}").ravel()
+    try:
+        return days_of(clocks.astype("datetime64[us]"))
+    except ValueError:  # No such day.
+        return None
 
 
 def is_date(cell: str) -> bool:
@@ -127,12 +153,12 @@ def proven_order(cells: Iterable[str]) -> DateOrder:
 def read_dates(cells: Sequence[str], order: DateOrder) -> tuple[Floats, Bools]:
     """Each cell's days or NaN, and whether they depend on an `order` that was not given."""
     ambiguous = np.zeros(len(cells), bool)
-    if _are_iso(cells):
+    if are_iso(cells):
         clocks = cells
         if "Z" in (text := "".join(cells)) or "+" in text:
             clocks = [cell.removesuffix("Z").removesuffix("+00:00") for cell in cells]
         with suppress(ValueError):  # No such day; which cell that is comes out below.
-            return np.array(clocks, "datetime64[us]").astype(float) / 1e6 / 86400, ambiguous
+            return days_of(np.array(clocks, "datetime64[us]")), ambiguous
     days = np.array([_day_number(cell, order or "day_first") for cell in cells])
     if order or not with_open_order(cells):
         return days, ambiguous
@@ -143,7 +169,7 @@ def read_dates(cells: Sequence[str], order: DateOrder) -> tuple[Floats, Bools]:
 def zone_days(cells: Sequence[str], order: DateOrder) -> Floats:
     """How far each cell's clock is ahead of UTC."""
     days = np.zeros(len(cells))
-    if not _are_iso(cells):
+    if not are_iso(cells):
         has_zone = re.compile(r"[:時时]\d\d.*[-+A-Z]").search
         for place in compress(range(len(cells)), map(has_zone, cells)):
             days[place] = _clock_and_zone(cells[place], order or "day_first")[1] / 86400

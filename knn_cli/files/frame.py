@@ -9,6 +9,7 @@ import orjson
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.files.cells import Cells
+from knn_cli.files.dates import days_of
 from knn_cli.files.layout import FIRST_LINES
 from knn_cli.files.memory import MemoryReader
 from knn_cli.files.reader import Batch, Parsed
@@ -60,6 +61,11 @@ class _FrameBatch(Batch):
         if stacked.dtype.kind not in "iuf" or stacked.ndim != 2 or not np.isfinite(stacked).all():
             return None
         return with_gaps(as_float64(stacked), is_filled)
+
+    def days(self, place: int) -> Floats | None:
+        series = self._columns[place]
+        is_naive = isinstance(series.dtype, np.dtype) and series.dtype.kind == "M"
+        return days_of(series.to_numpy()) if is_naive else None
 
     def take(self, rows: Ints | slice) -> Self:
         return type(self)([column.iloc[rows] for column in self._columns], self.lines[rows])

@@ -56,6 +56,10 @@ class Batch(ABC):
         """A column that the format holds as lists, if each is that many numbers or is missing."""
         return None
 
+    def days(self, place: int) -> Floats | None:
+        """A column of dates in UTC or with no zone, if it can be had without making its text."""
+        return None
+
     def may_contain(self, pattern: re.Pattern[bytes]) -> bool:
         """False only if no cell does. A quick answer saves reading the cells."""
         return True

@@ -225,14 +225,18 @@ class Source:
             self.mark = only_mark(self._proven_marks) or "."
 
     def _parser(self, requests: Requests) -> Callable[[Batch], Parsed]:
-        """Parses a batch: as numbers or vectors where that needs no judgement, or else as text."""
+        """Parses a batch: as numbers, days or vectors where that needs no judgement, or as text."""
         mark, file = self.mark, self._interpreter.marks
         numbers, texts, unproven = set[int](), set[int](), set[int]()
         vectors: dict[int, int] = {}  # Their lengths.
+        dates: list[int] = []
         for name, request in requests.items():
             place, cells = self.names.position[name], self._interpreter.first_cells[name]
             style = self._interpreter.settled.get(name, Style(file.given or file.proven))
-            if request.keep_text or request.kind in ("text", "date") or style.unit == "%":
+            if self._interpreter.takes_iso_dates(name, request):
+                texts.add(place)
+                dates.append(place)
+            elif request.keep_text or request.kind in ("text", "date") or style.unit == "%":
                 texts.add(place)
             elif length := self._interpreter.vector_length(request, cells):
                 texts.add(place)
@@ -248,6 +252,7 @@ class Source:
 
         def parse(batch: Batch) -> Parsed:
             stored = {place: batch.vectors(place, length) for place, length in vectors.items()}
+            stored |= {place: batch.days(place) for place in dates}
             parsed: Parsed = {place: each for place, each in stored.items() if each is not None}
             doubted = unproven if unproven and batch.may_contain(_MAYBE_THOUSANDS) else set()
             parsed |= batch.columns(numbers - doubted, (texts | doubted) - parsed.keys(), mark)
@@ -281,6 +286,8 @@ class Source:
         def column(name: str, request: ColumnRequest) -> Column:
             if isinstance(cells := parsed[self.names.position[name]], Cells):
                 return self._interpreter.of_cells(name, cells, request, lines)
+            if self._interpreter.takes_iso_dates(name, request):
+                return self._interpreter.of_days(name, cells)
             return self._interpreter.of_numbers(name, cells)
 
         columns = {name: column(name, request) for name, request in requests.items()}

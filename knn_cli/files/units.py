@@ -5,7 +5,7 @@ footnote's mark (6400*). Taking these off leaves a cell that `numbers` can read.
 import functools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from knn_cli.files.numbers import CURRENCY, is_number, unit_around
@@ -73,6 +73,18 @@ def _parts(cell: str) -> _Parts:
     return _Parts(sign + number, word + currency + after, bool(footnote), bool(multiplied))
 
 
+def _parts_of_each(cells: Sequence[str]) -> Iterable[tuple[str, str, bool, bool]]:
+    """Most often every cell is a plain number and the same unit, which one look can tell."""
+    number, unit, *marks = _parts(cells[0])
+    ending, text = cells[0].removeprefix(number), "\n".join([*cells, ""])
+    # Whether one letter that touches a number is a unit depends on the number.
+    if ending.strip() == unit and len(ending) > 1 and not any(marks):
+        form = rf"(?:-?[0-9]++(?:[.,][0-9]++)?{re.escape(ending)}\n)++"
+        if re.fullmatch(form, text) and text.count("\n") == len(cells):
+            return ((cell.removesuffix(ending), unit, False, False) for cell in cells)
+    return map(_parts, cells)
+
+
 @functools.lru_cache(1000)
 def _key(unit: str) -> str:
     """Equal for kg and Kg, and for year and years; but not for mW and MW."""
@@ -95,7 +107,7 @@ def shared_style(cells: Sequence[str], counts: Sequence[int], is_forced: bool = 
         return Style(unit="")
     units: Counter[str] = Counter()
     n_zeros = 0  # A zero needs no unit.
-    for (number, unit, *_), count in zip(map(_parts, cells), counts):
+    for (number, unit, *_), count in zip(_parts_of_each(cells), counts):
         if not unit and not number.strip("0.,"):
             n_zeros += count
         elif unit or is_number(number):
@@ -135,7 +147,7 @@ def bare(cells: Sequence[str], style: Style) -> Bare:
     if style.unit is None or _has_no_affix(cells):
         return Bare(cells)
     stripped, footnoted, example, keys = list(cells), [], "", ("", _key(style.unit))
-    for place, (number, unit, has_footnote, is_multiplied) in enumerate(map(_parts, cells)):
+    for place, (number, unit, has_footnote, is_multiplied) in enumerate(_parts_of_each(cells)):
         if style.has_multipliers and unit in _BARE_MULTIPLIERS:
             number = f"{number}e{_EXPONENTS[unit]}"
         elif _key(unit) not in keys:

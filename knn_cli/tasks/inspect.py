@@ -11,7 +11,7 @@ from knn_cli.dataset.resolve import options_for, resolve
 from knn_cli.dataset.roles import Roles, assign_roles
 from knn_cli.dataset.summary import ColumnSummary, rows_by_label, summary_of
 from knn_cli.dataset.target import labelled, task_of
-from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric
+from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric, with_text
 from knn_cli.errors import KnnError, UsageError, quoted
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
 from knn_cli.files.columns import ColumnRequest
@@ -60,7 +60,11 @@ def data_or_model(
 def inspect_data(source: Source, options: Options) -> Inspection:
     options, reader = with_real_names(options, source.names), source.reader
     requests = with_numeric(dict.fromkeys(source.names.all, ColumnRequest()), source)
-    table, _ = source.read(requests | requests_for(source, options, [options.metric]))
+    requests |= requests_for(source, options, [options.metric])
+    dates = [
+        n for n, each in requests.items() if each.kind == "measure" and source.sample(n).is_date
+    ]
+    table, _ = source.read(with_text(requests, dates))  # Their commonest cells are shown.
     table = with_derived(table, cycle_sources(options.features, source.names))
     notes, classes = source.notes, None
     problems = {

@@ -5,17 +5,22 @@ from collections.abc import Collection
 from itertools import compress
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, slices
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, scrambled, slices
 from knn_cli.files.cells import Cells
 from knn_cli.files.csv.decimals import WORD, last_bytes, read_decimals
 from knn_cli.files.csv.quick_split import has_paired_quotes, is_cell_end
 from knn_cli.files.csv.records import Dialect, Records, split_cells
+from knn_cli.files.dates import iso_days
 from knn_cli.files.numbers import plain_numbers
 from knn_cli.files.reader import Parsed
+from knn_cli.files.stored_numbers import with_gaps
 
+# Longer cells of text are taken one at a time.
+LONGEST_QUICK_TEXT = 4 * WORD
 # Words are loaded backwards from a cell's end, so the first cell needs this much before it.
-_MARGIN = b"\0" * 2 * WORD + b"\n"
+_MARGIN = b"\0" * LONGEST_QUICK_TEXT + b"\n"
 _QUOTE = ord('"')
 
 
@@ -42,6 +47,11 @@ def parse_with_numpy(
             else:
                 matrix[each, row[is_own]] = found
     return columns
+
+
+def parse_iso_dates(records: Records, delimiter: str, place: int) -> Floats | None:
+    """A column's days, if each of its cells is empty or an ISO date of one form."""
+    return _CellsOfRecords(records, delimiter).iso_dates(place)
 
 
 class _CellsOfRecords:
@@ -79,17 +89,43 @@ class _CellsOfRecords:
             unread.append(column * n_rows + rows.start + row)
         return matrix, np.concatenate(unread)
 
+    def iso_dates(self, place: int) -> Floats | None:
+        starts, ends = self._spans(slice(None), place)
+        is_filled, length = ends > starts, (ends - starts).max()
+        if not length or ((ends - starts)[is_filled] != length).any():
+            return None
+        every_window = sliding_window_view(np.frombuffer(self._data, np.uint8), length)
+        days = iso_days(every_window[starts[is_filled]])
+        return None if days is None else with_gaps(days, is_filled)
+
     def texts(self, rows: Ints, places: Ints | int) -> list[str]:
         return self._decoded(self._between(*self._spans(rows, places)))
 
     def text_column(self, place: int) -> Cells:
         starts, ends = self._spans(slice(None), place)
-        if (ends - starts).max() > WORD:
+        if (found := self._equal_cells(ends, ends - starts)) is None:
             typed = Cells.of(self._between(starts, ends))  # type: ignore[arg-type]
             return Cells(typed.codes, self._decoded(typed.values))  # type: ignore[arg-type]
-        words, codes = np.unique(last_bytes(self._data, ends, ends - starts), return_inverse=True)
-        distinct = [cell.lstrip(b"\0") for cell in words.view(f"S{WORD}").tolist()]
-        return Cells(codes.astype(np.int32), self._decoded(distinct))
+        examples, codes = found
+        return Cells(codes.astype(np.int32), self.texts(examples, place))
+
+    def _equal_cells(self, ends: Ints, lengths: Ints) -> tuple[Ints, Ints] | None:
+        """A row with each distinct cell, and each row's place among those; or else None."""
+        if (longest := int(lengths.max())) > LONGEST_QUICK_TEXT:
+            return None
+        words = [
+            last_bytes(self._data, ends - back, (lengths - back).clip(0, WORD))
+            for back in range(0, max(longest, 1), WORD)
+        ]
+        keys = words[0]
+        for word in words[1:]:
+            keys = scrambled(keys) + word
+        distinct, codes = np.unique(keys, return_inverse=True)
+        examples = np.empty(len(distinct), np.intp)
+        examples[codes] = np.arange(len(codes))
+        if len(words) > 1 and any((w.take(examples).take(codes) != w).any() for w in words):
+            return None  # Two different cells have one key.
+        return examples, codes
 
     def _between(self, starts: Ints, ends: Ints) -> list[bytes]:
         data = self._data

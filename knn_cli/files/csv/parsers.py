@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from knn_cli.files.csv.decimals import MOST_DIGITS, WORD
-from knn_cli.files.csv.numpy_parser import parse_with_numpy
+from knn_cli.files.csv.decimals import MOST_DIGITS
+from knn_cli.files.csv.numpy_parser import LONGEST_QUICK_TEXT, parse_with_numpy
 from knn_cli.files.csv.pandas_parser import parse_with_pandas
 from knn_cli.files.csv.records import Dialect, Records
 from knn_cli.files.reader import Parsed
@@ -22,7 +22,7 @@ def long_shares(first_cells: Sequence[Sequence[str]]) -> tuple[list[float], list
     """Each column's share of cells that NumPy would take one at a time: as numbers, and as text."""
     samples = [cells[:_SAMPLED_ROWS] for cells in first_cells]
     numbers = [sum(len(c) > MOST_DIGITS + 2 or "e" in c for c in cells) for cells in samples]
-    texts = [max(map(len, cells), default=0) > WORD for cells in samples]
+    texts = [max(map(len, cells), default=0) > LONGEST_QUICK_TEXT for cells in samples]
     return [count / _SAMPLED_ROWS for count in numbers], list(map(float, texts))
 
 

@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Ints, slices
+from knn_cli.arrays import Floats, Ints, slices
 from knn_cli.errors import quoted
 from knn_cli.files.csv.layout import find_csv_layout, holds_sample, sample_lines
+from knn_cli.files.csv.numpy_parser import parse_iso_dates
 from knn_cli.files.csv.parsers import long_shares, parser_for
 from knn_cli.files.csv.records import Dialect, Records, Shape, split_cells
 from knn_cli.files.csv.splitter import Splitter
@@ -142,6 +143,9 @@ class CsvBatch(Batch):
 
     def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
         return self._reader.parse(self.records, numbers, texts, mark)
+
+    def days(self, place: int) -> Floats | None:
+        return parse_iso_dates(self.records, self._reader.layout.delimiter, place)
 
     def take(self, rows: Ints | slice) -> Self:
         return type(self)(self.records.take(rows), self._reader)
