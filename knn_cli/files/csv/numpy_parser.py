@@ -1,6 +1,5 @@
 """Records to columns with NumPy alone: find where each cell lies, and read the cells in bulk."""
 
-import re
 from collections.abc import Collection
 from itertools import compress
 
@@ -56,14 +55,14 @@ def parse_iso_dates(records: Records, delimiter: str, place: int) -> Floats | No
 
 class _CellsOfRecords:
     def __init__(self, records: Records, delimiter: str) -> None:
-        data = _without_indents(records.data, delimiter)
+        data = records.data
         self._has_quotes = b'"' in data
         if self._has_quotes and not has_paired_quotes(data, delimiter):
             data = _all_quoted(records, delimiter)
         self._data = _MARGIN + data
         # Each cell lies between two of these, in the order of the file.
         breaks = np.flatnonzero(is_cell_end(self._data, delimiter))
-        self._before = breaks[:-1].reshape(len(records), -1)
+        self._before = _past_indents(self._data, breaks[:-1]).reshape(len(records), -1)
         self._ends = breaks[1:].reshape(len(records), -1)
 
     def _spans(self, rows: Ints | slice, places: Ints | slice | int) -> tuple[Ints, Ints]:
@@ -145,22 +144,17 @@ def _all_quoted(records: Records, delimiter: str) -> bytes:
     return "".join(delimiter.join(row) + "\n" for row in quoted).encode()
 
 
-def _without_indents(data: bytes, delimiter: str) -> bytes:
-    """Without the spaces at the start of a cell, which pandas and `csv` skip by themselves."""
-    separator = delimiter.encode()
+def _past_indents(data: bytes, breaks: Ints) -> Ints:
+    """The place before each cell, moved over its first spaces, which pandas and `csv` skip too."""
     if b" " not in data:
-        return data
-    text = np.frombuffer(data, np.uint8)
-    before_spaces = text[:-1][text[1:] == ord(" ")].tobytes()
-    if not (data[:1] == b" " or separator in before_spaces or b"\n" in before_spaces):
-        return data
-    if b'"' not in data:
-        while separator + b" " in data or b"\n " in data:
-            data = data.replace(separator + b" ", separator).replace(b"\n ", b"\n")
-        return data.lstrip(b" ")
-    # A quoted cell is matched whole, so that nothing inside it is taken for the start of a cell.
-    start = rb"(\A|\n|" + re.escape(separator) + rb') *("[^"]*+(?:""[^"]*+)*+")?'
-    return re.sub(start, rb"\1\2", data)
+        return breaks
+    is_space = np.frombuffer(data, np.uint8) == ord(" ")
+    is_indented = is_space.take(breaks + 1)
+    if not is_indented.any():
+        return breaks
+    last_spaces = np.flatnonzero(is_space[:-1] & ~is_space[1:])
+    end_of_indent = last_spaces.take(last_spaces.searchsorted(breaks), mode="clip")
+    return np.where(is_indented, end_of_indent, breaks)
 
 
 def _numbers_and_gaps(cells: list[str], dialect: Dialect) -> Floats | None:
