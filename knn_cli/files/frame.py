@@ -28,7 +28,7 @@ class Frame(MemoryReader):
 
         if not isinstance(frame, pd.DataFrame):
             raise TypeError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
-        self.has_header = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+        self.has_header = list[object](frame.columns) != list(range(frame.shape[1]))
         names = frame.columns if self.has_header else range(1, frame.shape[1] + 1)
         self.names = [str(name).strip() for name in names]
         if len(set(self.names)) < len(self.names):
@@ -74,7 +74,7 @@ class _FrameBatch(Batch):
 def _first_cells(series: Any) -> list[str]:
     """A number among text is written with many decimals, which proves that its mark is a point."""
     if series.dtype.kind in "iuf":
-        return list(map(str, series.array[:FIRST_LINES].dropna().tolist()))
+        return list(map(str, np.asarray(series.array[:FIRST_LINES].dropna())))
     first = series.iloc[:FIRST_LINES].dropna()
     return [f"{cell:f}" if isinstance(cell, float) else str(_vector_text(cell)) for cell in first]
 

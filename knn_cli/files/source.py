@@ -111,8 +111,9 @@ class Source:
         batches, requests = list[Batch](), self._as_declared(requests)
         builders = {self.names.position[name]: ColumnBuilder() for name in requests}
         expected, parse = self.reader.expected_rows, self._parser(requests)
+        each = map if self._has_ended else in_order  # Threads would only slow a single batch.
         with progress.stage(f"Reading {self.name}", expected) as stage:
-            for batch, parsed in in_order(lambda b: (b, parse(b)), self._batches()):
+            for batch, parsed in each(lambda b: (b, parse(b)), self._batches()):
                 for place, piece in parsed.items():
                     builders[place].add(len(batches), piece, expected or 0)
                 batches.append(batch)
@@ -157,9 +158,8 @@ class Source:
         def parts() -> Iterator[tuple[Batch, int, bool]]:
             first = 1
             for whole in self._batches(min(least_rows, most_rows)):
-                has_ended = self.reader.has_ended and not self._read_ahead
                 for part in whole.parts(most_rows):
-                    yield part, first, has_ended and part.lines[-1] == whole.lines[-1]
+                    yield part, first, self._has_ended and part.lines[-1] == whole.lines[-1]
                     first += len(part)
 
         totals, held = Totals(), []
@@ -174,6 +174,10 @@ class Source:
                     yield result
         self._check_end(totals)
         yield from held
+
+    @property
+    def _has_ended(self) -> bool:
+        return self.reader.has_ended and not self._read_ahead
 
     def _check_end(self, totals: Totals) -> None:
         if self._fault:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from knn_cli.files.dates import proven_order, with_open_order
-from knn_cli.files.numbers import is_number, marked, proven_mark, usual_unit
+from knn_cli.files.numbers import is_number, marked, plain_numbers, proven_mark, usual_unit
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Style
 
@@ -41,9 +41,13 @@ def marks_proven_by(columns: Iterable[Sequence[str]]) -> set[str]:
     marks: set[str] = set()
     for cells in columns:
         text = "".join(cells) if cells and is_number(cells[0]) else ""
-        if ("," in text or ("." in text and "." not in marks)) and all(map(is_number, set(cells))):
+        if ("," in text or ("." in text and "." not in marks)) and _are_numbers(cells):
             marks.update(proven_mark(cells) or "")
     return marks
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    return plain_numbers(cells, ".") is not None or all(map(is_number, set(cells)))
 
 
 def only_mark(marks: set[str]) -> str | None:
