@@ -22,6 +22,8 @@ from knn_cli.workers import Cluster, serial_blas, threads
 
 # A task takes about this long: far longer than Dask needs to pass it on, yet soon cancelled.
 _TASK_SECONDS = 0.3
+# On a large cluster tasks are longer, or its one scheduler could not keep every thread busy.
+_MOST_TASKS_A_SECOND = 40
 _FIRST_TASK_CELLS = 10**10
 _LEAST_QUERIES, _MOST_QUERIES = 64, 1 << 16
 # A task stops at this many neighbours, however many rows tie, and its other queries are sent again.
@@ -81,6 +83,7 @@ class RemoteSearch:
                 waiting.append(np.delete(asked, done))
                 self._queries_a_task = len(done)
             elif 2 * len(done) >= min(self._queries_a_task, _MOST_QUERIES):
-                self._queries_a_task = int(len(done) * _TASK_SECONDS / seconds)
+                wanted = max(_TASK_SECONDS, self._cluster.n_threads / _MOST_TASKS_A_SECOND)
+                self._queries_a_task = int(len(done) * wanted / seconds)
             for block, found in blocks:
                 yield asked.take(block), found

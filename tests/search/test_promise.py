@@ -1,15 +1,17 @@
 """Seeded properties: nothing but the data and the settings decides the answer."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
 import pytest
 
 from knn_cli.options import ALGORITHMS, METRICS, Search
-from knn_cli.search import candidates, index, points, screens, searcher, tree, walks
+from knn_cli.search import candidates, index, points, remote, screens, searcher, tree, walks
 from knn_cli.search.metric import Geometry, Precision, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
+from knn_cli.workers import using_cluster
 from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
 
 
@@ -158,3 +160,31 @@ def test_a_yes_or_no_column_does_not_make_a_tree_scan_far(monkeypatch, n_numbers
     found = kth_distances(plain_index(rows, algorithm="kd_tree"), queries, 5)
     assert sum(scored) < len(queries) * (400 if n_numbers < 3 else 2000)
     assert np.array_equal(found, kth_distances(plain_index(rows, algorithm="brute"), queries, 5))
+
+
+class PretendCluster:
+    """It runs each task here, and says that a query took a millisecond."""
+
+    def __init__(self, n_threads):
+        self.n_threads, self.task_sizes = n_threads, []
+
+    def share(self, value):
+        return value
+
+    def results(self, shared, next_job):
+        while job := next_job():
+            blocks, _ = shared.run(pickle.dumps(job[1]))
+            self.task_sizes.append(len(job[0]))
+            yield job[0], (blocks, len(job[0]) / 1000)
+
+
+@pytest.mark.parametrize("n_threads, seconds", [(2, 0.3), (40, 1)])
+def test_tasks_are_longer_on_a_large_cluster(monkeypatch, n_threads, seconds):
+    monkeypatch.setattr(remote, "_FIRST_TASK_CELLS", 1)
+    monkeypatch.setattr(remote, "keep_some_freed_memory", lambda: None)
+    rng, cluster = np.random.default_rng(0), PretendCluster(n_threads)
+    queries = Points.of_numbers(rng.normal(size=(50_000, 2)))
+    with using_cluster(cluster):
+        query, _ = plain_index(rng.normal(size=(100, 2))).nearest_pairs(queries, 1)
+    assert query.tolist() == list(range(50_000))
+    assert set(cluster.task_sizes[1:-1]) == {seconds * 1000}
