@@ -37,8 +37,6 @@ def test_examples(page, tmp_path, monkeypatch):
     for folder in "sample_data", "configs":
         shutil.copytree(ROOT / folder, folder)
     for kind, block in BLOCK.findall(page.read_text()):
-        if "parallel " in block and not shutil.which("parallel"):
-            pytest.skip("GNU parallel is not installed, so the rest of the page cannot run")
         if kind == "make":
             Path("Makefile").write_text(block)
         elif kind == "python":

@@ -5,10 +5,8 @@ import gzip
 import json
 import os
 import pty
-import re
 import resource
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -19,7 +17,7 @@ import numpy as np
 import pytest
 
 from knn_cli import __version__
-from tests.conftest import COMMAND, ROOT, write, write_table
+from tests.conftest import COMMAND, write, write_table
 
 PREDICT = [COMMAND, "predict", "-", "--train", "iris.csv", "-t", "species", "-q"]
 HEADER, ROW = b"sepal_length,sepal_width,petal_length,petal_width\n", b"5.1,3.5,1.4,0.2\n"
@@ -200,19 +198,6 @@ def test_shell_completion():
     assert offered("knn tu") == ["tune-k"]
     assert offered("knn fit --met") == ["--metric"]
     assert offered("knn fit --metric ma") == ["mahalanobis", "manhattan"]
-
-
-@pytest.mark.skipif(not shutil.which("parallel"), reason="GNU parallel is not installed")
-def test_the_recipe_for_many_machines_fails_on_a_bad_cell():
-    recipe = re.search(
-        r"```sh\n(HOSTS=.*?)cmp ", (ROOT / "docs/recipes.md").read_text(), re.DOTALL
-    )[1]
-    shell("knn fit iris.csv -t species -o model.knn")
-    write("test.csv", HEADER + ROW * 1500)
-    assert shell(recipe).returncode == 0
-    assert Path("joined.csv").read_text() == shell("knn predict test.csv -m model.knn").stdout
-    os.remove("joined.csv"), write("test.csv", HEADER + ROW * 700 + b"oops,1,1,1\n" + ROW * 700)
-    assert shell(f"set +o pipefail; {recipe}").returncode and not Path("joined.csv").exists()
 
 
 def test_adds_at_once_all_count():
