@@ -219,6 +219,8 @@ class NormScreen(Screen[Points]):
 class ProductScreen(NormScreen):
     """‖q − x‖² = [x, ‖x‖², 1] · [−2q, 1, ‖q‖²]: one matrix product gives a whole tile."""
 
+    tile_cells = 1 << 20  # One call makes a tile, so smaller tiles add few calls.
+
     @property
     def row_coordinates(self) -> Floats:
         return self._rows[:, :-2]

@@ -8,9 +8,11 @@ import pytest
 
 from knn_cli.options import ALGORITHMS, METRICS, Search
 from knn_cli.search import candidates, index, points, remote, screens, searcher, tree, walks
+from knn_cli.search.gaps import GapScreen
 from knn_cli.search.metric import Geometry, Precision, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
+from knn_cli.search.screens import ProductScreen
 from knn_cli.workers import using_cluster
 from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
 
@@ -30,7 +32,9 @@ def test_search_options_and_block_sizes_change_no_byte(seed, monkeypatch):
     expected = listing(data.index(algorithm="brute", jobs=1), data.queries, k)
     monkeypatch.setattr(index, "_SMALL_JOB", 0)
     monkeypatch.setattr(tree, "_TASK_ROWS", 64)
-    monkeypatch.setattr(Screen, "tile_cells", int(rng.choice([256, 4000])))
+    tile_cells = int(rng.choice([256, 4000]))
+    for screen in Screen, ProductScreen, GapScreen:
+        monkeypatch.setattr(screen, "tile_cells", tile_cells)
     monkeypatch.setattr(walks.TileWalk, "_OWN_NODE_ROWS", 8)
     budget = int(rng.choice([20, 300]))
     for module in candidates, searcher, walks:
