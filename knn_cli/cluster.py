@@ -1,6 +1,6 @@
 """A connection to a Dask cluster. Dask schedules the tasks, moves the data, and mends failures.
 
-Tasks are pickled bytes and functions of the standard library, so only the workers need knn.
+Tasks are pickled bytes and functions of the standard library, so the scheduler never imports knn.
 """
 
 import logging
@@ -11,12 +11,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from operator import methodcaller
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import dask
 import distributed
+import numpy as np
 
 from knn_cli.errors import KnnError, is_out_of_memory
 from knn_cli.version import __version__
@@ -66,6 +68,7 @@ class DaskCluster:
             self._workers = self._list_workers()
             if not self._workers:
                 raise self._no_workers()
+            self._check_scheduler()
             self._check_versions()
 
     @property
@@ -74,7 +77,8 @@ class DaskCluster:
 
     def share(self, value: object) -> Any:
         """Send a value to every worker. They keep it as long as the result of this is kept."""
-        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        # Dask passes an array on as it is, but copies bytes several times.
+        data = np.frombuffer(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), np.uint8)
         with self._failures():
             self._check_memory(len(data))
             shared = self._client.submit(pickle.loads, data, key=f"knn-rows-{uuid.uuid4().hex}")
@@ -129,6 +133,13 @@ class DaskCluster:
         identity = self._client.sync(self._client.scheduler.identity, n_workers=-1)
         workers: dict[str, Any] = identity["workers"]
         return workers
+
+    def _check_scheduler(self) -> None:
+        if not self._client.run_on_scheduler(lambda: find_spec("numpy") is not None):
+            raise KnnError(
+                f"The Dask scheduler at {self._address} has no NumPy, which it needs to pass the "
+                "rows on. Install knn there too, and restart it."
+            )
 
     def _check_versions(self) -> None:
         def version() -> str:  # A local function is sent whole, so it runs where knn is missing.

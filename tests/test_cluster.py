@@ -3,6 +3,7 @@
 import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,13 @@ def test_another_version(knn, empty):
     preload = Path(write("older.py", "import knn_cli; knn_cli.__version__ = '0.0.1'")).resolve()
     empty.add_workers(1, "--no-nanny", "--preload", preload)
     assert "has knn 0.0.1" in knn.fails(1, f"{PREDICT} -o out.csv --cluster", empty.address)
+
+
+def test_a_scheduler_without_numpy(knn, tmp_path):
+    with DaskCluster(tmp_path) as bare:
+        bare.add_workers(1, "--no-nanny")
+        bare.client.run_on_scheduler(lambda: sys.modules.update(numpy=None))
+        assert "has no NumPy" in knn.fails(1, f"{PREDICT} -o out.csv --cluster", bare.address)
 
 
 def test_too_little_memory(knn, empty):
