@@ -138,22 +138,10 @@ def real_pair(name, header=True):
 
 
 @functools.cache
-def messages(times):
-    """The SMS messages, `times` over; each repeat joins halves of two messages of one class."""
-    frame, rng = pd.read_csv(real("sms_spam.csv")), np.random.default_rng(SEED)
-    parts = [frame]
-    for _ in range(times - 1):
-        other = frame.groupby("type")["text"].transform(
-            lambda texts: rng.permutation(texts.to_numpy())
-        )
-        halves = zip(frame["text"].str.split(), other.str.split())
-        parts.append(
-            frame.assign(
-                text=[" ".join(a[: len(a) // 2 + 1] + b[len(b) // 2 :]) for a, b in halves]
-            )
-        )
-    whole = pd.concat(parts).sample(frac=1, random_state=SEED)
-    paths = [WORK / f"messages-{times}-{part}.csv" for part in ("train", "test")]
+def messages():
+    """The SMS messages, a quarter of them as queries."""
+    whole = pd.read_csv(real("sms_spam.csv")).sample(frac=1, random_state=SEED)
+    paths = [WORK / f"messages-{part}.csv" for part in ("train", "test")]
     _write(whole.iloc[len(whole) // 4 :], paths[0])
     _write(whole.iloc[: len(whole) // 4], paths[1])
     return tuple(map(str, paths))

@@ -30,15 +30,11 @@ def on_pair(what, shape, race, *details, kind="numbers", classes=3, **options):
     return Entry(f"{what}, {n_rows:,} × {n_queries:,} × {n_columns}".lstrip(", "), prepare)
 
 
-def on_file(what, shape, race, *details, kind="numbers", squared=False, **options):
-    """A race on (rows, columns). Where the work is `squared`, the rows grow by the root."""
+def on_file(what, shape, race, *details, kind="numbers", **options):
+    """A race on (rows, columns)."""
     n_rows, n_columns = shape
-
-    def prepare(times):
-        rows = round(n_rows * times ** (0.5 if squared else 1), -2)
-        return race(generated(int(rows), n_columns, kind), *details, **options)
-
-    return Entry(f"{what}, {n_rows:,} × {n_columns}", prepare)
+    name = f"{what}, {n_rows:,} × {n_columns}"
+    return fixed(name, lambda: race(generated(n_rows, n_columns, kind), *details, **options))
 
 
 def predict(what, shape, *details, **options):
@@ -183,23 +179,13 @@ LINEUP = {
         on_pair("add", (1_000_000, 10_000, 5), races.adding),
         on_pair("evaluate", (45_000, 15_000, 12), races.evaluating, classes=2),
         on_pair("evaluate", NARROW, races.evaluating, FAST_TREES, classes=2),
-        on_file(
-            "tune-k, 5 folds", (25_000, 18), races.tuning, "--folds 5", squared=True, **sklearn(12)
-        ),
-        on_file("tune-k, leave-one-out", (25_000, 18), races.tuning, squared=True, **sklearn(12)),
+        on_file("tune-k, 5 folds", (25_000, 18), races.tuning, "--folds 5", **sklearn(12)),
+        on_file("tune-k, leave-one-out", (25_000, 18), races.tuning, **sklearn(12)),
         on_file("neighbors", (200_000, 4), races.listing, TREES, ["label"], **sklearn(3)),
-        on_file(
-            "neighbors --radius",
-            (200_000, 4),
-            races.listing,
-            ["scipy"],
-            ["label"],
-            0.1,
-            squared=True,
-        ),
-        on_file("outliers", (50_000, 20), races.outlying, squared=True),
-        on_file("outliers, LOF", (50_000, 20), races.outlying, True, squared=True, **sklearn(4)),
-        on_file("impute", (20_000, 15), races.imputing, kind="gaps", squared=True, **sklearn(10)),
+        on_file("neighbors --radius", (200_000, 4), races.listing, ["scipy"], ["label"], 0.1),
+        on_file("outliers", (50_000, 20), races.outlying),
+        on_file("outliers, LOF", (50_000, 20), races.outlying, True, **sklearn(4)),
+        on_file("impute", (20_000, 15), races.imputing, kind="gaps", **sklearn(10)),
     ],
     "small": [
         on_file("split", SMALL, races.splitting),
@@ -265,7 +251,7 @@ LINEUP = {
             "neighbors, diamonds",
             lambda: races.listing(str(data.real("diamonds.csv")), EITHER, **sklearn(3)),
         ),
-        fixed("--text, SMS messages", races.texting, 1),
+        fixed("--text, SMS messages", races.texting),
     ],
 }
 

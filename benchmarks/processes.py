@@ -39,25 +39,38 @@ def timed(command):
     return *json.loads(done.stderr.splitlines()[-1]), done.stdout
 
 
-def median_run(command, patience):
-    """The median of up to seven runs, and of at least three unless they are long."""
-    runs = [timed(command)]
-    while len(runs) < 7 and sum(run[0] for run in runs) < patience * (4 if len(runs) < 3 else 1):
-        runs.append(timed(command))
+def wants_another(runs, patience):
+    """Up to seven runs, and at least three unless they are long."""
+    return len(runs) < 7 and sum(run[0] for run in runs) < patience * (4 if len(runs) < 3 else 1)
+
+
+def median_of(runs):
     return statistics.median_low(run[0] for run in runs), max(run[1] for run in runs), runs[-1][2]
+
+
+def median_run(command, patience):
+    runs = [timed(command)]
+    while wants_another(runs, patience):
+        runs.append(timed(command))
+    return median_of(runs)
 
 
 def run_race(name, race, patience):
     """(knn's run, each peer's run, the lowest share of equal answers)."""
-    ours = median_run(race.ours, patience)
-    theirs, agreement = {}, 1.0
-    for peer, command in race.peers.items():
-        theirs[peer] = median_run(command, patience)
-        if "copy" not in command:  # Copying a file gives no answer to compare.
-            agreement = min(agreement, race.agreement(ours[2], theirs[peer][2]))
+    commands = {"knn": race.ours, **race.peers}
+    runs, agreement = {}, 1.0
+    for tool, command in commands.items():
+        runs[tool] = [timed(command)]
+        if tool != "knn" and "copy" not in command:  # Copying a file gives no answer to compare.
+            agreement = min(agreement, race.agreement(runs["knn"][0][2], runs[tool][0][2]))
     if not agreement >= race.least_agreement:
         sys.exit(f"{name}: only {agreement:.1%} of the answers agree")
-    return ours, theirs, agreement
+    # The tools take turns, so that a slow spell of the machine falls on all of them.
+    while due := [tool for tool in commands if wants_another(runs[tool], patience)]:
+        for tool in due:
+            runs[tool].append(timed(commands[tool]))
+    medians = {tool: median_of(own) for tool, own in runs.items()}
+    return medians.pop("knn"), medians, agreement
 
 
 def ratio(ours, theirs, target):

@@ -186,8 +186,8 @@ def imputing(train, targets=None):
     return Race(ours, script("impute", ["sklearn"], train=train), compared, 0.999, targets or {})
 
 
-def texting(times):
-    train, test = data.messages(times)
+def texting():
+    train, test = data.messages()
     ours = knn("predict -t type --text text", test, "--train", train, "-o", OURS)
     peers = script("text", ["sklearn"], train=train, test=test)
     return Race(ours, peers, same_columns("prediction"), 0.98)
