@@ -111,7 +111,8 @@ class Source:
         batches, requests = list[Batch](), self._as_declared(requests)
         builders = {self.names.position[name]: ColumnBuilder() for name in requests}
         expected, parse = self.reader.expected_rows, self._parser(requests)
-        each = map if self._has_ended else in_order  # Threads would only slow a single batch.
+        # A reader of rows in memory has ended from the start. Threads would slow its one batch.
+        each = map if self._has_ended else in_order
         with progress.stage(f"Reading {self.name}", expected) as stage:
             for batch, parsed in each(lambda b: (b, parse(b)), self._batches()):
                 for place, piece in parsed.items():

@@ -46,8 +46,10 @@ class Brute:
             [prepared] if len(parts) == 1 else [prepared.take(queries) for queries in parts]
         )
         while start < n_rows:
-            # The first tile sets the limits, so it has many more rows than are wanted.
-            size = max(self.screen.tile_cells // len(parts[0]), 16 if start else 64 * candidates.k)
+            size = self.screen.tile_cells // len(parts[0])
+            if not start:
+                # The first tile sets the limits, so it has many more rows than are wanted.
+                size = max(size, 64 * candidates.k)
             size = min(max(size, 16), n_rows - start)
             if size > max(32, 4 * candidates.k):
                 # `add_tiles` takes rows in groups. The rows left over get a small tile.
