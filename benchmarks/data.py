@@ -137,16 +137,6 @@ def real_pair(name, header=True):
     return tuple(map(str, paths))
 
 
-@functools.cache
-def messages():
-    """The SMS messages, a quarter of them as queries."""
-    whole = pd.read_csv(real("sms_spam.csv")).sample(frac=1, random_state=SEED)
-    paths = [WORK / f"messages-{part}.csv" for part in ("train", "test")]
-    _write(whole.iloc[len(whole) // 4 :], paths[0])
-    _write(whole.iloc[: len(whole) // 4], paths[1])
-    return tuple(map(str, paths))
-
-
 def cached_pair(name, sizes, make):
     """Training and test files of the frames that `make` gives for a generator and a row count."""
     paths = [WORK / f"{name}-{n_rows}-{part}-{SEED}.csv" for part, n_rows in enumerate(sizes)]

@@ -187,7 +187,7 @@ def imputing(train, targets=None):
 
 
 def texting():
-    train, test = data.messages()
+    train, test = data.real_pair("sms_spam.csv")
     ours = knn("predict -t type --text text", test, "--train", train, "-o", OURS)
     peers = script("text", ["sklearn"], train=train, test=test)
     return Race(ours, peers, same_columns("prediction"), 0.98)
