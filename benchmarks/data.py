@@ -8,7 +8,6 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-import orjson
 import pandas as pd
 
 WORK = Path(__file__).parent / "work"
@@ -169,7 +168,7 @@ def embeddings(n_rows, n_queries):
     def make(rng, count):
         label = rng.integers(3, size=count)
         vectors = rng.normal(label[:, None] / 8, size=(count, 384)).astype(np.float32) / 20
-        cells = [orjson.dumps(row).decode().replace(",", ", ") for row in vectors.tolist()]
+        cells = list(map(str, vectors.tolist()))
         return pd.DataFrame({"vector": cells, "label": np.array(["a", "b", "c"])[label]})
 
     return cached_pair("embeddings", (n_rows, n_queries), make)

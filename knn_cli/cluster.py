@@ -5,6 +5,7 @@ Tasks are pickled bytes and functions of the standard library, so the scheduler 
 
 import logging
 import pickle
+import sys
 import time
 import uuid
 import warnings
@@ -68,7 +69,6 @@ class DaskCluster:
             self._workers = self._list_workers()
             if not self._workers:
                 raise self._no_workers()
-            self._check_scheduler()
             self._check_versions()
 
     @property
@@ -134,24 +134,39 @@ class DaskCluster:
         workers: dict[str, Any] = identity["workers"]
         return workers
 
-    def _check_scheduler(self) -> None:
+    def _check_pythons(self) -> None:
+        """Ask Dask for the versions, since a function of ours would be sent as bytecode, which
+        crashes another version of Python."""
+        found = self._client.get_versions()
+        scheduler = f"The Dask scheduler at {self._address}"
+        workers = {f"The worker {address}": each for address, each in found["workers"].items()}
+        own_python = "{}.{}".format(*sys.version_info)
+        for name, versions in ({scheduler: found["scheduler"]} | workers).items():
+            python = ".".join(versions["packages"]["python"].split(".")[:2])
+            if python != own_python:
+                raise KnnError(
+                    f"{name} runs Python {python}, but this knn runs Python {own_python}. Dask "
+                    "needs the same version of Python on every machine."
+                )
+
+    def _check_versions(self) -> None:
+        self._check_pythons()
         if not self._client.run_on_scheduler(lambda: find_spec("numpy") is not None):
             raise KnnError(
                 f"The Dask scheduler at {self._address} has no NumPy, which it needs to pass the "
                 "rows on. Install knn there too, and restart it."
             )
 
-    def _check_versions(self) -> None:
         def version() -> str:  # A local function is sent whole, so it runs where knn is missing.
             try:
                 return f"knn {__import__('knn_cli').__version__}"
             except ImportError:
                 return "no knn"
 
-        for worker, found in self._client.run(version, on_error="ignore").items():
-            if found != f"knn {__version__}":
+        for worker, knn in self._client.run(version, on_error="ignore").items():
+            if knn != f"knn {__version__}":
                 raise KnnError(
-                    f"The worker {worker} has {found}, but this is knn {__version__}. Install the "
+                    f"The worker {worker} has {knn}, but this is knn {__version__}. Install the "
                     "same version on every worker, and restart them."
                 )
 

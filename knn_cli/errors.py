@@ -50,6 +50,13 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     return False
 
 
+def is_closed_pipe(error: BaseException | None) -> bool:
+    """Whether a failed write to a pipe means that its reader has gone. Windows says EINVAL."""
+    return isinstance(error, OSError) and (
+        isinstance(error, BrokenPipeError) or (error.errno == errno.EINVAL and not error.filename)
+    )
+
+
 def quoted(text: str) -> str:
     """A user's text in quotes, cut short if it would swamp a message."""
     return f"'{text}'" if len(text) <= _LONGEST_QUOTED else f"'{text[:_LONGEST_QUOTED]}…'"

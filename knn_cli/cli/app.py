@@ -9,7 +9,7 @@ import typer
 
 from knn_cli.cli.binding import COMMANDS, Command, command_named
 from knn_cli.display.messages import say
-from knn_cli.errors import KnnError, is_out_of_memory
+from knn_cli.errors import KnnError, is_closed_pipe, is_out_of_memory
 from knn_cli.version import __version__
 
 _HELP = """k-nearest neighbours for a CSV file: exact, fast, and with no code to write.
@@ -74,8 +74,6 @@ def run(arguments: Sequence[str]) -> int:
         return 130
     except SystemExit as stop:  # typer and rich both turn a closed pipe into exit 1.
         return 0 if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
-    except BrokenPipeError:
-        return 0
     except typer.TyperException as error:
         if arguments:
             command = f"knn {arguments[0]}" if arguments[0] in COMMANDS else "knn"
@@ -84,6 +82,10 @@ def run(arguments: Sequence[str]) -> int:
             say("Error", [f"{message}{stop_mark} See `{command} --help`."])
         return error.exit_code
     except Exception as error:
+        # A command's own output raises BrokenPipeError everywhere; typer's help does not.
+        is_help = not {"-h", "--help", "--version"}.isdisjoint(arguments) or not arguments
+        if isinstance(error, BrokenPipeError) or (is_help and is_closed_pipe(error)):
+            return 0
         if os.environ.get("KNN_DEBUG") == "1":
             sys.excepthook(type(error), error, error.__traceback__)
         say("Error", [_explained(error)])

@@ -98,7 +98,7 @@ class CommandFunction:
         self.epilog = "\n\n".join(["Examples:", *self.examples])
         self.groups = {
             name: get_args(hint) if hasattr(hint, "__metadata__") else (hint, Without())
-            for name, hint in function.__annotations__.items()
+            for name, hint in inspect.get_annotations(function).items()
             if name not in ("call", "return")
         }
 
@@ -107,9 +107,7 @@ class CommandFunction:
         options = {}
         for parameter, (group, choice) in self.groups.items():
             for field in fields(group):
-                owner = next(
-                    c for c in group.__mro__ if field.name in vars(c).get("__annotations__", ())
-                )
+                owner = next(c for c in group.__mro__ if field.name in inspect.get_annotations(c))
                 if choice.takes(field.name):
                     options[field.name] = Option(
                         parameter, field, getattr(owner, "panel", "Options")

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import orjson
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
@@ -13,7 +12,7 @@ from knn_cli.files.dates import days_of
 from knn_cli.files.layout import FIRST_LINES
 from knn_cli.files.memory import MemoryReader
 from knn_cli.files.reader import Batch, Parsed
-from knn_cli.files.stored_numbers import as_float64, plain_floats, with_gaps
+from knn_cli.files.stored_numbers import as_float64, json_text, plain_floats, with_gaps
 from knn_cli.table import FRAME
 
 if TYPE_CHECKING:
@@ -102,11 +101,7 @@ def _is_vector(cell: Any) -> bool:
 
 
 def _vector_text(cell: Any) -> Any:
-    """A float32 is written with its own few digits, as it is in a file."""
-    if not _is_vector(cell):
-        return cell
-    cell = np.ascontiguousarray(cell) if isinstance(cell, np.ndarray) else cell
-    return orjson.dumps(cell, str, orjson.OPT_SERIALIZE_NUMPY).decode()
+    return json_text(cell) if _is_vector(cell) else cell
 
 
 def frame_of(columns: Mapping[str, Floats | Cells], index: Any) -> "pd.DataFrame":

@@ -1,6 +1,7 @@
 """Opening a file or standard input."""
 
 import io
+import os
 from typing import Any
 
 from knn_cli.errors import KnnError
@@ -9,8 +10,8 @@ from knn_cli.errors import KnnError
 _SIGNATURE_BYTES = 64
 
 
-class _File(io.FileIO):
-    """A file whose first read gives its whole signature."""
+class _Pipe(io.FileIO):
+    """A pipe whose first read waits for the whole signature, however slowly that arrives."""
 
     _n_read, _has_ended = 0, False
 
@@ -27,7 +28,9 @@ def display_name(path: str) -> str:
 
 
 def open_binary(path: str) -> io.BufferedReader:
+    file = 0 if path == "-" else path
     try:
-        return io.BufferedReader(_File(0 if path == "-" else path, closefd=path != "-"))
+        kind = io.FileIO if os.path.isfile(file) else _Pipe
+        return io.BufferedReader(kind(file, closefd=path != "-"))
     except OSError as error:
         raise KnnError(f"Cannot read {display_name(path)}: {error.strerror}.") from None

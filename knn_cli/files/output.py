@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, BinaryIO
 
-from knn_cli.errors import KnnError, UsageError
+from knn_cli.errors import KnnError, UsageError, is_closed_pipe
 
 
 class Output:
@@ -105,11 +105,11 @@ class Output:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except BrokenPipeError:
-            if not self.outlives_reader:
-                raise
         except OSError as error:
-            raise KnnError(f"Cannot write {self.name}: {error.strerror}.") from None
+            if self._temporary or not is_closed_pipe(error):
+                raise KnnError(f"Cannot write {self.name}: {error.strerror}.") from None
+            if not self.outlives_reader:
+                raise BrokenPipeError from None
 
 
 def _copy_permissions(old: os.stat_result, path: str) -> None:

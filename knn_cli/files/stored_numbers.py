@@ -1,7 +1,8 @@
 """Numbers that a format stores as such, made to mean what they would in a CSV file."""
 
+import json
+
 import numpy as np
-import orjson
 
 from knn_cli.arrays import CACHE_CELLS, Bools, Floats, slices
 from knn_cli.files.cells import Cells
@@ -56,8 +57,19 @@ def _shortest(narrow: Floats) -> Floats:
 def number_cells(numbers: Floats) -> Cells:
     """Finite numbers in their shortest exact text, whole ones with no point. NaN is empty."""
     distinct, codes = np.unique(numbers, return_inverse=True)
-    text = orjson.dumps(distinct + 0.0, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1] + ","
-    return Cells(codes, text.replace(".0,", ",").replace("null", "").split(",")[:-1])
+    text = str((distinct + 0.0).tolist())[1:-1] + ", " if len(distinct) else ""
+    return Cells(codes, text.replace(".0,", ",").replace("nan", "").split(", ")[:-1])
+
+
+def json_text(value: object) -> str:
+    """Write a list or a dict as JSON. A float32 keeps its own few digits."""
+
+    def plain(item: object) -> object:
+        if isinstance(item, np.ndarray | np.generic) and item.dtype.kind in "biufO":
+            return (as_float64(np.asarray(item)) if item.dtype.kind == "f" else item).tolist()
+        return str(item)
+
+    return json.dumps(value, default=plain, ensure_ascii=False, separators=(",", ":"))
 
 
 def stored_cells(column: Floats | Cells) -> Cells:

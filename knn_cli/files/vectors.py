@@ -1,13 +1,13 @@
 """Cells that hold a list of numbers, as JSON, Python, NumPy and PostgreSQL write one."""
 
+import io
 import math
 import re
-import struct
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
-import orjson
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.files.cells import Cells
@@ -19,6 +19,8 @@ CUT = "..."
 _USUAL_SHARE = 0.9
 # Cells that are looked at to find that length.
 _GLANCE = 30
+# Fewer numbers than this are read sooner one by one than by a call to pandas.
+_MIN_PANDAS_NUMBERS = 10_000
 
 
 def numbers_in(cell: str) -> list[float]:
@@ -50,16 +52,32 @@ def usual_length(cells: Sequence[str]) -> int:
 def read_vectors(cells: Sequence[str], length: int) -> Floats:
     """(n_cells, length), with NaN throughout for a cell that is not that many finite numbers."""
     vectors = np.full((len(cells), length), np.nan)
-    # This takes a list of floats in half the time that NumPy does, and checks its length.
-    put_numbers, row_bytes = struct.Struct(f"{length}d").pack_into, 8 * length
-    for row, cell in enumerate(cells):
-        try:
-            put_numbers(vectors.data, row * row_bytes, *orjson.loads(cell))
-        except (ValueError, TypeError, struct.error):
-            numbers = numbers_in(cell.strip())
-            is_whole = len(numbers) == length and np.isfinite(numbers).all()
-            vectors[row] = numbers if is_whole else np.nan
+    plain = [
+        row
+        for row, cell in enumerate(cells)
+        if cell[:1] + cell[-1:] == "[]" and cell.count(",") == length - 1
+    ]
+    if len(plain) * length >= _MIN_PANDAS_NUMBERS:
+        with suppress(ValueError):  # The loop below finds which cell is no list of numbers.
+            vectors[plain] = _numbers_between_commas(cells, plain).reshape(-1, length)
+    for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
+        numbers = numbers_in(cells[row].strip())
+        is_whole = len(numbers) == length and np.isfinite(numbers).all()
+        vectors[row] = numbers if is_whole else np.nan
     return vectors
+
+
+def _numbers_between_commas(cells: Sequence[str], rows: list[int]) -> Floats:
+    """Read the lists as one long column, which pandas does three times as fast as `float`."""
+    import pandas as pd
+
+    text = io.BytesIO(",".join(cells[row][1:-1] for row in rows).encode())
+    frame = pd.read_csv(
+        text, header=None, lineterminator=",", sep=";", na_filter=False, low_memory=False
+    )
+    if frame.shape[1] > 1 or frame[0].dtype.kind not in "if":
+        raise ValueError("not all numbers")
+    return frame[0].to_numpy(float)
 
 
 def vector_cells(vectors: Floats, rows: Ints, most: int | None = None) -> Cells:

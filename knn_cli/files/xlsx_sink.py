@@ -30,8 +30,20 @@ class XlsxSink(TypedSink):
                 f"{len(self.names):,} columns, and a sheet holds {_MOST_COLUMNS:,}"
             )
 
+    def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
+        for name, column in zip(self.names, formatted[1]):
+            values = column.cells.compact().values if column.cells else ()
+            if (longest := max(map(len, values), default=0)) > _MOST_CHARACTERS:
+                raise self._too_large(
+                    f"{longest:,} characters in a cell of {quoted(name)}, and a sheet's cell "
+                    f"holds {_MOST_CHARACTERS:,}"
+                )
+        super().write(formatted)
+
     def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
-        with tempfile.TemporaryDirectory() as folder:
+        # After a failure XlsxWriter's file is still open, and Windows will not remove it. That
+        # second error must not hide the first.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
             book = xlsxwriter.Workbook(file, options)
             book.set_properties({"created": datetime(1980, 1, 1)})  # So that runs give equal bytes.
@@ -65,13 +77,7 @@ class XlsxSink(TypedSink):
     def _values(self, place: int, column: TypedColumn, n_rows: int) -> list[Any]:
         """One a row, with None for an empty cell."""
         if self.types[place] == "text":
-            cells = column.as_cells()
-            if (longest := max(map(len, cells.values), default=0)) > _MOST_CHARACTERS:
-                raise self._too_large(
-                    f"{longest:,} characters in a cell of {quoted(self.names[place])}, and a "
-                    f"sheet's cell holds {_MOST_CHARACTERS:,}"
-                )
-            return list(cells.each(lambda text: text or None))
+            return list(column.as_cells().each(lambda text: text or None))
         numbers = column.numbers(n_rows)
         if self.types[place] in _DATE_FORMATS:
             numbers = numbers / MICROSECONDS_A_DAY + _DAYS_AT_1970

@@ -7,6 +7,8 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO, cast
 
 import numpy as np
 
@@ -40,16 +42,21 @@ def add_array(
             member.write(np.ascontiguousarray(row, dtype).data)
 
 
+def contents_of(file: io.BufferedReader, may_map: bool) -> bytes | mmap.mmap:
+    """Map the file into memory if that is wanted and possible, or else read it."""
+    if may_map and file.seekable():
+        with suppress(OSError):  # Some network and container disks cannot be mapped.
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return file.read()
+
+
 class Archive:
     """Every member's checksum is tested on opening. Nothing is allocated on a header's word."""
 
-    def __init__(self, file: io.BufferedReader, is_mapped: bool) -> None:
-        data: bytes | mmap.mmap
-        if is_mapped and file.seekable():
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            index = zipfile.ZipFile(file)
-        else:
-            index = zipfile.ZipFile(io.BytesIO(data := file.read()))
+    def __init__(self, data: bytes | mmap.mmap) -> None:
+        index = zipfile.ZipFile(
+            io.BytesIO(data) if isinstance(data, bytes) else cast(IO[bytes], data)
+        )
         entries = index.infolist()
         require(sum(entry.file_size for entry in entries) <= len(data), "the arrays' size")
         self._members = {entry.filename: _member(memoryview(data), entry) for entry in entries}

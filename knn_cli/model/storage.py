@@ -14,7 +14,7 @@ from knn_cli.errors import KnnError, is_out_of_memory
 from knn_cli.files.cells import Cells
 from knn_cli.files.input import display_name, open_binary
 from knn_cli.files.output import Output
-from knn_cli.model.archive import HEADER_BYTES, Archive, add_array
+from knn_cli.model.archive import HEADER_BYTES, Archive, add_array, contents_of
 from knn_cli.model.checks import require
 from knn_cli.model.model import Model
 from knn_cli.model.record import arrays_of, model_of, record_of
@@ -96,7 +96,11 @@ def read_model(
             f"{name} is not a knn model. `knn fit` makes one; a CSV file goes to --train."
         )
     try:
-        archive = Archive(file, is_mapped)
+        data = contents_of(file, is_mapped)
+    except OSError as error:
+        raise KnnError(f"Cannot read {name}: {error.strerror}.") from None
+    try:
+        archive = Archive(data)
         description = json.loads(archive.array(_DESCRIPTION, "u1", 1).tobytes())
         if description["version"] > FORMAT_VERSION:
             raise KnnError(

@@ -7,14 +7,13 @@ most files. So arrays go to NumPy by DLPack.
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.files.cells import Cells
-from knn_cli.files.stored_numbers import number_cells, plain_floats, with_gaps
+from knn_cli.files.stored_numbers import json_text, number_cells, plain_floats, with_gaps
 
 _MIDNIGHT = " 00:00:00"
 
@@ -109,10 +108,6 @@ def _as_json(column: Any) -> list[str]:
         if is_narrow:
             value = np.array(value, np.float32)
         is_nested = isinstance(value, list | dict | np.ndarray)
-        return (
-            orjson.dumps(value, str, orjson.OPT_SERIALIZE_NUMPY).decode()
-            if is_nested
-            else str(value)
-        )
+        return json_text(value) if is_nested else str(value)
 
     return ["" if value is None else text(value) for value in column.to_pylist()]

@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from knn_cli.files.cells import Cells
 from knn_cli.files.csv.compression import compressor_for
 from knn_cli.files.csv.reader import CsvBatch, CsvReader
 from knn_cli.files.csv.records import SPACES
-from knn_cli.files.number_text import number_rows
+from knn_cli.files.number_text import encoded_numbers
 from knn_cli.files.output import Output
 from knn_cli.files.sink import Heading, Part, Sink
 
@@ -108,12 +107,11 @@ def csv_lines(
         return cells
 
     parts = [] if records is None else [records]
-    for is_text, run in groupby(columns, lambda column: isinstance(column, Cells)):
-        alike: list[Any] = list(run)
-        if is_text:
-            parts += [texts(column.for_writing()) for column in alike]
+    for column in columns:
+        if isinstance(column, Cells):
+            parts.append(texts(column.for_writing()))
         else:
-            parts.append(number_rows(alike, delimiter, mark, cell))
+            parts.append(encoded_numbers(column, delimiter, mark, cell))
     if len(parts) == 1:
         return b"\n".join([*parts[0], b""])
     # One format call for all the lines is several times quicker than a join for each.
