@@ -47,6 +47,10 @@ class Spec:
         """As --cutoff takes it."""
         return self.cutoff and "{}={}".format(*self.cutoff)
 
+    def with_kriging(self) -> "Spec":
+        """Kriging learns coordinates of its own from standardised columns, even for places."""
+        return replace(self, kriging=True, metric="euclidean", scale="standard")
+
     def without_chosen_cutoff(self) -> "Spec":
         return replace(self, cutoff=None, chose_cutoff=False) if self.chose_cutoff else self
 

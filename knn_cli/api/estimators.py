@@ -324,8 +324,15 @@ class KNNRegressor(_KNN):
         return self._shaped([answers.value for answers in self._answers(X, "confidence")])
 
     def score(self, X: ArrayLike | None, y: ArrayLike, sample_weight: Any = None) -> float:
-        """R², averaged over the outputs. A constant output scores 1 if it is met, and else 0."""
+        """R², averaged over the outputs. A constant output scores 1 if it is met, and else 0.
+
+        For a single row it is NaN, with a warning.
+        """
         truth, predicted = self._compared(X, y)
+        if len(truth) < 2:
+            kind = _like_sklearn("UndefinedMetricWarning", UserWarning)
+            warnings.warn("R² is not defined for fewer than two rows.", kind, stacklevel=2)
+            return float("nan")
 
         def mean(values: Floats) -> Any:
             return np.average(values, axis=0, weights=sample_weight)

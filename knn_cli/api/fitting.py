@@ -22,7 +22,7 @@ _FOR_FILES = ("sheet", "delimiter", "encoding", "header", "names", "skip_rows")
 _NOT_FOR_FRAMES = (*_FOR_FILES, "folds", "cluster")
 
 
-def fit(frame: "pd.DataFrame", target: str, **flags: Any) -> SavedModel:
+def fit(frame: "pd.DataFrame", target: str | int, **flags: Any) -> SavedModel:
     """What `knn fit` does to a file. Each flag is a keyword: `k=11`, `features=["age", "sex"]`,
     `feature_weights={"age": 2}`, `thorough=True`."""
     given = {

@@ -1,6 +1,6 @@
 """The option groups that commands share, and the dropping of options that can have no effect."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -82,10 +82,26 @@ def drop_unused_options(
         options = replace(options, thorough=False)  # A typed flag beats a config's.
     if options.thorough:
         options = call.dropping(options, dict.fromkeys(SEARCHED, SEARCHED_BY_THOROUGH))
+    options = without_conflicting_config(call, options, unused_options)
     if "features" in call.typed and "ignore" not in call.typed:
         options = replace(options, ignore=())
     if {"metric", "text", "task", "kriging"} & set(call.typed):
         return call.dropping(options, unused_options(options))
+    return options
+
+
+def without_conflicting_config(
+    call: Call, options: Options, unused_in: Callable[[Options], Mapping[str, str]]
+) -> Options:
+    """Drop any kind of model from a config that would leave a typed flag with no effect."""
+
+    def n_lost(each: Options) -> int:
+        return len(set(unused_in(each)).intersection(call.typed))
+
+    for names in ("kriging", "log_target"), ("text",), ("lat", "lon"), ("metric",):
+        if set(names).isdisjoint(call.typed):
+            without = call.dropping(options, dict.fromkeys(names, ""))
+            options = without if n_lost(without) < n_lost(options) else options
     return options
 
 

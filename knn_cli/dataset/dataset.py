@@ -8,12 +8,13 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.derived import TIME
-from knn_cli.dataset.groups import repeats_among
+from knn_cli.dataset.groups import group_codes, repeats_among
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
 from knn_cli.features.scaling import check_size
+from knn_cli.learn.folds import first_times, held_together
 from knn_cli.learn.sampling import content_order, permutation
 from knn_cli.plain_data import plain_data
 from knn_cli.table import Table
@@ -42,16 +43,16 @@ class Dataset:
     table: Table  # The features, the target, the id and the time, as a model stores them.
     schema: Schema
     target: Target  # It has no values if the schema has no target.
-    groups: Ints | None = None  # Each row's group, if the schema has a group.
+    group_keys: Ints | None = None  # Equal for the rows of a group, if the schema has a group.
     notes: Sequence[str] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)  # The reason for each column.
 
     @classmethod
-    def of(cls, table: Table, schema: Schema, groups: Ints | None = None) -> "Dataset":
+    def of(cls, table: Table, schema: Schema, group_keys: Ints | None = None) -> "Dataset":
         target = Target(np.empty(0), None)
         if schema.target is not None:
             target = Target.of(table, schema.target, schema.task, schema.case_sensitive)
-        return cls(table, schema, target, groups)
+        return cls(table, schema, target, group_keys)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -61,8 +62,8 @@ class Dataset:
         target = self.target
         if self.schema.target is not None:
             target = Target(target.values.take(rows), target.labels)
-        groups = None if self.groups is None else self.groups.take(rows)
-        return replace(self, table=self.table.take(rows), target=target, groups=groups)
+        keys = None if self.group_keys is None else self.group_keys.take(rows)
+        return replace(self, table=self.table.take(rows), target=target, group_keys=keys)
 
     def shuffled(self, seed: int) -> Ints:
         """The rows in a seeded order that their order in the file does not affect."""
@@ -73,16 +74,37 @@ class Dataset:
         features = (self.table[name].content() for name in self.schema.features)
         return content_order([*features, self.target.values])
 
-    @property
+    @cached_property
+    def groups(self) -> Ints | None:
+        """Each row's group, numbered from 0."""
+        return None if self.group_keys is None else group_codes(self.group_keys)
+
+    @cached_property
     def times(self) -> Floats | None:
-        """A row with no time comes first, so it is only ever trained on."""
-        return None if self.schema.time is None else self.table[TIME].filled(-np.inf)
+        """When each row's record first appeared.
+
+        A row with no time comes first, so it is only ever trained on.
+        """
+        if self.schema.time is None:
+            return None
+        return first_times(self.table[TIME].filled(-np.inf), self.repeats)
 
     @cached_property
     def repeats(self) -> Ints | None:
         """Equal for rows that repeat one record more often than chance can explain."""
-        names = [name for name in self.table.columns if name != self.schema.id]
-        return repeats_among(self.table.only(names), self.schema.label_column)
+        table = self.table.only(name for name in self.table.columns if name != self.schema.id)
+        return repeats_among(table, self.schema.label_column, self.schema.time_columns)
+
+    @property
+    def repeats_may_differ(self) -> bool:
+        """Whether a record's repeats may lie apart, because their times are among the features."""
+        has_time_feature = not self.schema.time_columns.isdisjoint(self.schema.features)
+        return has_time_feature and self.repeats is not None
+
+    @cached_property
+    def held_together(self) -> Ints | None:
+        """Equal for rows that are never on opposite sides: a group's, and a record's repeats."""
+        return held_together(self.groups, self.repeats)
 
 
 def training_rows(table: Table, schema: Schema, notes: list[str]) -> Table:

@@ -18,6 +18,7 @@ NO_TIME = "none"
 
 # Forward folds need a time to train on, and two to score.
 _LEAST_TIMES = 3
+_MAX_UNDATED_SHARE = 0.1
 # A year and its month, quarter or week: 2024-03, 2024Q1, 2024-W09.
 _PERIOD = re.compile(r"(\d{4})[-/ ]?[MQW]?(\d\d?)", re.IGNORECASE)
 _WHOLE_NUMBERS = list(map(str, range(367)))
@@ -88,21 +89,34 @@ def _times(column: Column, file: str) -> Column:
 def time_column(table: Table, options: Options, validation: Validation) -> str | None:
     """The column to go forward along, given real names.
 
-    By default it is the first date that is a feature, since a shuffled row would be predicted from
-    the days on both sides of it.
+    By default it is the first date that is a feature, or whose cycles are, since a shuffled row
+    would be predicted from the days on both sides of it.
     """
     if validation.time is not None:
         return validation.time if validation.time in table.columns else None
     if validation.group is not None or validation.no_shuffle:
         return None
-    named = (table[n] for n in options.features if n in table.columns and n not in options.ignore)
-    dates = (column for column in named if column.is_date and column.numbers is not None)
-    return next((column.name for column in dates if column.n_distinct >= _LEAST_TIMES), None)
+    named = [name for name in options.features if name not in options.ignore]
+    of_cycles = [source for name in named if (source := _date_of_cycle(name))]
+    columns = (table[name] for name in [*named, *of_cycles] if name in table.columns)
+    return next((column.name for column in columns if _can_order_rows(column)), None)
+
+
+def _date_of_cycle(name: str) -> str | None:
+    date, _, cycle = name.rpartition(".")
+    return date if cycle in CYCLES else None
+
+
+def _can_order_rows(column: Column) -> bool:
+    """A row with no time is never scored, so a date that many rows lack cannot be the time."""
+    if not column.is_date or column.numbers is None:
+        return False
+    return column.n_distinct >= _LEAST_TIMES and bool(column.missing.mean() <= _MAX_UNDATED_SHARE)
 
 
 def about_time(times: Column, name: str, features: Collection[str], file: str) -> list[str]:
     notes = []
-    if name in features:
+    if name in features or name in map(_date_of_cycle, features):
         notes.append(
             f"Rows are held out forward in time, along {quoted(name)}, as a forecast would need; "
             f"--time {NO_TIME} shuffles them."

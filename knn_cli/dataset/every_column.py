@@ -1,18 +1,22 @@
 """The features of --thorough: the usual ones, and dates, their cycles and free text too."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from knn_cli.dataset.dataset import Target
 from knn_cli.dataset.derived import derived
 from knn_cli.dataset.naming import possible_features
 from knn_cli.dataset.roles import column_kinds
 from knn_cli.files.dates import CYCLES
+from knn_cli.learn.giveaways import target_shown_by_filling
 from knn_cli.options import Options
 from knn_cli.table import Names, Table
 
 _REASONS = {"id": "identifier", "empty": "empty", "date": "unreadable date"}
-# A yearly cycle that has not come round again only repeats the count of days.
-_LEAST_DAYS = {"hour": 0, "weekday": 7, "month": 400, "dayofyear": 400}
+_LEAK = "whether it is filled gives the answer away"
+# A cycle is used once the dates have gone round it about twice. Until then a season cannot be told
+# from a trend, and last year's level would be learned as this year's season.
+_LEAST_DAYS = {"hour": 0, "weekday": 13, "month": 700, "dayofyear": 700}
 
 
 def takes_every_column(options: Options) -> bool:
@@ -30,8 +34,11 @@ def with_every_column(
     dates = [n for n, kind in kinds.items() if kind == "date" and table[n].numbers is not None]
     if not dates and "text" not in kinds.values():
         return options, {}
+    texts = [name for name, kind in kinds.items() if kind == "text"]
+    leaks = _filled_by_target(table, [*dates, *texts], options)
     features = [n for n, kind in kinds.items() if n in dates or kind not in _REASONS]
-    for name in dates:
+    features = [name for name in features if name not in leaks]
+    for name in (name for name in dates if name not in leaks):
         first, last = table[name].extremes
         cycles = (f"{name}.{each}" for each in CYCLES if last - first >= _LEAST_DAYS[each])
         features += [
@@ -40,5 +47,15 @@ def with_every_column(
             if cycle not in names.position
             and derived(cycle, table[name], table.source).n_distinct > 1
         ]
-    left_out = {name: _REASONS[kind] for name, kind in kinds.items() if name not in features}
+    left_out = {
+        name: _LEAK if name in leaks else _REASONS[kind]
+        for name, kind in kinds.items()
+        if name not in features
+    }
     return replace(options, features=tuple(features)), left_out
+
+
+def _filled_by_target(table: Table, names: Sequence[str], options: Options) -> list[str]:
+    """The columns that are filled only for one value of the target, as a leaving date is."""
+    target = Target.of(table, str(options.target), options.task, options.case_sensitive)
+    return [n for n in names if target_shown_by_filling(~table[n].missing, target.values)]

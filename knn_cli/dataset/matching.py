@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted, listed, suggestion
-from knn_cli.table import TYPED_ROWS, Names
+from knn_cli.table import FRAME, TYPED_ROWS, Names
 
 
 def features_in_order(schema: Schema) -> list[str]:
@@ -19,7 +19,9 @@ def match_columns(
 ) -> tuple[dict[str, str], list[str]]:
     """What the file calls each of the columns that it has, and any notes."""
     notes, typed = [], names.source == TYPED_ROWS
-    found = {name: names.named(name) for name in [*needed, *optional]} if has_names else {}
+    # A frame's labels 0, 1, 2 are names too, but not the 1, 2, 3 of a file with no header.
+    has_labels = names.source == FRAME and not schema.layout.is_named_by_position
+    found = {n: names.named(n) for n in [*needed, *optional]} if has_names or has_labels else {}
     lacking = [name for name in needed if found.get(name) is None]
     if lacking and has_names and (schema.layout.has_header or typed):
         others = [name for name in names.all if name not in found.values()]

@@ -59,6 +59,8 @@ class Queries:
         for name in sorted(self.own_names, key=lambda name: name in schema.sources):
             own = self.own_names[name]
             self._requests[own] = _request(dataset, name, self._requests.get(own))
+        if schema.group in required:
+            self._add_text(schema.group, self.own_names.get(str(schema.group)))
         self.numeric = self._numeric_columns(schema, found)
         for name in filter(None, optional):
             self._add_text(name, source.names.named(name))
@@ -194,6 +196,8 @@ def with_training_gaps(reading: Reading, schema: Schema) -> Reading:
 
 def _request(dataset: Dataset, name: str, other: ColumnRequest | None) -> ColumnRequest:
     """`other` is what is already asked of the same column of the file."""
+    if name not in dataset.table.columns:  # The --group, of which a model stores only hashes.
+        return ColumnRequest("text")
     column = dataset.table[name]
     if name in dataset.schema.sources:
         if other is not None and other.kind != "text":

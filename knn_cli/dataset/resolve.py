@@ -8,7 +8,7 @@ import numpy as np
 from knn_cli.dataset.coordinates import coordinates_among
 from knn_cli.dataset.dataset import Dataset, training_rows
 from knn_cli.dataset.derived import TIME, cycle_sources, time_column, with_derived
-from knn_cli.dataset.groups import group_codes
+from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.roles import Roles, assign_roles, how_to_use, numeric_features
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import TrainingFile
@@ -42,7 +42,9 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
     if options.target is not None and (time := time_column(table, options, file.validation)):
         sources[TIME] = time
         table = with_derived(table, {TIME: time})
-    own = (name for name in (*roles.features, options.target, id_column) if name not in sources)
+    own = (
+        name for name in (*roles.features, options.target, id_column, group) if name not in sources
+    )
     kept = [*filter(None, own), *sources.values()]
     schema = Schema(
         features=roles.features,
@@ -52,12 +54,13 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
         case_sensitive=options.case_sensitive,
         layout=replace(layout, positions={name: file.names.position[name] for name in kept}),
         group=group,
+        has_group_keys=group is not None,
         no_shuffle=file.validation.no_shuffle,
         sources=sources,
     )
     table, groups = training_rows(table, schema, notes), None
     if group is not None:
-        groups = group_codes(other_columns(file, table, [group])[group], options.case_sensitive)
+        groups = group_keys(other_columns(file, table, [group])[group], options.case_sensitive)
     dataset = replace(Dataset.of(table, schema, groups), notes=notes, left_out=roles.left_out)
     spec = _spec(options, roles.metric).for_rows(len(dataset))
     return dataset, with_cutoff(spec, options.cutoff, dataset)
@@ -91,10 +94,10 @@ def options_for(spec: Spec, options: Options) -> Options:
         kriging=spec.kriging,
         log_target=spec.log_target,
         k=spec.k,
-        metric=spec.metric,
+        metric=None if spec.kriging else spec.metric,
         p=spec.p,
         weights=spec.weights,
-        scale=None if spec.scale == OWN_SCALE else spec.scale,
+        scale=None if spec.kriging or spec.scale == OWN_SCALE else spec.scale,
         class_weight=spec.class_weight,
         cutoff=spec.typed_cutoff,
         feature_weights=("learn",) if spec.learns_weights else given,
@@ -109,7 +112,7 @@ def _spec(options: Options, metric_name: str) -> Spec:
     default_scale = metric.default_scale if metric.scalable and not options.text else OWN_SCALE
     pairs = (pair.rpartition("=") for pair in options.feature_weights if pair != "learn")
     k_rule = options.k if isinstance(options.k, str) else None
-    return Spec(
+    spec = Spec(
         metric=metric_name,
         scale=options.scale or default_scale,
         p=options.p,
@@ -125,6 +128,7 @@ def _spec(options: Options, metric_name: str) -> Spec:
         class_weight=options.class_weight,
         local_linear=options.local_linear,
     )
+    return spec.with_kriging() if spec.kriging else spec
 
 
 def _identifier(file: TrainingFile, roles: Roles) -> str | None:
@@ -144,7 +148,7 @@ def _with_text(column: Column) -> Column:
 
 
 def _about_metric(roles: Roles, options: Options) -> list[str]:
-    if options.metric is not None:
+    if options.metric is not None or options.kriging or options.thorough:
         return []
     if roles.metric == "haversine":
         return ["Using haversine: distances are kilometres. --metric names another metric."]

@@ -118,7 +118,8 @@ def column_kinds(
         return kinds
     compared = [*(name for name, kind in kinds.items() if kind != "id"), options.target]
     label_column = options.target if options.task == "classify" else None
-    if (repeats := repeats_among(table.only(filter(None, compared)), label_column)) is None:
+    dates = [name for name, kind in kinds.items() if kind == "date"]
+    if (repeats := repeats_among(table.only(filter(None, compared)), label_column, dates)) is None:
         return kinds
     return _kinds(table.take(np.unique(repeats, return_index=True)[1]), options, names, unnamed)
 
@@ -146,7 +147,9 @@ def _default_metric(
 ) -> str:
     if options.text:
         return "cosine"
-    needed = [name for name, each in features.items() if each.reads != "text" or name in named]
+    # Kilometres leave no room for a category, but kriging can use one beside the coordinates.
+    keeps_all = options.kriging or options.thorough
+    needed = [n for n, each in features.items() if keeps_all or each.reads != "text" or n in named]
     on_a_map = (
         len(needed) == len(coordinates_among(numeric_features(features))) == 2
         and options.scale in (None, "none")

@@ -24,6 +24,12 @@ class TrainingLayout:
     had_id: bool | None = False
     id_column: str | None = None  # That column's name, unless it was given to --ignore.
 
+    @property
+    def is_named_by_position(self) -> bool:
+        """Whether the columns had no names, and so are called 1, 2, 3 and so on."""
+        numbered = (name == str(place + 1) for name, place in self.positions.items())
+        return not self.has_header and all(numbered)
+
 
 @plain_data
 class Schema:
@@ -36,6 +42,8 @@ class Schema:
     case_sensitive: bool
     layout: TrainingLayout
     group: str | None = None  # Rows that share this column's value are held out together.
+    # Whether the groups' keys come from their values, so that added rows can join their groups.
+    has_group_keys: bool = False
     no_shuffle: bool = False  # Rows are scored from earlier rows only.
     sources: Sources = field(default_factory=dict)  # Of the cycles, and of TIME if there is one.
 
@@ -47,6 +55,17 @@ class Schema:
     def source_of(self, name: str) -> str:
         """The file's column that holds, or gives, one of the model's."""
         return self.sources.get(name, name)
+
+    @property
+    def time_columns(self) -> set[str]:
+        """The stored columns that say when a row was recorded: dates, cycles and the --time."""
+        dates = (name for name, encoding in self.features.items() if encoding.reads == "date")
+        return {*dates, *self.sources, *filter(None, [self.time])}
+
+    @property
+    def is_on_map(self) -> bool:
+        """Whether the features are a latitude and a longitude in degrees, and nothing else."""
+        return all(each.name in ("latitude", "longitude") for each in self.features.values())
 
     @property
     def label_column(self) -> str | None:

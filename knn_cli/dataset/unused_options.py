@@ -21,7 +21,9 @@ def unused_options(options: Options) -> dict[str, str]:
     if not metric.weighable:
         reasons["feature_weights"] = f"{name} does not weigh columns"
     if name != "euclidean":
-        reasons |= dict.fromkeys(("learn_map", "kriging"), "it needs --metric euclidean")
+        reasons["learn_map"] = "it needs --metric euclidean"
+    if options.metric not in (None, "euclidean"):
+        reasons["kriging"] = "it learns a distance of its own, and takes no other --metric"
     if options.kriging:
         own = ["feature_weights", "learn_map", "local_linear"]
         own += ["weights"] if options.weights != "uniform" else []

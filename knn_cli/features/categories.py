@@ -33,7 +33,7 @@ def _key(text: str, folds: bool) -> str | float:
     return folded(text) if folds else unicodedata.normalize("NFC", text)
 
 
-def _loose_key(text: str, folds: bool) -> str | float:
+def loose_key(text: str, folds: bool) -> str | float:
     """Also equal for what a spreadsheet changes between two files: 01 and 1, 1.5 and 1,5."""
     number = _number(text.replace(",", "."))
     return _key(text, folds) if number is None else number
@@ -84,7 +84,7 @@ class Categories:
         if place is None:
             place = self._by_key.get(_key(text, self._folds))
         if place is None:
-            place = self._by_loose_key.get(_loose_key(text, self._folds_loosely), UNSEEN)
+            place = self._by_loose_key.get(loose_key(text, self._folds_loosely), UNSEEN)
         return place
 
     @cached_property
@@ -110,6 +110,6 @@ class Categories:
     def _by_loose_key(self) -> dict[str | float, int]:
         places: dict[str | float, int] = {}
         for value, place in self._exact.items():
-            key = _loose_key(value, self._folds_loosely)
+            key = loose_key(value, self._folds_loosely)
             places[key] = UNSEEN if key in places else place
         return places

@@ -89,7 +89,7 @@ class Encoder:
         """Where gaps are kept, they are NaN: a number, a one-hot value or a text's norm."""
         notes, keeps_gaps = EncodingNotes(), self.fitting.keeps_gaps
         usable = usable_rows(table, {f.name: type(f.encoding) for f in self.features})
-        notes.unusable = len(table) - int(np.count_nonzero(usable))
+        uninformative: dict[str, Bools] = {}
         numbers: list[Floats] = []
         codes: list[Ints] = []
         categories: list[Feature] = []
@@ -97,6 +97,8 @@ class Encoder:
         for feature in self.features:
             encoded = feature.encoding.transform(table, feature.name, self.fitting, notes)
             missing = table[feature.name].missing
+            if encoded.is_uninformative is not None:
+                uninformative[feature.name] = encoded.is_uninformative
             if encoded.words is not None:
                 norm = np.where(missing, np.nan, feature.weight) if keeps_gaps else feature.weight
                 texts.append(encoded.words.with_norm(norm))
@@ -109,6 +111,10 @@ class Encoder:
                 counts = notes.filled if feature.encoding.fills_with_median else notes.undated
                 counts[feature.name] = int(np.count_nonzero(missing & usable))
             numbers += encoded.numbers
+        if uninformative:
+            empty = (uninformative.get(f.name, table[f.name].missing) for f in self.features)
+            usable &= ~np.logical_and.reduce(list(empty))
+        notes.unusable = len(table) - int(np.count_nonzero(usable))
         matrix = _side_by_side(codes, len(table), np.int32)
         one_hot_values = (matrix != UNSEEN) * np.array([feature.weight for feature in categories])
         if keeps_gaps:

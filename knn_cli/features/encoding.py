@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.features.kinds import Kind
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files import units
@@ -47,6 +47,7 @@ class EncodedColumn:
     numbers: Sequence[Floats] = ()
     codes: Ints | None = None  # Each row's value, from 0 up to `n_values`, or UNSEEN.
     words: Words | None = None
+    is_uninformative: Bools | None = None  # Rows whose cell, even if filled, says nothing.
 
 
 class Encoding(ABC):

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Frame(MemoryReader):
+    """Its columns are called by their own labels, even if those are only pandas' 0, 1, 2."""
+
     name = FRAME
 
     def __init__(self, frame: Any) -> None:
@@ -28,8 +30,7 @@ class Frame(MemoryReader):
         if not isinstance(frame, pd.DataFrame):
             raise TypeError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
         self.has_header = list[object](frame.columns) != list(range(frame.shape[1]))
-        names = frame.columns if self.has_header else range(1, frame.shape[1] + 1)
-        self.names = [str(name).strip() for name in names]
+        self.names = [str(label).strip() for label in frame.columns]
         if len(set(self.names)) < len(self.names):
             raise KnnError(f"The columns of {FRAME} must have distinct names.")
         types = list(enumerate(frame.dtypes))

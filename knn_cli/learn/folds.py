@@ -75,6 +75,15 @@ def group_folds(order: Ints, n_folds: int, groups: Ints, classes: Ints | None) -
     return fold_of.take(groups)
 
 
+def first_times(times: Floats, repeats: Ints | None) -> Floats:
+    """Give each row the time at which its record first appeared."""
+    if repeats is None:
+        return times
+    earliest = np.full(repeats.max() + 1, np.inf)
+    np.minimum.at(earliest, repeats, times)
+    return earliest.take(repeats)
+
+
 def along_time(order: Ints, times: Floats, groups: Ints | None) -> tuple[Ints, Ints]:
     """The rows from the earliest on, and those that stay together: a group's, or one time's."""
     moments = np.unique(times, return_inverse=True)[1]

@@ -1,8 +1,8 @@
-"""Finding a column that gives the answer away."""
+"""Finding columns that give the answer away: by value, by being filled, or by adding up to it."""
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, changes, offsets_of, unique_keys
+from knn_cli.arrays import Bools, Floats, Ints, changes, offsets_of, unique_keys
 
 # A suspect column alone scores this, and leaves at most this share of the baseline's errors.
 _SCORE = 0.97
@@ -10,6 +10,11 @@ _ERRORS_LEFT = 0.1
 # Rows with neighbouring values are pooled in about this number to predict one another.
 _POOL = 4
 _LEAST_ROWS = 20
+# Rows that all share one label show a leak only if chance would have given this many another.
+_MIN_EXPECTED_OTHERS = 15
+# Features that reach this R² by a formula were almost surely used to compute the target.
+_FORMULA_R2 = 0.999
+_MAX_FORMULA_COLUMNS, _ROWS_PER_COLUMN = 100, 5
 
 
 def giveaway_score(
@@ -67,3 +72,52 @@ def _pools(column: Floats, is_category: bool, folds: Ints) -> Ints:
     opens = changes(offsets_of(sizes)[:-1] // _POOL) | plenty | np.append(False, plenty[:-1])
     pools: Ints = (opens.cumsum() - 1).take(value)
     return pools
+
+
+def target_shown_by_filling(is_filled: Bools, truth: Floats) -> tuple[bool, float] | None:
+    """Find whether a column's filled cells, or its empty ones, nearly always go with one target.
+
+    A leaving date, for example, is filled only for customers who left. The result says which cells
+    those are (True for the filled ones), and gives the target's value.
+    """
+    for side in True, False:
+        values, counts = np.unique(truth[is_filled == side], return_counts=True)
+        if (n_rows := int(counts.sum())) < _LEAST_ROWS:
+            continue
+        value, n_others = float(values[counts.argmax()]), n_rows - int(counts.max())
+        expected_others = n_rows * float(np.mean(truth != value))
+        is_pure = n_others <= min((1 - _SCORE) * n_rows, _ERRORS_LEFT * expected_others)
+        if is_pure and expected_others >= _MIN_EXPECTED_OTHERS:
+            return side, value
+    return None
+
+
+def formula_columns(columns: Floats, truth: Floats) -> tuple[Ints, float] | None:
+    """Find a few columns whose weighted sum is the target, and that sum's R².
+
+    `columns` is (n_rows, n_columns), with NaN for a gap. To find a product, pass logarithms.
+    """
+    used, is_complete = list[int](), ~np.isnan(truth)
+    is_gap = np.isnan(columns)
+    for place in np.argsort(is_gap.sum(axis=0), kind="stable")[:_MAX_FORMULA_COLUMNS].tolist():
+        n_needed = max(_LEAST_ROWS + _ROWS_PER_COLUMN * len(used), len(truth) // 10)
+        if np.count_nonzero(is_complete & ~is_gap[:, place]) >= n_needed:
+            used.append(place)
+            is_complete &= ~is_gap[:, place]
+    if len(used) < 2:
+        return None
+    table = np.column_stack([columns[:, used], truth])[is_complete]
+    table /= np.abs(table).max(axis=0) + 1e-300  # Or the squares might overflow.
+    table -= table.mean(axis=0)
+    table /= np.linalg.norm(table, axis=0) + 1e-300
+    correlation = table.T @ table + 1e-10 * np.eye(len(used) + 1)
+    kept, found = list(range(len(used))), None
+    # Drop the least useful column again and again, for as long as the rest still give the target.
+    while kept and table[:, -1].any():
+        inverse, with_truth = np.linalg.inv(correlation[np.ix_(kept, kept)]), correlation[kept, -1]
+        slopes = inverse @ with_truth
+        if (r2 := float(slopes @ with_truth)) < _FORMULA_R2:
+            break
+        found = np.sort(np.take(used, kept)), min(r2, 1.0)
+        del kept[int(np.argmin(slopes**2 / inverse.diagonal()))]
+    return found if found is not None and len(found[0]) > 1 else None

@@ -1,14 +1,16 @@
 """How far rows lie from their neighbours: by mean distance, or by local outlier factor."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, Ints, changes, slices
+from knn_cli.learn.partial_rows import score_partial_rows
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
-from knn_cli.search.points import Rows
+from knn_cli.search.points import Points, Rows
 
 # Neighbour lists are kept between LOF's passes up to this many entries, and searched again beyond.
 _MOST_KEPT = 1 << 22
@@ -24,12 +26,27 @@ def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Flo
     def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
         found = found.without(block) if queries is None else found
         votes = found.each_copy(found.tie_votes(k))
-        cause = _main_cause(index, asked.take(block), found, votes)
+        cause = _main_cause(
+            index, index.metric.prepare(asked.take(block)), found.query, found, votes
+        )
         return found.total(votes * found.distance) / k, cause
 
     scores, reasons = index.gather(asked, k + (queries is None), reduce)
     rows = index.copies.of_row if queries is None else np.arange(len(asked))
     return scores.take(rows), reasons.take(rows)
+
+
+def partial_mean_distances(
+    index: Index[Any], queries: Points, own_rows: Ints | None, k: int
+) -> tuple[Floats, ...]:
+    """The same for queries with gaps. `own_rows` are their training rows, if they are such."""
+
+    def score(found: Neighbors, votes: Floats, pairs: Points) -> tuple[Floats, Ints]:
+        cause = _main_cause(index, pairs, np.arange(len(pairs)), found, votes)
+        return found.total(votes * found.distance) / k, cause
+
+    own = None if own_rows is None else index.copies.of_row.take(own_rows)
+    return score_partial_rows(index, queries, own, k, score)
 
 
 class OutlierFactor:
@@ -81,15 +98,37 @@ class OutlierFactor:
         mean: Floats = found.total(reach) / found.total(None)
         return mean
 
+    @cached_property
+    def _density(self) -> Floats:
+        density: Floats = 1 / self._each_row(lambda found, _: (self._mean_reachability(found),))[0]
+        return density
+
+    def _factors(self, found: Neighbors, density: Floats) -> Floats:
+        around = found.total(density.take(found.row)) / found.total(None)
+        factors: Floats = around * self._mean_reachability(found)
+        return factors
+
+    def partial_scores(self, queries: Points, own_rows: Ints | None) -> tuple[Floats, ...]:
+        """As `scores`, for queries with gaps. `own_rows` are as in `partial_mean_distances`."""
+        density = self._density
+
+        def score(found: Neighbors, _votes: Floats, pairs: Points) -> tuple[Floats, Ints]:
+            entries = np.arange(len(pairs))
+            cause = _main_cause(self._index, pairs, entries, found, np.ones(len(entries)))
+            return self._factors(found, density), cause
+
+        own = None if own_rows is None else self._of_row.take(own_rows)
+        return score_partial_rows(self._index, queries, own, self._k, score)
+
     def scores(self, queries: Rows | None) -> tuple[Floats, Ints]:
         """Each query's factor, or each training row's, and the feature most to blame."""
-        density = 1 / self._each_row(lambda found, _: (self._mean_reachability(found),))[0]
+        density = self._density
         asked = self._index.distinct if queries is None else queries
 
         def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-            around = found.total(density.take(found.row)) / found.total(None)
-            cause = _main_cause(self._index, asked.take(block), found, np.ones(len(found.row)))
-            return around * self._mean_reachability(found), cause
+            prepared = self._index.metric.prepare(asked.take(block))
+            cause = _main_cause(self._index, prepared, found.query, found, np.ones(len(found.row)))
+            return self._factors(found, density), cause
 
         if queries is not None:
             scores, reasons = self._index.gather(queries, self._k, reduce)
@@ -98,13 +137,17 @@ class OutlierFactor:
         return scores.take(self._of_row), reasons.take(self._of_row)
 
 
-def _main_cause(index: Index[Any], queries: Rows, found: Neighbors, votes: Floats) -> Ints:
-    """The feature that adds most to each query's distances; −1 if none adds anything."""
+def _main_cause(
+    index: Index[Any], prepared: Rows, compared: Ints, found: Neighbors, votes: Floats
+) -> Ints:
+    """The feature that adds most to each query's distances; −1 if none adds anything.
+
+    `compared` says which of the `prepared` rows each entry of `found` was measured from.
+    """
     metric, totals = index.metric, None
-    queries = metric.prepare(queries)
     for part in slices(len(found.row), 4 * CACHE_CELLS // max(metric.width, 1)):
         query = found.query[part]
-        terms = metric.contributions(queries, query, found.row[part]) * votes[part, None]
+        terms = metric.contributions(prepared, compared[part], found.row[part]) * votes[part, None]
         totals = np.zeros((found.n_queries, terms.shape[1])) if totals is None else totals
         starts = np.flatnonzero(changes(query))
         totals[query.take(starts)] += np.add.reduceat(terms, starts)

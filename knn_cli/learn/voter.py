@@ -259,6 +259,8 @@ def _decided(
         more["confidence"] = tally.share.take(winner)
     if detail in ("ranking", "shares", "spread"):
         more["tally"] = tally
+    if detail == "ranking" and rule.smoothing:
+        more["tally"] = tally.with_every_class(voters.n_queries, target.n_classes, rule.smoothing)
     if detail == "spread":
         more["farthest"] = voters.kth_distance(rule.k)
         more["class_distance"] = target.mean_distances(votes)

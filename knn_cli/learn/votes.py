@@ -27,6 +27,9 @@ class VoteRule:
     cutoff: tuple[int, float] | None = None
     kriging: tuple[float, float] | None = None  # The covariance's size and noise.
     sharpness: float = 1.0  # Each class's votes are raised to this power.
+    # This part of the vote is shared evenly among all the classes, so that none has 0 or 1.
+    smoothing: float = 0.0
+    never_negative: bool = False  # Whether a predicted number is kept at 0 or more.
     log_target: bool = False  # Whether the mean is taken of log(1 + target).
 
     def weights_of(self, voters: Neighbors) -> Floats:
@@ -124,10 +127,15 @@ class Tally:
     label: Ints
     share: Floats
 
-    def dense(self, n_queries: int, n_classes: int) -> Floats:
-        shares = np.zeros((n_queries, n_classes))
+    def dense(self, n_queries: int, n_classes: int, smoothing: float = 0.0) -> Floats:
+        """(n_queries, n_classes). A class with no votes has only its part of the `smoothing`."""
+        shares = np.full((n_queries, n_classes), smoothing / n_classes)
         shares[self.query, self.label] = self.share
         return shares
+
+    def with_every_class(self, n_queries: int, n_classes: int, smoothing: float) -> "Tally":
+        query, label = np.divmod(np.arange(n_queries * n_classes), n_classes)
+        return Tally(query, label, self.dense(n_queries, n_classes, smoothing).ravel())
 
 
 class ClassTarget:
@@ -208,7 +216,10 @@ class ClassTarget:
             sums = sums**rule.sharpness
         if rule.balanced:
             sums = sums / self.frequency(query, label, votes.left_out)
-        tally = Tally(query, label, sums / np.bincount(query, sums).take(query))
+        shares = sums / np.bincount(query, sums).take(query)
+        if rule.smoothing:
+            shares = (1 - rule.smoothing) * shares + rule.smoothing / self.n_classes
+        tally = Tally(query, label, shares)
         if rule.cutoff is not None:
             chosen, least = rule.cutoff
             is_enough = tally.share >= least * (1 - TOLERANCE)
@@ -252,7 +263,8 @@ class NumberTarget:
 
     def decide(self, votes: NeighborVotes, rule: VoteRule) -> Floats:
         if not rule.log_target:
-            return votes.mean(self.means(votes.voters, votes.left_out), votes.weighted)
+            mean = votes.mean(self.means(votes.voters, votes.left_out), votes.weighted)
+            return np.maximum(mean, 0) if rule.never_negative else mean
         if left_out := votes.left_out:
             votes = replace(votes, left_out=replace(left_out, target=np.log1p(left_out.target)))
         logs = votes.mean(self._logs.means(votes.voters, votes.left_out), votes.weighted)

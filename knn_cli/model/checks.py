@@ -62,7 +62,7 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
 
 
 def check_model(model: Model) -> None:
-    geometry, groups = model.geometry, model.dataset.groups
+    geometry, groups = model.geometry, model.dataset.group_keys
     numbers = geometry.center, geometry.factors, geometry.weights
     require(all(np.isfinite(each).all() for each in numbers), "a scale")
     require(not model.encoder.encode(_every_value(model)).notes.unseen.total(), "a category")
@@ -74,9 +74,8 @@ def check_model(model: Model) -> None:
             len(cutoff) == 2 and cutoff[0] in (model.labels or ()) and 0 < cutoff[1] <= 1,
             "the cut-off",
         )
-    if groups is not None:
-        in_range = (groups >= 0) & (groups <= model.schema.layout.n_rows)
-        require(len(groups) == len(model) and in_range.all(), "a group")
+    require(groups is None or len(groups) == len(model), "a group")
+    require(type(model.never_negative) is bool and 0 <= model.smoothing < 1, "the vote")
 
 
 def _every_value(model: Model) -> Table:

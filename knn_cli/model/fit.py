@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _POWERS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
 _LEAST_SHARPENED_ROWS, _SHARPENING_ROWS = 30, 500
+# Kriging clips a class's votes at 0, which would claim that the class is impossible.
+_SMOOTHING = 0.003
 
 # The encoder after each step, under a key of all that it depends on.
 Learned = dict[tuple[Any, ...], Encoder]
@@ -58,9 +60,13 @@ def fit(
         steps.take(("map", spec.seed), steps.with_learned_map)
     else:
         steps.take(spec.metric, steps.with_metrics_map)
-    model = Model(dataset, spec, steps.encoder, encoded, search)
+    never_negative = dataset.schema.task == "regress" and bool(dataset.target.values.min() >= 0)
+    model = Model(dataset, spec, steps.encoder, encoded, search, never_negative=never_negative)
     check_plane(model)
-    return _with_sharpness(with_kriging(model)) if spec.kriging else model
+    if not spec.kriging:
+        return model
+    model = with_kriging(model)
+    return model if model.labels is None else replace(_with_sharpness(model), smoothing=_SMOOTHING)
 
 
 def with_kriging(model: Model, kriging: "Kriging | None" = None) -> Model:

@@ -1,7 +1,7 @@
 """Bringing what an older model file holds up to the current format."""
 
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from knn_cli.model.record import Record
 from knn_cli.options import METRICS
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE
-from knn_cli.table import Column, Style, Table
+from knn_cli.table import Column, Table
 
 # What format 1 took for a number among labels. One with a leading zero was a code.
 _NUMBER = re.compile(r"[-+]?(?!0\d)(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?", re.ASCII)
@@ -25,21 +25,14 @@ def from_format_1(record: Record, table: Table) -> tuple[Record, Table]:
         "scale": old["scale"] or (metric.default_scale if metric and has_scale else OWN_SCALE),
         "feature_weights": {name: float(weight) for name, _, weight in pairs},
         "learns_weights": "learn" in old["feature_weights"],
-        "group": None,
-        "no_shuffle": False,
-        "sources": {},
-        "kriging": False,
-        "log_target": False,
-        "cutoff": None,
-        "chose_cutoff": False,
     }
     if old["metric"] == "haversine":
         features[0]["encoding"], features[1]["encoding"] = "latitude", "longitude"
     # It knew nothing of a column's style but its date order, nor of an id that it did not store.
-    styles = {name: asdict(Style()) for name in table.columns}
+    styles = dict[str, Record]({name: {} for name in table.columns})
     for feature in features:
         styles[feature["name"]]["date_order"] = feature.pop("date_order", "")
-    origin = record["origin"] | {"had_id": None, "id_column": None, "numeric": []}
+    origin = record["origin"] | {"had_id": None}
     if (target := table[old["target"]]).codes is not None:
         table = replace(table, columns=table.columns | {target.name: _with_merged_labels(target)})
     changed = {"settings": settings, "features": features, "styles": styles, "origin": origin}

@@ -56,6 +56,8 @@ class Model:
     search: Search
     kriging: "Kriging | None" = None  # With this, `encoded` holds its coordinates.
     sharpness: float = 1.0  # Of kriging's class shares.
+    smoothing: float = 0.0  # The part of kriging's vote that all the classes share evenly.
+    never_negative: bool = False  # Whether predictions and their bounds are kept at 0 or more.
     # Of all the rows, if this holds only those `near` some queries.
     class_sizes: Ints | None = None
     _built: _Built = field(default_factory=_Built)
@@ -80,6 +82,7 @@ class Model:
         cutoff = spec.cutoff and ((self.labels or ()).index(spec.cutoff[0]), spec.cutoff[1])
         is_balanced = spec.class_weight == "balanced"
         rule = VoteRule(spec.k, spec.weights, is_balanced, spec.local_linear, cutoff)
+        rule = replace(rule, never_negative=self.never_negative, smoothing=self.smoothing)
         if self.kriging is None:
             return rule
         size, noise = self.kriging.size_and_noise.tolist()
@@ -157,7 +160,8 @@ class Model:
 
     def of_rows(self, rows: Ints) -> "Model":
         """Some of the rows, under the encodings of all."""
-        return Model(self.dataset.take(rows), self.spec, self.encoder, None, self.search)
+        encoded = None if self.given_rows is None else self.given_rows.take(rows)
+        return replace(self, dataset=self.dataset.take(rows), given_rows=encoded, _built=_Built())
 
     def rows_near(self, queries: Encoded, k: int) -> Ints | None:
         """For a few queries of a large model that has just been opened: rows that include their k

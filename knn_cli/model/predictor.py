@@ -47,9 +47,12 @@ class Predictor:
             columns = [Cells(answers.value, self.labels), answers.confidence]
         if self._proba:
             assert answers.tally is not None and self.labels is not None
-            columns += list(answers.tally.dense(len(table), len(self.labels)).T)
+            columns += list(
+                answers.tally.dense(len(table), len(self.labels), self.model.smoothing).T
+            )
         if isinstance(self._conformal, Intervals):
-            columns += self._conformal.bounds(answers)
+            lower, upper = self._conformal.bounds(answers)
+            columns += [np.maximum(lower, 0) if self.model.never_negative else lower, upper]
         elif self._conformal:
             columns.append(self._sets(self._conformal.members(encoded.rows, answers)))
         if encoded.notes.unusable:

@@ -1,4 +1,7 @@
-"""A model's description as plain data, and back. Each key of the file is named here."""
+"""A model's description as plain data, and back. Each key of the file is named here.
+
+A new key needs no migration if its field's default is how older models behaved.
+"""
 
 import math
 from collections.abc import Mapping
@@ -19,7 +22,16 @@ from knn_cli.table import Table
 
 Record = dict[str, Any]
 
-_SCHEMA_KEYS = ("target", "task", "id", "case_sensitive", "group", "no_shuffle", "sources")
+_SCHEMA_KEYS = (
+    "target",
+    "task",
+    "id",
+    "case_sensitive",
+    "group",
+    "no_shuffle",
+    "sources",
+    "has_group_keys",
+)
 _SPEC_KEYS = (
     "k", "metric", "weights", "scale", "class_weight", "learns_weights", "learn_map",
     "local_linear", "seed", "chose_cutoff", "kriging", "log_target",
@@ -28,6 +40,7 @@ _LAYOUT_KEYS = (
     "positions", "width", "has_header", "n_rows", "na", "no_default_na", "numeric", "had_id",
     "id_column",
 )  # fmt: skip
+_MODEL_KEYS = ("sharpness", "smoothing", "never_negative")
 _STYLE_KEYS = (
     "mark", "unit", "has_multipliers", "length", "date_order", "missing_codes", "na_is_value",
 )  # fmt: skip
@@ -42,7 +55,7 @@ def record_of(model: Model) -> Record:
     return {
         "settings": settings,
         "k_rule": spec.k_rule,
-        "sharpness": model.sharpness,
+        **_values(model, _MODEL_KEYS),
         "origin": _values(schema.layout, _LAYOUT_KEYS),
         "features": list(map(_feature_record, model.encoder.features)),
         "styles": {name: _values(table[name].style, _STYLE_KEYS) for name in sorted(table.columns)},
@@ -63,7 +76,7 @@ def model_of(
         p=settings["p"] and float(settings["p"]),
         feature_weights=tuple(settings["feature_weights"].items()),
         k_rule=record["k_rule"],
-        cutoff=settings["cutoff"] and tuple(settings["cutoff"]),
+        cutoff=tuple(settings["cutoff"]) if settings.get("cutoff") else None,
         **_only(settings, _SPEC_KEYS),
     )
     styles = {name: _only(record["styles"][name], _STYLE_KEYS) for name in table.columns}
@@ -73,21 +86,21 @@ def model_of(
     fitting = fitting_for(spec, schema)
     encoder = Encoder(features, fitting, arrays["mixing"].copy() if has_map else None)
     dataset = Dataset.of(table, schema, None if schema.group is None else arrays["groups"])
-    model = Model(dataset, spec, encoder, None, search)
+    model = Model(dataset, spec, encoder, None, search, **_only(record, _MODEL_KEYS))
     check_model(model)
     if not spec.kriging:
         return model
     from knn_cli.learn.kriging.coordinates import Kriging
 
     kriging = Kriging(**{each.name: arrays[f"kriging_{each.name}"] for each in fields(Kriging)})
-    model = replace(with_kriging(model, kriging), sharpness=record["sharpness"])
+    model = with_kriging(model, kriging)
     check_kriging(model)
     return model
 
 
 def arrays_of(model: Model) -> dict[str, Floats | Ints]:
     """Those that only some models have."""
-    arrays = {"mixing": model.encoder.linear_map, "groups": model.dataset.groups}
+    arrays = {"mixing": model.encoder.linear_map, "groups": model.dataset.group_keys}
     if model.kriging is not None:
         arrays |= {f"kriging_{name}": array for name, array in vars(model.kriging).items()}
     return {name: array for name, array in arrays.items() if array is not None}
@@ -98,7 +111,8 @@ def _values(source: Any, keys: tuple[str, ...]) -> Record:
 
 
 def _only(record: Record, keys: tuple[str, ...]) -> Record:
-    return {key: record[key] for key in keys}
+    """A key that the file lacks is left out, so that its field takes its default."""
+    return {key: record[key] for key in keys if key in record}
 
 
 def _feature_record(feature: Feature) -> Record:

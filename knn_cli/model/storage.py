@@ -21,7 +21,7 @@ from knn_cli.model.record import arrays_of, model_of, record_of
 from knn_cli.options import Search
 from knn_cli.table import Column, Table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _FORMAT = "knn-model"
 _DESCRIPTION = "knn_model.npy"

@@ -6,11 +6,11 @@ import numpy as np
 
 from knn_cli.dataset.dataset import Dataset, training_rows
 from knn_cli.dataset.derived import TIME
-from knn_cli.dataset.groups import group_codes
+from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.queries import open_queries
 from knn_cli.dataset.resolve import with_cutoff
 from knn_cli.dataset.target import labelled
-from knn_cli.errors import listed
+from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.files.numbers import MissingTokens
 from knn_cli.files.styles import far_missing_codes
 from knn_cli.model.model import Model
@@ -22,8 +22,9 @@ from knn_cli.validation.choose_k import fit_choosing_k
 def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, list[str]]:
     """The model refitted on its own rows and the file's, how many were added, and notes."""
     old, schema, target = model.dataset, model.schema, str(model.schema.target)
-    required, optional = [target, schema.id, schema.time and TIME], [schema.group]
-    with open_queries(old, path, reading, required=required, optional=optional) as queries:
+    _check_groups_are_known(model)
+    required = [target, schema.id, schema.time and TIME, schema.group]
+    with open_queries(old, path, reading, required=required) as queries:
         whole, notes = queries.read()[0], queries.notes
     others = [name for name in queries.source.names.all if name not in queries.own_names.values()]
     if others:
@@ -38,12 +39,9 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
     if reading.na:  # These may have taken an old row's target or coordinates.
         table = training_rows(labelled(table, target, notes), schema, notes)
     groups = None
-    if old.groups is not None:
-        more = np.arange(len(new))
-        if (column := whole.columns.get(str(schema.group))) is not None:
-            more = group_codes(column.take(new.row_numbers - 1), schema.case_sensitive)
-        groups = np.concatenate([old.groups, more + old.groups.max() + 1])
-        groups = groups.take(numbers.searchsorted(table.row_numbers))
+    if schema.group is not None and old.group_keys is not None:
+        more = group_keys(whole[schema.group].take(new.row_numbers - 1), schema.case_sensitive)
+        groups = np.append(old.group_keys, more).take(numbers.searchsorted(table.row_numbers))
     layout = replace(
         schema.layout,
         n_rows=schema.layout.n_rows + len(whole),
@@ -53,12 +51,21 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
     )
     dataset = Dataset.of(table, replace(schema, layout=layout), groups)
     dataset = replace(dataset, notes=notes, left_out=dict.fromkeys(others, "not in the model"))
-    spec = model.spec.for_rows(len(dataset))
+    spec = (model.spec.with_kriging() if model.spec.kriging else model.spec).for_rows(len(dataset))
     if spec.cutoff:  # The new rows may have made another spelling of its label the commonest.
         respelled = with_cutoff(spec, spec.typed_cutoff, dataset)
         spec = replace(spec, cutoff=respelled.cutoff)
     larger, notes = fit_choosing_k(dataset, spec, model.search)
     return larger, len(new), notes
+
+
+def _check_groups_are_known(model: Model) -> None:
+    if (group := model.schema.group) is not None and not model.schema.has_group_keys:
+        raise KnnError(
+            f"{model.dataset.table.source} was saved by knn 0.3, which did not record the values "
+            f"of the --group {quoted(group)}, so new rows cannot join their groups. Run `knn fit` "
+            "on all the rows instead."
+        )
 
 
 def _extended(old: Column, new: Column, reading: Reading) -> Column:

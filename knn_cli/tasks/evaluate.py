@@ -16,6 +16,7 @@ from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Options, Reading, Searc
 from knn_cli.plain_data import plain_data
 from knn_cli.validation import warnings
 from knn_cli.validation.choose_k import about_k, fit_choosing_k
+from knn_cli.validation.giveaways import about_giveaways, find_giveaways, scores_by_column
 from knn_cli.validation.held_out_file import HeldOutFile, read_test_rows
 from knn_cli.validation.nested import NestedFolds
 from knn_cli.validation.schemes import Scheme, scheme_for
@@ -115,7 +116,7 @@ def _evaluate(
     without_copies = warnings.score_without_copies(main, truth, answers)
     if copies and without_copies is not None:
         copies += f" On the {len(truth) - n_copies:,} without one, {main} is {without_copies:.4g}."
-    giveaways = warnings.find_giveaways(model, scheme)
+    giveaways = find_giveaways(model, scheme)
     confusion, per_class = None, None
     if scheme.labels is not None:
         confusion, per_class = _by_class(truth, answers.value, scheme.labels)
@@ -154,11 +155,11 @@ def _evaluate(
         per_class=per_class,
         n_copies=n_copies,
         score_without_copies=without_copies,
-        giveaways=giveaways,
+        giveaways=scores_by_column(giveaways),
         warnings=[
             *warnings.about_baseline(aim, scores[aim], baseline[aim]),
             *filter(None, [copies]),
-            *warnings.about_giveaways(model, giveaways),
+            *about_giveaways(giveaways),
         ],
         notes=notes + scheme.notes,
     )

@@ -105,7 +105,7 @@ def options_of(model: Model) -> Options:
     """Those that would fit it again."""
     schema = model.schema
     options = Options(target=schema.target, task=schema.task, case_sensitive=schema.case_sensitive)
-    if model.spec.metric == "haversine":
+    if schema.is_on_map:
         lat, lon = schema.features
         options = replace(options, lat=lat, lon=lon)
     return options_for(model.spec, options)

@@ -1,6 +1,7 @@
 """Scoring how strange each row is."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from knn_cli.features.encoder import usable_rows
 from knn_cli.files.cells import Cells, take_cells
 from knn_cli.files.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.fit import fit
+from knn_cli.model.imputing import with_numbers_imputed
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
 from knn_cli.model.outliers import outlier_scores
@@ -46,7 +48,7 @@ def outliers(
         dataset = dataset.take(np.flatnonzero(usable))
     spec = spec.for_rows(len(dataset))
     check_k(spec.k, len(dataset))
-    model = fit(dataset, spec, search)
+    model = fit(with_numbers_imputed(dataset, search), spec, search)
     notes = file.notes + about_training_rows(model)
     sink.begin(Heading.annotating(file.source, _COLUMNS))
     scores, reasons = _scores(model, file, method, notes)
@@ -82,15 +84,16 @@ def _scores(
     queries, rows = None, model.dataset.table.row_numbers - 1
     if not file.is_training_file:
         encoded = model.encode(file.table)
-        rows = np.flatnonzero(encoded.usable)
+        # A text of unknown words cannot be predicted from, but it is certainly strange.
+        rows = np.flatnonzero(usable_rows(file.table, model.schema.features))
         queries = encoded.take(rows)
-        notes += encoded.notes.about(file.source.name)
+        notes += replace(encoded.notes, filled=Counter(), undated=Counter()).about(file.source.name)
     scores, codes = np.full(len(file.table), np.nan), np.full(len(file.table), -1)
     if n_unscored := len(scores) - len(rows):
         notes.append(f"{counted(n_unscored, 'row')} with no usable feature got no score.")
     if not len(rows):
         return scores, Cells(codes, ())
-    scores[rows], reasons = outlier_scores(model, queries, method)
+    scores[rows], reasons = outlier_scores(model, file.table.take(rows), queries, method)
     codes[rows] = reasons.codes
     names = [n if n in model.schema.sources else file.own_names[n] for n in reasons.values]
     return scores, Cells(codes, names)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Bools, Ints
-from knn_cli.dataset.derived import TIME, about_time, derived, time_column
-from knn_cli.dataset.groups import about_repeats, group_codes, repeats_among
+from knn_cli.dataset.derived import TIME, about_time, cycle_sources, derived, time_column
+from knn_cli.dataset.groups import about_repeats, group_codes, group_keys, repeats_among
 from knn_cli.dataset.naming import with_real_columns, with_real_names
 from knn_cli.dataset.target import target_request, task_of
 from knn_cli.dataset.training_file import (
@@ -74,7 +74,8 @@ def _requests(source: Source, options: Options, validation: Validation) -> dict[
     requests |= dict.fromkeys(filter(None, texts), ColumnRequest("text"))
     # A feature is read in days only if it is a date that may give the time.
     features = (n for n in options.features if n in requests and requests[n].kind == "any")
-    may_be_time = [validation.time] if validation.time else features
+    dates = cycle_sources(options.features, source.names).values()
+    may_be_time = [validation.time] if validation.time else [*features, *dates]
     return with_numeric(with_measures(requests, source, may_be_time), source)
 
 
@@ -94,13 +95,14 @@ def _divided(
     order, repeats, groups, notes = np.arange(n_rows)[::-1], None, None, source.notes
     if shuffle or time is not None:
         order = shuffled([c.content() for c in table.columns.values()] or [order], options.seed)
-    if shuffle:
-        repeats = _repeats(table, source, options.target if labels else None, group)
+        repeats = _repeats(table, source, options.target if labels else None, group, time)
     if group is not None:
-        groups = folds.held_together(group_codes(table[group], options.case_sensitive), repeats)
+        codes = group_codes(group_keys(table[group], options.case_sensitive))
+        groups = folds.held_together(codes, repeats)
     if time is not None:
         times = derived(TIME, table[time], source.name)
-        order, groups = folds.along_time(order, times.filled(-np.inf), groups)
+        first_times = folds.first_times(times.filled(-np.inf), repeats)
+        order, groups = folds.along_time(order, first_times, groups)
         order = order[::-1]
         notes += about_time(times, time, options.features, source.name)
     if groups is not None:
@@ -125,11 +127,15 @@ def _divided(
     return Split(is_test, method, counts, notes)
 
 
-def _repeats(table: Table, source: Source, label: str | None, group: str | None) -> Ints | None:
-    """A record that was entered twice may have been given two ids."""
+def _repeats(
+    table: Table, source: Source, label: str | None, group: str | None, time: str | None
+) -> Ints | None:
+    """A record that was entered twice may have been given two ids, and two times."""
     ids = [*id_like_columns(source), group]
     names = [name for name, c in table.columns.items() if name not in ids and not counts_rows(c)]
-    return repeats_among(table.only(names), label)
+    return repeats_among(
+        table.only(names), label, [n for n in names if table[n].is_date or n == time]
+    )
 
 
 def _classes(table: Table, options: Options) -> tuple[list[str], Ints | None]:

@@ -19,6 +19,7 @@ from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec, rule_of_thumb
 from knn_cli.validation import warnings
 from knn_cli.validation.best_model import Contest, find_best_model, with_each_rule
+from knn_cli.validation.giveaways import about_giveaways, find_giveaways
 from knn_cli.validation.held_out_file import HeldOutFile, TestRows, read_test_rows
 from knn_cli.validation.schemes import Folds, Scheme, scheme_for
 from knn_cli.validation.sweep import (
@@ -154,7 +155,7 @@ def _conclusion(
             f" On the rows without one, the best k is {other_best.k}, with {score} "
             f"{other_best.score_without_copies:.4g}."
         )
-    giveaways = warnings.about_giveaways(model, warnings.find_giveaways(model, scheme))
+    giveaways = about_giveaways(find_giveaways(model, scheme))
     return Tuning(
         score=score,
         method=scheme.method,

@@ -15,7 +15,7 @@ from knn_cli.learn.kriging.coordinates import MOST_CLASSES
 from knn_cli.learn.scores import LOWER_IS_BETTER
 from knn_cli.options import KRIGING_K, WEIGHTS
 from knn_cli.plain_data import plain_data
-from knn_cli.spec import Spec
+from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.validation.schemes import Outcome, Scheme
 from knn_cli.validation.sweep import Swept, swept_from, with_chosen_cutoff
 from knn_cli.validation.trials import Trial, best_of
@@ -43,6 +43,8 @@ class Contest:
 def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
     base = replace(base, kriging=False, log_target=False, learns_weights=False)
     base = base.without_chosen_cutoff()
+    if scheme.dataset.schema.is_on_map:  # The last winner may have been kriging.
+        base = replace(base, metric="haversine", scale=OWN_SCALE)
     enough = _ENOUGH_TO_RANK if score == "roc_auc" else _ENOUGH_ROWS
 
     def entered(spec: Spec) -> tuple[float, Swept]:
@@ -71,16 +73,17 @@ def with_each_rule(spec: Spec, most_k: int, kriging_ks: Sequence[int] = _KRIGING
 def _contenders(dataset: Dataset, base: Spec) -> list[Spec]:
     """The slowest first, so that threads end together."""
     target, features = dataset.target, dataset.schema.features
-    if base.metric != "euclidean" or len(dataset) < _LEAST_KRIGED_ROWS:
+    if base.metric == "cosine" or len(dataset) < _LEAST_KRIGED_ROWS:
         return [base]
     contenders = []
     if can_krige := (target.n_classes or 0) <= MOST_CLASSES:
-        contenders.append(replace(base, kriging=True))
+        contenders.append(base.with_kriging())
     if target.labels is None and target.values.min() >= 0 and _skewness(target.values) > _SKEWED:
-        contenders.append(replace(base, kriging=True, log_target=True))
+        contenders.append(replace(base.with_kriging(), log_target=True))
     # Kriging sees a text only through a score for each class, which may lose what its words share.
     has_text = any(encoding.makes_words for encoding in features.values())
-    if len(features) > 1 and (not can_krige or (has_text and target.labels is not None)):
+    can_weigh = len(features) > 1 and not dataset.schema.is_on_map
+    if can_weigh and (not can_krige or (has_text and target.labels is not None)):
         contenders.append(replace(base, learns_weights=True))
     return [*contenders, base]
 

@@ -83,9 +83,13 @@ class HeldOutFile(Scheme):
         return self._test.notes + self._encoding_notes
 
     def held_out(self, specs: Sequence[Spec], detail: Detail, enough: int | None = None) -> Outcome:
-        model, test, rows = self.model(specs[0]), self._test.dataset, self._test_order[:enough]
-        encoded, truth = model.encode(test.table), test.target.values.take(rows)
-        self._encoding_notes = encoded.notes.about(test.table.source)
+        model, test = self.model(specs[0]), self._test.dataset
+        encoded = model.encode(test.table)
+        if not encoded.usable.any():
+            raise KnnError(f"{test.table.source}: no row has a word that training had.")
+        rows = self._test_order[encoded.usable.take(self._test_order)][:enough]
+        truth = test.target.values.take(rows)
+        self._encoding_notes = encoded.notes.about(test.table.source, "could not be scored")
         answers = model.answer(encoded.take(rows), list(map(model.rule_of, specs)), detail, truth)
         groups = None if test.repeats is None else test.repeats.take(rows)
         baseline = baseline_of(self.dataset.target, len(truth))

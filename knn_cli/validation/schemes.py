@@ -87,14 +87,9 @@ class Scheme(ABC):
     def order(self) -> Ints:
         return self.dataset.shuffled(self._seed)
 
-    @cached_property
-    def held_together(self) -> Ints | None:
-        """Equal for rows that are never on opposite sides: a group's, and a record's repeats."""
-        return folding.held_together(self.dataset.groups, self.dataset.repeats)
-
     def training_folds(self) -> Ints:
         """For each training row in `order`, a number that those held out with it share."""
-        together = self.held_together
+        together = self.dataset.held_together
         return np.arange(len(self.order)) if together is None else together.take(self.order)
 
     def _fit(self, dataset: Dataset, spec: Spec, fold: int | None) -> Model:
@@ -123,7 +118,7 @@ class LeaveOneOut(Scheme):
         model, truth = self.model(specs[0]), self._truth(self.order)
         rules = list(map(model.rule_of, specs))
         both = model.leave_one_out(rules, detail, self.order, also_with_itself)
-        groups = None if self.held_together is None else self.training_folds()
+        groups = None if self.dataset.held_together is None else self.training_folds()
         baseline = baseline_of(self.dataset.target, len(truth))
         held_out, with_itself = both[: len(rules)], both[len(rules) :]
         return Outcome(self.order, truth, held_out, baseline, None, groups, truth, with_itself)
@@ -134,7 +129,7 @@ class Folds(Scheme):
 
     def __init__(self, dataset: Dataset, seed: int, search: Search, n_folds: int | None) -> None:
         super().__init__(dataset, seed, search)
-        time, together, unit = dataset.schema.time, self.held_together, "row"
+        time, together, unit = dataset.schema.time, self.dataset.held_together, "row"
         self.is_forward = dataset.schema.no_shuffle or time is not None
         forward = np.arange(len(dataset))
         if (times := dataset.times) is not None:
@@ -211,7 +206,9 @@ class Folds(Scheme):
             answers=[Answers.joined(parts) for parts in zip(*answers)],
             baseline=Answers.joined(baselines),
             folds=np.arange(len(used)).repeat([len(part) for part in rows]),
-            groups=None if self.held_together is None else self.held_together.take(scored),
+            groups=None
+            if self.dataset.held_together is None
+            else self.dataset.held_together.take(scored),
         )
 
 
@@ -220,7 +217,8 @@ def scheme_for(dataset: Dataset, spec: Spec, search: Search, n_folds: int | None
     if len(dataset) < 2:
         raise KnnError(f"{dataset.table.source} has one row, and scoring needs at least two.")
     schema = dataset.schema
-    if n_folds or schema.group or schema.time or schema.no_shuffle or spec.learns_from_target:
+    needs_folds = schema.group or schema.time or schema.no_shuffle or spec.learns_from_target
+    if n_folds or needs_folds or dataset.repeats_may_differ:
         return Folds(dataset, spec.seed, search, n_folds)
     return LeaveOneOut(dataset, spec.seed, search)
 

@@ -1,18 +1,15 @@
-"""Reasons to doubt a score: copies in training, a column that tells, a label with one row."""
+"""Reasons to doubt a score: a weak model, copies in training, a label with one row."""
 
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats
 from knn_cli.errors import counted, quoted
 from knn_cli.learn.answers import Answers
-from knn_cli.learn.giveaways import giveaway_score
 from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES
 from knn_cli.model.model import Model
-from knn_cli.validation.schemes import Scheme
 
 # Past this share of scored rows with a copy in training, the score without them is given too.
 _COPIES_SHARE = 0.05
-_GIVEAWAY_ROWS = 5000
 
 
 def about_lone_labels(model: Model) -> list[str]:
@@ -60,23 +57,3 @@ def score_without_copies(name: str, truth: Floats, answers: Answers) -> float | 
     if answers.has_copy is None or not about_copies(answers) or answers.has_copy.all():
         return None
     return SCORES[name](truth[~answers.has_copy], answers.without_copies())
-
-
-def find_giveaways(model: Model, scheme: Scheme) -> dict[str, float]:
-    """The features that alone score suspiciously well, with rows held out as the scheme does."""
-    rows, folds = scheme.order[:_GIVEAWAY_ROWS], scheme.training_folds()[:_GIVEAWAY_ROWS]
-    truth, classes = model.dataset.target.values.take(rows), model.labels is not None
-    scores = {
-        name: giveaway_score(values, is_category, truth, classes, folds, scheme.is_forward)
-        for name, values, is_category in model.single_columns(rows)
-    }
-    return {name: score for name, score in scores.items() if score is not None}
-
-
-def about_giveaways(model: Model, giveaways: dict[str, float]) -> list[str]:
-    what = "R²" if model.labels is None else "accuracy"
-    return [
-        f"Column {quoted(name)} alone reaches {what} {score:.3f}, so it may give the answer away. "
-        "If it is unknown when you predict, leave it out with --ignore."
-        for name, score in list(giveaways.items())[:10]
-    ]

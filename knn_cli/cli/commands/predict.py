@@ -69,6 +69,12 @@ def predict(
         from knn_cli.tasks import predict as task
 
         options = drop_unused_options(call, options, source.model, keep=["cutoff"])
+        if not (options.thorough or options.kriging or options.k == "auto" or arguments.interval):
+            reason = (
+                "it says how rows are held out for -k auto, --thorough, --kriging or --interval. "
+                "It does not keep later rows from being neighbours"
+            )
+            validation = call.dropping(validation, dict.fromkeys(("time", "no_shuffle"), reason))
         explains = arguments.explain
         model, notes = load_or_fit(source, reading, options, validation, search, keep_id=explains)
         with open_queries(model.dataset, rows.data, reading, rows.row, with_id=explains) as queries:

@@ -44,6 +44,17 @@ def tune_k(
         arguments = replace(arguments, validation=None)
     if arguments.validation is not None:
         validation = call.dropping(validation, dict.fromkeys(_FOLDING, "--validation is given"))
+    if "thorough" not in call.typed and set(_SWEPT) & set(call.typed):
+        options = replace(options, thorough=False)  # A typed flag beats a config's.
+    if "kriging" not in call.typed and {"weights", "metric", "scale"} & set(call.typed):
+        options = call.dropping(
+            options, dict.fromkeys(("kriging", "log_target"), "it needs --kriging")
+        )
+    if options.kriging:
+        sweep = call.dropping(
+            sweep,
+            {"weights": "--kriging learns that itself"} if set(sweep.weights) - {"uniform"} else {},
+        )
     if options.thorough:
         sweep = call.dropping(sweep, dict.fromkeys(_SWEPT, SEARCHED_BY_THOROUGH))
     if arguments.plot:

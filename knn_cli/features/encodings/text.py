@@ -1,6 +1,7 @@
 """Free text, as TF-IDF weights of its words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -22,6 +23,8 @@ class Text(Encoding):
 
     values: Sequence[str] = ()  # The words, sorted.
     idf: Sequence[float] = ()
+    # Whether a text with only unknown words differs from an empty one. Before format 3 it did not.
+    separates_unknown: bool = False
 
     @classmethod
     def suits(cls, facts: ColumnFacts) -> bool:
@@ -36,7 +39,7 @@ class Text(Encoding):
         # A fold may hold none of a sparse column's words.
         if not words and not any(map(tfidf.has_word, table[name].values)):
             raise KnnError(f"{table.source}: {quoted(name)} holds no word of two or more letters.")
-        return cls(words, idf.tolist())
+        return cls(words, idf.tolist(), separates_unknown=True)
 
     def transform(
         self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
@@ -44,7 +47,14 @@ class Text(Encoding):
         words = tfidf.encode_words(table[name], *self._vocabulary)
         wordless = words.word.take(words.offsets[:-1]) == words.n_words - 1
         notes.wordless[name] = int(np.count_nonzero(wordless & ~table[name].missing))
-        return EncodedColumn(words=words)
+        if not self.separates_unknown or not notes.wordless[name]:
+            return EncodedColumn(words=words)
+        # With a weight of 0, a text of unknown words is equally far from every row.
+        rows = np.flatnonzero(wordless)
+        is_unknown = [tfidf.has_word(table[name].text_of(row)) for row in rows.tolist()]
+        weight = words.weight.copy()
+        weight[words.offsets.take(rows[is_unknown])] = 0
+        return EncodedColumn(words=replace(words, weight=weight), is_uninformative=wordless)
 
     @cached_property
     def _vocabulary(self) -> tuple[dict[str, int], Floats]:

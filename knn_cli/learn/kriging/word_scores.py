@@ -26,7 +26,9 @@ def commonest(words: Words) -> Ints:
 
 def has_words(words: Words, wanted: Ints) -> Bools:
     """(n_rows, n_wanted)."""
-    return np.logical_or.reduceat(words.word[:, None] == wanted, words.offsets[:-1])
+    return np.logical_or.reduceat(
+        (words.word[:, None] == wanted) & (words.weight[:, None] > 0), words.offsets[:-1]
+    )
 
 
 def scores_of(words: Words, effects: Floats) -> Floats:
@@ -71,12 +73,7 @@ def held_out_scores(words: Words, y: Floats, prior: float, records: Ints) -> Flo
 
 
 def _as_queries(words: Words, training: Words) -> Words:
-    """The rows as a model of `training` would encode them: unit vectors of the words that it knows,
-    or else the last word."""
+    """The rows as a model of `training` would encode them: unit vectors of the words it knows."""
     weight = words.weight * (np.bincount(training.word, minlength=words.n_words) > 0)[words.word]
-    starts, word = words.offsets[:-1], words.word.copy()
-    norms = np.sqrt(np.add.reduceat(weight**2, starts))
-    word[starts[norms == 0]], weight[starts[norms == 0]] = words.n_words - 1, 1
-    return replace(
-        words, word=word, weight=weight / np.where(norms, norms, 1).repeat(words.lengths)
-    )
+    norms = np.sqrt(np.add.reduceat(weight**2, words.offsets[:-1]))
+    return replace(words, weight=weight / np.where(norms, norms, 1).repeat(words.lengths))

@@ -1,0 +1,52 @@
+"""Comparing rows that have gaps with complete rows, so that a gap adds nothing to any distance."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.search.gap_patterns import GapIndex
+from knn_cli.search.gaps import AnyGapEuclidean
+from knn_cli.search.index import Index
+from knn_cli.search.neighbors import Neighbors
+from knn_cli.search.points import Points
+
+# Scores some queries, given their neighbours, each neighbour's vote and what each pair compares.
+Scorer = Callable[[Neighbors, Floats, Points], tuple[Floats, Ints]]
+
+
+def score_partial_rows(
+    index: Index[Points], queries: Points, own_rows: Ints | None, k: int, score: Scorer
+) -> tuple[Floats, ...]:
+    """Score queries whose gaps are NaN. `own_rows` are their distinct rows, if the index has them.
+
+    The neighbours are the k nearest by Euclidean distance over the query's filled cells. Each is
+    then measured by the index's metric, against the query with that neighbour's cells in its gaps.
+    """
+    rows = index.distinct.take(index.copies.of_row)
+    geometry = replace(index.metric.geometry, linear_map=None)
+    search = replace(index.search, algorithm="auto")
+    gap_index = GapIndex(AnyGapEuclidean, geometry, rows, search, index.copies)
+
+    def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+        if own_rows is not None:
+            found = found.without(own_rows.take(block)).nearest(k)
+        votes = found.each_copy(found.tie_votes(k))
+        pairs = _completed(queries.take(block.take(found.query)), index.distinct.take(found.row))
+        pairs = index.metric.prepare(pairs)
+        distance = index.metric.measure(pairs, np.arange(len(pairs)), found.row)
+        return score(replace(found, distance=distance), votes, pairs)
+
+    return gap_index.gather(queries, k + (own_rows is not None), reduce)
+
+
+def _completed(queries: Points, rows: Points) -> Points:
+    """Fill each query's gaps from the row beside it. A text with a norm of 0 differs from none."""
+    is_gap = np.isnan(queries.one_hot_values)
+    return Points(
+        np.where(np.isnan(queries.numbers), rows.numbers, queries.numbers),
+        np.where(is_gap, rows.codes, queries.codes),
+        np.where(is_gap, rows.one_hot_values, queries.one_hot_values),
+        tuple(text.with_norm(np.nan_to_num(text.norm)) for text in queries.texts),
+    )
