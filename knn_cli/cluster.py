@@ -39,7 +39,8 @@ _PAUSE_SHARE = 0.8  # Dask pauses a worker that uses this share of its memory li
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """Searches inside run on this cluster. Leaving cancels its tasks and frees their memory."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Failures get messages of our own.
+    for logger in "distributed", "distributed.client":  # Failures get messages of our own.
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module="distributed")
     # The scheduler keeps the rows, so that it can give them out again if every worker restarts.
     dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"})

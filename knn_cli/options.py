@@ -238,7 +238,7 @@ class Validation:
     group: str | None = flag(None, "Keep rows that share this column's value together.", "COL")
     time: str | None = flag(
         None,
-        "Score rows from those earlier in this column only; none shuffles them.",
+        "Validate forward in time along this column. Give none to shuffle.",
         "COL",
         shown_default="a date in --features",
     )

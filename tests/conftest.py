@@ -15,6 +15,15 @@ SAMPLES = ROOT / "sample_data"
 # The installed command, for whatever needs a process of its own.
 COMMAND = str(Path(sys.executable).parent / "knn")
 
+# These need signals, named pipes, terminals or bash, which Windows lacks.
+if sys.platform == "win32":
+    collect_ignore = [
+        "cli/test_process.py",
+        "files/test_output.py",
+        "test_cluster.py",
+        "test_docs.py",
+    ]
+
 
 @dataclass
 class Result:

@@ -140,3 +140,15 @@ def test_too_little_memory(knn, empty):
 def test_without_dask(knn, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     assert '".[cluster]"' in knn.fails(1, f"{PREDICT} --cluster anywhere")
+
+
+def test_another_python(knn, empty):
+    preload = Path(
+        write(
+            "other.py",
+            "from distributed import versions; versions.get_package_info = lambda _: {'python': '3.99.0'}",
+        )
+    ).resolve()
+    empty.add_workers(1, "--no-nanny", "--preload", preload)
+    message = knn.fails(1, f"{PREDICT} -o out.csv --cluster", empty.address)
+    assert "runs Python 3.99, but this knn runs Python 3." in message

@@ -238,3 +238,9 @@ def test_clear_errors(action, error, message):
 
 
 FRAME = pd.DataFrame(X, columns=["a", "b"])
+
+
+def test_the_score_of_one_row_is_undefined():
+    model = KNNRegressor(1).fit([[0], [1]], [0, 1])
+    with pytest.warns(UserWarning, match="fewer than two rows"):
+        assert np.isnan(model.score([[0]], [0]))

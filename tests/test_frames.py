@@ -96,3 +96,16 @@ def test_a_frames_own_types(knn):
 def test_a_wrong_call(folder, options, error, message):
     with pytest.raises(error, match=message):
         fit(pd.read_csv("iris.csv"), **options)
+
+
+def test_a_frame_with_no_header_is_named_by_its_own_labels(knn):
+    frame = pd.read_csv("iris.csv", header=None, skiprows=1)
+    model = fit(frame, target=4, k=1)
+    assert (model.target, model.features) == ("4", ["0", "1", "2", "3"])
+    for queries in frame, frame.drop(columns=4), frame[[3, 2, 1, 0]]:
+        assert model.predict(queries).prediction.tolist() == frame[4].tolist()
+    frame.to_csv("bare.csv", header=False, index=False)
+    model.save("m.knn")
+    assert knn("predict bare.csv -m m.knn").column("prediction") == frame[4].tolist()
+    knn("fit bare.csv -t 5 -k 1 -o m.knn")  # The columns of a file count from 1.
+    assert load_model("m.knn").predict(frame).prediction.tolist() == frame[4].tolist()

@@ -126,7 +126,7 @@ def test_a_kaggle_submission(knn, real):
 @pytest.mark.parametrize(
     ("name", "target", "columns"),
     [
-        ("titanic3-empty-last-row.csv", "survived", ["boat"]),
+        ("titanic3-empty-last-row.csv", "survived", ["boat", "body"]),
         ("r-rownames-Smarket.csv", "Direction", ["Today"]),
         ("titanic-train.csv", "Survived", []),
     ],

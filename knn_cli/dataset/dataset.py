@@ -14,9 +14,11 @@ from knn_cli.errors import KnnError, counted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
 from knn_cli.features.scaling import check_size
+from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.folds import first_times, held_together
 from knn_cli.learn.sampling import content_order, permutation
 from knn_cli.plain_data import plain_data
+from knn_cli.search.points import Copies
 from knn_cli.table import Table
 
 
@@ -95,16 +97,31 @@ class Dataset:
         table = self.table.only(name for name in self.table.columns if name != self.schema.id)
         return repeats_among(table, self.schema.label_column, self.schema.time_columns)
 
-    @property
-    def repeats_may_differ(self) -> bool:
-        """Whether a record's repeats may lie apart, because their times are among the features."""
-        has_time_feature = not self.schema.time_columns.isdisjoint(self.schema.features)
-        return has_time_feature and self.repeats is not None
+    @cached_property
+    def repeats_differ(self) -> bool:
+        """Whether some repeats of a record lie apart, because their times are features."""
+        names = self.schema.time_columns.intersection(self.schema.features)
+        if not names or self.repeats is None:
+            return False
+        times = (self.table[name].content() for name in names)
+        return any((first_times(each, self.repeats) != each).any() for each in times)
 
     @cached_property
     def held_together(self) -> Ints | None:
         """Equal for rows that are never on opposite sides: a group's, and a record's repeats."""
         return held_together(self.groups, self.repeats)
+
+    def dependence(self, seed: int) -> Dependence:
+        """The times and groups that learning must respect, as holding rows out does."""
+        times, groups = self.times, None
+        if times is None and self.schema.no_shuffle:
+            times = self.table.row_numbers
+        has_groups = self.groups is not None or (self.repeats_differ and times is None)
+        if has_groups and self.held_together is not None:
+            # The groups are numbered along a shuffle, so that the rows' order does not matter.
+            order = self.shuffled(seed)
+            groups = Copies.of_keys(self.held_together.take(order)).of_row.take(order.argsort())
+        return Dependence(times, groups)
 
 
 def training_rows(table: Table, schema: Schema, notes: list[str]) -> Table:

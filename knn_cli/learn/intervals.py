@@ -30,18 +30,25 @@ class Calibration:
     truth: Floats
     answers: Answers  # With the "spread" detail, of the true classes alone.
     n_own: Ints  # How many of the voter's rows each one is: 0, or itself and its repeats.
+    is_latest: bool = False  # Whether these are the last rows in time, forecast from the others.
 
 
-def _threshold_place(parts: Sequence[Calibration], level: float) -> int:
-    n_rows = sum(len(part.truth) for part in parts)
-    place = math.ceil((n_rows + 1) * level - TOLERANCE) - 1
-    if place >= n_rows:
-        needed = math.ceil(level / (1 - level) - TOLERANCE)
+def _threshold(parts: Sequence[Calibration], errors: Sequence[Floats], level: float) -> float:
+    """The error that the `level` share of new rows will stay within, given each part's errors.
+
+    A forecast's errors may grow as the rows drift, so the latest rows must be covered too.
+    """
+    every = np.concatenate(errors)
+    if (needed := math.ceil(level / (1 - level) - TOLERANCE)) > len(every):
         raise KnnError(
             f"--interval {level:g} needs at least {needed:,} training rows to calibrate on, and "
-            f"there are {n_rows:,}. Ask for a lower level."
+            f"there are {len(every):,}. Ask for a lower level."
         )
-    return max(place, 0)
+    latest = [each for part, each in zip(parts, errors) if part.is_latest and len(each) >= needed]
+    return max(
+        float(np.sort(each)[max(math.ceil((len(each) + 1) * level - TOLERANCE) - 1, 0)])
+        for each in [every, *latest]
+    )
 
 
 def spread_in(answers: Answers) -> tuple[Floats, Floats]:
@@ -54,12 +61,18 @@ class Intervals:
     """Wider where the neighbours disagree, or are far."""
 
     def __init__(self, parts: Sequence[Calibration], level: float) -> None:
-        place = _threshold_place(parts, level)
         residuals = np.concatenate([np.abs(part.answers.value - part.truth) for part in parts])
-        deviation, distance = map(np.concatenate, zip(*(spread_in(p.answers) for p in parts)))
+        distance = np.concatenate([spread_in(part.answers)[1] for part in parts])
         self._residual = float(residuals.mean()) or 1.0
         self._distance = float(distance.mean()) or 1.0
-        self._threshold = float(np.sort(residuals / self._difficulty(deviation, distance))[place])
+        self._threshold = _threshold(
+            parts,
+            [
+                np.abs(p.answers.value - p.truth) / self._difficulty(*spread_in(p.answers))
+                for p in parts
+            ],
+            level,
+        )
 
     def _difficulty(self, deviation: Floats, distance: Floats) -> Floats:
         difficulty: Floats = deviation + self._residual * (1 + distance / self._distance) / 2
@@ -80,12 +93,11 @@ class LabelSets:
     def __init__(self, voter: Voter, parts: Sequence[Calibration], level: float) -> None:
         assert isinstance(voter.target, ClassTarget)
         self._voter, self._classes = voter, voter.target
-        place = _threshold_place(parts, level)
         nonconformity = [_of_true_classes(part) for part in parts]
-        if np.sort(np.concatenate(nonconformity))[place] == 2:
+        if _threshold(parts, nonconformity, level) == 2:
             for part, each in zip(parts, nonconformity):
                 _rank_unvoted(part, each)
-        self._threshold = float(np.sort(np.concatenate(nonconformity))[place])
+        self._threshold = _threshold(parts, nonconformity, level)
 
     def members(self, queries: Rows, answers: Answers) -> Bools:
         """(n_queries, n_classes)."""

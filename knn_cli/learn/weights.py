@@ -6,11 +6,13 @@ log-loss of its class or the squared error of its number.
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.learn.adam import Adam
+from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.sampling import hashes_of, permutation, shuffled
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import Geometry
@@ -45,17 +47,22 @@ class _LearningInputs:
     feature: Ints  # (n_dimensions + n_texts,) the feature that each comes from
     dimension: Ints  # (n_dimensions,) its place in the one-hot row
     identity: Ints  # (n_rows,) equal for copies
+    dependence: Dependence
     seed: int
+
+    @cached_property
+    def n_independent(self) -> int:
+        return self.dependence.n_independent(len(self.x))
 
 
 def learn_weights(
-    geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int
+    geometry: Geometry, points: Points, y: Floats, classes: bool, dependence: Dependence, seed: int
 ) -> Floats:
     """One weight for each feature, in the order of their columns. The largest is 1."""
-    inputs = _learning_inputs(geometry, points, y, classes, seed, _MOST_VALUES)
+    inputs = _learning_inputs(geometry, points, y, classes, dependence, seed, _MOST_VALUES)
     group = Copies.of_keys(inputs.feature).of_row  # Numbered in the order of the contents.
     logs = np.zeros(group.max() + 1, np.float32)
-    prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / len(inputs.x)
+    prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / inputs.n_independent
     adam = Adam(_WEIGHT_STEPS, _WEIGHT_RATE)
     with serial_blas():
         for step in range(_WEIGHT_STEPS):
@@ -68,9 +75,11 @@ def learn_weights(
     return learned.round(6)
 
 
-def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int) -> Floats:
+def learn_map(
+    geometry: Geometry, points: Points, y: Floats, classes: bool, dependence: Dependence, seed: int
+) -> Floats:
     """A square map of the scaled, weighted, one-hot row. Texts stay as they are."""
-    inputs = _learning_inputs(geometry, points, y, classes, seed, MOST_MAPPED)
+    inputs = _learning_inputs(geometry, points, y, classes, dependence, seed, MOST_MAPPED)
     n_dimensions = inputs.x.shape[1]
     identity = np.eye(n_dimensions, dtype=np.float32)
     linear_map, log_size = identity.copy(), np.zeros(1, np.float32)
@@ -84,14 +93,22 @@ def learn_map(geometry: Geometry, points: Points, y: Floats, classes: bool, seed
             gradient *= size
             of_size = (gradient * linear_map).sum(keepdims=True)[0] + of_texts.sum() * size
             log_size -= size_adam.step(of_size)
-            linear_map -= adam.step(gradient + _MAP_PRIOR / len(inputs.x) * (linear_map - identity))
+            linear_map -= adam.step(
+                gradient + _MAP_PRIOR / inputs.n_independent * (linear_map - identity)
+            )
     whole = np.zeros((n_dimensions, n_dimensions))
     whole[:, inputs.dimension] = linear_map
     return whole
 
 
 def _learning_inputs(
-    geometry: Geometry, points: Points, y: Floats, classes: bool, seed: int, most_values: int
+    geometry: Geometry,
+    points: Points,
+    y: Floats,
+    classes: bool,
+    dependence: Dependence,
+    seed: int,
+    most_values: int,
 ) -> _LearningInputs:
     of_texts = (text.content() for text in points.texts)
     rows = shuffled([*points.numbers.T, *points.codes.T, *of_texts, y], seed)[:_MOST_ROWS]
@@ -122,7 +139,10 @@ def _learning_inputs(
     texts = [text.with_norm(text.norm / unit) for text in texts]
     sources = np.append(np.array(column, int)[dimension], points.width + text_order)
     feature = geometry.first_columns.searchsorted(sources, "right") - 1
-    return _LearningInputs(x, y, classes, texts, feature, dimension, points.copies().of_row, seed)
+    identity = points.copies().of_row
+    return _LearningInputs(
+        x, y, classes, texts, feature, dimension, identity, dependence.take(rows), seed
+    )
 
 
 def _by_content(columns: Iterable[Floats]) -> Ints:
@@ -143,10 +163,15 @@ def _gradients(
 ) -> tuple[Floats, Floats]:
     """Of one batch's mean loss: in a map, or in its diagonal if `linear` is a vector; and in the
     texts' weights."""
-    others = permutation(len(inputs.x), inputs.seed + step + 1)[:_OTHERS]
+    seed = inputs.seed + step + 1
+    others = permutation(len(inputs.x), seed)
+    if (split := inputs.dependence.random_split(len(others), seed)) is None:
+        others, n = others[:_OTHERS], min(_BATCH, len(others))
+    else:
+        scored, known = (others[side.take(others)] for side in split)
+        others, n = np.append(scored[:_BATCH], known[: _OTHERS - _BATCH]), min(_BATCH, len(scored))
     x, y = inputs.x.take(others, axis=0), inputs.y.take(others)
     z = x @ linear.T if linear.ndim == 2 else x * linear
-    n = min(_BATCH, len(x))
     probability = z[:n] @ (2 * z.T)  # (n, n_others); the batch is the first of the others.
     text_squares = [_squared_distances(text.take(others), n) for text in inputs.texts]
     for weight, squares in zip(text_weights, text_squares):
@@ -155,6 +180,8 @@ def _gradients(
     # A row's copies would teach nothing but that rows are near themselves.
     identity = inputs.identity.take(others)
     np.copyto(probability, -1e30, where=identity[:n, None] == identity)
+    if split is not None:  # Held-out rows are no neighbours to each other either.
+        probability[:, :n] = -1e30
     probability -= probability.max(axis=1, keepdims=True)
     np.maximum(probability, -30, out=probability)  # Smaller chances would be slow subnormals.
     np.exp(probability, out=probability)

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats
+from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.features.encoding import Fitting
 from knn_cli.learn import local, weights
+from knn_cli.learn.answers import Answers
+from knn_cli.learn.dependence import Dependence
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.search.metrics import metric_named
@@ -81,11 +83,9 @@ def with_kriging(model: Model, kriging: "Kriging | None" = None) -> Model:
 
 def _with_sharpness(model: Model) -> Model:
     """Kriging's shares are too even. This finds the power that gives the best Brier score."""
-    rule = replace(model.rule, k=min(model.rule.k, len(model) // 2), balanced=False)
     if model.labels is None or len(model) < _LEAST_SHARPENED_ROWS:
         return model
-    rows = model.dataset.shuffled(model.spec.seed)[:_SHARPENING_ROWS]
-    (answers,) = model.leave_one_out([rule], "shares", rows)
+    rows, answers = _unseen_answers(model)
     assert answers.tally is not None
     shares = answers.tally.dense(len(rows), len(model.labels))
     is_true = model.dataset.target.values.take(rows)[:, None] == np.arange(len(model.labels))
@@ -97,6 +97,20 @@ def _with_sharpness(model: Model) -> Model:
         )
 
     return replace(model, sharpness=min(_POWERS, key=brier))
+
+
+def _unseen_answers(model: Model) -> tuple[Ints, Answers]:
+    """Answer some training rows without their own group, their repeats or any later row."""
+    dataset, seed = model.dataset, model.spec.seed
+    rule = replace(model.rule, k=min(model.rule.k, len(model) // 2), balanced=False)
+    order = dataset.shuffled(seed)
+    dependence = dataset.dependence(seed).take(order)
+    if (split := dependence.random_split(len(order), seed)) is None:
+        rows = order[:_SHARPENING_ROWS]
+        return rows, model.leave_one_out([rule], "shares", rows)[0]
+    rows, others = order[split[0]][:_SHARPENING_ROWS], model.of_rows(order[split[1]])
+    rule = replace(rule, k=min(rule.k, len(others)))
+    return rows, others.answer(model.encoded.take(rows), [rule], "shares")[0]
 
 
 def check_plane(model: Model) -> None:
@@ -146,13 +160,21 @@ class _Steps:
         return replace(self.encoder, linear_map=weights.learn_map(*inputs))
 
     def with_metrics_map(self) -> Encoder:
-        geometry, points, *_ = self._learning_inputs()
+        geometry, points = self.encoder.geometry(self._spec.p), self.encoded.rows
         linear_map = metric_named(self._spec.metric).fit_linear_map(geometry, points)
         return replace(self.encoder, linear_map=linear_map)
 
-    def _learning_inputs(self) -> tuple[Any, Any, Floats, bool, int]:
+    def _learning_inputs(self) -> tuple[Any, Any, Floats, bool, Dependence, int]:
         geometry, target = self.encoder.geometry(self._spec.p), self._dataset.target
-        return geometry, self.encoded.rows, target.values, bool(target.labels), self._spec.seed
+        rows, seed = self.encoded.rows, self._spec.seed
+        return (
+            geometry,
+            rows,
+            target.values,
+            bool(target.labels),
+            self._dataset.dependence(seed),
+            seed,
+        )
 
 
 def _check_dimensions(flag: str, count: int, most: int) -> None:

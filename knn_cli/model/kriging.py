@@ -45,6 +45,7 @@ def fit_kriging(dataset: Dataset, spec: Spec, inputs: list[Input]) -> Kriging:
     records = np.arange(len(order))
     if dataset.repeats is not None:
         records = Copies.of_keys(dataset.repeats.take(order)).of_row
+    y = np.log1p(y) if spec.log_target else y
     return Kriging.fit(
-        inputs, np.log1p(y) if spec.log_target else y, n_classes, order, records, spec.seed
+        inputs, y, n_classes, order, records, dataset.dependence(spec.seed).take(order), spec.seed
     )

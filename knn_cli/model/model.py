@@ -219,7 +219,8 @@ class Model:
         self, rules: Sequence[VoteRule], detail: Detail, rows: Ints, also_with_itself: bool = False
     ) -> list[Answers]:
         """The answers for some training rows, each without itself and its repeats."""
-        return self.voter.leave_one_out(rules, detail, rows, also_with_itself, self.dataset.repeats)
+        repeats = None if self.dataset.repeats_differ else self.dataset.repeats
+        return self.voter.leave_one_out(rules, detail, rows, also_with_itself, repeats)
 
     def single_columns(self, rows: Ints) -> Iterator[tuple[str, Floats, bool]]:
         """(name, encoded values, whether a category) of each feature that is one column."""

@@ -31,6 +31,9 @@ _SKEWED = 1.0
 # Plain k-NN picks the best of many rules, which flatters it, and is usually worse. So its loss
 # must be lower by about this many standard errors.
 _PLAIN_HANDICAP = 2
+# A forecast's rows share their luck, so a few months say little about which contender is better.
+# The first contender, kriging, is the steadiest, so another must have clearly less error.
+_FORECAST_HANDICAP = 1.3
 
 
 @plain_data
@@ -54,6 +57,8 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
         loss = _loss(best_of(swept.trials, score), outcome, score)
         if not spec.kriging:
             loss *= 1 + _PLAIN_HANDICAP / math.sqrt(len(outcome.truth))
+        if scheme.is_forward and scheme.labels is None and spec != contenders[0]:
+            loss *= _FORECAST_HANDICAP
         return loss, swept
 
     contenders = _contenders(scheme.dataset, base)

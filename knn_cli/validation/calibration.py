@@ -48,9 +48,13 @@ def _by_folds(model: Model, scheme: Folds) -> list[Calibration]:
         if usual is not None:
             # A fold has fewer rows and its own weights, so its neighbours are spread otherwise.
             factors = usual / _usual_spread(own)
+            if scheme.is_forward:  # A target that grows has a growing spread, which must be kept.
+                factors[0] = 1
             deviation, distance = (each * f for each, f in zip(spread_in(answers), factors))
             answers = replace(answers, deviation=deviation, mean_distance=distance)
-        return Calibration(own.voter, queries.rows, truth, answers, np.zeros(len(rows), int))
+        is_latest = scheme.is_forward and fold == scheme.n_folds - 1
+        n_own = np.zeros(len(rows), int)
+        return Calibration(own.voter, queries.rows, truth, answers, n_own, is_latest)
 
     # Each fold learns afresh, so no more are used than are needed. The last have most to train on.
     rows_of: dict[int, Ints] = {}

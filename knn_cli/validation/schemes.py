@@ -218,7 +218,7 @@ def scheme_for(dataset: Dataset, spec: Spec, search: Search, n_folds: int | None
         raise KnnError(f"{dataset.table.source} has one row, and scoring needs at least two.")
     schema = dataset.schema
     needs_folds = schema.group or schema.time or schema.no_shuffle or spec.learns_from_target
-    if n_folds or needs_folds or dataset.repeats_may_differ:
+    if n_folds or needs_folds or dataset.repeats_differ:
         return Folds(dataset, spec.seed, search, n_folds)
     return LeaveOneOut(dataset, spec.seed, search)
 

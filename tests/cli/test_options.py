@@ -151,3 +151,19 @@ def test_quiet_drops_notes(knn):
 def test_a_traceback_only_when_asked(knn, monkeypatch):
     monkeypatch.setenv("KNN_DEBUG", "1")
     assert "Traceback" in knn.attempt("fit nowhere.csv -t y -o m").err
+
+
+@pytest.mark.parametrize(
+    ("config", "typed"),
+    [
+        ("kriging: true\nlog-target: true", "--weights distance"),
+        ("kriging: true", "--scale rank"),
+        ("kriging: true", "--metric manhattan"),
+        ("thorough: true", "--weights distance"),
+        ("text: island", "--features sex,year"),
+    ],
+)
+@pytest.mark.parametrize("command", ["evaluate", "tune-k"])
+def test_a_typed_flag_beats_a_kind_of_model_in_a_config(knn, command, config, typed):
+    command += f" penguins.csv -t body_mass_g --json {typed}"
+    assert knn(command, "-c", write("c.yaml", config)).json == knn(command).json

@@ -1,12 +1,16 @@
 """What passes through stays as typed, and users' text stays text."""
 
+import errno
+import io
 import os
 import stat
+import sys
 import threading
 from pathlib import Path
 
 import pytest
 
+from knn_cli.cli.app import run
 from knn_cli.files.csv.sink import CsvSink
 from knn_cli.files.output import Output
 from tests.conftest import write
@@ -168,3 +172,18 @@ def test_a_failed_draft_is_closed_before_it_is_removed(monkeypatch):
     monkeypatch.setattr(os, "unlink", lambda p: was_closed.append(output._file.closed) or unlink(p))
     output.discard()
     assert was_closed == [True]
+
+
+@pytest.mark.parametrize("command", ["predict iris.csv --train iris.csv -t species", "inspect iris.csv", "predict --help"])  # fmt: skip
+def test_a_closed_pipe_as_windows_reports_it(folder, monkeypatch, command):
+    class Closed(io.RawIOBase):
+        def writable(self):
+            return True
+
+        def write(self, data):
+            if len(data):
+                raise OSError(errno.EINVAL, "Invalid argument")
+            return 0
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Closed(), write_through=True))
+    assert run(command.split()) == 0

@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 
 from knn_cli import load_model
 from knn_cli.learn.kriging import training, word_scores
+from knn_cli.learn.kriging.batches import Batch
 from knn_cli.learn.kriging.weights import LEAST_NOISE
 from knn_cli.model import storage
 from knn_cli.options import Search
@@ -61,7 +62,9 @@ def test_the_gradients_are_those_of_the_loss():
 
     start = [z, u, np.log([0.8, 0.2])]
     usual, now = parts(*start)[0], training.Parameters(None, None, None, 0.8, 0.2)
-    for place, found in enumerate(training._Loss(0.3).gradients(z, u, y, 7, now)):
+    for place, found in enumerate(
+        training._Loss(0.3).gradients(z, u, y, Batch(np.arange(12), 7), now)
+    ):
         step = rng.normal(size=found.shape) * 1e-6
         ends = [
             parts(*(each + sign * step if n == place else each for n, each in enumerate(start)))
@@ -69,6 +72,24 @@ def test_the_gradients_are_those_of_the_loss():
         ]
         change = np.subtract(*ends) @ [0.7 / 2 / usual, 0.3]
         assert 2 * np.vdot(found, step) == pytest.approx(change, rel=1e-4)
+
+
+def test_the_gradients_of_a_held_out_batch():
+    rng = np.random.default_rng(0)
+    z, u, y = rng.normal(size=(12, 3)), rng.normal(size=(12, 4)), rng.normal(size=(12, 2))
+
+    def errors(z):
+        r = np.linalg.norm(z[:, None] - z, axis=2)
+        k = 0.8 * (1 + 0.7 * r) * np.exp(-r) + u @ u.T + 1 + (0.2 + LEAST_NOISE) * np.eye(12)
+        return y[:5] - k[:5, 5:] @ np.linalg.solve(k[5:, 5:], y[5:])
+
+    def loss(z):
+        return np.mean(errors(z) ** 2) - 0.6 * np.mean(errors(z).mean(axis=0) ** 2)
+
+    now, step = training.Parameters(None, None, None, 0.8, 0.2), rng.normal(size=z.shape) * 1e-6
+    found = training._Loss(0).gradients(z, u, y, Batch(np.arange(12), 5, True), now)[0]
+    change = (loss(z + step) - loss(z - step)) / 2 / np.mean(errors(z) ** 2)
+    assert 2 * np.vdot(found, step) == pytest.approx(change, rel=1e-4)
 
 
 def test_word_effects_are_ridge_regressions():

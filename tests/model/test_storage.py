@@ -1,9 +1,12 @@
 import csv
+import errno
 import io
 import json
+import mmap
 import pickle
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -195,3 +198,16 @@ def test_an_array_that_claims_to_be_huge_is_refused(small):
 def test_a_description_that_does_not_fit_is_refused(small, change):
     with pytest.raises(KnnError, match="damaged"):
         opened(redescribed(small, change))
+
+
+def test_a_key_that_a_file_lacks_takes_its_default(small):
+    def forget(description):
+        del description["never_negative"], description["settings"]["has_group_keys"]
+
+    assert model_bytes(opened(redescribed(small, forget))) == small
+
+
+def test_a_disk_that_cannot_be_mapped(knn, small, monkeypatch):
+    expected = knn("predict t.csv -m m.knn").data
+    monkeypatch.setattr(mmap, "mmap", Mock(side_effect=OSError(errno.ENODEV, "No such device")))
+    assert knn("predict t.csv -m m.knn").data == expected

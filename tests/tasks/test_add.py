@@ -1,10 +1,11 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from knn_cli.model.storage import load_model
 from knn_cli.options import Search
-from tests.conftest import write
+from tests.conftest import ROOT, write
 
 
 @pytest.mark.parametrize(
@@ -63,5 +64,39 @@ def test_a_new_na_holds_from_then_on(knn):
 def test_added_rows_bring_their_groups_and_their_style(knn):
     knn("fit -t y -k 1 --group g -o m", write("a.csv", "x;g;y\n1;p;a\n2;p;a\n3;q;b\n"))
     knn("add m", write("b.csv", "x;g;y\n2,5;r;a\n2.000;r;c\n"))
-    assert load_model("m", Search()).dataset.groups.tolist() == [0, 0, 1, 2, 2]
+    groups = load_model("m", Search()).dataset.groups.tolist()
+    assert list(map(groups.index, groups)) == [0, 0, 2, 3, 3]
     assert knn("predict -m m --row x=1.900").column("prediction") == ["c"]
+
+
+@pytest.mark.parametrize("header", ["patient,x,y\n", ""])
+def test_added_rows_join_their_groups(knn, header):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 150))
+    visits = [
+        "".join(f"{p}atient {n},{x[n] + rng.normal() / 99:.4f},{y[n]:.4f}\n" for n in range(150))
+        for p in "Pp"
+    ]
+    write("a.csv", header + visits[0]), write("b.csv", header + visits[1])
+    flags = "-t last --group first -k auto"
+    knn(f"fit a.csv -o part {flags}"), knn("add part b.csv")
+    knn(f"fit -o whole {flags}", write("both.csv", header + "".join(visits)))
+    assert knn("inspect part --json").json["k"] > 9
+    command = "predict b.csv --interval 0.9 -m"
+    assert knn(command, "part").data == knn(command, "whole").data
+    assert b"atient 7" not in Path("part").read_bytes()
+
+
+def test_added_rows_need_the_group(knn):
+    knn("fit -t y -k 1 --group g -o m", write("a.csv", "x,g,y\n1,p,a\n2,q,b\n"))
+    assert "lacks the column 'g'" in knn.fails(1, "add m", write("b.csv", "x,y\n3,a\n"))
+
+
+def test_an_older_model_does_not_know_its_groups(knn):
+    saved = ROOT / "tests/model/saved"
+    command = "add -o larger.knn", saved / "v2-learned.knn", saved / "queries.csv"
+    assert "did not record the values of the --group 'shop'" in knn.fails(1, *command)
+    assert (
+        knn("add --json -o larger.knn", saved / "v2-mixed.knn", saved / "queries.csv").json["added"]
+        == 12
+    )

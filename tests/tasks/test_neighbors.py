@@ -90,12 +90,11 @@ def test_text_equals_tfidf_under_cosine(knn):
     found = np.reshape(
         knn("neighbors q.csv --train t.csv --text body -k 4").column("distance", float), (-1, 4)
     )
-    np.testing.assert_allclose(found[known], np.sort(expected, axis=1)[known, :4], atol=1e-12)
+    np.testing.assert_allclose(found, np.sort(expected, axis=1)[known, :4], atol=1e-12)
     assert not found[:20, 0].any()
-    shares = np.array(
-        knn("predict q.csv --train t.csv -t y --text body --proba").column("proba_spam", float)
-    )
-    assert shares[known] == pytest.approx(
+    shares = knn("predict q.csv --train t.csv -t y --text body --proba").column("proba_spam")
+    assert [share != "" for share in shares] == known.tolist()
+    assert [float(share) for share in shares if share] == pytest.approx(
         [oracle.classify(row, labels, 5)[1].get("spam", 0) for row in expected[known]]
     )
 
@@ -106,8 +105,8 @@ def test_a_message_with_no_known_word(knn):
     )
     write("q.csv", "n,body\n1,zzz qqq\n2,\n")
     result = knn("predict q.csv --train t.csv -t y --text body -k 1")
-    assert result.column("prediction") == ["ham", ""]
-    assert "1 row had no known word" in result.err and "1 row with no usable feature" in result.err
+    assert result.column("prediction") == ["", ""]
+    assert "1 row had no known word" in result.err and "2 rows with no usable feature" in result.err
     assert "brute and auto" in knn.fails(
         2, "predict q.csv --train t.csv -t y --text body -k 1 --algorithm kd_tree"
     )

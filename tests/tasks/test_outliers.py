@@ -75,3 +75,24 @@ def test_threshold_and_rows_that_cannot_be_scored(knn):
         result.column("outlier_score") == ["1", "20", "1", "", "9"] and "got no score" in result.err
     )
     assert knn(command, "--threshold", 9).column("x") == ["30", "10"]
+
+
+NORMAL = [("temp", "dew", "sky"), *((n, n - 5, "clear" if n % 2 else "dull") for n in range(41))]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_a_gap_adds_nothing(knn, metric):
+    command = f"outliers --metric {metric} --train {write('t.csv', NORMAL)}"
+    with_gaps = knn(command, write("q.csv", "temp,dew,sky\n,-4,\n,60,\n"))
+    alone = knn(command, "q.csv", "--features", "dew")
+    assert with_gaps.column("outlier_score", float) == pytest.approx(
+        alone.column("outlier_score", float)
+    )
+    assert with_gaps.column("outlier_reason") == ["dew", "dew"]
+
+
+@pytest.mark.parametrize("flags", ["", "--method lof", "--metric gower", "--metric mahalanobis"])
+def test_rows_with_gaps_neither_look_strange_nor_hide_a_strange_row(knn, flags):
+    blanks = [("", dew + 0.5, "dull") for dew in (-5, -4, -3, -2, 30, 31, 32, 33, 34)]
+    write("t.csv", [*NORMAL, *blanks, (20, 32, "dull")])
+    assert knn(f"outliers t.csv {flags}").column("outlier_rank")[-1] == "1"

@@ -214,3 +214,69 @@ def test_queries_in_another_unit_get_a_note(knn, factor, note):
         notes = knn(f"{command} q.csv --train t.csv", *(["-t", "y"] * (command != "impute"))).err
         assert (f"'x1' is {note} its training range" in notes) if note else "range" not in notes
         assert "'x0' is" not in notes
+
+
+def places(n_rows, seed):
+    """Prices that vary smoothly with place, and with a kind of house."""
+    rng = np.random.default_rng(seed)
+    lat, lon, is_flat = (
+        rng.uniform(34, 39, n_rows),
+        rng.uniform(-123, -117, n_rows),
+        rng.random(n_rows) < 0.5,
+    )
+    price = 250 + 80 * np.sin(2 * lat) * np.cos(lon) - 60 * is_flat + rng.normal(0, 10, n_rows)
+    return [
+        ("lat", "lon", "kind", "price"),
+        *zip(lat, lon, np.where(is_flat, "flat", "house"), price),
+    ]
+
+
+@pytest.mark.parametrize("columns", ["--ignore kind", "--lat lat --lon lon", ""])
+def test_kriging_on_coordinates(knn, columns):
+    write("t.csv", places(300, 0)), write("q.csv", places(300, 1))
+
+    def error(flags):
+        return knn(f"evaluate q.csv --json {flags}").json["scores"]["rmse"]
+
+    plain = error(f"--train t.csv -t price {columns}")
+    assert error(f"--train t.csv -t price --kriging {columns}") < plain
+    knn(f"tune-k t.csv -t price --thorough {columns} --save-model m --save-config c.yaml")
+    model = knn("inspect m --json").json
+    assert model["kriging"] and ("kind" in model["features"]) == (not columns)
+    assert error("-m m") == error("--train t.csv -c c.yaml") < plain
+
+
+TICKETS = "text,n,team\nrefund my invoice,1,billing\ninvoice wrong,2,billing\napp crashes,3,tech\n:),9,junk\n,9,junk\n"
+
+
+def test_a_text_with_no_known_word(knn):
+    command = "predict -t team -k 1 --train", write("t.csv", TICKETS)
+    for text in "server outage", "?!":
+        assert knn(*command, "--text=text", f"--row=text={text}").column("prediction") == [""]
+    # Beside another column, it is no nearer to the rows that have no words.
+    write(
+        "t.csv",
+        TICKETS.replace("invoice,", "invoice now please,").replace("wrong", "is very wrong"),
+    )
+    near = knn(*command, "--features=text,n", "--scale=none", "--row=text=server outage,n=5.9")
+    assert near.column("prediction") == ["tech"]
+
+
+def test_kriging_is_never_certain(knn):
+    rows = knn("predict iris.csv --train iris.csv -t species --kriging --proba").rows()
+    shares = np.array([[float(row[name]) for name in row if "proba" in name] for row in rows])
+    assert shares.min() == pytest.approx(0.001) and shares.max() < 1
+    assert shares.sum(axis=1) == pytest.approx(1)
+    assert shares.max(axis=1).tolist() == [float(row["confidence"]) for row in rows]
+
+
+@pytest.mark.parametrize("flags", ["--kriging", "--local-linear -k 20"])
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_only_a_target_that_is_never_negative_is_kept_so(knn, flags, lowest):
+    x = np.arange(80)
+    write("t.csv", [("t", "y"), *zip(x, np.maximum(lowest, 70.5 - x + 3 * np.sin(x * x)))])
+    knn(f"fit t.csv -t y -o m {flags}")
+    result = knn("predict -m m --interval 0.9 --row t=75 --row t=79 --row t=90")
+    assert (min(result.column("prediction", float) + result.column("lower", float)) < 0) == (
+        lowest < 0
+    )

@@ -69,10 +69,11 @@ def predict(
         from knn_cli.tasks import predict as task
 
         options = drop_unused_options(call, options, source.model, keep=["cutoff"])
-        if not (options.thorough or options.kriging or options.k == "auto" or arguments.interval):
+        learns = options.thorough or options.kriging or options.learns_weights or options.learn_map
+        if not (learns or options.k == "auto" or arguments.interval):
             reason = (
-                "it says how rows are held out for -k auto, --thorough, --kriging or --interval. "
-                "It does not keep later rows from being neighbours"
+                "it says how rows are held out for -k auto, --interval, or a model that learns, "
+                "such as --thorough. It does not keep later rows from being neighbours"
             )
             validation = call.dropping(validation, dict.fromkeys(("time", "no_shuffle"), reason))
         explains = arguments.explain

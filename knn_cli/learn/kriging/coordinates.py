@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, changes
+from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.kriging import word_scores
 from knn_cli.learn.kriging.basis import MOST_VALUES, Basis, Design, Term, TermKind
 from knn_cli.learn.kriging.training import train
@@ -67,18 +68,21 @@ class Kriging:
         n_classes: int | None,
         order: Ints,
         records: Ints,
+        dependence: Dependence,
         seed: int,
     ) -> Self:
         """`order` is a shuffle that the rows' contents decide. Along it, `records` numbers them as
-        they first appear, with one number for all the repeats of a record."""
+        they first appear, with one number for all the repeats of a record. `dependence` is along
+        `order` too."""
         targets = _targets(y.take(order), n_classes)
         n_scored = targets.shape[1] if targets.shape[1] <= _MOST_SCORED_CLASSES else 0
         effects, held_out = [np.empty((0, n_scored))], [np.empty((len(y), 0))]
+        units = records if dependence.groups is None else dependence.groups
         for each in inputs if n_scored else ():
             if (words := each.scored_words()) is not None:
                 prior = word_scores.CATEGORY_PRIOR if each.words is None else word_scores.TEXT_PRIOR
                 effects.append(word_scores.fit_effects(words := words.take(order), targets, prior))
-                held_out.append(word_scores.held_out_scores(words, targets, prior, records))
+                held_out.append(word_scores.held_out_scores(words, targets, prior, units))
         scores = np.hstack(held_out).take(order.argsort(), axis=0)
 
         texts = (each.words for each in inputs if each.words is not None)
@@ -91,9 +95,10 @@ class Kriging:
         n_kept = _MOST_TRAINING_CELLS // len(design.term)
         functions = design.basis(values[:n_kept])
         functions = (functions - functions.mean(axis=0)).astype(np.float32)
+        kept = sample[:n_kept]
         with serial_blas():
             found = train(
-                design, functions, targets.take(sample[:n_kept], axis=0), len(sample), seed
+                design, functions, targets[kept], dependence.take(kept), len(sample), seed
             )
 
         starts = np.flatnonzero(changes(design.dimension))

@@ -2,20 +2,20 @@
 
 The loss is a batch's leave-one-out squared error, which is what a prediction will meet. In a small
 table that would be fitted too closely, so the Gaussian likelihood takes its place by degrees.
+Where rows have times or groups, the loss is the error on later rows, or on other groups' rows.
 """
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, changes
+from knn_cli.arrays import Floats, changes
 from knn_cli.learn.adam import Adam
+from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.kriging.basis import Design
+from knn_cli.learn.kriging.batches import Batch, next_batch
 from knn_cli.learn.kriging.weights import LEAST_NOISE, distances_among, nearness, nearness_slope
-from knn_cli.learn.sampling import permutation
 from knn_cli.plain_data import plain_data
 
 _N_STEPS, _RATE, _MAP_RATE = 100, 0.1, 0.04
-# A batch is some rows near a random one, of which the nearest are scored, and some from anywhere.
-_N_NEAR, _N_SCORED, _N_ANYWHERE = 192, 153, 64
 _STEPS_A_REFRESH = 10
 # The likelihood's share of the loss is this over the number of rows.
 _LIKELIHOOD_ROWS = 500
@@ -23,6 +23,9 @@ _LIKELIHOOD_ROWS = 500
 _SHAPE_PRIOR, _MAP_PRIOR = 2, 30
 # With more dimensions, a map has too many parameters to learn.
 _MOST_MAPPED = 160
+# Held-out rows that lie together share much of their error by luck. This share of their mean error
+# is forgiven, which makes the gradient less noisy.
+_SHARED_ERROR = 0.6
 
 
 @plain_data
@@ -34,7 +37,9 @@ class Parameters:
     noise: float
 
 
-def train(design: Design, functions: Floats, y: Floats, n_rows: int, seed: int) -> Parameters:
+def train(
+    design: Design, functions: Floats, y: Floats, dependence: Dependence, n_rows: int, seed: int
+) -> Parameters:
     """`functions` and `y` are centred, and are for a shuffled sample of the `n_rows`."""
     term, starts = design.term, np.flatnonzero(changes(design.dimension))
     n_terms, n_mapped = term[-1] + 1, len(starts) if len(starts) <= _MOST_MAPPED else 0
@@ -62,10 +67,10 @@ def train(design: Design, functions: Floats, y: Floats, n_rows: int, seed: int) 
         now = parameters()
         if step % _STEPS_A_REFRESH == 0:
             places = coordinates(functions, now)[1]
-        rows, n_scored = _batch(places, seed + step + 1)
-        batch = functions.take(rows, axis=0).astype(float)
+        chosen = next_batch(places, dependence, seed + step + 1)
+        batch = functions.take(chosen.rows, axis=0).astype(float)
         (unmapped, z), u = coordinates(batch, now), batch * now.to_u
-        of_z, of_u, of_overall = loss.gradients(z, u, y.take(rows, axis=0), n_scored, now)
+        of_z, of_u, of_overall = loss.gradients(z, u, y.take(chosen.rows, axis=0), chosen, now)
         if n_mapped:
             mixing -= map_adam.step(unmapped.T @ of_z + _MAP_PRIOR / n_rows * mixing)
             of_z = of_z @ now.linear_map.T
@@ -80,33 +85,23 @@ def train(design: Design, functions: Floats, y: Floats, n_rows: int, seed: int) 
     return parameters()
 
 
-def _batch(places: Floats, seed: int) -> tuple[Ints, int]:
-    """Its rows, and how many of the first are scored."""
-    if len(places) <= _N_NEAR + _N_ANYWHERE:
-        return np.arange(len(places)), len(places)
-    shuffled = permutation(len(places), seed)
-    anywhere, offsets = shuffled[:_N_ANYWHERE], places - places[shuffled[-1]]
-    squares = np.einsum("ij,ij->i", offsets, offsets)
-    squares[anywhere] = np.inf
-    near = np.flatnonzero(squares <= np.partition(squares, _N_NEAR)[_N_NEAR])
-    near = near.take(squares.take(near).argsort(kind="stable")[:_N_NEAR])
-    return np.concatenate([near, anywhere]), _N_SCORED
-
-
 class _Loss:
     def __init__(self, likelihood_share: float) -> None:
         self._share = likelihood_share
         self._usual_error = 0.0  # A running mean, by which the squared errors are divided.
 
     def gradients(
-        self, z: Floats, u: Floats, y: Floats, n_scored: int, now: Parameters
+        self, z: Floats, u: Floats, y: Floats, batch: Batch, now: Parameters
     ) -> tuple[Floats, Floats, Floats]:
         """In z, in u, and in the logarithms of the size and the noise."""
         r = distances_among(z)
         near = now.size * nearness(r)
         covariance = near + u @ u.T + 1
         covariance.flat[:: len(z) + 1] += now.noise + LEAST_NOISE
-        derivative = self._in_covariance(np.linalg.inv(covariance), y, n_scored)
+        if batch.is_held_out:
+            derivative = self._of_held_out_error(covariance, y, batch.n_scored)
+        else:
+            derivative = self._in_covariance(np.linalg.inv(covariance), y, batch.n_scored)
         in_squares = derivative * (now.size * nearness_slope(r))
         np.fill_diagonal(in_squares, 0)
         of_z = 4 * (in_squares.sum(axis=1)[:, None] * z - in_squares @ z)
@@ -121,10 +116,26 @@ class _Loss:
         scored, diagonal = inverse[:, :n_scored], inverse.diagonal()[:n_scored, None]
         errors = solved[:n_scored] / diagonal  # Of each row, predicted from the others.
         squares = np.square(errors).mean(axis=1, keepdims=True)
-        self._usual_error += (squares.mean() - self._usual_error) * (
-            0.1 if self._usual_error else 1
-        )
+        self._note_error(float(squares.mean()))
         cross = scored @ (errors / diagonal / n_targets) @ solved.T
         of_errors = scored @ (squares / diagonal * scored.T) - (cross + cross.T) / 2
         derivative += of_errors * ((1 - self._share) / (n_scored * (self._usual_error + 1e-12)))
         return derivative
+
+    def _of_held_out_error(self, covariance: Floats, y: Floats, n_scored: int) -> Floats:
+        """The derivative in the covariance, when the first rows are predicted from the rest."""
+        scored, known = slice(n_scored), slice(n_scored, None)
+        inverse = np.linalg.inv(covariance[known, known])
+        solved = inverse @ y[known]
+        errors = y[scored] - covariance[scored, known] @ solved
+        self._note_error(float(np.square(errors).mean()))
+        errors -= _SHARED_ERROR * errors.mean(axis=0)
+        errors /= errors.size * (self._usual_error + 1e-12)
+        derivative = np.zeros_like(covariance)
+        derivative[scored, known] = -errors @ solved.T
+        derivative[known, known] = inverse @ (covariance[known, scored] @ errors) @ solved.T
+        symmetric: Floats = (derivative + derivative.T) / 2
+        return symmetric
+
+    def _note_error(self, error: float) -> None:
+        self._usual_error += (error - self._usual_error) * (0.1 if self._usual_error else 1)
