@@ -254,6 +254,11 @@ class Names:
             by_fold.setdefault(folded(name), []).append(name)
         return by_fold
 
+    @cached_property
+    def _has_number_labels(self) -> bool:
+        """In a frame whose labels are numbers, a number is a label and never a position."""
+        return self.source == FRAME and all(map(str.isdecimal, self.all))
+
     def named(self, wanted: str) -> str | None:
         """The column with this header, ignoring letter case where that is unambiguous."""
         if wanted.strip() in self.position:
@@ -271,7 +276,7 @@ class Names:
             return name
         word = folded(wanted)
         position = {"first": 1, "last": len(self.all)}.get(word)
-        if position is None and word.isdecimal() and len(word) < 10:
+        if position is None and word.isdecimal() and len(word) < 10 and not self._has_number_labels:
             position = int(word)
         return self.all[position - 1] if position and position <= len(self.all) else None
 

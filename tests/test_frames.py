@@ -109,3 +109,7 @@ def test_a_frame_with_no_header_is_named_by_its_own_labels(knn):
     assert knn("predict bare.csv -m m.knn").column("prediction") == frame[4].tolist()
     knn("fit bare.csv -t 5 -k 1 -o m.knn")  # The columns of a file count from 1.
     assert load_model("m.knn").predict(frame).prediction.tolist() == frame[4].tolist()
+    with pytest.raises(KnnError, match="no column '3'"):
+        fit(frame.drop(columns=3), target=3)
+    with pytest.raises(KnnError, match="lacks the column '3'"):
+        model.predict(frame.drop(columns=3))

@@ -33,7 +33,7 @@ def fit(frame: "pd.DataFrame", target: str | int, **flags: Any) -> SavedModel:
         refuse({name: SEARCHED_BY_THOROUGH for name in SEARCHED if given.get(name)})
     with threads(search.jobs):
         file = read_with_target(Source(Frame(frame), reading), options, validation)
-        return SavedModel(*fit_choosing_k(*resolve(file), search))
+        return SavedModel(*fit_choosing_k(*resolve(file), search, checks_leaks=True))
 
 
 def _groups_of(given: Mapping[str, Any], *groups: Any) -> list[Any]:

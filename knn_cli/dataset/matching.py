@@ -23,7 +23,7 @@ def match_columns(
     has_labels = names.source == FRAME and not schema.layout.is_named_by_position
     found = {n: names.named(n) for n in [*needed, *optional]} if has_names or has_labels else {}
     lacking = [name for name in needed if found.get(name) is None]
-    if lacking and has_names and (schema.layout.has_header or typed):
+    if lacking and has_names and (schema.layout.has_header or typed or has_labels):
         others = [name for name in names.all if name not in found.values()]
         advice = (
             f"Give each as NAME=VALUE, or as {lacking[0]}= if it is unknown."

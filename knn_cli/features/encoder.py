@@ -34,12 +34,14 @@ class Encoded:
     rows: Points
     usable: Bools  # Whether a row has anything to be compared by.
     notes: EncodingNotes
+    is_later: Bools | None = None  # In a forecast, whether a row is later than every training row.
 
     def __len__(self) -> int:
         return len(self.usable)
 
     def take(self, rows: Ints | slice) -> "Encoded":
-        return Encoded(self.rows.take(rows), self.usable[rows], EncodingNotes())
+        is_later = None if self.is_later is None else self.is_later[rows]
+        return Encoded(self.rows.take(rows), self.usable[rows], EncodingNotes(), is_later)
 
 
 @plain_data

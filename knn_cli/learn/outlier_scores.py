@@ -26,10 +26,8 @@ def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Flo
     def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
         found = found.without(block) if queries is None else found
         votes = found.each_copy(found.tie_votes(k))
-        cause = _main_cause(
-            index, index.metric.prepare(asked.take(block)), found.query, found, votes
-        )
-        return found.total(votes * found.distance) / k, cause
+        blame = _blame(index, index.metric.prepare(asked.take(block)), found.query, found, votes)
+        return found.total(votes * found.distance) / k, _main_cause(blame)
 
     scores, reasons = index.gather(asked, k + (queries is None), reduce)
     rows = index.copies.of_row if queries is None else np.arange(len(asked))
@@ -41,12 +39,13 @@ def partial_mean_distances(
 ) -> tuple[Floats, ...]:
     """The same for queries with gaps. `own_rows` are their training rows, if they are such."""
 
-    def score(found: Neighbors, votes: Floats, pairs: Points) -> tuple[Floats, Ints]:
-        cause = _main_cause(index, pairs, np.arange(len(pairs)), found, votes)
-        return found.total(votes * found.distance) / k, cause
+    def score(found: Neighbors, votes: Floats, pairs: Points) -> tuple[Floats, Floats]:
+        blame = _blame(index, pairs, np.arange(len(pairs)), found, votes)
+        return found.total(votes * found.distance) / k, blame
 
     own = None if own_rows is None else index.copies.of_row.take(own_rows)
-    return score_partial_rows(index, queries, own, k, score)
+    scores, blame = score_partial_rows(index, queries, own, k, score)
+    return scores, _main_cause(blame)
 
 
 class OutlierFactor:
@@ -112,13 +111,14 @@ class OutlierFactor:
         """As `scores`, for queries with gaps. `own_rows` are as in `partial_mean_distances`."""
         density = self._density
 
-        def score(found: Neighbors, _votes: Floats, pairs: Points) -> tuple[Floats, Ints]:
+        def score(found: Neighbors, _votes: Floats, pairs: Points) -> tuple[Floats, Floats]:
             entries = np.arange(len(pairs))
-            cause = _main_cause(self._index, pairs, entries, found, np.ones(len(entries)))
-            return self._factors(found, density), cause
+            blame = _blame(self._index, pairs, entries, found, np.ones(len(entries)))
+            return self._factors(found, density), blame
 
         own = None if own_rows is None else self._of_row.take(own_rows)
-        return score_partial_rows(self._index, queries, own, self._k, score)
+        scores, blame = score_partial_rows(self._index, queries, own, self._k, score)
+        return scores, _main_cause(blame)
 
     def scores(self, queries: Rows | None) -> tuple[Floats, Ints]:
         """Each query's factor, or each training row's, and the feature most to blame."""
@@ -127,8 +127,8 @@ class OutlierFactor:
 
         def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
             prepared = self._index.metric.prepare(asked.take(block))
-            cause = _main_cause(self._index, prepared, found.query, found, np.ones(len(found.row)))
-            return self._factors(found, density), cause
+            blame = _blame(self._index, prepared, found.query, found, np.ones(len(found.row)))
+            return self._factors(found, density), _main_cause(blame)
 
         if queries is not None:
             scores, reasons = self._index.gather(queries, self._k, reduce)
@@ -137,10 +137,10 @@ class OutlierFactor:
         return scores.take(self._of_row), reasons.take(self._of_row)
 
 
-def _main_cause(
+def _blame(
     index: Index[Any], prepared: Rows, compared: Ints, found: Neighbors, votes: Floats
-) -> Ints:
-    """The feature that adds most to each query's distances; −1 if none adds anything.
+) -> Floats:
+    """How much each feature adds to each query's distances: (n_queries, n_features).
 
     `compared` says which of the `prepared` rows each entry of `found` was measured from.
     """
@@ -152,6 +152,10 @@ def _main_cause(
         starts = np.flatnonzero(changes(query))
         totals[query.take(starts)] += np.add.reduceat(terms, starts)
     assert totals is not None
-    totals = metric.geometry.by_feature(totals)
+    return metric.geometry.by_feature(totals)
+
+
+def _main_cause(totals: Floats) -> Ints:
+    """The feature that adds most for each query; −1 if none adds anything."""
     top = totals.max(axis=1, keepdims=True)
     return np.where(top[:, 0] > 0, (totals >= top * (1 - TOLERANCE)).argmax(axis=1), -1)

@@ -7,13 +7,14 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.search.gap_patterns import GapIndex
-from knn_cli.search.gaps import AnyGapEuclidean
+from knn_cli.search.gaps import AnyGapEuclidean, present_in
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points
 
 # Scores some queries, given their neighbours, each neighbour's vote and what each pair compares.
-Scorer = Callable[[Neighbors, Floats, Points], tuple[Floats, Ints]]
+# It gives the scores, and how much each feature adds to them: (n_queries, n_features).
+Scorer = Callable[[Neighbors, Floats, Points], tuple[Floats, Floats]]
 
 
 def score_partial_rows(
@@ -36,17 +37,18 @@ def score_partial_rows(
         pairs = _completed(queries.take(block.take(found.query)), index.distinct.take(found.row))
         pairs = index.metric.prepare(pairs)
         distance = index.metric.measure(pairs, np.arange(len(pairs)), found.row)
-        return score(replace(found, distance=distance), votes, pairs)
+        scores, blame = score(replace(found, distance=distance), votes, pairs)
+        return scores, blame * gap_index.metric.features_of(present_in(queries.take(block)))
 
     return gap_index.gather(queries, k + (own_rows is not None), reduce)
 
 
 def _completed(queries: Points, rows: Points) -> Points:
-    """Fill each query's gaps from the row beside it. A text with a norm of 0 differs from none."""
+    """Fill each query's gaps from the row beside it."""
     is_gap = np.isnan(queries.one_hot_values)
     return Points(
         np.where(np.isnan(queries.numbers), rows.numbers, queries.numbers),
         np.where(is_gap, rows.codes, queries.codes),
         np.where(is_gap, rows.one_hot_values, queries.one_hot_values),
-        tuple(text.with_norm(np.nan_to_num(text.norm)) for text in queries.texts),
+        tuple(own.where(~np.isnan(own.norm), row) for own, row in zip(queries.texts, rows.texts)),
     )

@@ -206,6 +206,9 @@ class Model:
             return encoded
         from knn_cli.model.kriging import inputs_of
 
+        if (time := self.schema.time) in self.schema.features and time is not None:
+            is_later = table[time].floats > self.dataset.table[time].extremes[1]
+            encoded = replace(encoded, is_later=is_later)
         return replace(
             encoded, rows=self.kriging.points(inputs_of(self.encoder, table, encoded.rows))
         )
@@ -213,7 +216,14 @@ class Model:
     def answer(
         self, queries: Encoded, rules: Sequence[VoteRule], detail: Detail, truth: Ints | None = None
     ) -> list[Answers]:
-        return self.voter.answer(queries.rows, rules, detail, truth)
+        answers = self.voter.answer(queries.rows, rules, detail, truth)
+        if queries.is_later is None or detail == "confidence":
+            return answers
+        # Kriging puts every later date where the last one is, but such a row is no copy.
+        return [
+            replace(each, has_copy=np.logical_and(each.has_copy, ~queries.is_later))
+            for each in answers
+        ]
 
     def leave_one_out(
         self, rules: Sequence[VoteRule], detail: Detail, rows: Ints, also_with_itself: bool = False

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, by_load, offsets_of, runs
+from knn_cli.arrays import Bools, Floats, Ints, by_load, offsets_of, runs
 from knn_cli.plain_data import plain_data
 
 # Words, or pairs of a row's and a query's equal words, that are listed at once.
@@ -50,6 +50,17 @@ class Words:
             entry, own = self.entries(picked[part])[1], slice(*offsets[[part.start, part.stop]])
             word[own], weight[own] = self.word.take(entry), self.weight.take(entry)
         return type(self)(offsets, word, weight, self.n_words, self.norm[picked])
+
+    def where(self, is_kept: Bools, others: "Words") -> "Words":
+        """Each row from these words where `is_kept`, and from the others elsewhere."""
+        both = Words(
+            np.append(self.offsets, others.offsets[1:] + self.offsets[-1]),
+            np.append(self.word, others.word),
+            np.append(self.weight, others.weight),
+            self.n_words,
+            np.append(self.norm, others.norm),
+        )
+        return both.take(np.arange(len(self)) + len(self) * ~is_kept)
 
     def identities(self) -> Ints:
         """A number for each row, equal for equal rows."""

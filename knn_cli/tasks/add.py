@@ -50,7 +50,10 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
         numeric=queries.numeric,
     )
     dataset = Dataset.of(table, replace(schema, layout=layout), groups)
-    dataset = replace(dataset, notes=notes, left_out=dict.fromkeys(others, "not in the model"))
+    left_out = dict.fromkeys(others, "not in the model")
+    if schema.group is not None and schema.group not in schema.features:
+        left_out[schema.group] = "the --group"
+    dataset = replace(dataset, notes=notes, left_out=left_out)
     spec = (model.spec.with_kriging() if model.spec.kriging else model.spec).for_rows(len(dataset))
     if spec.cutoff:  # The new rows may have made another spelling of its label the commonest.
         respelled = with_cutoff(spec, spec.typed_cutoff, dataset)

@@ -18,4 +18,4 @@ def fit_file(
     """The model, and notes. With `keep_id`, any identifier serves as the --id."""
     with open_training_file(path, reading, options, validation) as source:
         file = read_with_target(source, options, validation, keep_id=keep_id)
-    return fit_choosing_k(*resolve(file), search)
+    return fit_choosing_k(*resolve(file), search, checks_leaks=True)

@@ -33,7 +33,7 @@ _SKEWED = 1.0
 _PLAIN_HANDICAP = 2
 # A forecast's rows share their luck, so a few months say little about which contender is better.
 # The first contender, kriging, is the steadiest, so another must have clearly less error.
-_FORECAST_HANDICAP = 1.3
+_FORECAST_HANDICAP = 0.5
 
 
 @plain_data
@@ -57,8 +57,8 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
         loss = _loss(best_of(swept.trials, score), outcome, score)
         if not spec.kriging:
             loss *= 1 + _PLAIN_HANDICAP / math.sqrt(len(outcome.truth))
-        if scheme.is_forward and scheme.labels is None and spec != contenders[0]:
-            loss *= _FORECAST_HANDICAP
+        if spec != contenders[0] and scheme.labels is None and scheme.is_forward:
+            loss *= 1 + _FORECAST_HANDICAP * _shared_luck(scheme.dataset, outcome)
         return loss, swept
 
     contenders = _contenders(scheme.dataset, base)
@@ -111,6 +111,15 @@ def _loss(best: Trial, outcome: Outcome, name: str) -> float:
         if each.squared_shares is not None and each.true_share is not None
     )
     return 2 * (1 - score) + min(briers)
+
+
+def _shared_luck(dataset: Dataset, outcome: Outcome) -> float:
+    """How alike the errors of rows that are next to each other in time are, from 0 to 1."""
+    times = dataset.table.row_numbers if dataset.times is None else dataset.times
+    order = times.take(outcome.rows).argsort(kind="stable")
+    errors = (outcome.truth - outcome.answers[-1].value).take(order)
+    errors /= np.abs(errors).max() or 1
+    return max(float(errors[1:] @ errors[:-1] / (errors @ errors or 1)), 0)
 
 
 def _verdict(trials: list[Trial], name: str) -> str:

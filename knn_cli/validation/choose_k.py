@@ -10,12 +10,18 @@ from knn_cli.options import Search
 from knn_cli.spec import Spec
 
 
-def fit_choosing_k(dataset: Dataset, spec: Spec, search: Search) -> tuple[Model, list[str]]:
-    """The model, and all the notes on it and its dataset."""
-    method = ""
+def fit_choosing_k(
+    dataset: Dataset, spec: Spec, search: Search, checks_leaks: bool = False
+) -> tuple[Model, list[str]]:
+    """The model, and all the notes on it and its dataset.
+
+    With `checks_leaks`, the score that --thorough reports comes with any giveaways.
+    """
+    method, leaks = "", []
     # These import late, since most commands hold no rows out, and start sooner without them.
     if spec.k_rule == "thorough":
         from knn_cli.validation.best_model import find_best_model
+        from knn_cli.validation.giveaways import about_giveaways, find_giveaways
         from knn_cli.validation.schemes import Folds
         from knn_cli.validation.sweep import default_score
 
@@ -23,6 +29,7 @@ def fit_choosing_k(dataset: Dataset, spec: Spec, search: Search) -> tuple[Model,
         contest = find_best_model(folds, spec, default_score(dataset, spec))
         with progress.stage("Fitting"):
             model, method = folds.model(contest.winner), contest.verdict
+        leaks = about_giveaways(find_giveaways(model, folds)) if checks_leaks else []
     elif spec.k_rule == "auto":
         from knn_cli.validation.schemes import scheme_for
         from knn_cli.validation.sweep import with_best_k
@@ -33,7 +40,12 @@ def fit_choosing_k(dataset: Dataset, spec: Spec, search: Search) -> tuple[Model,
         check_k(spec.k, len(dataset))
         with progress.stage("Fitting"):
             model = fit(dataset, spec, search)
-    return model, [*dataset.notes, *about_k(model.spec, method), *about_training_rows(model)]
+    return model, [
+        *dataset.notes,
+        *about_k(model.spec, method),
+        *leaks,
+        *about_training_rows(model),
+    ]
 
 
 def about_k(spec: Spec, method: str) -> list[str]:

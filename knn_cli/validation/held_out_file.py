@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from knn_cli.dataset.dataset import Dataset, Target, without
+from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.queries import open_queries
 from knn_cli.dataset.target import labelled
 from knn_cli.errors import KnnError, counted, listed, quoted
@@ -33,13 +34,20 @@ def read_test_rows(
 ) -> TestRows:
     schema, known = training.schema, training.target.labels
     target = str(schema.target)
-    with open_queries(training, path, reading, required=[target]) as queries:
+    with open_queries(
+        training, path, reading, required=[target], optional=[schema.group]
+    ) as queries:
         (table, batches), notes = queries.read(), queries.notes
     as_typed = RowsAsTyped(queries.source, batches) if keep_rows else None
     table = labelled(table, target, notes)
     table = without(table, ~usable_rows(table, schema.features), "no usable feature", notes)
+    keys = None
+    if schema.group in table.columns and table[str(schema.group)].codes is not None:
+        keys = group_keys(table[str(schema.group)], schema.case_sensitive)
+    if schema.group not in (*schema.features, schema.id):
+        table = table.only(name for name in table.columns if name != schema.group)
     if known is None:
-        return TestRows(Dataset.of(table, schema), None, notes, as_typed)
+        return TestRows(Dataset.of(table, schema, keys), None, notes, as_typed)
     truth, column = known.codes(table[target]), table[target]
     unseen = np.flatnonzero(truth == UNSEEN)
     new = Categories.of(column.take(unseen), known.case_sensitive)
@@ -54,7 +62,7 @@ def read_test_rows(
             f"{table.source}: {counted(len(unseen), 'row')} with a label unseen in training "
             f"({listed(new.values, 6)}) can only be wrong."
         )
-    dataset = Dataset(table, schema, Target(truth, None))
+    dataset = Dataset(table, schema, Target(truth, None), keys)
     return TestRows(dataset, [*known.values, *new.values], notes, as_typed)
 
 
@@ -91,6 +99,6 @@ class HeldOutFile(Scheme):
         truth = test.target.values.take(rows)
         self._encoding_notes = encoded.notes.about(test.table.source, "could not be scored")
         answers = model.answer(encoded.take(rows), list(map(model.rule_of, specs)), detail, truth)
-        groups = None if test.repeats is None else test.repeats.take(rows)
+        groups = None if test.held_together is None else test.held_together.take(rows)
         baseline = baseline_of(self.dataset.target, len(truth))
         return Outcome(rows, truth, answers, baseline, None, groups)

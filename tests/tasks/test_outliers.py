@@ -96,3 +96,11 @@ def test_rows_with_gaps_neither_look_strange_nor_hide_a_strange_row(knn, flags):
     blanks = [("", dew + 0.5, "dull") for dew in (-5, -4, -3, -2, 30, 31, 32, 33, 34)]
     write("t.csv", [*NORMAL, *blanks, (20, 32, "dull")])
     assert knn(f"outliers t.csv {flags}").column("outlier_rank")[-1] == "1"
+
+
+@pytest.mark.parametrize("metric", ["hamming", "gower", "cosine"])
+def test_a_gap_is_never_the_reason(knn, metric):
+    rows = [(n % 5 + 1, f"2024-01-{n % 28 + 1:02}", f"item w{n} of w{n % 7}") for n in range(40)]
+    write("t.csv", [("n", "day", "title"), *rows, (3, "", "")])
+    last = knn(f"outliers t.csv --features n,day.weekday,title --metric {metric}").rows()[-1]
+    assert (last["outlier_score"], last["outlier_reason"]) == ("0", "")

@@ -142,3 +142,32 @@ def test_a_time_that_holds_nothing_out_is_refused(knn):
     assert "--time can have no effect" in knn.fails(
         2, "predict t.csv --train t.csv -t y -k 1 --time day"
     )
+
+
+def test_fit_names_a_giveaway_beside_the_score_of_thorough(knn):
+    frame, _ = churn()
+    frame["dues"] = (frame.b + 9).where(frame.y == "left")
+    assert "'dues'" in knn("fit -t y --thorough -o m", saved(frame)).err.partition("chose")[2]
+
+
+def test_a_later_day_is_no_copy(knn):
+    frame = pd.DataFrame({"day": DAYS, "y": DAYS.weekday + np.sin(np.arange(N_ROWS))})
+    saved(frame[:300]), saved(frame[300:], "q.csv")
+    command = "evaluate --train t.csv -t y --features day,day.weekday --kriging --json"
+    assert (knn(command, "q.csv").json["copies"], knn(command, "t.csv").json["copies"]) == (0, 300)
+
+
+def test_a_held_out_files_groups_widen_its_intervals(knn):
+    frame, _ = churn()
+    frame = frame.assign(who=frame.index).loc[frame.index.repeat(5)]
+    frame["b"] += np.linspace(0, 0.5, len(frame))
+    (
+        saved(frame[:1000]),
+        saved(frame[1000:], "q.csv"),
+        saved(frame[1000:].drop(columns="who"), "r.csv"),
+    )
+    knn("fit t.csv -t y --group who -o m")
+    widths = [
+        np.ptp(knn(f"evaluate {n}.csv -m m --json").json["intervals"]["accuracy"]) for n in "qr"
+    ]
+    assert widths[0] > 1.7 * widths[1]

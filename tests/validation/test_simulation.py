@@ -1,6 +1,7 @@
 """Scores and intervals can be trusted where kinds of column, model and hold-out meet.
 
-By default every pair of choices is tried once. KNN_SIMULATION=all tries every combination.
+By default every pair of choices is tried once. KNN_SIMULATION=all tries every combination, of
+which about one in a hundred misses: its folds, with fewer rows, score worse than the model does.
 """
 
 import os

@@ -18,7 +18,7 @@ class Date(Number):
         return facts.is_named and facts.column.is_date and facts.kind != "category"
 
     def summary(self, column: Column) -> str:
-        return ""
+        return "" if column.missing.all() else " to ".join(map(date_text, column.extremes))
 
     def cells(self, column: Column, rows: Ints) -> Cells:
         days = column.floats.take(rows).tolist()
