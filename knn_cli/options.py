@@ -99,6 +99,10 @@ class Reading:
     header: bool | None = flag(None, "Whether the first row names the columns.", negatable=True)
     names: tuple[str, ...] = flag((), "Names for the columns, in order.", "A,B", many="commas")
     skip_rows: int | None = flag(None, "Lines to skip above the table.", "N", whole(0))
+    skip_footer: bool = flag(False, "Skip any notes below the table.")
+    all_rows: bool = flag(
+        False, "Read every row as data, even one that looks like a total, a remark or a header."
+    )
     na: tuple[str, ...] = flag((), "Another cell that means missing.", "TOKEN", many="repeated")
     numeric: tuple[str, ...] = flag(
         (),

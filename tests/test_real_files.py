@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
+from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Reading
 
 SHAPES = {

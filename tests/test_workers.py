@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from knn_cli import cores, workers
-from knn_cli.files.csv import reader, text_stream
+from knn_cli.files.read.csv import reader, text_stream
 from tests.conftest import write_table
 
 

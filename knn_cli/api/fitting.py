@@ -8,7 +8,6 @@ from knn_cli.api.saved_model import SavedModel
 from knn_cli.dataset.resolve import resolve
 from knn_cli.dataset.training_file import read_with_target
 from knn_cli.errors import UsageError, quoted, suggestion
-from knn_cli.files.frame import Frame
 from knn_cli.files.source import Source
 from knn_cli.flags import Flag, refuse
 from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
@@ -18,13 +17,24 @@ from knn_cli.workers import threads
 if TYPE_CHECKING:
     import pandas as pd
 
-_FOR_FILES = ("sheet", "delimiter", "encoding", "header", "names", "skip_rows")
+_FOR_FILES = (
+    "sheet",
+    "delimiter",
+    "encoding",
+    "header",
+    "names",
+    "skip_rows",
+    "skip_footer",
+    "all_rows",
+)
 _NOT_FOR_FRAMES = (*_FOR_FILES, "folds", "cluster")
 
 
 def fit(frame: "pd.DataFrame", target: str | int, **flags: Any) -> SavedModel:
     """What `knn fit` does to a file. Each flag is a keyword: `k=11`, `features=["age", "sex"]`,
     `feature_weights={"age": 2}`, `thorough=True`."""
+    from knn_cli.files.read.frame import Frame
+
     given = {
         name: value for name, value in (flags | {"target": target}).items() if value is not None
     }

@@ -8,14 +8,13 @@ import numpy as np
 
 from knn_cli.dataset.queries import Queries, with_training_gaps
 from knn_cli.errors import counted
-from knn_cli.files.cells import Cells
-from knn_cli.files.frame import Frame, frame_of
-from knn_cli.files.output import outputs
 from knn_cli.files.source import Source
+from knn_cli.files.write.output import outputs
 from knn_cli.model import storage
 from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
 from knn_cli.options import Reading, Search
+from knn_cli.table.cells import Cells
 from knn_cli.workers import threads
 
 if TYPE_CHECKING:
@@ -55,6 +54,8 @@ class SavedModel:
         """
         if interval is not None and not 0 < interval < 1:
             raise ValueError(f"interval must be between 0 and 1, not {interval!r}.")
+        from knn_cli.files.read.frame import Frame, frame_of
+
         source = Source(Frame(frame), with_training_gaps(Reading(), self._model.schema))
         queries = Queries(self._model.dataset, source)
         with threads(self._model.search.jobs):

@@ -31,6 +31,7 @@ class General:
     )
     output: str | None = flag(None, "Write here instead of to standard output.", "FILE", short="-o")
     json: bool = flag(False, "Report as one JSON object.")
+    no_escape: bool = flag(False, "Put no apostrophe before text that looks like a formula.")
     quiet: bool = flag(False, "No notes and no progress bars.", short="-q")
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 
 from knn_cli.errors import KnnError, quoted
-from knn_cli.files.charsets import encoding_of
-from knn_cli.files.input import open_binary
+from knn_cli.files.read.charsets import encoding_of
+from knn_cli.files.read.input import open_binary
 from knn_cli.flags import key_of
 
 MOST_BYTES = 1 << 20

@@ -10,11 +10,11 @@ from knn_cli.display.bars import progress_bar
 from knn_cli.display.figures import save_plot
 from knn_cli.display.messages import is_terminal, say, visible
 from knn_cli.errors import KnnError
-from knn_cli.files.output import Output, outputs
+from knn_cli.files.write.output import Output, outputs
 from knn_cli.signals import ignore_later_signals
 
 if TYPE_CHECKING:
-    from knn_cli.files.sink import Sink
+    from knn_cli.files.write.sink import Sink
 
 
 class Session:
@@ -93,7 +93,7 @@ class Session:
 
             self.sink = Preview()
         else:
-            self.sink = sink_for(self._main)
+            self.sink = sink_for(self._main, not self.general.no_escape)
 
     def show(self) -> None:
         quiet = self.general.quiet

@@ -11,7 +11,7 @@ from knn_cli.files.source import Source
 from knn_cli.options import Options, Reading
 from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 @plain_data

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from knn_cli.errors import KnnError, UsageError, listed, quoted
 from knn_cli.options import Options
-from knn_cli.table import Table, folded
+from knn_cli.table.names import folded
+from knn_cli.table.table import Table
 
 _NAMES = {"lat": {"lat", "latitude"}, "lon": {"lon", "lng", "long", "longitude"}}
 

@@ -19,7 +19,7 @@ from knn_cli.learn.folds import first_times, held_together
 from knn_cli.learn.sampling import content_order, permutation
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Copies
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 @plain_data

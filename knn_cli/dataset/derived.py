@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.errors import KnnError, counted, quoted
-from knn_cli.files.dates import CYCLES, place_in_cycle, zone_days
+from knn_cli.features.cycles import CYCLES, place_in_cycle
 from knn_cli.options import Options, Validation
-from knn_cli.table import MISSING, Column, Names, Table
+from knn_cli.table.column import MISSING, Column
+from knn_cli.table.names import Names
+from knn_cli.table.table import Table
 
 # The column of the rows' times. No file has one of this name, since names lose their outer spaces.
 TIME = " time"
@@ -59,16 +61,17 @@ def derived(name: str, column: Column, file: str) -> Column:
 
 def _cycle(name: str, column: Column, file: str) -> Column:
     """By the clock as it is written, whatever its zone. As text, it is the whole hour or day."""
-    if not column.is_date:
+    cycle = name.rpartition(".")[2]
+    if column.style.clock and cycle == "hour":
+        days = column.floats / 86400
+    elif column.is_date:
+        days = column.floats if column.zones is None else column.floats + column.zones
+    else:
         raise KnnError(
             f"{file}: {quoted(column.name)} does not hold dates such as 2024-12-31 23:00, so there "
             f"is no {quoted(name)}."
         )
-    clock = column.floats
-    if column.codes is not None:  # Dates that have a zone keep their text.
-        zones = np.append(zone_days(column.values, column.style.date_order), 0)
-        clock = clock + zones.take(column.codes)
-    places = place_in_cycle(clock, name.rpartition(".")[2])
+    places = place_in_cycle(days, cycle)
     codes = np.nan_to_num(places, nan=MISSING).astype(np.int32)
     return Column(name, places, codes, _WHOLE_NUMBERS, style=column.style)
 

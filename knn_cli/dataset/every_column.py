@@ -7,10 +7,11 @@ from knn_cli.dataset.dataset import Target
 from knn_cli.dataset.derived import derived
 from knn_cli.dataset.naming import possible_features
 from knn_cli.dataset.roles import column_kinds
-from knn_cli.files.dates import CYCLES
+from knn_cli.features.cycles import CYCLES
 from knn_cli.learn.giveaways import target_shown_by_filling
 from knn_cli.options import Options
-from knn_cli.table import Names, Table
+from knn_cli.table.names import Names
+from knn_cli.table.table import Table
 
 _REASONS = {"id": "identifier", "empty": "empty", "date": "unreadable date"}
 _LEAK = "whether it is filled gives the answer away"

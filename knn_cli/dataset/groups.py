@@ -10,7 +10,8 @@ from knn_cli.errors import counted
 from knn_cli.features.categories import loose_key
 from knn_cli.features.kinds import is_phrases
 from knn_cli.learn.repeats import find_repeats
-from knn_cli.table import Column, Table
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 # The key of a row whose group is missing.
 _NO_GROUP = -1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted, listed, suggestion
-from knn_cli.table import FRAME, TYPED_ROWS, Names
+from knn_cli.table.names import FRAME, TYPED_ROWS, Names
 
 
 def features_in_order(schema: Schema) -> list[str]:

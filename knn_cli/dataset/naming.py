@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from knn_cli.dataset.derived import NO_TIME, cycle_named, cycle_sources
 from knn_cli.errors import KnnError, UsageError, listed, quoted
-from knn_cli.files.dates import CYCLES
+from knn_cli.features.cycles import CYCLES
 from knn_cli.files.reader import HeaderHints
 from knn_cli.options import Options, Validation
-from knn_cli.table import Names, folded
+from knn_cli.table.names import Names, folded
 
 
 def hints_from(options: Options, *more: str | None) -> HeaderHints:
@@ -75,7 +75,7 @@ def _features_named(
 ) -> tuple[str, ...]:
     """Columns, and cycles of dates."""
     found: list[str] = []
-    for each in wanted:
+    for each in names.rejoined(wanted):
         if columns := names.matching(each, skipped):
             found += columns
         elif cycle := cycle_named(each, names):

@@ -14,13 +14,14 @@ from knn_cli.features.encoder import usable_rows
 from knn_cli.features.encoding import Encoding
 from knn_cli.features.encodings import all_encodings
 from knn_cli.features.kinds import counts_rows, kind_of
-from knn_cli.files.cells import Cells
-from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.numbers import is_number
 from knn_cli.files.source import Source
+from knn_cli.files.values.columns import ColumnRequest
+from knn_cli.files.values.numbers import is_number
 from knn_cli.options import Options
 from knn_cli.spec import OWN_SCALE, Spec
-from knn_cli.table import MISSING, Column, Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import MISSING, Column
+from knn_cli.table.table import Table
 
 # The column of a row's texts, joined. No file has one of this name, with its outer space.
 TEXT = " text"
@@ -31,7 +32,7 @@ Pairs = dict[str, str]
 
 def pairs_named(wanted: Sequence[str], first: Source, second: Source, flag: str) -> Pairs:
     pairs: Pairs = {}
-    for each in wanted:
+    for each in first.names.rejoined(wanted):
         mine, is_pair, theirs = each.partition("=")
         if not is_pair or first.names.named(each):
             mine = theirs = each
@@ -116,7 +117,7 @@ class Pairing:
         self._features: dict[str, type[Encoding]] = {}
         for name in list(self.pairs):
             column = table[name]
-            kind = kind_of(column, name in self._second.reader.unnamed, False)
+            kind = kind_of(column, name in self._second.unnamed, False)
             is_id = not self._is_on_map and (kind == "id" or counts_rows(column))
             if kind == "empty" or (is_id and not self._is_named and len(self.pairs) > 1):
                 del self.pairs[name]

@@ -11,13 +11,14 @@ from knn_cli.dataset.matching import features_in_order, match_columns
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import id_like_columns, with_text
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
-from knn_cli.files.sink import Part, Sink
 from knn_cli.files.source import Requests, Source
+from knn_cli.files.values.columns import ColumnRequest
+from knn_cli.files.write.sink import Part, Sink
 from knn_cli.options import Reading
-from knn_cli.table import Table, folded
+from knn_cli.table.names import folded
+from knn_cli.table.table import Table
 
 # Cells of output made from one batch, which bounds memory when k or the classes are many.
 _OUTPUT_CELLS = 1 << 21
@@ -202,7 +203,7 @@ def _request(dataset: Dataset, name: str, other: ColumnRequest | None) -> Column
     if name in dataset.schema.sources:
         if other is not None and other.kind != "text":
             return other
-        kind: Any = "measure" if name == TIME else "date"
+        kind: Any = "number" if column.style.clock else "measure" if name == TIME else "date"
         return ColumnRequest(kind, other is not None, column.style)
     if encoding := dataset.schema.features.get(name):
         return ColumnRequest(encoding.reads, training=column.style)

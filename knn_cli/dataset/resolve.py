@@ -16,7 +16,8 @@ from knn_cli.errors import KnnError, UsageError, first_few, listed, quoted
 from knn_cli.options import DEFAULT_K, KRIGING_K, Options
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
-from knn_cli.table import MISSING, Column, Table
+from knn_cli.table.column import MISSING, Column
+from knn_cli.table.table import Table
 
 _MOST_NAMED = 12
 

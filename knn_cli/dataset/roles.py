@@ -24,7 +24,8 @@ from knn_cli.features.kinds import (
 from knn_cli.options import Options
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
-from knn_cli.table import Names, Table
+from knn_cli.table.names import Names
+from knn_cli.table.table import Table
 
 BY_CYCLES = "by its cycles"
 _REASONS: dict[Kind, str] = {"id": "identifier", "text": "free text"}

@@ -8,7 +8,7 @@ import numpy as np
 from knn_cli.arrays import Ints
 from knn_cli.errors import KnnError
 from knn_cli.features.categories import Categories
-from knn_cli.table import Column
+from knn_cli.table.column import Column
 
 
 class Same:

@@ -6,7 +6,7 @@ from dataclasses import field
 from knn_cli.dataset.derived import TIME, Sources
 from knn_cli.features.encoder import EncodingsByName
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 @plain_data

@@ -13,7 +13,8 @@ from knn_cli.features.categories import Categories
 from knn_cli.features.kinds import Kind, kind_of
 from knn_cli.options import Options
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Column, Table
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 _COMMONEST = 3
 _MOST_PLOTTED_COLUMNS = 6
@@ -32,6 +33,7 @@ class ColumnSummary:
     commonest: dict[str, int]
     unit: str | None
     length: int | None  # Of a vector.
+    problem: str | None  # Its first cell that cannot be read, with the remedy.
 
 
 @plain_data
@@ -67,7 +69,17 @@ def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) ->
     reason = None if used else roles.left_out.get(column.name, kind)
     unit, length = column.style.unit or None, column.style.length or None
     return ColumnSummary(
-        column.name, kind, missing, distinct, used, reason, extremes, commonest, unit, length
+        column.name,
+        kind,
+        missing,
+        distinct,
+        used,
+        reason,
+        extremes,
+        commonest,
+        unit,
+        length,
+        column.problem,
     )
 
 

@@ -3,10 +3,11 @@
 from knn_cli.dataset.dataset import without
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.kinds import could_be_classes, is_classes
-from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.source import Source
+from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Options
-from knn_cli.table import Column, Table
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 
 def target_request(source: Source, target: str, options: Options) -> ColumnRequest:
@@ -14,7 +15,7 @@ def target_request(source: Source, target: str, options: Options) -> ColumnReque
         return ColumnRequest("number")
     if options.task == "classify" or target in options.categorical:
         return ColumnRequest("text")
-    return ColumnRequest("target", keep_text=could_be_classes(source.sample(target)))
+    return ColumnRequest("target", keep_text=could_be_classes(source.sample(target, "target")))
 
 
 def task_of(target: Column, options: Options) -> str:

@@ -18,15 +18,16 @@ from knn_cli.dataset.unused_options import unused_in_all
 from knn_cli.errors import UsageError, listed, quoted
 from knn_cli.features.encodings import all_encodings
 from knn_cli.features.kinds import is_named_like_id, kind_of
-from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch
-from knn_cli.files.sink import RowsAsTyped
 from knn_cli.files.source import Source
+from knn_cli.files.values.columns import ColumnRequest
+from knn_cli.files.write.sink import RowsAsTyped
 from knn_cli.flags import refuse
 from knn_cli.options import Options, Reading, Validation
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Names, Table, folded
+from knn_cli.table.names import Names, folded
+from knn_cli.table.table import Table
 
 # Gives each set of options that the file will be used under, as tune-k crosses metrics and scales.
 Variants = Callable[[Options], list[Options]]
@@ -112,7 +113,7 @@ def read_training_file(
             notes.append(about_task(table[options.target], task))
         options = replace(options, task=task)
         refuse(unused_in_all(variants(options)))
-    unnamed = source.reader.unnamed
+    unnamed = source.unnamed
     left_out: dict[str, str] = {}
     if takes_every_column(options):
         options, left_out = with_every_column(table, options, source.names, unnamed)
@@ -171,7 +172,7 @@ def with_numeric(requests: dict[str, ColumnRequest], source: Source) -> dict[str
 
 def id_like_columns(source: Source) -> list[str]:
     """The columns whose name and first rows are an identifier's, those with a name first."""
-    unnamed = source.reader.unnamed
+    unnamed = source.unnamed
     likely = [name for name in source.names.all if name in unnamed or is_named_like_id(name)]
     likely.sort(key=lambda name: name in unnamed or folded(name).startswith("unnamed"))
     return [name for name in likely if kind_of(source.sample(name), name in unnamed, True) == "id"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from knn_cli.errors import UsageError, listed, quoted
-from knn_cli.files.memory import TypedRows
+from knn_cli.files.read.memory import TypedRows
 
 
 def typed_rows(rows: Sequence[str], features: list[str]) -> TypedRows:

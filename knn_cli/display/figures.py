@@ -7,7 +7,7 @@ from typing import Any
 
 from knn_cli.errors import UsageError, listed
 from knn_cli.extras import require_extra
-from knn_cli.files.output import Output
+from knn_cli.files.write.output import Output
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 # Users' text stays text ($ is not mathematics), and the same plot gives the same bytes.

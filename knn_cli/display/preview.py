@@ -7,9 +7,9 @@ from rich.console import RenderableType
 from knn_cli.arrays import Floats
 from knn_cli.display import tables
 from knn_cli.errors import counted
-from knn_cli.files.cells import Cells, take_cells
-from knn_cli.files.number_text import number_text
-from knn_cli.files.sink import PREVIEWED_ROWS, Part, Sink
+from knn_cli.files.values.number_text import number_text
+from knn_cli.files.write.sink import PREVIEWED_ROWS, Part, Sink
+from knn_cli.table.cells import Cells, take_cells
 
 _MOST_TABLES = 3
 _DECIMALS = 4

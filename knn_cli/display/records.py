@@ -134,4 +134,5 @@ def of_inspection(inspection: "Inspection") -> Record:
         "target": inspection.options.target,
         "task": inspection.options.task,
         "classes": inspection.classes,
+        "problems": inspection.problems,
     }

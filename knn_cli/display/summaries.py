@@ -138,6 +138,9 @@ def data_report(inspection: "Inspection", width: int) -> Report:
         )
     if inspection.classes:
         yield _distribution(str(inspection.options.target), inspection.classes)
+    if len(inspection.problems) > 1:
+        yield heading("Problems")
+        yield from (text(f"- {problem}") for problem in inspection.problems)
 
 
 def _values(column: "ColumnSummary") -> str:

@@ -10,7 +10,8 @@ import numpy as np
 from knn_cli.arrays import Ints
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import UNSEEN
-from knn_cli.table import Column, folded
+from knn_cli.table.column import Column
+from knn_cli.table.names import folded
 
 # The code of a missing cell, where it must be told from an unseen value.
 ABSENT = -2

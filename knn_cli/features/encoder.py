@@ -12,7 +12,7 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import UNSEEN, Points
 from knn_cli.search.words import Words
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 from knn_cli.workers import each_strip, run_all, threads
 
 # Shorter columns are fitted in less time than it takes to start threads.

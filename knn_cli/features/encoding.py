@@ -8,13 +8,15 @@ from typing import ClassVar, Literal, Self
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.features.kinds import Kind
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files import units
-from knn_cli.files.cells import Cells
-from knn_cli.files.number_text import number_text
-from knn_cli.files.vectors import vector_cells
+from knn_cli.files.values import units
+from knn_cli.files.values.durations import duration_text
+from knn_cli.files.values.number_text import number_text
+from knn_cli.files.values.vectors import vector_cells
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words
-from knn_cli.table import Column, Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 
 @plain_data
@@ -123,6 +125,8 @@ class Encoding(ABC):
 
     def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
         """Imputed numbers as text, like the column's other cells."""
+        if column.style.clock:
+            return list(map(duration_text, numbers.tolist()))
         before, after = "", "%" if column.style.unit == "%" else ""
         if column.style.unit:
             arounds = (units.around(cell, column.style) for cell in column.values)
@@ -136,4 +140,4 @@ def cells_of(column: Column, rows: Ints) -> Floats | Cells:
         return vector_cells(column.vectors, rows)
     if column.codes is None:
         return column.floats.take(rows)
-    return Cells(column.codes.take(rows), column.values)
+    return Cells(column.codes.take(rows), column.values, style=column.style)

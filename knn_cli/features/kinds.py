@@ -8,7 +8,7 @@ import numpy as np
 
 from knn_cli.arrays import changes
 from knn_cli.features.categories import Categories
-from knn_cli.table import Column
+from knn_cli.table.column import Column
 
 Kind = Literal["number", "category", "date", "cycle", "text", "vector", "id", "empty"]
 
@@ -53,8 +53,10 @@ def is_named_like_id(name: str) -> bool:
 def kind_of(column: Column, unnamed: bool, case_sensitive: bool) -> Kind:
     """The kind that a column shows by itself."""
     n_filled = len(column.missing) - np.count_nonzero(column.missing)
-    if not n_filled:
+    if not n_filled and not column.problem:
         return "empty"
+    if column.declared in ("id", "category"):
+        return column.declared
     if column.style.length:
         return "vector"
     could_name_rows = unnamed or column.numbers is None or column.is_whole
@@ -81,7 +83,7 @@ def is_phrases(column: Column) -> bool:
     the names of products are. Named as a feature, it is then compared as free text."""
     values, n_filled = column.used_values, int(np.count_nonzero(~column.missing))
     are_many = len(values) > _TEXT_LEAST_VALUES or len(values) >= 0.9 * n_filled
-    return are_many and len(" ".join(values).split()) >= _PHRASE_WORDS * len(values)
+    return are_many and sum(len(value.split()) for value in values) >= _PHRASE_WORDS * len(values)
 
 
 def counts_rows(column: Column) -> bool:
@@ -101,7 +103,7 @@ def could_be_classes(column: Column) -> bool:
     """Whether a target that starts like this might turn out to be a class."""
     if column.numbers is None:
         return True
-    return not column.is_declared_number and column.is_whole and column.n_distinct <= MOST_CLASSES
+    return column.declared != "number" and column.is_whole and column.n_distinct <= MOST_CLASSES
 
 
 def is_classes(column: Column) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from knn_cli.errors import count_in, counted, first_few, quoted
-from knn_cli.table import Column
+from knn_cli.table.column import Column
 
 _MOST_COLUMNS = 6
 # A column is named if this share of the rows is far outside its training range, or if most of the

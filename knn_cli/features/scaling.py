@@ -7,7 +7,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, changes, spaced
 from knn_cli.errors import KnnError, quoted
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 # Squares of larger numbers overflow.
 LARGEST = 1e150

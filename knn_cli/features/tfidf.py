@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, by_load, changes
-from knn_cli.files.cells import numbering
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words, unit_rows
-from knn_cli.table import Column
+from knn_cli.table.cells import numbering
+from knn_cli.table.column import Column
 
 _LETTERS_AT_ONCE = 1 << 20
 

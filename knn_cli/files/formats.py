@@ -5,28 +5,30 @@ from contextlib import ExitStack
 
 from knn_cli.errors import UsageError
 from knn_cli.extras import require_extra
-from knn_cli.files.csv.arff import ArffReader, is_arff
-from knn_cli.files.csv.compression import COMPRESSED_ENDINGS
-from knn_cli.files.csv.reader import CsvReader
-from knn_cli.files.csv.sink import CsvSink
-from knn_cli.files.csv.text_stream import TextStream
-from knn_cli.files.input import display_name, open_binary
-from knn_cli.files.output import Output
+from knn_cli.files.read.compression import COMPRESSED_ENDINGS, ZIP, seekable, unpacked
+from knn_cli.files.read.csv.arff import ArffReader, is_arff
+from knn_cli.files.read.csv.reader import CsvReader
+from knn_cli.files.read.csv.text_stream import TextStream
+from knn_cli.files.read.input import display_name, open_binary
 from knn_cli.files.reader import HeaderHints, Reader
-from knn_cli.files.sink import Sink
 from knn_cli.files.source import Source
+from knn_cli.files.write.csv_sink import CsvSink
+from knn_cli.files.write.output import Output
+from knn_cli.files.write.sink import Sink
 from knn_cli.options import Reading
 
-_ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_XLS = b"\xd0\xcf\x11\xe0"
 _ARROW_FORMS = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "stream"}
-_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 _PARQUET_ENDINGS, _ARROW_ENDINGS = (".parquet", ".pq"), (".arrow", ".feather")
 _BINARY_ENDINGS = (".xlsx", *_PARQUET_ENDINGS, *_ARROW_ENDINGS)
-_UNWRITTEN_ENDINGS = (
-    ".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".jsonl", ".ndjson", ".zst", ".zip", ".7z",
-    ".tar", ".tgz",
+# Names that promise a format that knn writes neither rows nor reports in.
+_FOREIGN_ENDINGS = (
+    ".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".zst", ".zip", ".7z", ".tar", ".tgz", ".pdf",
+    ".html", ".htm", ".xml", ".doc", ".docx", ".odt", ".pptx", ".png", ".jpg", ".svg", ".db",
+    ".sqlite", ".pkl", ".npy", ".npz", ".h5", ".sav", ".dta", ".rds", ".orc", ".avro",
 )  # fmt: skip
+_UNWRITTEN_ENDINGS = (*_FOREIGN_ENDINGS, ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
 def open_source(
@@ -36,47 +38,34 @@ def open_source(
     file: io.BufferedReader | None = None,
 ) -> Source:
     """`file` is the path's, if that is already open."""
+    name, hints = display_name(path), hints or HeaderHints()
     with ExitStack() as on_failure:
-        file = on_failure.enter_context(file or open_binary(path))
-        reader = _reader_for(display_name(path), file, reading, hints or HeaderHints())
+        file = unpacked(name, on_failure.enter_context(file or open_binary(path)))
+        source = Source(_reader_for(name, file, reading, hints), reading, hints)
         on_failure.pop_all()
-    return Source(reader, reading)
+    return source
 
 
 def _reader_for(name: str, file: io.BufferedReader, reading: Reading, hints: HeaderHints) -> Reader:
     start = file.peek(8)
-    form = next((form for sign, form in _ARROW_FORMS.items() if start.startswith(sign)), None)
-    # These keep their table of contents at the end, so a pipe must be read whole.
-    if (start.startswith((_ZIP, _XLS)) or form in ("parquet", "arrow")) and not file.seekable():
-        with file:
-            file = io.BufferedReader(io.BytesIO(file.read()))
-    if form:
+    if form := next((form for sign, form in _ARROW_FORMS.items() if start.startswith(sign)), None):
         require_extra("pyarrow", "parquet", name)
-        from knn_cli.files.arrow.reader import ArrowReader
+        from knn_cli.files.read.arrow import ArrowReader
 
-        return ArrowReader(name, file, form, reading, hints)
-    if start.startswith(_XLS) or (start.startswith(_ZIP) and _is_workbook(file)):
-        from knn_cli.files.workbook import WorkbookReader
+        return ArrowReader(name, file if form == "stream" else seekable(name, file), form)
+    if start.startswith((ZIP, _XLS)):
+        from knn_cli.files.read.workbook import WorkbookReader
 
-        return WorkbookReader(name, file, reading, hints)
+        return WorkbookReader(name, seekable(name, file), reading, hints)
     stream = TextStream(name, file, reading.encoding)
-    if is_arff(stream.upcoming):
-        return ArffReader(stream, reading)
-    return CsvReader(stream, reading, hints)
+    return (
+        ArffReader(stream, reading)
+        if is_arff(stream.upcoming)
+        else CsvReader(stream, reading, hints)
+    )
 
 
-def _is_workbook(file: io.BufferedReader) -> bool:
-    import zipfile
-
-    try:
-        return not _WORKBOOK_MEMBERS.isdisjoint(zipfile.ZipFile(file).namelist())
-    except zipfile.BadZipFile:
-        return False  # Unpacking it will name the damage.
-    finally:
-        file.seek(0)
-
-
-def sink_for(output: Output) -> Sink:
+def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:
     name, packing = (output.path or "").lower(), ""
     if name.endswith(COMPRESSED_ENDINGS):
         name, _, packing = name.rpartition(".")
@@ -86,17 +75,17 @@ def sink_for(output: Output) -> Sink:
             ".csv.gz, .xlsx, .parquet or .arrow."
         )
     if name.endswith(".xlsx"):
-        from knn_cli.files.xlsx_sink import XlsxSink
+        from knn_cli.files.write.xlsx_sink import XlsxSink
 
         return XlsxSink(output)
     if name.endswith(_BINARY_ENDINGS):
         require_extra("pyarrow", "parquet", output.name)
-        from knn_cli.files.arrow.sink import ArrowSink
+        from knn_cli.files.write.arrow_sink import ArrowSink
 
         return ArrowSink(output, is_parquet=name.endswith(_PARQUET_ENDINGS))
-    return CsvSink(output, "\t" if name.endswith(".tsv") else None, packing)
+    return CsvSink(output, "\t" if name.endswith(".tsv") else None, packing, escapes_formulas)
 
 
 def check_report_name(path: str) -> None:
-    if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSED_ENDINGS)):
+    if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSED_ENDINGS, *_FOREIGN_ENDINGS)):
         raise UsageError(f"This command's -o gets a report as text or --json, so not {path}.")

@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Self
 
 from knn_cli.arrays import Floats, Ints, slices
-from knn_cli.files.cells import Cells
 from knn_cli.plain_data import plain_data
+from knn_cli.table.cells import Cells
+
+# The first lines, from which a file's layout and style are worked out.
+FIRST_LINES = 200
 
 # Columns by their position from 0.
 Parsed = dict[int, Floats | Cells]
-DeclaredKind = Literal["number", "text"]
 Description = dict[str, str | int | bool | None]
 
 
@@ -28,7 +30,7 @@ class HeaderHints:
 
 
 class Batch(ABC):
-    """Some rows of a file, as they were typed."""
+    """Some rows of a file, as they were typed or stored."""
 
     lines: Ints  # (n_rows,) where each row starts in the file, for messages
 
@@ -36,12 +38,20 @@ class Batch(ABC):
         return len(self.lines)
 
     @abstractmethod
-    def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
-        """Some columns as numbers with this decimal mark, and others as text.
+    def cells(self, places: Sequence[int]) -> list[Cells]:
+        """Give the columns at these positions."""
 
-        One that is asked for as numbers comes back as text if any of its cells is more than a
-        plain number or a gap.
-        """
+    def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
+        """Give some columns. Those of `numbers` come as numbers if they hold nothing else."""
+        places = [*numbers, *texts]
+        parsed: Parsed = dict(zip(places, self.cells(places)))
+        for place in numbers:
+            if (
+                isinstance(cells := parsed[place], Cells)
+                and (found := cells.stored_numbers()) is not None
+            ):
+                parsed[place] = found
+        return parsed
 
     @abstractmethod
     def take(self, rows: Ints | slice) -> Self: ...
@@ -52,14 +62,6 @@ class Batch(ABC):
         (batch,) = batches
         return batch
 
-    def vectors(self, place: int, length: int) -> Floats | None:
-        """A column that the format holds as lists, if each is that many numbers or is missing."""
-        return None
-
-    def days(self, place: int) -> Floats | None:
-        """A column of dates in UTC or with no zone, if it can be had without making its text."""
-        return None
-
     def may_contain(self, pattern: re.Pattern[bytes]) -> bool:
         """False only if no cell does. A quick answer saves reading the cells."""
         return True
@@ -67,11 +69,6 @@ class Batch(ABC):
     def labelled_totals(self) -> Iterator[int]:
         """The rows that have a cell such as "Total"."""
         return iter(())
-
-    def cells(self, places: Sequence[int]) -> list[Cells]:
-        """Some columns as typed."""
-        parsed = self.columns((), set(places), ".")
-        return [cells for place in places if isinstance(cells := parsed[place], Cells)]
 
     def parts(self, most_rows: int) -> Iterator[Self]:
         if len(self) <= most_rows:
@@ -91,16 +88,17 @@ class Reader(ABC):
     """An open file of one format."""
 
     name: str  # What messages call it.
-    names: Sequence[str]
-    has_header: bool  # If not, the names are 1, 2, ... or those of --names.
-    first_cells: Sequence[Sequence[str]]  # For each column, the cells that show how it is written.
-    unnamed: Collection[str] = ()  # Columns whose header is empty, such as R's row names.
-    stored_as_numbers: Collection[int] = ()  # Columns that the format does not hold as text.
-    stored_as_text: Collection[int] = ()  # Those that it marks as text, to be written as text.
-    declared: Mapping[int, DeclaredKind] = {}  # What it says columns are, whatever their cells.
+    header: Sequence[str]  # Each column's name, which is empty if the file gives none.
+    has_header = True
+    first_cells: Sequence[Cells]  # Each column's first rows, which show how it is written.
+    declared: Mapping[int, Literal["number", "id"]] = {}  # What the file says columns are.
+    problems: Mapping[int, str] = {}  # Why a column cannot be used, whatever its cells show.
+    advice: Mapping[int, str] = {}  # For a line that may be part of the header, what to do.
     assumes_point = True  # Whether 1.200 is taken for a decimal number where nothing shows more.
-    may_hold_totals = True
+    may_hold_totals = False
     has_ended = False  # Whether it is known that there is no further batch.
+    expected_rows: int | None = None
+    description: Description = {}  # noqa: RUF012  How the file was read, for `inspect`.
 
     @abstractmethod
     def next_batch(self, least_rows: int) -> Batch | None:
@@ -110,17 +108,8 @@ class Reader(ABC):
         """
 
     @property
-    def expected_rows(self) -> int | None:
-        return None
-
-    @property
     def notes(self) -> list[str]:
         return []
-
-    @property
-    def description(self) -> Description:
-        """How the file was read, for `inspect`."""
-        return {}
 
     def close(self) -> None:  # noqa: B027
         pass

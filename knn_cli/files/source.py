@@ -4,28 +4,33 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar, cast
 
 import numpy as np
 
 from knn_cli import progress
 from knn_cli.arrays import Ints
-from knn_cli.errors import KnnError
-from knn_cli.files.cells import Cells
-from knn_cli.files.column_builder import ColumnBuilder
-from knn_cli.files.columns import ColumnRequest, Interpreter
-from knn_cli.files.numbers import MissingTokens, plain_numbers
-from knn_cli.files.reader import Batch, Parsed, Reader
-from knn_cli.files.styles import (
+from knn_cli.errors import KnnError, quoted
+from knn_cli.files.layout.column_names import column_names
+from knn_cli.files.layout.totals import Totals
+from knn_cli.files.reader import Batch, HeaderHints, Parsed, Reader
+from knn_cli.files.values.columns import ColumnRequest, Interpreter
+from knn_cli.files.values.dates import are_short_dates
+from knn_cli.files.values.notes import ReadingNotes
+from knn_cli.files.values.numbers import MissingTokens, plain_numbers
+from knn_cli.files.values.styles import (
     FileMarks,
     code_length,
     marks_proven_by,
     needs_later_rows,
     only_mark,
 )
-from knn_cli.files.totals import Totals
 from knn_cli.options import Reading
-from knn_cli.table import Column, Names, Style, Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Column, Style
+from knn_cli.table.names import Names
+from knn_cli.table.stored import NUMBER_TYPES, Stored
+from knn_cli.table.table import Table
 from knn_cli.workers import in_order
 
 T = TypeVar("T")
@@ -39,16 +44,22 @@ _MAYBE_THOUSANDS = re.compile(rb"\.\d{3}(?!\d)")
 class Source:
     """Use it in a `with` block, which closes the file."""
 
-    def __init__(self, reader: Reader, reading: Reading) -> None:
+    def __init__(self, reader: Reader, reading: Reading, hints: HeaderHints | None = None) -> None:
         self.reader, self.reading, self.name = reader, reading, reader.name
-        self.names = Names(reader.name, reader.names)
-        self.has_names = reader.has_header or bool(reading.names)
+        names = column_names(self.name, reader.header, reading, hints or HeaderHints())
+        self.names, self.has_names = (
+            Names(self.name, names),
+            reader.has_header or bool(reading.names),
+        )
+        # The columns that the header leaves without a name, as pandas leaves its index.
+        is_named = bool(reading.names) or not reader.has_header
+        self.unnamed = {name for name, own in zip(names, reader.header) if not (own or is_named)}
         self._tokens = MissingTokens(reading)
-        first_cells = dict(zip(reader.names, map(self._tokens.filled, reader.first_cells)))
+        first_cells = {n: self._tokens.filled(_texts(c)) for n, c in zip(names, reader.first_cells)}
         self._proven_marks = marks_proven_by(first_cells.values())
         marks = FileMarks(reading.decimal, only_mark(self._proven_marks), reader.assumes_point)
-        stored = {reader.names[place] for place in reader.stored_as_numbers}
-        self._interpreter = Interpreter(self.name, self._tokens, marks, first_cells, stored)
+        self._interpreter = Interpreter(self.name, self._tokens, marks, first_cells, reader.advice)
+        self._checks_totals = reader.may_hold_totals and not reading.all_rows
         # The decimal mark that plain numbers are parsed with, and that output is written with.
         self.mark = marks.given or marks.proven or "."
         self._read_ahead: deque[Batch] = deque()
@@ -70,10 +81,11 @@ class Source:
             notes.append(f"{self.name} is not a workbook, so --sheet does not apply to it.")
         return notes
 
-    @property
-    def known_mark(self) -> str | None:
-        """The decimal mark, if it was given or has been proven."""
-        return self._interpreter.marks.given or self._interpreter.marks.proven
+    def for_output(self, name: str, cells: Cells) -> Cells:
+        """A column's cells, with what a typed format must know of how this file writes numbers."""
+        if isinstance(cells.values, Stored):
+            return cells
+        return replace(cells, style=self._interpreter.style_for_output(name, cells.values))
 
     def count_rows(self, most: int) -> int:
         """How many rows the file has, or more than `most`. It reads ahead, and keeps those rows."""
@@ -81,13 +93,12 @@ class Source:
             self._read_ahead.append(batch)
         return self.n_rows_read
 
-    def sample(self, name: str) -> Column:
+    def sample(self, name: str, kind: Literal["any", "target"] = "any") -> Column:
         """A column's first cells."""
-        cells = Cells.of(self.reader.first_cells[self.names.position[name]])
-        own = self._interpreter
-        scratch = Interpreter(self.name, self._tokens, own.marks, own.first_cells, own.stored)
-        request = self._as_declared({name: ColumnRequest("target")})[name]
-        return scratch.of_cells(name, cells, request, np.arange(len(cells.codes)))
+        cells = self.reader.first_cells[self.names.position[name]]
+        scratch = replace(self._interpreter, settled={}, met=ReadingNotes())
+        request = self._as_declared({name: ColumnRequest(kind)})[name]
+        return self._declared(scratch.of_cells(name, cells, request, np.arange(len(cells.codes))))
 
     def settle(self, requests: Requests) -> None:
         """Fix how these columns are written, for a file that is read against a model."""
@@ -108,32 +119,35 @@ class Source:
 
     def read(self, requests: Requests) -> tuple[Table, list[Batch]]:
         """Some columns of the whole file, and its rows as typed."""
-        batches, requests = list[Batch](), self._as_declared(requests)
-        builders = {self.names.position[name]: ColumnBuilder() for name in requests}
-        expected, parse = self.reader.expected_rows, self._parser(requests)
+        table, batches, faults = self.read_despite_faults(requests)
+        if self._interpreter.settled:  # Otherwise a bad cell matters only if its column is used.
+            table.check()
+        if faults:
+            raise faults[0]
+        return table, batches
+
+    def read_despite_faults(self, requests: Requests) -> tuple[Table, list[Batch], list[KnnError]]:
+        """Give the rows above the first that cannot be split, and what is wrong with whole rows."""
+        batches, pieces, requests = list[Batch](), list[Parsed](), self._as_declared(requests)
+        parse = self._parser(requests)
         # A reader of rows in memory has ended from the start. Threads would slow its one batch.
         each = map if self._has_ended else in_order
-        with progress.stage(f"Reading {self.name}", expected) as stage:
+        with progress.stage(f"Reading {self.name}", self.reader.expected_rows) as stage:
             for batch, parsed in each(lambda b: (b, parse(b)), self._batches()):
-                for place, piece in parsed.items():
-                    builders[place].add(len(batches), piece, expected or 0)
                 batches.append(batch)
+                pieces.append(parsed)
                 stage.done += len(batch)
             if not batches:
                 raise self._fault or KnnError(f"{self.name} has a header but no rows.")
-            self._add_text(builders, batches, requests)
-            whole = {place: builder.whole() for place, builder in builders.items()}
+            whole = self._joined(pieces, batches, requests)
             if not self._interpreter.settled:
-                texts = (cells for cells in whole.values() if isinstance(cells, Cells))
-                self._prove_mark(self._tokens.filled(cells.values) for cells in texts)
+                texts = (_texts(cells) for cells in whole.values() if isinstance(cells, Cells))
+                self._prove_mark(map(self._tokens.filled, texts))
             table = self._table(whole, requests, np.concatenate([b.lines for b in batches]))
-        if self._interpreter.settled:  # Otherwise a bad cell matters only if its column is used.
-            table.check()
         totals = Totals()
-        if self.reader.may_hold_totals:
+        if self._checks_totals:
             totals.add(table, batches)
-        self._check_end(totals)
-        return table, batches
+        return table, batches, list(filter(None, [self._fault, totals.fault()]))
 
     def stream(
         self,
@@ -166,24 +180,20 @@ class Source:
         totals, held = Totals(), []
         with progress.stage(label, self.reader.expected_rows) as stage:
             for batch, table, result, is_last in in_order(handle, parts()):
-                if self.reader.may_hold_totals:
+                if self._checks_totals:
                     totals.add(table, [batch])
                 stage.done += len(batch)
                 if is_last:  # It waits for the checks below, so a short, bad file gives no rows.
                     held.append(result)
                 else:
                     yield result
-        self._check_end(totals)
+        if fault := self._fault or totals.fault():
+            raise fault
         yield from held
 
     @property
     def _has_ended(self) -> bool:
         return self.reader.has_ended and not self._read_ahead
-
-    def _check_end(self, totals: Totals) -> None:
-        if self._fault:
-            raise self._fault
-        totals.check()
 
     def _batches(self, least_rows: int = 0) -> Iterator[Batch]:
         while self._read_ahead:
@@ -202,9 +212,10 @@ class Source:
     def _as_declared(self, requests: Requests) -> Requests:
         """A column whose kind is left to its cells takes the kind that the file declares."""
         declared = {
-            name: replace(requests[name], kind=kind)
+            name: replace(requests[name], kind="number")
             for place, kind in self.reader.declared.items()
-            if (name := self.names.all[place]) in requests
+            if kind == "number"
+            and (name := self.names.all[place]) in requests
             and requests[name].kind in ("any", "measure", "target")
         }
         return {**requests, **declared}
@@ -217,7 +228,7 @@ class Source:
         while n_wanted > 0 and (batch := self._next_batch(0)) is not None:
             self._read_ahead.append(batch)
             for name, column in zip(names, next(batch.parts(n_wanted)).cells(places)):
-                cells[name] |= dict.fromkeys(column.values)
+                cells[name] |= dict.fromkeys(_texts(column))
             n_wanted -= len(batch)
         return {name: self._tokens.filled(cells[name]) for name in names}
 
@@ -230,37 +241,32 @@ class Source:
             self.mark = only_mark(self._proven_marks) or "."
 
     def _parser(self, requests: Requests) -> Callable[[Batch], Parsed]:
-        """Parses a batch: as numbers, days or vectors where that needs no judgement, or as text."""
+        """Parses a batch: as numbers or vectors where that needs no judgement, or else as text."""
         mark, file = self.mark, self._interpreter.marks
         numbers, texts, unproven = set[int](), set[int](), set[int]()
         vectors: dict[int, int] = {}  # Their lengths.
-        dates: list[int] = []
         for name, request in requests.items():
             place, cells = self.names.position[name], self._interpreter.first_cells[name]
             style = self._interpreter.settled.get(name, Style(file.given or file.proven))
-            if self._interpreter.takes_iso_dates(name, request):
+            stored = self.reader.first_cells[place].values
+            if request.keep_text or request.kind in ("text", "date") or style.unit == "%":
                 texts.add(place)
-                dates.append(place)
-            elif request.keep_text or request.kind in ("text", "date") or style.unit == "%":
-                texts.add(place)
-            elif length := self._interpreter.vector_length(request, cells):
+            elif length := self._interpreter.vector_length(request, cells or _first_filled(stored)):
                 texts.add(place)
                 vectors[place] = length
-            elif place in self.reader.stored_as_numbers:
-                numbers.add(place)
+            elif isinstance(stored, Stored):
+                (numbers if stored.type in NUMBER_TYPES else texts).add(place)
             elif (style.mark or ".") == mark and _are_plain(cells, mark):
-                numbers.add(place)
+                may_be_dates = request.kind in ("any", "measure") and are_short_dates(cells)
+                (texts if may_be_dates else numbers).add(place)
                 if style.mark is None and not file.assumes_point:
                     unproven.add(place)
             else:
                 texts.add(place)
 
         def parse(batch: Batch) -> Parsed:
-            stored = {place: batch.vectors(place, length) for place, length in vectors.items()}
-            stored |= {place: batch.days(place) for place in dates}
-            parsed: Parsed = {place: each for place, each in stored.items() if each is not None}
             doubted = unproven if unproven and batch.may_contain(_MAYBE_THOUSANDS) else set()
-            parsed |= batch.columns(numbers - doubted, (texts | doubted) - parsed.keys(), mark)
+            parsed = batch.columns(numbers - doubted, texts | doubted, mark)
             for place, length in vectors.items():
                 if isinstance(cells := parsed[place], Cells):
                     read = self._interpreter.quick_vectors(cells, length)
@@ -269,37 +275,55 @@ class Source:
 
         return parse
 
-    def _add_text(
-        self, builders: dict[int, ColumnBuilder], batches: list[Batch], requests: Requests
-    ) -> None:
-        """A column that is text in any batch is judged on its text in all of them."""
-        as_text = {place for place, builder in builders.items() if builder.texts}
+    def _joined(self, pieces: list[Parsed], batches: list[Batch], requests: Requests) -> Parsed:
+        """Each column, from every batch's piece. If any piece is text, it is judged on its text."""
+        whole: Parsed = {}
         for name, request in requests.items():
             place = self.names.position[name]
-            is_typed = place not in as_text and place not in self.reader.stored_as_numbers
-            if is_typed and request.kind in ("any", "measure", "target"):
-                # A number shorter than the first rows' may have been written with leading zeros.
-                length = code_length(self._interpreter.first_cells[name])
-                if length and builders[place].lowest() < 10 ** (length - 1):
-                    as_text.add(place)
-        for number, batch in enumerate(batches):
-            if lacking := [place for place in as_text if number not in builders[place].texts]:
-                for place, cells in zip(lacking, batch.cells(lacking)):
-                    builders[place].add(number, cells, 0)
+            if any(isinstance(piece[place], Cells) for piece in pieces):
+                continue
+            whole[place] = numbers = np.concatenate([piece.pop(place) for piece in pieces])
+            # A number shorter than the first rows' may have been written with leading zeros.
+            length = code_length(self._interpreter.first_cells[name])
+            if length and request.kind != "number" and (numbers < 10 ** (length - 1)).any():
+                del whole[place]
+        as_text = [place for name in requests if (place := self.names.position[name]) not in whole]
+        for batch, piece in zip(batches, pieces):
+            lacking = [place for place in as_text if not isinstance(piece.get(place), Cells)]
+            piece |= zip(lacking, batch.cells(lacking))
+        texts = {place: cast(list[Cells], [piece[place] for piece in pieces]) for place in as_text}
+        return whole | {place: Cells.end_to_end(parts) for place, parts in texts.items()}
 
     def _table(self, parsed: Parsed, requests: Requests, lines: Ints) -> Table:
         def column(name: str, request: ColumnRequest) -> Column:
             if isinstance(cells := parsed[self.names.position[name]], Cells):
                 return self._interpreter.of_cells(name, cells, request, lines)
-            if self._interpreter.takes_iso_dates(name, request):
-                return self._interpreter.of_days(name, cells)
             return self._interpreter.of_numbers(name, cells)
 
-        columns = {name: column(name, request) for name, request in requests.items()}
-        for place, kind in self.reader.declared.items():
-            if kind == "number" and (name := self.names.all[place]) in columns:
-                columns[name] = replace(columns[name], is_declared_number=True)
-        return Table(self.name, columns, lines)
+        return Table(
+            self.name, {n: self._declared(column(n, r)) for n, r in requests.items()}, lines
+        )
+
+    def _declared(self, column: Column) -> Column:
+        """Add what the file itself says of the column."""
+        place = self.names.position[column.name]
+        if problem := self.reader.problems.get(place):
+            return replace(column, problem=f"{self.name}: {quoted(column.name)} {problem}")
+        kind = self.reader.declared.get(place)
+        return replace(column, declared=kind) if kind else column
+
+
+def _texts(cells: Cells) -> Sequence[str]:
+    """The values that show how a file is written. A stored number or date shows nothing."""
+    if isinstance(stored := cells.values, Stored):
+        return stored.print_at(np.flatnonzero(stored.is_text)) if stored.type != "category" else []
+    return cells.values
+
+
+def _first_filled(values: Sequence[str]) -> list[str]:
+    if not isinstance(values, Stored) or values.type != "vector":
+        return []
+    return values.print_at(np.flatnonzero(~np.isnan(values.numbers[:, 0]))[:1])
 
 
 def _are_plain(cells: Sequence[str], mark: str) -> bool:

@@ -10,12 +10,12 @@ import numpy as np
 from knn_cli.arrays import unique_keys
 from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.schema import Schema
+from knn_cli.features.cycles import CYCLES
 from knn_cli.features.encoder import Feature
-from knn_cli.files.dates import CYCLES
 from knn_cli.model.model import Model
 from knn_cli.options import METRICS, SCALES, WEIGHTS
 from knn_cli.spec import OWN_SCALE, Spec
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 def require(holds: Any, what: str) -> None:

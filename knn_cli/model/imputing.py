@@ -10,13 +10,14 @@ from knn_cli.arrays import TOLERANCE, Floats, Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import Encoded
-from knn_cli.files.numbers import marked
+from knn_cli.files.values.numbers import marked
 from knn_cli.learn.imputation import ColumnToFill, Imputer
 from knn_cli.model.fit import fit
 from knn_cli.model.model import Model
 from knn_cli.options import DEFAULT_K, Search
 from knn_cli.spec import Spec
-from knn_cli.table import Column, Table
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 from knn_cli.workers import run_all
 
 

@@ -9,7 +9,7 @@ from knn_cli.features.encodings.cycle import Cycle
 from knn_cli.learn.kriging.coordinates import MOST_CLASSES, Input, Kriging
 from knn_cli.search.points import Copies, Points
 from knn_cli.spec import Spec
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 def inputs_of(encoder: Encoder, table: Table, points: Points) -> list[Input]:

@@ -5,14 +5,24 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints, spaced
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.encoding import cells_of
-from knn_cli.files.cells import Cells
 from knn_cli.learn.votes import ClassTarget
 from knn_cli.model.model import Model
 from knn_cli.search.finder import Listing
 from knn_cli.search.neighbors import Neighbors
-from knn_cli.table import Column, Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 _SAMPLED_ROWS = 256
+
+_WITHOUT_UNIT = ("cosine", "hamming", "jaccard", "mahalanobis")
+_UNITS_BY_SCALE = {
+    "standard": "standard deviations of each column",
+    "minmax": "shares of each column's range",
+    "robust": "interquartile ranges of each column",
+    "rank": "differences of rank, from 0 to 1",
+    "none": "the columns' own units",
+}
 
 
 def most_within(model: Model, radius: float) -> int:
@@ -81,3 +91,19 @@ def training_cells(model: Model, column: Column, rows: Ints) -> Floats | Cells:
     if column is model.dataset.table.columns.get(column.name) and (feature := next(features, None)):
         return feature.encoding.cells(column, rows)
     return cells_of(column, rows)
+
+
+def about_radius(model: Model, radius: float | None) -> list[str]:
+    """A radius is easily taken for kilometres or for a column's own unit, so its unit is said."""
+    if radius is None or radius == 0:
+        return []
+    spec, has_unit = model.spec, model.has_numbers and model.spec.metric not in _WITHOUT_UNIT
+    if spec.metric == "haversine":
+        unit = "kilometres"
+    elif has_unit and not (spec.weighs_features or spec.learns_from_target):
+        unit = _UNITS_BY_SCALE[model.encoder.fitting.scale]
+    else:
+        unit = f"{spec.metric} distance, which has no unit"
+    is_pair = spec.metric != "haversine" and len(model.schema.features) == 2 and model.has_numbers
+    advice = " For kilometres, the columns must be named latitude and longitude." * is_pair
+    return [f"--radius {radius:g} is in {unit}.{advice}"]

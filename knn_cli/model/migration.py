@@ -9,7 +9,8 @@ from knn_cli.model.record import Record
 from knn_cli.options import METRICS
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE
-from knn_cli.table import Column, Table
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 # What format 1 took for a number among labels. One with a leading zero was a code.
 _NUMBER = re.compile(r"[-+]?(?!0\d)(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?", re.ASCII)

@@ -23,7 +23,8 @@ from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Copies
 from knn_cli.spec import Spec
-from knn_cli.table import Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.table import Table
 from knn_cli.workers import run_all, serial_blas, using_cluster
 
 if TYPE_CHECKING:
@@ -73,6 +74,11 @@ class Model:
     def labels(self) -> Sequence[str] | None:
         labels = self.dataset.target.labels
         return None if labels is None else labels.values
+
+    def label_cells(self, codes: Ints) -> Cells:
+        """Give the labels with these codes, for output."""
+        style = self.dataset.table[str(self.schema.target)].style
+        return Cells(codes, self.labels or (), style=style)
 
     @property
     def rule(self) -> VoteRule:
@@ -221,7 +227,7 @@ class Model:
             return answers
         # Kriging puts every later date where the last one is, but such a row is no copy.
         return [
-            replace(each, has_copy=np.logical_and(each.has_copy, ~queries.is_later))
+            replace(each, has_copy=np.asarray(each.has_copy) & ~queries.is_later)
             for each in answers
         ]
 

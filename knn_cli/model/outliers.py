@@ -6,11 +6,11 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.features.encoder import Encoded
-from knn_cli.files.cells import Cells
 from knn_cli.learn.outlier_scores import OutlierFactor, mean_distances, partial_mean_distances
 from knn_cli.model.model import Model, check_k
 from knn_cli.search.points import Points
-from knn_cli.table import Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.table import Table
 
 
 def outlier_scores(

@@ -1,17 +1,18 @@
 """A model made ready to predict one batch after another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, row_keys
 from knn_cli.errors import UsageError
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files.cells import Cells
 from knn_cli.learn.answers import Detail
 from knn_cli.learn.intervals import Calibration, Intervals, LabelSets
 from knn_cli.model.model import Model
-from knn_cli.table import Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.table import Table
 
 # What becomes of a row with no usable feature.
 NO_PREDICTION = "got an empty prediction"
@@ -44,7 +45,7 @@ class Predictor:
         columns: list[Floats | Cells] = [answers.value]
         if self.labels is not None:
             assert answers.confidence is not None
-            columns = [Cells(answers.value, self.labels), answers.confidence]
+            columns = [self.model.label_cells(answers.value), answers.confidence]
         if self._proba:
             assert answers.tally is not None and self.labels is not None
             columns += list(
@@ -67,5 +68,5 @@ class Predictor:
 
 def _blanked(column: Floats | Cells, usable: Bools) -> Floats | Cells:
     if isinstance(column, Cells):
-        return Cells(np.where(usable, column.codes, -1), column.values)
+        return replace(column, codes=np.where(usable, column.codes, -1))
     return np.where(usable, column, np.nan)

@@ -18,7 +18,7 @@ from knn_cli.model.fit import fitting_for, with_kriging
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.spec import Spec
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 Record = dict[str, Any]
 
@@ -43,6 +43,7 @@ _LAYOUT_KEYS = (
 _MODEL_KEYS = ("sharpness", "smoothing", "never_negative")
 _STYLE_KEYS = (
     "mark", "unit", "has_multipliers", "length", "date_order", "missing_codes", "na_is_value",
+    "clock", "first_year", "has_short_dates", "stored_as",
 )  # fmt: skip
 
 

@@ -6,7 +6,8 @@ from knn_cli.arrays import Floats
 from knn_cli.features.encodings.number import Number
 from knn_cli.model.model import Model
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Column, Table
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 _GRID = 240
 

@@ -11,15 +11,16 @@ import numpy as np
 
 from knn_cli.arrays import offsets_of
 from knn_cli.errors import KnnError, is_out_of_memory
-from knn_cli.files.cells import Cells
-from knn_cli.files.input import display_name, open_binary
-from knn_cli.files.output import Output
+from knn_cli.files.read.input import display_name, open_binary
+from knn_cli.files.write.output import Output
 from knn_cli.model.archive import HEADER_BYTES, Archive, add_array, contents_of
 from knn_cli.model.checks import require
 from knn_cli.model.model import Model
 from knn_cli.model.record import arrays_of, model_of, record_of
 from knn_cli.options import Search
-from knn_cli.table import Column, Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 FORMAT_VERSION = 3
 

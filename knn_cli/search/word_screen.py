@@ -70,8 +70,18 @@ class WordScreen:
 
     def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
         estimates: Floats = self._dense[rows] @ prepared.coordinates.T
+        end = self._offsets[rows.stop]
+        # Long texts have many rare words, so those are taken a part at a time.
+        for start in range(self._offsets[rows.start], end, _PAIRS_AT_ONCE):
+            self._add_rare(
+                estimates, prepared, rows, slice(start, min(start + _PAIRS_AT_ONCE, end))
+            )
+        return estimates
+
+    def _add_rare(
+        self, estimates: Floats, prepared: PreparedQueries, rows: slice, own: slice
+    ) -> None:
         starts, counts, is_asked, query, weight = prepared.extras
-        own = slice(self._offsets[rows.start], self._offsets[rows.stop])
         shared = own.start + np.flatnonzero(is_asked.take(self._word[own]))
         word, own_weight = self._word.take(shared), self._weight.take(shared)
         first_cell = (self._row.take(shared) - rows.start).astype(np.intp) * len(prepared)
@@ -85,7 +95,6 @@ class WordScreen:
             cells += query.take(theirs)
             products *= weight.take(theirs)
             np.subtract.at(estimates.ravel(), cells, products)
-        return estimates
 
 
 @plain_data

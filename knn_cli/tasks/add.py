@@ -11,11 +11,12 @@ from knn_cli.dataset.queries import open_queries
 from knn_cli.dataset.resolve import with_cutoff
 from knn_cli.dataset.target import labelled
 from knn_cli.errors import KnnError, listed, quoted
-from knn_cli.files.numbers import MissingTokens
-from knn_cli.files.styles import far_missing_codes
+from knn_cli.files.values.numbers import MissingTokens
+from knn_cli.files.values.styles import far_missing_codes
 from knn_cli.model.model import Model
 from knn_cli.options import Reading
-from knn_cli.table import MISSING, Column, Table, joined
+from knn_cli.table.column import MISSING, Column, joined
+from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
 

@@ -5,8 +5,7 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.resolve import resolve
 from knn_cli.dataset.training_file import open_training_file, read_with_target
-from knn_cli.files.cells import Cells
-from knn_cli.files.sink import Heading, RowsAsTyped, Sink
+from knn_cli.files.write.sink import Heading, RowsAsTyped, Sink
 from knn_cli.learn.cutoffs import Curve, CutoffScore, smaller_class
 from knn_cli.learn.score_intervals import interval, precision_interval
 from knn_cli.learn.scores import SCORES, class_counts
@@ -14,6 +13,8 @@ from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
 from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Style
 from knn_cli.validation import warnings
 from knn_cli.validation.choose_k import about_k, fit_choosing_k
 from knn_cli.validation.giveaways import about_giveaways, find_giveaways, scores_by_column
@@ -48,6 +49,7 @@ class Evaluation:
     baseline: dict[str, float | None]
     train_score: float | None
     labels: list[str] | None
+    label_style: Style  # How the training file wrote them.
     confusion: Ints | None
     per_class: dict[str, ClassScore] | None
     positive: str | None  # Of two classes, the one that average precision and cut-offs are for.
@@ -151,6 +153,7 @@ def _evaluate(
         cutoffs=cutoffs,
         train_score=SCORES[main](outcome.train_truth, outcome.train_answers[0]),
         labels=scheme.labels,
+        label_style=model.dataset.table[str(model.schema.target)].style,
         confusion=confusion,
         per_class=per_class,
         n_copies=n_copies,
@@ -197,7 +200,9 @@ def write_predictions(evaluation: Evaluation, sink: Sink) -> None:
     if evaluation.labels is None or evaluation.confidence is None:
         added["prediction"] = for_every_row(evaluation.predicted, np.nan)
     else:
-        added["prediction"] = Cells(for_every_row(evaluation.predicted, -1), evaluation.labels)
+        added["prediction"] = Cells(
+            for_every_row(evaluation.predicted, -1), evaluation.labels, style=evaluation.label_style
+        )
         added["confidence"] = for_every_row(evaluation.confidence, np.nan)
     sink.begin(Heading.annotating(evaluation.as_typed.source, list(added)))
     for part in evaluation.as_typed.with_added(list(added.values())):

@@ -5,13 +5,13 @@ import numpy as np
 from knn_cli.arrays import Floats, changes
 from knn_cli.dataset.queries import Queries
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files.cells import Cells
 from knn_cli.files.reader import Batch
-from knn_cli.files.sink import PREVIEWED_ROWS, Heading, Part, Sink
+from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.listing import names_of_rows, neighbor_heading, telling_features, voting_rows
 from knn_cli.model.model import Model
 from knn_cli.spec import OWN_SCALE
-from knn_cli.table import Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.table import Table
 
 
 def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
@@ -22,7 +22,7 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
     model.expect(queries.expected_rows)
 
     def labelled(values: Floats) -> Floats | Cells:
-        return values if model.labels is None else Cells(values, model.labels)
+        return values if model.labels is None else model.label_cells(values)
 
     def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
         encoded = model.encode(table)

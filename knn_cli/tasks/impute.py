@@ -9,7 +9,7 @@ from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, UsageError, count_in, counted, first_few, listed, quoted
 from knn_cli.files.reader import Batch, with_rows
-from knn_cli.files.sink import Edit, Heading, Part, Sink
+from knn_cli.files.write.sink import Edit, Heading, Part, Sink
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import imputed_cells
 from knn_cli.model.model import check_k

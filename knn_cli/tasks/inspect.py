@@ -14,17 +14,17 @@ from knn_cli.dataset.target import labelled, task_of
 from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric, with_text
 from knn_cli.errors import KnnError, UsageError, quoted
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
-from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.formats import open_source
-from knn_cli.files.input import display_name, open_binary
+from knn_cli.files.read.input import display_name, open_binary
 from knn_cli.files.reader import Description
 from knn_cli.files.source import Source
+from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.model.model import Model
 from knn_cli.model.regions import Regions, regions_of
 from knn_cli.model.storage import SIGNATURE_BYTES, is_model, read_model
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
 _FIRST_ROWS = 5
@@ -40,7 +40,7 @@ class Inspection:
     first_rows: list[Sequence[str]]
     columns: list[ColumnSummary]
     classes: dict[str, int] | None
-    problem: str | None  # The first cell that could not be read.
+    problems: list[str]  # Each column's first cell that cannot be read, and then any such row.
     notes: list[str]
 
 
@@ -64,7 +64,8 @@ def inspect_data(source: Source, options: Options) -> Inspection:
     dates = [
         n for n, each in requests.items() if each.kind == "measure" and source.sample(n).is_date
     ]
-    table, _ = source.read(with_text(requests, dates))  # Their commonest cells are shown.
+    # The commonest cells of dates are shown, so their text is kept.
+    table, _, faults = source.read_despite_faults(with_text(requests, dates))
     table = with_derived(table, cycle_sources(options.features, source.names))
     notes, classes = source.notes, None
     problems = {
@@ -72,18 +73,19 @@ def inspect_data(source: Source, options: Options) -> Inspection:
     }
     try:
         readable = replace(options, ignore=(*options.ignore, *problems))
-        roles = assign_roles(table, readable, source.names, reader.unnamed)
+        roles = assign_roles(table, readable, source.names, source.unnamed)
     except UsageError:
         raise
     except KnnError as error:  # No usable feature: worth knowing, but there is still much to show.
         roles = Roles({}, "", {}, {})
-        notes.append(str(error))
+        notes += [] if problems else [str(error)]
     if (target := options.target) is not None:
         options = replace(options, task=task_of(table[target], options))
         if options.task == "classify":
             classes = rows_by_label(table[target], options.case_sensitive)
     reasons = roles.left_out | dict.fromkeys(problems, "unreadable cell") | {target or "": "target"}
     roles = replace(roles, left_out=reasons)
+    is_judged = len(table) >= LEAST_ROWS_TO_JUDGE
     return Inspection(
         table=table,
         names=source.names.all,
@@ -91,12 +93,12 @@ def inspect_data(source: Source, options: Options) -> Inspection:
         read_as=_NOT_TEXT
         | reader.description
         | {"decimal": source.mark, "header": reader.has_header},
-        first_rows=list(zip(*(cells[:_FIRST_ROWS] for cells in reader.first_cells))),
+        first_rows=list(zip(*(cells.each(str)[:_FIRST_ROWS] for cells in reader.first_cells))),
         columns=[
-            summary_of(c, roles, n in reader.unnamed, options) for n, c in table.columns.items()
+            summary_of(c, roles, n in source.unnamed, options) for n, c in table.columns.items()
         ],
         classes=classes,
-        problem=next(iter(problems.values()), None) if len(table) >= LEAST_ROWS_TO_JUDGE else None,
+        problems=[*(problems.values() if is_judged else ()), *map(str, faults)],
         notes=notes,
     )
 

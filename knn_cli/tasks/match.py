@@ -13,17 +13,19 @@ from knn_cli.dataset.training_file import id_like_columns, with_text
 from knn_cli.errors import counted
 from knn_cli.features.encoding import cells_of
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files.cells import Cells
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
-from knn_cli.files.sink import Heading, Part, RowsAsTyped, Sink
+from knn_cli.files.write.sink import Heading, Part, RowsAsTyped, Sink
 from knn_cli.learn.linking import linked, one_to_one
 from knn_cli.model.fit import fit
+from knn_cli.model.listing import about_radius
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.finder import Finder, Listing, Wanted
 from knn_cli.search.points import Copies, Points
-from knn_cli.table import Table, folded
+from knn_cli.table.cells import Cells
+from knn_cli.table.names import folded
+from knn_cli.table.table import Table
 
 _SHARES = {"a quarter": 0.25, "half": 0.5, "three quarters": 0.75, "90%": 0.9, "all": 1}
 
@@ -92,7 +94,10 @@ def join(
         table, batches = second.read(pairing.second_requests())
         reference = _Reference(pairing, table, options, search)
         pieces = zip(*(batch.cells([second.names.position[n] for n in shown]) for batch in batches))
-        cells = [replace(Cells.end_to_end(each), shared={}) for each in pieces]
+        cells = [
+            replace(second.for_output(n, Cells.end_to_end(each)), shared={})
+            for n, each in zip(shown, pieces)
+        ]
         radius = reference.radius_for(request.radius)
         first.settle(requests := pairing.first_requests())
 
@@ -101,10 +106,7 @@ def join(
             row[found.query] = reference.places.take(found.row)
             distance[found.query] = found.distance
             return [
-                *(
-                    Cells(np.where(row < 0, -1, c.codes.take(row)), c.values, c.shared)
-                    for c in cells
-                ),
+                *(replace(c, codes=np.where(row < 0, -1, c.codes.take(row))) for c in cells),
                 distance,
             ]
 
@@ -139,6 +141,7 @@ def join(
         *first.notes,
         *second.notes,
         pairing.description(),
+        *about_radius(reference.model, request.radius),
         *of_second,
         *notes.about(first.name),
         summary,
@@ -179,7 +182,12 @@ def find_duplicates(
         f"{counted(len(np.unique(first[sizes > 1])), 'group')} of two or more."
         f"{_spread('Distances to their nearest', steps[~np.isnan(steps)])}"
     )
-    return [*source.notes, pairing.description(), summary]
+    return [
+        *source.notes,
+        pairing.description(),
+        *about_radius(reference.model, request.radius),
+        summary,
+    ]
 
 
 def _are_distinct(codes: Ints) -> bool:

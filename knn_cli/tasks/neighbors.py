@@ -20,14 +20,15 @@ from knn_cli.features.encoder import Encoded
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch
-from knn_cli.files.sink import Heading, Part, Sink
 from knn_cli.files.source import Source
+from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.model import listing
 from knn_cli.model.model import Model, check_k
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.finder import Finder, Wanted
-from knn_cli.table import Table, folded
+from knn_cli.table.names import folded
+from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 from knn_cli.workers import in_order
 
@@ -116,11 +117,11 @@ def rows_named(model: Model, typed: Sequence[str]) -> Ints | None:
     if (name := model.schema.id) is None or not typed or not all("=" in row for row in typed):
         return None
     reader = typed_rows(typed, [])
-    if list(map(folded, reader.names)) != [folded(name)]:
+    if list(map(folded, reader.header)) != [folded(name)]:
         return None
     column, rows = model.dataset.table[name], []
     places = {value: place for place, value in enumerate(column.values)}
-    for value in map(str.strip, reader.first_cells[0]):
+    for value in map(str.strip, reader.first_cells[0].each(str)):
         rows.append(np.flatnonzero(column.text_codes == places.get(value, len(places))))
         if not len(rows[-1]):
             raise KnnError(
@@ -201,8 +202,9 @@ class _Lister:
 
     @property
     def notes(self) -> list[str]:
-        if not (count := sum(self._n_without_neighbors)):
-            return []
-        radius = self._reference.radius
-        where = "under --same" if radius is None else f"within {radius:g}"
-        return [f"{counted(count, 'row')} had no neighbour {where}."]
+        radius, count = self._reference.radius, sum(self._n_without_neighbors)
+        notes = listing.about_radius(self._reference.model, radius)
+        if count:
+            where = "under --same" if radius is None else f"within {radius:g}"
+            notes.append(f"{counted(count, 'row')} had no neighbour {where}.")
+        return notes

@@ -9,8 +9,7 @@ from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.errors import counted
 from knn_cli.features.encoder import usable_rows
-from knn_cli.files.cells import Cells, take_cells
-from knn_cli.files.sink import PREVIEWED_ROWS, Heading, Part, Sink
+from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import with_numbers_imputed
 from knn_cli.model.model import Model, check_k
@@ -18,6 +17,7 @@ from knn_cli.model.notes import about_training_rows
 from knn_cli.model.outliers import outlier_scores
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
+from knn_cli.table.cells import Cells, take_cells
 
 _COLUMNS = ("outlier_score", "outlier_rank", "outlier_reason")
 _ROWS_A_PART = 1 << 16

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from knn_cli.dataset.queries import Queries
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.reader import Batch
-from knn_cli.files.sink import Heading, Part, Sink
+from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 def predict(

@@ -18,15 +18,15 @@ from knn_cli.dataset.training_file import (
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE, counts_rows
-from knn_cli.files.columns import ColumnRequest
 from knn_cli.files.reader import with_rows
-from knn_cli.files.sink import Heading, Part, Sink
 from knn_cli.files.source import Source
+from knn_cli.files.values.columns import ColumnRequest
+from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.learn import folds
 from knn_cli.learn.sampling import shuffled
 from knn_cli.options import Options, Reading, Validation
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 @plain_data

@@ -11,7 +11,7 @@ from knn_cli.dataset.target import labelled
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
-from knn_cli.files.sink import RowsAsTyped
+from knn_cli.files.write.sink import RowsAsTyped
 from knn_cli.learn.answers import Detail
 from knn_cli.model.model import Model
 from knn_cli.options import Reading, Search

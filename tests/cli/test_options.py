@@ -12,7 +12,7 @@ FIT = "fit iris.csv -o m.knn --json"
     ("code", "command", "message"),
     [
         (1, "fit nowhere.csv -t y -o m", "nowhere.csv: No such file"),
-        (1, "fit . -t y -o m", "Is a directory"),
+        (1, "fit . -t y -o m", "is a folder"),
         (1, f"{FIT} -t speceis", "Did you mean 'species'"),
         (1, f"{FIT} -t species --features 9", "no column '9'"),
         (1, "predict titanic.csv --train iris.csv -t species", "lacks the columns 'sepal_length'"),

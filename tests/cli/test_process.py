@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import pty
+import re
 import resource
 import select
 import signal
@@ -68,7 +69,7 @@ def test_version():
         ),
         (
             "from knn_cli.cli.app import run; run('predict iris.csv --train iris.csv -t 5'.split())",
-            ["pandas", "rich", "pydantic", "scipy", "sklearn"],
+            ["rich", "pydantic", "scipy", "sklearn"],
         ),
         (
             "from knn_cli import *; KNNRegressor(1).fit([[0]], [1]).predict([[0]])",
@@ -229,8 +230,9 @@ def test_a_closed_pipe_costs_no_other_output():
 @pytest.mark.parametrize("command", ["tune-k iris.csv -t species", "evaluate diabetes.csv -t last"])
 def test_a_terminal_without_unicode_gets_ascii(command):
     shown = on_terminal(*command.split(), PYTHONIOENCODING="ascii", NO_COLOR="1")
+    shown = re.sub(r"\x1b\[\?25[lh]", "", shown)  # A progress bar hides the cursor.
     assert "?" not in shown and "\\" not in shown and "+---" in shown
-    assert len({len(line) for line in shown.splitlines() if line[:1] in "+|"}) == 1
+    assert len({len(line) for line in shown.splitlines() if line.startswith(("+", "|"))}) == 1
 
 
 def peak_megabytes(command):

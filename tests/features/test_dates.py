@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 from knn_cli import load_model
-from knn_cli.files.dates import CYCLES, place_in_cycle, read_dates
+from knn_cli.features.cycles import CYCLES, place_in_cycle
+from knn_cli.files.values.dates import read_dates
+from knn_cli.table.column import Style
 from tests.conftest import write
 
 
@@ -32,14 +34,14 @@ from tests.conftest import write
     ],
 )
 def test_spellings(cell, utc):
-    assert read_dates([cell], "")[0][0] * 86400 == pytest.approx(
+    assert read_dates([cell], Style())[0][0] * 86400 == pytest.approx(
         pd.Timestamp(utc).timestamp(), abs=1e-3
     )
 
 
 @pytest.mark.parametrize("cell", ["1MARK22", "31feb2024", "2023-01-02 10:00 sharp", "Monday"])
 def test_what_is_no_date(cell):
-    assert np.isnan(read_dates([cell], "")[0][0])
+    assert np.isnan(read_dates([cell], Style())[0][0])
 
 
 def test_cycles_equal_pandas():

@@ -15,7 +15,7 @@ def shifts(monkeypatch, folder):
         encodings, "__path__", [*encodings.__path__, str(Path(__file__).parent / "clock")]
     )
     encodings.all_encodings.cache_clear()
-    rows = (f"{h:02}:{m:02},{'night' if h < 6 else 'day'}" for h in range(18) for m in (0, 20, 40))
+    rows = (f"{h:02}h{m:02},{'night' if h < 6 else 'day'}" for h in range(18) for m in (0, 20, 40))
     write("t.csv", "\n".join(["time,shift", *rows]))
     yield
     encodings.all_encodings.cache_clear()
@@ -23,8 +23,8 @@ def shifts(monkeypatch, folder):
 
 def test_it_is_fitted_saved_and_explained(knn, shifts):
     knn("fit t.csv -t shift -k 1 -o m.knn")
-    (row,) = knn("predict -m m.knn --row time=23:50 --explain").rows()
-    assert (row["prediction"], row["time"]) == ("night", "00:00")
+    (row,) = knn("predict -m m.knn --row time=23h50 --explain").rows()
+    assert (row["prediction"], row["time"]) == ("night", "00h00")
     assert float(row["distance"]) == pytest.approx(2 * math.sin(math.pi * 10 / (24 * 60)))
     assert "clock" in knn("inspect m.knn").out
 

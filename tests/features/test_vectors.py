@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from knn_cli import load_model
-from knn_cli.files.csv import reader, text_stream
+from knn_cli.files.read.csv import reader, text_stream
 from tests import oracle
 from tests.conftest import write
 

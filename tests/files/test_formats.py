@@ -17,9 +17,9 @@ import xlwt
 from pyarrow import feather, parquet
 
 from knn_cli import extras
-from knn_cli.files import workbook
-from knn_cli.files.arrow import reader as arrow_reader
-from knn_cli.files.stored_numbers import as_float64
+from knn_cli.files.read import arrow as arrow_reader
+from knn_cli.files.read import compression, workbook
+from knn_cli.files.values.stored_values import as_float64
 from tests.conftest import COMMAND, write
 
 
@@ -209,7 +209,7 @@ def test_the_limits_of_a_workbook(knn, monkeypatch):
         sheet.write("A1", "a")
         sheet.write("XFD1048576", "stray")
     assert "100,000,000 cells" in knn.fails(1, "inspect far.xlsx")
-    monkeypatch.setattr(workbook, "MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(compression, "MOST_UNPACKED_BYTES", 1000)
     assert "over the limit" in knn.fails(1, "inspect far.xlsx")
 
 
@@ -305,4 +305,4 @@ def test_arff_keeps_its_declared_types(knn):
     ],
 )
 def test_arff_that_is_refused(knn, content, message):
-    assert message in knn.fails(1, "inspect", write("t.arff", content))
+    assert message in knn.fails(1, "evaluate -t y", write("t.arff", content))

@@ -18,11 +18,9 @@ import numpy as np
 import pytest
 
 from knn_cli.errors import KnnError
-from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.csv import reader, text_stream
-from knn_cli.files.csv.numpy_parser import parse_with_numpy
-from knn_cli.files.csv.pandas_parser import parse_with_pandas
 from knn_cli.files.formats import open_source
+from knn_cli.files.read.csv import reader, text_stream
+from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Reading
 from tests.conftest import write
 
@@ -53,10 +51,8 @@ GAPS += ["n.a.", "--", ":", "None", "-nan", "#VALUE!", "..", "-9999", "-999.0"]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(params=[parse_with_numpy, parse_with_pandas], ids=["numpy", "pandas"])
-def read(request, folder, monkeypatch):
-    monkeypatch.setattr(reader, "parser_for", lambda *_: request.param)
-
+@pytest.fixture
+def read(folder):
     def read(content, want=ColumnRequest(), **flags):  # noqa: B008
         with open_source(write("file", content), Reading(**flags)) as source:
             table, _ = source.read(dict.fromkeys(source.names.all, want))
@@ -295,7 +291,7 @@ HEADER = "a,b,c\n"
         (tarred("w:gz"), "a tar archive, .*tar -xOf"),
         (tarred("w"), "a tar archive"),
         ("<html><table><tr><td>1", "HTML"),
-        (gzip.compress(zipped({"xl/workbook.xml": ""})), "packed workbook.*Unpack"),
+        (gzip.compress(zipped({"xl/workbook.xml": ""})), "damaged, or is not a workbook"),
         (HEADER + ROWS + "1,2,3,4\n", "line 302: 4 cells where the table has 3 columns"),
         (HEADER + ROWS + "1,2\n1,2,3,4\n", "line 302: 2 cells"),
         (HEADER + '1,2,"x\ny"\n\n1,2\n' + ROWS, "line 5: 2 cells"),

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from knn_cli.files.cells import Cells
-from knn_cli.files.csv.sink import csv_lines, quoted_cell
+from knn_cli.files.write.csv_sink import csv_lines, quoted_cell
+from knn_cli.table.cells import Cells
 
 
 def awkward_numbers():

@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 from knn_cli.cli.app import run
-from knn_cli.files.csv.sink import CsvSink
-from knn_cli.files.output import Output
+from knn_cli.files.write.csv_sink import CsvSink
+from knn_cli.files.write.output import Output
 from tests.conftest import write
 
 TRAIN = "x,y\n1,a\n2,a\n8,b\n9,b\n"
 FORMULAS = ["=SUM(A1)", "=1+1", "+cmd|x", "-f(x)", "@SUM(1)", "=$A$1+SUM(B1:B9)", "=.5+SUM(A1)"]
-FORMULAS += ["+A1", "-A1*2", "@A1", "-1+2", "-1|=A1"]
+FORMULAS += ["+A1+1", "-A1*2", "@A1:B2", "-1+2", "-1|=A1", "+44 20|cmd"]
 PREDICT = "predict query.csv --train train.csv -t y -k 1"
 
 
@@ -69,7 +69,23 @@ def test_an_added_column_never_repeats_a_name(knn):
     [(label, "'" + label) for label in FORMULAS]
     + [
         (label, label)
-        for label in ["-1", "+", "<=50K", "=", "@", "01", "-.5", "+5%", "-$3", "-1e5"]
+        for label in [
+            "-1",
+            "+",
+            "<=50K",
+            "=",
+            "@",
+            "01",
+            "-.5",
+            "+5%",
+            "-$3",
+            "-1e5",
+            "+ve",
+            "-ve",
+            "@jon",
+            "+44 20 7946 0958",
+            "+1 (555) 010-1234",
+        ]
     ],
 )
 def test_formulas_from_another_file_are_defused(knn, label, written):
@@ -127,7 +143,7 @@ def test_two_outputs_appear_together_or_not_at_all(knn):
 
 
 def test_a_row_of_totals_gets_no_prediction(knn):
-    write("query.csv", "name,x\na,1\nb,2\nTotal,3\n")
+    write("query.csv", "name,x\na,4\nb,2\nTotal,6\n")
     assert "line 4" in knn.fails(1, PREDICT)
 
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from knn_cli.files.csv import reader
-from knn_cli.files.xlsx_sink import XlsxSink
+from knn_cli.files.read.csv import reader
+from knn_cli.files.write.xlsx_sink import XlsxSink
 from knn_cli.model.model import Model
 from tests.conftest import write
 

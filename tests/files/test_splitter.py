@@ -5,13 +5,11 @@ import random
 import pytest
 
 from knn_cli.errors import KnnError
-from knn_cli.files.csv import splitter
-from knn_cli.files.csv.numpy_parser import parse_with_numpy
-from knn_cli.files.csv.pandas_parser import parse_with_pandas
-from knn_cli.files.csv.quick_split import quick_split
-from knn_cli.files.csv.records import Dialect, Shape, split_cells
-from knn_cli.files.numbers import MissingTokens
-from knn_cli.files.skipped_rows import SkippedRows
+from knn_cli.files.layout.skipped_rows import SkippedRows
+from knn_cli.files.read.csv import splitter
+from knn_cli.files.read.csv.parser import parse_records
+from knn_cli.files.read.csv.quick_split import quick_split
+from knn_cli.files.read.csv.records import Shape, split_cells
 from knn_cli.options import Reading
 
 CELLS = ["1", "a b", "", '"q"', '""', '"x,y z"', '"a ""b"""', '"two\nlines,\n ,"', '"cr\r\n\nlf"']
@@ -39,7 +37,7 @@ def random_piece(rng, shape):
 
 def outcome(data, shape):
     cutter = splitter.Splitter(
-        "file", shape, SkippedRows("file", shape.width, [["h", "h"]], False), 7
+        "file", shape, SkippedRows("file", shape.width, [["h", "h"]], [], Reading()), 7
     )
     try:
         batch = cutter.batch(data)
@@ -68,20 +66,18 @@ def test_both_ways_agree(monkeypatch, delimiter, width, spare):
         assert found == outcome(piece, shape), piece
 
 
-@pytest.mark.parametrize("parse", [parse_with_numpy, parse_with_pandas])
 @pytest.mark.parametrize("delimiter", [",", " "])
-def test_each_parser_finds_the_cells_that_csv_does(parse, delimiter):
+def test_pandas_finds_the_cells_that_csv_does(delimiter):
     rng, shape = random.Random(0), Shape(delimiter, 3, 0)
-    dialect = Dialect(delimiter, ".", MissingTokens(Reading()))
     pieces = [random_piece(rng, shape) for _ in range(1500)]
     pieces += [piece.replace(b",", b", ") for piece in pieces[:500]]
     batches = [
-        splitter.Splitter("file", shape, SkippedRows("file", 3, [], False), 1).batch(piece)
+        splitter.Splitter("file", shape, SkippedRows("file", 3, [], [], Reading()), 1).batch(piece)
         for piece in pieces
     ]
     batches = [batch for batch in batches if len(batch)]
     assert len(batches) > 500
     for batch in batches:
         expected = list(split_cells(map(bytes.decode, batch.each()), delimiter))
-        for place, cells in parse(batch, dialect, (), (0, 2)).items():
+        for place, cells in parse_records(batch.data, delimiter, (), (0, 2)).items():
             assert cells.each(str).tolist() == [row[place] for row in expected], batch.data

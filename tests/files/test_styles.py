@@ -2,20 +2,17 @@
 
 import random
 from datetime import date, timedelta
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from knn_cli import KnnError, load_model
-from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.csv import reader, text_stream
-from knn_cli.files.csv.numpy_parser import parse_with_numpy
-from knn_cli.files.csv.pandas_parser import parse_with_pandas
 from knn_cli.files.formats import open_source
+from knn_cli.files.read.csv import reader, text_stream
+from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Reading
-from knn_cli.table import Style
+from knn_cli.table.column import Style
 from knn_cli.workers import threads
 from tests.conftest import write
 
@@ -180,7 +177,7 @@ def messy_file(rng):
     return text, requests, meant if known else None
 
 
-def outcome(requests, parser, most_rows):
+def outcome(requests, most_rows):
     """The cells, or the error. Without `most_rows` the file is read whole."""
 
     def cells(column):
@@ -189,10 +186,7 @@ def outcome(requests, parser, most_rows):
         return [None if np.isnan(number) else number for number in column.numbers.tolist()]
 
     try:
-        with (
-            patch.object(reader, "parser_for", lambda *_: parser),
-            open_source("file", Reading()) as source,
-        ):
+        with open_source("file", Reading()) as source:
             source.settle(requests)
             if most_rows:
                 tables = list(source.stream(requests, lambda _, table: table, 0, most_rows, ""))
@@ -208,14 +202,11 @@ def test_whole_or_streamed_a_file_gives_the_same_cells_or_the_same_error(folder,
     rng = random.Random(seed)
     text, requests, meant = messy_file(rng)
     write("file", text)
-    whole = outcome(requests, parse_with_numpy, None)
+    whole = outcome(requests, None)
     assert meant is None or whole == meant
     monkeypatch.setattr(text_stream, "_HEAD_BYTES", 100)
     monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
     for most_rows in None, 37, 10**6:
         monkeypatch.setattr(reader, "_BATCH_BYTES", rng.choice([300, 1501, 7000]))
         with threads(rng.choice([1, 2, 4])):
-            assert (
-                outcome(requests, rng.choice([parse_with_numpy, parse_with_pandas]), most_rows)
-                == whole
-            )
+            assert outcome(requests, most_rows) == whole

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knn_cli.files import units
-from knn_cli.files.columns import ColumnRequest
-from knn_cli.files.csv import numpy_parser
 from knn_cli.files.formats import open_source
-from knn_cli.files.frame import Frame
+from knn_cli.files.read.frame import Frame
 from knn_cli.files.source import Source
+from knn_cli.files.values import units
+from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Reading
 from tests.conftest import write
 
@@ -56,17 +55,6 @@ def test_a_frames_dates(unit):
     found = source.read({"v": ColumnRequest("measure")})[0]["v"]
     expected = read(dates.astype(str).fillna(""), ColumnRequest("measure", keep_text=True))
     np.testing.assert_array_equal(found.numbers, expected.numbers)
-
-
-@pytest.mark.parametrize("longest", [8, 9, 17, 32, 33])
-@pytest.mark.parametrize("keys_clash", [False, True])
-def test_text(monkeypatch, longest, keys_clash):
-    if keys_clash:
-        monkeypatch.setattr(numpy_parser, "scrambled", np.zeros_like)
-    rng = random.Random(longest)
-    cells = ["".join(rng.choices("aaaaaaab", k=rng.randrange(longest + 1))) for _ in range(3000)]
-    column = read(cells, ColumnRequest("text"))
-    assert list(map(column.text_of, range(len(cells)))) == cells
 
 
 def test_units():

@@ -6,7 +6,6 @@ import mmap
 import pickle
 import zipfile
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -209,5 +208,10 @@ def test_a_key_that_a_file_lacks_takes_its_default(small):
 
 def test_a_disk_that_cannot_be_mapped(knn, small, monkeypatch):
     expected = knn("predict t.csv -m m.knn").data
-    monkeypatch.setattr(mmap, "mmap", Mock(side_effect=OSError(errno.ENODEV, "No such device")))
+
+    class Unmappable(mmap.mmap):
+        def __new__(cls, *_, **__):
+            raise OSError(errno.ENODEV, "No such device")
+
+    monkeypatch.setattr(mmap, "mmap", Unmappable)
     assert knn("predict t.csv -m m.knn").data == expected

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
 
-from knn_cli.files.csv import reader, text_stream
+from knn_cli.files.read.csv import reader, text_stream
 from knn_cli.options import METRICS
 from tests.conftest import write, write_table
 

@@ -84,7 +84,7 @@ def evaluate(
         from knn_cli.validation.gates import missed_gate
 
         options = drop_unused_options(call, options, source.model, keep=["cutoff"])
-        sink = sink_for(current.files[1]) if arguments.predictions else None
+        sink = sink_for(current.files[1], not general.no_escape) if arguments.predictions else None
         if cross_validates:
             result = task.cross_validate(arguments.data, reading, options, validation, search, sink)
         else:

@@ -11,7 +11,7 @@ from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 
 if TYPE_CHECKING:
-    from knn_cli.table import Table
+    from knn_cli.table.table import Table
 
 _VOTING = (
     "k", "p", "weights", "scale", "class_weight", "cutoff", "feature_weights", "learn_map",
@@ -74,10 +74,16 @@ def inspect(
                     records.of_inspection(found),
                     lambda width: summaries.data_report(found, width),
                     found.notes,
-                    failure=KnnError(found.problem) if found.problem else None,
+                    failure=_failure(found.problems),
                 )
         if arguments.plot:
             _plot(current, arguments, table, options, features, search)
+
+
+def _failure(problems: list[str]) -> KnnError | None:
+    if len(problems) > 1:
+        return KnnError(f"{problems[0]} It is the first of the {len(problems)} problems listed.")
+    return KnnError(problems[0]) if problems else None
 
 
 def _plot(

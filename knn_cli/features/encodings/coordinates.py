@@ -7,7 +7,7 @@ import numpy as np
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Fitting
 from knn_cli.features.encodings.number import Number
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 
 class Latitude(Number):

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from knn_cli.features import scaling
+from knn_cli.features.cycles import CYCLES
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files.dates import CYCLES
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Column, Table
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 
 
 @plain_data

@@ -5,9 +5,9 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints
 from knn_cli.features.encoding import ColumnFacts
 from knn_cli.features.encodings.number import Number
-from knn_cli.files.cells import Cells
-from knn_cli.files.dates import date_text
-from knn_cli.table import Column
+from knn_cli.files.values.dates import date_text
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Column
 
 
 class Date(Number):

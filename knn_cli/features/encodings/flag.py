@@ -10,7 +10,9 @@ from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitt
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
-from knn_cli.table import Column, Table, folded
+from knn_cli.table.column import Column
+from knn_cli.table.names import folded
+from knn_cli.table.table import Table
 
 _YES = frozenset(["1", "yes", "y", "true", "t"])
 _NO = frozenset(["0", "no", "n", "false", "f"])

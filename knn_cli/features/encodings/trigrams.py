@@ -13,7 +13,7 @@ from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitt
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.features.tfidf import counted_pairs, idf_of, words_of_rows
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Table
+from knn_cli.table.table import Table
 
 _LETTERS_AT_ONCE = 1 << 19
 # Signs such as + and # stay, since C++ is not C.

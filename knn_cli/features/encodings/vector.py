@@ -10,10 +10,11 @@ from knn_cli.errors import counted
 from knn_cli.features import scaling
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files.cells import Cells
-from knn_cli.files.vectors import vector_cells
+from knn_cli.files.values.vectors import vector_cells
 from knn_cli.plain_data import plain_data
-from knn_cli.table import Column, Table
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 from knn_cli.workers import run_all
 
 _MOST_SHOWN = 4

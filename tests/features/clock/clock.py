@@ -1,4 +1,4 @@
-"""A time of day, as a point on a circle, so that 23:50 is near 00:10."""
+"""A time of day as French writes it, on a circle, so that 23h50 is near 00h10."""
 
 import re
 
@@ -18,7 +18,7 @@ class Clock(Encoding):
     def suits(cls, facts):
         column = facts.column
         is_text = column.numbers is None
-        return is_text and all(re.fullmatch(r"\d\d:\d\d", value) for value in column.used_values)
+        return is_text and all(re.fullmatch(r"\d\dh\d\d", value) for value in column.used_values)
 
     @classmethod
     def fit(cls, table, name, fitting):

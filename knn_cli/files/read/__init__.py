@@ -1,0 +1,1 @@
+"""One reader for each format. `input` opens a file, and `compression` unpacks it."""

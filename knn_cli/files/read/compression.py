@@ -1,0 +1,141 @@
+"""Unpacking gzip, bzip2, xz and zip, and packing the first three."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from knn_cli.errors import KnnError, is_out_of_memory, listed
+
+COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz")
+ZIP = b"PK\x03\x04"
+# The limit for a file that must be unpacked whole, as a workbook must.
+MOST_UNPACKED_BYTES = 1 << 30
+
+_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_PACKED_BYTES_A_READ = 1 << 16
+
+
+def unpacked(name: str, file: io.BufferedReader) -> io.BufferedReader:
+    """The file's contents, unpacked if its first bytes say so. A workbook is left as it is."""
+    magic = file.peek(8)
+    contents: Callable[[int], bytes] | None = None
+    if magic.startswith(b"\x1f\x8b"):
+        contents = gzip.open(file).read1  # noqa: SIM115
+    elif re.match(rb"BZh\d(1AY|\x17rE)", magic):
+        contents = _EveryStream(file, bz2.BZ2Decompressor).read
+    elif magic.startswith(b"\xfd7zXZ"):
+        contents = _EveryStream(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ)).read
+    elif magic.startswith(ZIP):
+        contents = _only_member(name, file := seekable(name, file))
+    return file if contents is None else io.BufferedReader(_Unpacked(name, file, contents))
+
+
+def seekable(name: str, file: io.BufferedReader) -> io.BufferedReader:
+    """Read a pipe or an archive whole, for a format that has its table of contents at the end."""
+    if file.seekable():
+        return file
+    with file:
+        data = io.BytesIO()
+        while piece := file.read(1 << 20):
+            data.write(piece)
+            check_unpacked_size(name, data.tell() if isinstance(file.raw, _Unpacked) else 0)
+    data.seek(0)
+    return io.BufferedReader(data)
+
+
+def check_unpacked_size(name: str, size: int) -> None:
+    if size > MOST_UNPACKED_BYTES:
+        raise KnnError(
+            f"{name} unpacks to {size >> 20:,} MB or more, over the limit of "
+            f"{MOST_UNPACKED_BYTES >> 20:,} MB. Unpack it first, or save a sheet as CSV."
+        )
+
+
+def compressor_for(ending: str) -> Any:
+    """It has `compress` and `flush`."""
+    if ending == "gz":
+        return zlib.compressobj(wbits=31)  # gzip's form, with no date in it.
+    return bz2.BZ2Compressor() if ending == "bz2" else lzma.LZMACompressor()
+
+
+@contextmanager
+def _damage_named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Each decompressor has error classes of its own.
+        if is_out_of_memory(error) or getattr(error, "errno", None):
+            raise
+        raise KnnError(
+            f"{name} cannot be unpacked; it is truncated or damaged ({error})."
+        ) from None
+
+
+class _Unpacked(io.RawIOBase):
+    """Its file number is that of the packed file."""
+
+    def __init__(self, name: str, packed: io.BufferedReader, read: Callable[[int], bytes]) -> None:
+        self._name, self._packed, self._read = name, packed, read
+
+    def readinto(self, buffer: Any, /) -> int:
+        with _damage_named(self._name):
+            data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._packed.fileno()
+
+    def close(self) -> None:
+        self._packed.close()
+
+
+class _EveryStream:
+    """Compressed streams end to end, with any zero padding between them.
+
+    `lzma.open` and `bz2.open` would stop in silence at padding, or at damage where a stream starts.
+    """
+
+    def __init__(self, file: io.BufferedReader, new_decompressor: Callable[[], Any]) -> None:
+        self._file, self._new_decompressor = file, new_decompressor
+        self._decompressor = new_decompressor()
+
+    def read(self, size: int) -> bytes:
+        data = b""
+        while not data:
+            packed = b""
+            if self._decompressor.eof:
+                packed = self._decompressor.unused_data.lstrip(b"\0")
+                while not packed and (more := self._file.read1(_PACKED_BYTES_A_READ)):
+                    packed = more.lstrip(b"\0")
+                if not packed:
+                    break
+                self._decompressor = self._new_decompressor()
+            elif self._decompressor.needs_input:
+                packed = self._file.read1(_PACKED_BYTES_A_READ)
+                if not packed:
+                    raise EOFError("it ends in the middle of a stream")
+            data = self._decompressor.decompress(packed, size)
+        return data
+
+
+def _only_member(name: str, file: io.BufferedReader) -> Callable[[int], bytes] | None:
+    """Give the `read` of a zip's one file, or None if the zip is a workbook."""
+    with _damage_named(name):
+        archive = zipfile.ZipFile(file)
+        names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", n)]
+        if _WORKBOOK_MEMBERS.intersection(each.replace("\\", "/") for each in names):
+            file.seek(0)
+            return None
+        if len(names) == 1:
+            return archive.open(names[0]).read
+    raise KnnError(f"{name} must hold one file, but holds {listed(names) or 'none'}.")

@@ -1,0 +1,139 @@
+"""Weka's ARFF: declarations, and then rows that are CSV but for their quotes."""
+
+import codecs
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from knn_cli.errors import LineError, quoted
+from knn_cli.files.read.csv.reader import CsvReader
+from knn_cli.files.read.csv.records import Records
+from knn_cli.files.read.csv.text_stream import TextStream, count_lines
+from knn_cli.files.reader import HeaderHints, Parsed
+from knn_cli.options import Reading
+from knn_cli.table.cells import Cells
+from knn_cli.table.stored import Stored
+
+_QUOTED = rb"""'(?:[^'\\\r\n]++|\\.)*+'|"(?:[^"\\\r\n]++|\\.)*+\""""
+_ATTRIBUTE = rb"(?i)\s*@attribute\s+(" + _QUOTED + rb"|[^\s{]+)\s*(\{|[a-z]+)[ \t]*([^%\r\n]*)"
+# Quotes count only at the start of a cell. Outside them, % starts a comment and a tab separates.
+_SPECIAL = rb"[ \t]*+(?<![^\s,])(" + _QUOTED + rb"|%[^\r\n]*)"
+_TABS = rb'("[^"]*")|(?<=[^\s,])[ ]*\t[ \t]*(?=[^\s,])'
+_NUMERIC, _OTHER_KINDS = (b"numeric", b"real", b"integer"), (b"{", b"string", b"date")
+_ESCAPES = {b"n": b" ", b"r": b" ", b"t": b"\t"}  # A line break would shift the lines' numbers.
+# A date's format is Java's.
+_DATE_FIELDS = {
+    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
+    "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
+    "Z": "%z",
+}  # fmt: skip
+
+
+def is_arff(start: bytes) -> bool:
+    start = start.removeprefix(codecs.BOM_UTF8).lstrip()
+    if start[:1] not in (b"%", b"@"):
+        return False
+    return re.match(rb"(?i)(?:%[^\r\n]*+\s*+)*+@relation\s", start) is not None
+
+
+class ArffReader(CsvReader):
+    """Each line is turned into a line of CSV: `@data` into the header, and the others above it
+    into empty lines."""
+
+    may_hold_totals = False
+
+    def __init__(self, stream: TextStream, reading: Reading) -> None:
+        self._attributes: list[tuple[bytes, bytes, str]] = []  # Each one's name, kind and format.
+        self._in_data = False
+        reading = replace(reading, delimiter=",", header=True, skip_rows=0, all_rows=True)
+        super().__init__(stream, reading, HeaderHints())
+        self.description |= {"format": "arff"}
+        self.declared = {
+            n: "number" for n, each in enumerate(self._attributes) if each[1] in _NUMERIC
+        }
+        self.first_cells = [self._typed(*each) for each in enumerate(self.first_cells)]
+
+    def parse(
+        self, records: Records, numbers: Collection[int], texts: Collection[int], mark: str
+    ) -> Parsed:
+        parsed = super().parse(records, numbers, texts, mark)
+        return {n: self._typed(n, c) if isinstance(c, Cells) else c for n, c in parsed.items()}
+
+    def _typed(self, place: int, cells: Cells) -> Cells:
+        _, kind, java_format = self._attributes[place]
+        if kind in _NUMERIC or (kind == b"date" and not java_format):
+            return cells
+        texts = ["" if text.strip() == "?" else text for text in cells.values]
+        if kind != b"date":
+            return Cells(
+                cells.codes, Stored.of_texts(texts, "category" if kind == b"{" else "text")
+            )
+        import pandas as pd
+
+        form = re.sub(
+            r"'(.*?)'|(\w)\2*", lambda m: m[1] or _DATE_FIELDS.get(m[0], m[0]), java_format
+        )
+        dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+        seconds = np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds())
+        return Cells(
+            cells.codes, Stored.of_texts(texts, "datetime" if "%M" in form else "date", seconds)
+        )
+
+    def _next_lines(self, size: int, line: int) -> bytes:
+        data, declarations = super()._next_lines(size, line), list[bytes]()
+        if not self._in_data:
+            if not data:
+                raise LineError(self.name, line, "this ARFF file ends before its @data line.")
+            lines = data.splitlines(keepends=True)
+            while len(declarations) < len(lines) and not self._in_data:
+                place = len(declarations)
+                declarations.append(self._declaration(lines[place], line + place) + b"\n")
+            data = b"".join(lines[len(declarations) :])
+        if b"{" in data and (sparse := re.search(rb"(?m)^[ \t]*\{", data)):
+            raise LineError(
+                self.name,
+                line + len(declarations) + count_lines(data[: sparse.start()]),
+                "this is sparse ARFF, which knn does not read. Convert it with Weka's "
+                "SparseToNonSparse filter.",
+            )
+        if b"'" in data or b'"' in data or b"%" in data:
+            data = re.sub(
+                _SPECIAL,
+                lambda found: found[0].partition(found[1])[0] + self._as_csv(found[1]),
+                data,
+            )
+            data = re.sub(rb'("[^"]*")|(?<=,)[ \t]+(?=")', rb"\1", data) or b"\n"
+        if b"\t" in data:
+            data = re.sub(_TABS, lambda found: found[1] or b",", data)
+        return b"".join(declarations) + data
+
+    def _declaration(self, text: bytes, line: int) -> bytes:
+        keyword = text.strip().lower()
+        if keyword.startswith(b"@data"):
+            self._in_data = True
+            return b",".join(name for name, *_ in self._attributes)
+        if keyword.startswith(b"@attribute"):
+            found = re.match(_ATTRIBUTE, text)
+            if not found or found[2].lower() not in (*_NUMERIC, *_OTHER_KINDS):
+                raise LineError(
+                    self.name,
+                    line,
+                    f"{quoted(text.decode().strip())} is not numeric, nominal, string or date, "
+                    "which are the ARFF types that knn reads.",
+                )
+            name = found[1] if found[1][:1] in b"'\"" else b"'%b'" % found[1]
+            java_format = re.sub(r"""^(['"])(.*)\1$""", r"\2", found[3].decode().strip())
+            self._attributes.append((self._as_csv(name), found[2].lower(), java_format))
+        return b""
+
+    @staticmethod
+    def _as_csv(token: bytes) -> bytes:
+        """A quoted cell in CSV's quotes; nothing for a comment."""
+        if token.startswith(b"%"):
+            return b""
+        text = token[1:-1]
+        if b"\\" in text:
+            text = re.sub(rb"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), text)
+        return b'"%b"' % text.replace(b'"', b'""')

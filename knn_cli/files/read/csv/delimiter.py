@@ -1,0 +1,86 @@
+"""Working out what separates a file's cells."""
+
+import re
+from collections.abc import Collection
+
+from knn_cli.files.layout.header import is_value
+from knn_cli.files.layout.table_layout import usual_width
+from knn_cli.files.read.csv.records import SPACES, records_in
+from knn_cli.files.values.numbers import is_number
+from knn_cli.table.names import folded
+
+# Where several fit equally, the earlier wins: a comma is the likeliest to be part of a cell.
+_CANDIDATES = ("\t", ";", "|", ",")
+_DECIMAL_COMMA = re.compile(rb"\s*[-+]?[\d.]+(,\d+)?\s*")
+
+
+def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
+    """The candidate that gives the most consistent number of cells above one."""
+    filled = [line for line in lines if line.strip()]
+    text = b"".join(filled)
+    if _is_lone_decimal_column(filled):
+        return ";"
+    if not filled or folded(filled[0].decode()).strip('"') in known_names:
+        return ","  # One column.
+
+    def rows_by(delimiter: str) -> list[list[str]]:
+        return [cells for _, _, cells in records_in(filled, delimiter)]
+
+    rows = {d: rows_by(d) for d in _CANDIDATES if d.encode() in text}
+    fits = {d: fit for d in rows if (fit := usual_width(rows[d]))[0] > 1}
+    best = max(fits, key=lambda delimiter: fits[delimiter][1], default=None)
+    if best is None:
+        # Title lines may outnumber the rows of a short table.
+        if late := [d for d in rows if all(len(cells) > 1 for cells in rows[d][-2:])]:
+            return late[0]
+        spaced = rows_by(SPACES)
+        has_known_names = usual_width(spaced)[1] == 1 and any(
+            folded(n) in known_names for n in spaced[0]
+        )
+        return SPACES if has_known_names or _is_spaced_table(filled, spaced) else ","
+    if best in "\t," and _holds_spaced_numbers(rows[best], best):
+        width, share = usual_width(rows_by(SPACES))
+        if share >= fits[best][1] and width > (fits[best][0] if best == "\t" else 1):
+            return SPACES
+    return best
+
+
+def _is_spaced_table(lines: list[bytes], rows: list[list[str]]) -> bool:
+    """Names, addresses, phones and dates have spaces too, so those alone do not make columns."""
+    width, share = usual_width(rows)
+    last = lines[-1].decode().strip()
+    if width < 2 or share <= 0.5 or len(rows[0]) < 2 or last[0] in "[+(" or is_value(last):
+        return False
+    columns = zip(*(cells for cells in rows[1:] or rows if len(cells) == width))
+    n_numeric = sum(
+        2 * sum(is_number(cell) and not re.match(r"0\d", cell) for cell in column) > len(column)
+        for column in columns
+    )
+    is_laid_out = all(re.search(rb'\S(  |" | ")', line.strip()) for line in lines)
+    has_names = len(rows[0]) == width and 10 * share >= 9
+    return (
+        is_laid_out
+        or n_numeric >= min(width, 3)
+        or (n_numeric > 0 and (has_names or bool(re.search(r"\d[.,]\d", last))))
+    )
+
+
+def _is_lone_decimal_column(filled: list[bytes]) -> bool:
+    """One name over cells such as 1,5."""
+    return (
+        any(b"," in line for line in filled)
+        and b"," not in filled[0]
+        and all(b"," not in line or _DECIMAL_COMMA.fullmatch(line) for line in filled)
+        and sum(bool(_DECIMAL_COMMA.fullmatch(line)) for line in filled) >= len(filled) / 2
+    )
+
+
+def _holds_spaced_numbers(rows: list[list[str]], delimiter: str) -> bool:
+    """Whether a cell is really several numbers: so the delimiter is not what separates."""
+    if delimiter == "," and any(not re.match(r"\d", cell) for cell in rows[-1][1:]):
+        return False
+    return any(
+        len(words := cell.split()) > 1 and sum(map(is_number, words)) > 1 and not is_number(cell)
+        for cell in rows[-1]
+        if not cell.startswith("[")  # A vector.
+    )

@@ -1,0 +1,88 @@
+"""A CSV file's first lines: their separator, their layout, and the header as typed."""
+
+import re
+
+from knn_cli.errors import KnnError
+from knn_cli.files.layout.table_layout import MOST_COLUMNS, Layout, Row, find_layout
+from knn_cli.files.read.csv.delimiter import find_delimiter
+from knn_cli.files.read.csv.escapes import with_doubled_quotes
+from knn_cli.files.read.csv.records import SPACES, records_in, tidy_spaces
+from knn_cli.files.read.csv.text_stream import count_lines
+from knn_cli.files.reader import FIRST_LINES, HeaderHints
+from knn_cli.options import Reading
+from knn_cli.plain_data import plain_data
+
+# The layout is judged on the first lines, or on fewer if they are long.
+_SAMPLE_BYTES = 1 << 17
+_LEAST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 12, 2 << 20
+
+
+@plain_data
+class CsvLayout:
+    table: Layout
+    delimiter: str
+    has_sep_line: bool
+    header: bytes | None  # As typed, in all its rows.
+    full_header: bytes | None  # The same with one cell a column, if those are the names.
+    above_table: list[bytes]  # The first line of each title and header row.
+
+
+def holds_sample(data: bytes) -> bool:
+    """Whether `sample_lines` would give the same for any longer text."""
+    if len(data) <= _SAMPLE_BYTES:
+        return count_lines(data) >= FIRST_LINES
+    return len(data) > _MOST_SAMPLE_BYTES or count_lines(data) >= _LEAST_SAMPLE_LINES
+
+
+def sample_lines(data: bytes) -> list[bytes]:
+    lines = data[:_SAMPLE_BYTES].splitlines(keepends=True)
+    if len(data) > _SAMPLE_BYTES:
+        lines.pop()
+        if len(lines) < _LEAST_SAMPLE_LINES or not any(map(bytes.strip, lines)):
+            return data.splitlines(keepends=True)[:_LEAST_SAMPLE_LINES]
+    return lines[:FIRST_LINES]
+
+
+def find_csv_layout(
+    source: str, lines: list[bytes], reading: Reading, hints: HeaderHints
+) -> CsvLayout:
+    for line in lines:
+        if len(line) > MOST_COLUMNS:
+            _check_width(source, line, reading.delimiter)
+    lines = b"".join(with_doubled_quotes(b"".join(lines))).splitlines(keepends=True)
+    sep_line = re.fullmatch(rb'"?sep=([^"\r\n\x80-\xff])"?[\s,;]*', lines[0]) if lines else None
+    if sep_line:
+        lines = [b"\n", *lines[1:]]
+    delimiter = reading.delimiter or (
+        sep_line[1].decode() if sep_line else find_delimiter(lines, hints.names)
+    )
+    rows = [Row(*found) for found in records_in(lines, delimiter)]
+    if len(rows) > 1 and rows[-1].end > len(lines):
+        rows.pop()  # Cut off by the end of the sample.
+    table = find_layout(source, rows, reading, hints)
+    header = full_header = None
+    if table.header_rows:
+        top, last = table.header_rows[0], table.header_rows[-1]
+        header = b"".join(lines[top.start : last.end]).rstrip(b"\r\n")
+        if top is last and not reading.names:
+            full_header = _one_cell_a_column(header, table, delimiter)
+    above = [lines[row.start].rstrip(b"\r\n") for row in table.above_table]
+    return CsvLayout(table, delimiter, bool(sep_line), header, full_header, above)
+
+
+def _one_cell_a_column(header: bytes, table: Layout, delimiter: str) -> bytes:
+    if delimiter == SPACES:
+        header = tidy_spaces(header.decode()).encode()
+    n_cells = len(table.header_rows[0].cells)
+    if table.has_row_names:
+        header, n_cells = b'""' + delimiter.encode() + header, n_cells + 1
+    return header.rsplit(delimiter.encode(), n_cells - len(table.header))[0]
+
+
+def _check_width(source: str, line: bytes, delimiter: str | None) -> None:
+    bare = re.sub(rb'"[^"]*"', b"q", line) if line.count(b'"') < 8 * MOST_COLUMNS else line
+    most = max(bare.count(candidate.encode()) for candidate in delimiter or "\t;|,")
+    if delimiter == SPACES or not (most or delimiter):
+        most = len(bare.split(None, MOST_COLUMNS)) - 1
+    if most >= MOST_COLUMNS:
+        raise KnnError(f"{source} has more than the limit of {MOST_COLUMNS:,} columns.")

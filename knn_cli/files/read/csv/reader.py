@@ -1,0 +1,176 @@
+"""An open CSV file."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from knn_cli.arrays import Ints, slices
+from knn_cli.errors import quoted
+from knn_cli.files.layout.totals import LABEL
+from knn_cli.files.read.csv.first_lines import find_csv_layout, holds_sample, sample_lines
+from knn_cli.files.read.csv.records import Records, Shape, split_cells
+from knn_cli.files.read.csv.splitter import Splitter
+from knn_cli.files.read.csv.text_stream import TextStream, count_lines
+from knn_cli.files.reader import Batch, HeaderHints, Parsed, Reader
+from knn_cli.files.values.numbers import MissingTokens
+from knn_cli.options import Reading
+from knn_cli.table.cells import Cells
+
+# Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
+_BATCH_BYTES = 2 << 20
+_BATCH_BYTES_A_COLUMN = 8 << 10
+_MOST_BATCH_BYTES = 48 << 20
+# Many rows are asked for so that they can share a tree, which longer rows than this do not use.
+_MOST_ROW_BYTES = 1024
+# Every label of a row of totals holds one of these.
+_LABEL_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
+
+
+class CsvReader(Reader):
+    may_hold_totals = True
+
+    def __init__(self, stream: TextStream, reading: Reading, hints: HeaderHints) -> None:
+        self.name, self._reading, self._stream = stream.name, reading, stream
+        head, line = self._head(reading.skip_rows or 0)
+        lines = sample_lines(head)
+        self.layout = layout = find_csv_layout(self.name, lines, reading, hints)
+        table = layout.table
+        self.header, self.advice = table.header, table.advice(line)
+        self.first_cells = list(map(Cells.of, list(zip(*table.sample)) or [()] * len(self.header)))
+        self.has_header = layout.header is not None
+        self.assumes_point = layout.delimiter not in ";\t"
+        self._head_rows = head[sum(map(len, lines[: table.first_line])) :]
+        rows = lines[table.first_line :] or lines
+        self._bytes_a_row = sum(map(len, rows)) / len(rows)
+        self.expected_rows = stream.expected_bytes and round(
+            stream.expected_bytes / self._bytes_a_row
+        )
+        self.description = {
+            "format": "csv",
+            "encoding": stream.encoding,
+            "delimiter": layout.delimiter,
+            "title_lines": len(table.titles),
+        }
+        shape = Shape(
+            layout.delimiter,
+            len(self.header),
+            table.spare,
+            layout.above_table,
+            table.allows_trailing,
+        )
+        skipped = table.skipped_rows(self.name, reading)
+        self._splitter = Splitter(self.name, shape, skipped, line + table.first_line)
+        self._gaps = MissingTokens(reading).spellings
+
+    def next_batch(self, least_rows: int) -> "CsvBatch | None":
+        row_bytes = min(self._bytes_a_row, _MOST_ROW_BYTES)
+        wanted = _BATCH_BYTES_A_COLUMN * len(self.header), int(least_rows * row_bytes)
+        size, splitter = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES), self._splitter
+        while not splitter.fault:
+            line = splitter.line + count_lines(splitter.open_record)
+            data, self._head_rows = self._head_rows or self._next_lines(size, line), b""
+            if not data:
+                splitter.finish()
+                return None
+            if len(records := splitter.batch(data)):
+                self.has_ended = self._stream.is_spent or splitter.fault is not None
+                return CsvBatch(records, self)
+        raise splitter.fault
+
+    def parse(
+        self, records: Records, numbers: Collection[int], texts: Collection[int], mark: str
+    ) -> Parsed:
+        from knn_cli.files.read.csv.parser import parse_records
+
+        return parse_records(records.data, self.layout.delimiter, numbers, texts, mark, self._gaps)
+
+    def close(self) -> None:
+        self._stream.close()
+
+    @property
+    def is_from_excel(self) -> bool:
+        """Excel takes a file with no BOM to be in its own legacy encoding."""
+        encoding = self._stream.encoding
+        guessed_legacy = encoding != "utf-8" and not self._reading.encoding
+        excel = encoding in ("utf-8-sig", "cp1252") or encoding.startswith("utf-16")
+        return excel or guessed_legacy or self.layout.has_sep_line
+
+    @property
+    def notes(self) -> list[str]:
+        notes, encoding = [], self._stream.encoding
+        if not self._reading.encoding and not encoding.startswith("utf-8"):
+            name = encoding.upper().replace("CP125", "Windows-125")
+            if example := self._stream.example.strip():
+                name += f", which gives cells such as {quoted(example)}"
+            notes.append(f"Read {self.name} as {name}; --encoding names another encoding.")
+        notes += self.layout.table.notes(self.name, self._reading)
+        return notes + self._splitter.skipped.notes
+
+    def _next_lines(self, size: int, line: int) -> bytes:
+        return self._stream.next_lines(size, line)
+
+    def _head(self, skip: int) -> tuple[bytes, int]:
+        """The first lines after `skip`, whatever a pipe's pace, and the number of the first."""
+        head, line = b"", 1
+        while data := self._next_lines(_BATCH_BYTES, line + count_lines(head)):
+            head += data
+            if line <= skip or head[:1] in b"\r\n":
+                lines = head.splitlines(keepends=True)
+                dropped = min(max(skip + 1 - line, 0), len(lines))
+                while dropped < len(lines) and not lines[dropped].strip():
+                    dropped += 1
+                head, line = b"".join(lines[dropped:]), line + dropped
+            if holds_sample(head):
+                break
+        return head, line
+
+
+class CsvBatch(Batch):
+    def __init__(self, records: Records, reader: CsvReader) -> None:
+        self.records, self._reader, self.lines = records, reader, records.lines
+
+    def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
+        return self._reader.parse(self.records, numbers, texts, mark)
+
+    def cells(self, places: Sequence[int]) -> list[Cells]:
+        parsed = self.columns((), set(places), ".")
+        return [cells for place in places if isinstance(cells := parsed[place], Cells)]
+
+    def take(self, rows: Ints | slice) -> Self:
+        return type(self)(self.records.take(rows), self._reader)
+
+    def parts(self, most_rows: int) -> Iterator[Self]:
+        if len(self) <= most_rows:
+            return iter([self])
+        listed = replace(self.records, listed=self.records.each())  # Split once, for all parts.
+        return (type(self)(listed.take(s), self._reader) for s in slices(len(self), most_rows))
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        listed = [record for batch in batches for record in batch.records.each()]
+        lines = np.concatenate([batch.lines for batch in batches])
+        return cls(Records(lines, None, listed), batches[0]._reader)
+
+    def may_contain(self, pattern: re.Pattern[bytes]) -> bool:
+        return pattern.search(self.records.data) is not None
+
+    def labelled_totals(self) -> Iterator[int]:
+        data, delimiter = self.records.data, self._reader.layout.delimiter
+        stems = [stem for stem in _LABEL_STEMS if _ends_a_cell(stem, data, delimiter)]
+        for row, record in enumerate(self.records.each() if stems else ()):
+            if any(stem in record for stem in stems):
+                cells = next(split_cells([record.decode()], delimiter))
+                if any(LABEL.fullmatch(cell.strip()) for cell in cells):
+                    yield row
+
+
+def _ends_a_cell(stem: bytes, text: bytes, delimiter: str) -> bool:
+    """A quick look for a label. Looking for its single letters first is many times quicker."""
+    if not all(letter in text for letter in stem):
+        return False
+    before = rb"(?<=[sStT]" + stem + rb")" if len(stem) < 4 else b""
+    ending = rb'(?i:a?l[es]?|me)?[ :"]*[\n' + re.escape(delimiter).encode() + rb"]"
+    return re.search(stem + before + ending, text) is not None

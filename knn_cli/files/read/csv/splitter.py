@@ -1,0 +1,130 @@
+"""Cutting a file into batches of records, and refusing a record that does not fit the table."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from knn_cli.errors import LineError, counted
+from knn_cli.files.layout.skipped_rows import SkippedRows
+from knn_cli.files.read.csv.escapes import with_doubled_quotes
+from knn_cli.files.read.csv.quick_split import quick_split
+from knn_cli.files.read.csv.records import SPACES, Records, Shape, records_in, tidy_spaces
+from knn_cli.files.read.csv.text_stream import MOST_RECORD_BYTES, too_long
+
+
+@dataclass
+class Splitter:
+    """Cuts successive pieces of a file into batches."""
+
+    source: str
+    shape: Shape
+    skipped: SkippedRows
+    line: int  # The number of the next line.
+    open_record: bytes = b""  # The start of a record that goes on in the next piece.
+    # A bad record ends its batch. It is reported only after the rows above it have been read, so
+    # that the first fault in a file is the one named, wherever the batches end.
+    fault: LineError | None = None
+
+    def batch(self, data: bytes) -> Records:
+        if self.open_record and b'"' not in data.replace(b'""', b""):  # Nothing here closes it.
+            self.open_record += data
+            if len(self.open_record) > MOST_RECORD_BYTES:
+                raise too_long(self.source, self.line)
+            return Records(np.empty(0, np.intp), b"")
+        data, unfinished = with_doubled_quotes(self.open_record + data)
+        records = self._split(data)
+        self.open_record += unfinished
+        return records
+
+    def _split(self, data: bytes) -> Records:
+        if not self.skipped.needs_every_row and (found := quick_split(data, self.line, self.shape)):
+            batch, self.line, self.open_record = found
+            return batch
+        while True:
+            try:
+                return self._by_record(data)
+            except LineError as error:
+                self.fault = error
+                data = b"".join(data.splitlines(keepends=True)[: error.line - self.line])
+
+    def finish(self) -> None:
+        if self.open_record:
+            raise self._unclosed(self.line)
+
+    def _by_record(self, data: bytes) -> Records:
+        lines, shape = data.splitlines(keepends=True), self.shape
+        typed: list[bytes] = []
+        starts, uneven = [], []
+        blank, width, done = shape.blank, shape.width + shape.spare, len(lines)
+        for start, end, cells in records_in(lines, shape.delimiter):
+            record = lines[start] if end == start + 1 else self._spanning(lines, start, end)
+            if record is None:
+                done = start
+                break
+            if len(record) > MOST_RECORD_BYTES:
+                raise too_long(self.source, self.line + start)
+            if not (record.strip(blank) or "".join(cells).strip(" \t\x1a")):
+                continue
+            may_skip = len(cells) != width or record.startswith(shape.skippable_starts)
+            if (may_skip or self.skipped.needs_every_row) and self.skipped.skips(
+                cells, self.line + start
+            ):
+                continue
+            if len(cells) != width or shape.spare:
+                self._check_width(cells, self.line + start)
+                uneven.append((len(typed), len(cells) - shape.width))
+            typed.append(record.rstrip(b"\r\n"))
+            starts.append(start)
+        numbers = np.array(starts, np.intp) + self.line
+        self.line, self.open_record = self.line + done, b"".join(lines[done:])
+        records = typed.copy() if uneven else typed
+        if shape.delimiter == SPACES:
+            records = [tidy_spaces(record.decode()).encode() for record in typed]
+        for place, extra in uneven:
+            records[place] = records[place].rsplit(shape.delimiter.encode(), extra)[0]
+        return Records(numbers, None, records, None if records is typed else typed)
+
+    def _spanning(self, lines: list[bytes], start: int, end: int) -> bytes | None:
+        """A record of several lines, or None if it goes on in the next piece."""
+        record = b"".join(lines[start:end])
+        if len(record) > MOST_RECORD_BYTES:
+            raise too_long(self.source, self.line + start)
+        if end > len(lines):
+            return None
+        # A quote left open is closed by the next one, which then has text straight after it.
+        tight = record.decode()
+        if self.shape.delimiter != SPACES:
+            tight = re.sub(r'" +', '"', tight)
+        try:
+            next(
+                csv.reader(
+                    [tight], delimiter=self.shape.delimiter, skipinitialspace=True, strict=True
+                )
+            )
+        except csv.Error:
+            raise self._unclosed(self.line + start) from None
+        return record
+
+    def _unclosed(self, line: int) -> LineError:
+        return LineError(
+            self.source,
+            line,
+            "a quote opens in this row and is never closed. "
+            'Close it, or write a quote inside a quoted cell as "".',
+        )
+
+    def _check_width(self, cells: list[str], line: int) -> None:
+        width = self.shape.width
+        may_be_so_long = self.shape.allows_trailing or len(cells) <= width + self.shape.spare
+        if len(cells) >= width and may_be_so_long and not "".join(cells[width:]).strip():
+            return
+        advice = (
+            "Put quotes round a cell that holds the separator, or name the separator with -d."
+            if len(cells) > width
+            else "Mend or remove the row; a missing value still needs its separator. If the table "
+            "has ended and this is a note below it, add --skip-footer."
+        )
+        found, wanted = counted(len(cells), "cell"), counted(width, "column")
+        raise LineError(self.source, line, f"{found} where the table has {wanted}. {advice}")

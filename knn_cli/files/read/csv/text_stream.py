@@ -1,0 +1,153 @@
+"""A file, pipe or archive as pieces of UTF-8 that end at the end of a line."""
+
+import codecs
+import io
+import os
+import select
+import stat
+
+from knn_cli.errors import KnnError, LineError
+from knn_cli.files.read.charsets import encoding_of, non_ascii_cells
+from knn_cli.files.read.signatures import refuse_foreign
+from knn_cli.files.reader import FIRST_LINES
+
+MOST_RECORD_BYTES = 16 << 20
+
+# The encoding is judged on this much of the file.
+_HEAD_BYTES = 4 << 20
+# A pipe that stays silent for this long has its rows passed on, so that results follow its pace.
+_PATIENCE_SECONDS = 0.3
+
+
+def too_long(name: str, line: int) -> LineError:
+    return LineError(
+        name,
+        line,
+        f"this row is over the limit of {MOST_RECORD_BYTES >> 20} MB. "
+        "Is a quote left open, or is this not a CSV file?",
+    )
+
+
+def count_lines(data: bytes) -> int:
+    if b"\r" not in data:
+        return data.count(b"\n")
+    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+
+
+class TextStream:
+    def __init__(self, name: str, file: io.BufferedReader, encoding: str | None) -> None:
+        self.name, self._file = name, file
+        try:
+            status = os.fstat(file.fileno())
+            self._is_pipe = not stat.S_ISREG(status.st_mode)
+            self._size = None if self._is_pipe else status.st_size
+        except io.UnsupportedOperation:  # Bytes in memory.
+            self._is_pipe, self._size = False, None
+        self.bytes_read = 0
+        self.ended = False
+        head = self._read(_HEAD_BYTES)
+        while not self.ended and len(head) < _HEAD_BYTES and count_lines(head) < FIRST_LINES:
+            head += self._read(_HEAD_BYTES - len(head))
+        refuse_foreign(name, head)
+        whole_lines = head if self.ended else head[: head.rfind(b"\n") + 1] or head
+        self.encoding = encoding or encoding_of(whole_lines) or self._refuse_binary()
+        if self.encoding == "utf-8" and head.startswith(codecs.BOM_UTF8):
+            self.encoding = "utf-8-sig"
+        self._decoder = codecs.getincrementaldecoder(self.encoding)()
+        self._unread, self._partial = head, b""
+        # Raised once the lines before it are read, so that the first fault in a file is reported.
+        self._fault: KnnError | None = None
+        self.example = ""  # A cell that shows whether a legacy encoding was guessed rightly.
+        if not encoding and not self.encoding.startswith("utf"):
+            self.example = b"".join(non_ascii_cells(head)[:1]).decode(self.encoding, "replace")
+
+    def close(self) -> None:
+        if not self._is_pipe or self.ended:  # Closing would wait for a thread that waits to read.
+            self._file.close()
+
+    @property
+    def expected_bytes(self) -> int | None:
+        """About how long the whole text is, if that can be known."""
+        if self.ended:
+            return self.bytes_read
+        if not self._size:
+            return None
+        position = os.lseek(self._file.fileno(), 0, os.SEEK_CUR)  # In the file as it is packed.
+        return self.bytes_read * self._size // max(position, 1)
+
+    def next_lines(self, size: int, line: int) -> bytes:
+        """About `size` more bytes of whole lines, or nothing at the end. `line` is the first's."""
+        while self._fault is None:
+            raw, self._unread = self._unread[:size] or self._read(size), self._unread[size:]
+            data = self._partial + self._as_utf8(raw, line)
+            if self.is_spent and self._fault is None:
+                self._partial = b""
+                return data.rstrip(b"\x1a")  # DOS ends a file with Ctrl-Z.
+            end = data.rfind(b"\n") + 1
+            end = max(end, data.rfind(b"\r", end, -1) + 1)  # A last CR may be half of a CRLF.
+            self._partial = data[end:]
+            if len(self._partial) > MOST_RECORD_BYTES:
+                raise too_long(self.name, line + count_lines(data[:end]))
+            if end:
+                return data[:end]
+        raise self._fault
+
+    @property
+    def upcoming(self) -> bytes:
+        """The file's start, before any lines have been taken."""
+        return self._unread
+
+    @property
+    def is_spent(self) -> bool:
+        return self.ended and not self._unread
+
+    def _as_utf8(self, raw: bytes, line: int) -> bytes:
+        """The text up to its first fault, if it has one."""
+        complaint, state = None, self._decoder.getstate()
+        try:
+            is_unchanged = self.encoding == "utf-8" and not state[0] and raw.isascii()
+            data = raw if is_unchanged else self._decoder.decode(raw, self.is_spent).encode()
+        except UnicodeError as error:
+            data = b""
+            if isinstance(error, UnicodeDecodeError):
+                self._decoder.setstate(state)
+                n_good = max(len(raw) - (len(error.object) - error.start), 0)
+                data = self._decoder.decode(raw[:n_good]).encode()
+            other = "cp1250" if self.encoding == "cp1252" else "cp1252"
+            complaint = (
+                f"the text is not valid {self.encoding.removesuffix('-sig')}. Mend that line, or "
+                f"name the file's encoding with --encoding, such as --encoding {other}."
+            )
+        if (zero := data.find(b"\0")) >= 0:
+            data = data[:zero]
+            complaint = (
+                "a zero byte, so the file is binary or damaged. "
+                "For UTF-16, add --encoding utf-16-le."
+            )
+        if complaint:
+            line += count_lines(self._partial + data)
+            self._fault = LineError(self.name, line, complaint)
+        return data
+
+    def _read(self, size: int) -> bytes:
+        pieces: list[bytes] = []
+        try:
+            while size > 0 and not self.ended and not (pieces and self._is_silent()):
+                pieces.append(self._file.read1(size))
+                self.ended = not pieces[-1]
+                self.bytes_read += len(pieces[-1])
+                size -= len(pieces[-1])
+        except OSError as error:
+            raise KnnError(f"Cannot read {self.name}: {error.strerror}.") from None
+        return b"".join(pieces)
+
+    def _is_silent(self) -> bool:
+        if not self._is_pipe or os.name != "posix":
+            return False
+        return not select.select([self._file], [], [], _PATIENCE_SECONDS)[0]
+
+    def _refuse_binary(self) -> str:
+        raise KnnError(
+            f"{self.name} is a binary file, not CSV text. Save or export it as CSV; if it is text "
+            "after all, name its --encoding."
+        )

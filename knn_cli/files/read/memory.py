@@ -1,0 +1,60 @@
+"""Rows that are already in memory, such as those typed with --row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Self
+
+import numpy as np
+
+from knn_cli.arrays import Ints
+from knn_cli.files.layout.totals import LABEL
+from knn_cli.files.reader import Batch, Reader
+from knn_cli.table.cells import Cells
+from knn_cli.table.names import TYPED_ROWS
+from knn_cli.table.stored import Stored
+
+
+class ColumnBatch(Batch):
+    def __init__(self, columns: Sequence[Cells], lines: Ints) -> None:
+        self._columns, self.lines = columns, lines
+
+    def cells(self, places: Sequence[int]) -> list[Cells]:
+        return [self._columns[place] for place in places]
+
+    def take(self, rows: Ints | slice) -> Self:
+        # A value that no row holds any longer must not be judged with those that are left.
+        columns = [Cells(each.codes[rows], each.values).compact() for each in self._columns]
+        return type(self)(columns, self.lines[rows])
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        columns = list(map(Cells.end_to_end, zip(*(batch._columns for batch in batches))))
+        return cls(columns, np.concatenate([batch.lines for batch in batches]))
+
+    def labelled_totals(self) -> Iterator[int]:
+        is_labelled = np.zeros(len(self), bool)
+        for column in self._columns:
+            if not isinstance(column.values, Stored) or column.values.is_text.any():
+                is_labelled |= column.each(lambda text: bool(LABEL.fullmatch(text.strip()))) == 1
+        return iter(np.flatnonzero(is_labelled).tolist())
+
+
+class MemoryReader(Reader):
+    has_ended = True
+    _batch: Batch | None
+
+    def next_batch(self, least_rows: int) -> Batch | None:
+        batch, self._batch = self._batch, None
+        return batch
+
+
+class TypedRows(MemoryReader):
+    name = TYPED_ROWS
+
+    def __init__(self, rows: Sequence[Mapping[str, str]]) -> None:
+        self.header = list(rows[0])
+        # Bytes that the shell's encoding could not decode cannot be written out again.
+        self.first_cells = [
+            Cells.of([row[name].encode(errors="replace").decode() for row in rows])
+            for name in self.header
+        ]
+        self._batch = ColumnBatch(self.first_cells, np.arange(1, len(rows) + 1))

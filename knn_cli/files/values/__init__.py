@@ -1,0 +1,1 @@
+"""What cells mean: numbers, units, dates, durations, vectors and gaps."""

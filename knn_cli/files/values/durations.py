@@ -1,0 +1,51 @@
+"""Durations and times of day, such as 1:30:00 and 9:15 PM, as numbers of seconds."""
+
+import math
+import re
+from collections.abc import Sequence
+
+# What a cell of two parts, such as 17:07, may mean.
+HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
+
+_CLOCK = re.compile(
+    r"(?P<sign>-?)(?:(?P<days>\d+) days?,? \+?)?(?P<first>\d{1,6}):(?P<second>[0-5]\d)"
+    r"(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)? ?(?:(?P<half>[ap])\.?m\.?)?",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def is_duration(cell: str) -> bool:
+    return ":" in cell and _CLOCK.fullmatch(cell) is not None
+
+
+def clock_of(cells: Sequence[str]) -> str:
+    """Two parts are hours and minutes, unless they look like race times: 3:05.2, or 59:10 beside
+    1:02:03."""
+    matches = list(filter(None, map(_CLOCK.fullmatch, cells)))
+    short = [match for match in matches if not match["third"]]
+    has_long = len(short) < len(matches)
+    is_race = any(m["fraction"] or (has_long and int(m["first"]) > 23) for m in short)
+    return MINUTES_FIRST if is_race else HOURS_FIRST
+
+
+def seconds_in(cell: str, clock: str) -> float:
+    """It is NaN if the cell is no duration or time of day."""
+    if (match := _CLOCK.fullmatch(cell)) is None:
+        return math.nan
+    parts = [int(match["first"]), int(match["second"]), int(match["third"] or 0)]
+    if match["half"]:
+        parts[0] = parts[0] % 12 + 12 * (match["half"].lower() == "p")
+    elif clock == MINUTES_FIRST and not match["third"]:
+        parts = [0, *parts[:2]]
+    whole = parts[0] * 3600 + parts[1] * 60 + parts[2]
+    seconds, sign = float(f"{whole}.{(match['fraction'] or '.0')[1:]}"), -1 if match["sign"] else 1
+    # Python and pandas write −10 minutes as "-1 days +23:50:00".
+    return sign * int(match["days"]) * 86400 + seconds if match["days"] else sign * seconds
+
+
+def duration_text(seconds: float, hour_digits: int = 1) -> str:
+    if math.isnan(seconds):
+        return ""
+    minutes, microseconds = divmod(round(abs(seconds) * 1e6), 60_000_000)
+    rest = f"{microseconds / 1e6:09.6f}".rstrip("0").rstrip(".")
+    return f"{'-' * (seconds < 0)}{minutes // 60:0{hour_digits}}:{minutes % 60:02}:{rest}"

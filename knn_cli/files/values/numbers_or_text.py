@@ -1,0 +1,54 @@
+"""Telling a column of numbers with some stray words from a column of text with some numbers."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from knn_cli.arrays import Bools, Ints
+from knn_cli.files.values.styles import code_length
+
+# A column is numeric when this share of its filled cells is, or all of them but one.
+NUMERIC_SHARE = 0.9
+# Up to this many values such as 0, 1, 2, 3+ are a category.
+_MOST_GRADES = 20
+# In a short column, this many distinct numbers are many if they seldom recur.
+_LEAST_MANY = 8
+
+
+def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: bool) -> bool:
+    """Given the distinct filled cells, how often each occurs, and whether it is a number."""
+    n_words, n_numbers = int(counts[~numeric].sum()), int(counts[numeric].sum())
+    if not n_numbers:
+        return True
+    if code_length(cells) and any(cell.startswith("0") for cell in cells):
+        return True
+    n_distinct = int(np.count_nonzero(numeric))
+    has_many = n_distinct > _MOST_GRADES or n_distinct >= max(_LEAST_MANY, n_numbers / 2)
+    if has_none_label and not has_many:
+        return True
+    if not n_words:
+        return False
+    words = list(compress(cells, (~numeric).tolist()))
+    if len(cells) <= _MOST_GRADES and all(_is_grade(word, n_words) for word in words):
+        # Grades are small whole numbers. Among many measurements, <1 is a value below a limit.
+        numbers = set(compress(cells, numeric.tolist()))
+        return n_distinct < _LEAST_MANY or numbers <= set(map(str, range(_MOST_GRADES + 1)))
+    if n_words == 1 or n_numbers >= NUMERIC_SHARE * (n_numbers + n_words):
+        return False
+    if not has_many or n_numbers <= n_words:
+        return True
+    # Tickets such as "PC 17609" beside "113803" are mostly numbers, but name things.
+    numbered = [word for word in words if _has_digit(word)]
+    are_varied = len(cells) >= 0.4 * counts.sum() and len(numbered) > len(words) / 2
+    return are_varied or sum(word[0].isupper() for word in numbered) > _MOST_GRADES
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
+def _is_grade(cell: str, n_such: int) -> bool:
+    """A value such as 3+ or <10; not a spreadsheet's #DIV/0!, nor a lone "about 40"."""
+    is_remark = n_such == 1 and any(map(str.isalpha, cell))
+    return _has_digit(cell) and not cell.startswith("#") and not is_remark

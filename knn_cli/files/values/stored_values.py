@@ -1,0 +1,213 @@
+"""Arrays and Python objects as `Stored` values, and the text that shows each type."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from knn_cli.arrays import CACHE_CELLS, Floats, Ints, slices
+from knn_cli.files.values.dates import read_dates
+from knn_cli.files.values.durations import HOURS_FIRST, duration_text, seconds_in
+from knn_cli.files.values.numbers import number_in
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Style
+from knn_cli.table.stored import (
+    CLOCK_TYPES,
+    DATE_TYPES,
+    NUMBER_TYPES,
+    CellType,
+    Stored,
+    common_type,
+)
+
+# Powers of ten up to 10²² are exact, so dividing by one gives the nearest float.
+_POWERS = np.array([10**power for power in range(23)], float)
+
+
+def as_float64(numbers: Floats) -> Floats:
+    """A float32 becomes the short decimal that prints it: 0.1, not 0.10000000149."""
+    if numbers.dtype != np.float32:
+        return np.asarray(numbers, np.float64)
+    narrow, wide = numbers.ravel(), np.empty(numbers.size)
+    with np.errstate(all="ignore"):
+        for part in slices(len(wide), CACHE_CELLS):
+            wide[part] = _shortest(narrow[part])
+    return wide.reshape(numbers.shape)
+
+
+def _shortest(narrow: Floats) -> Floats:
+    """Rounded to the fewest digits, from six to nine, that give the same float32 back."""
+    exact = narrow.astype(np.float64)
+    decimals = 5 - np.floor(np.log10(np.abs(exact))).astype(np.intp)
+    # Those that are very large or small are printed and read back.
+    far = np.flatnonzero(((decimals < 0) | (decimals > len(_POWERS) - 4)) & (np.abs(exact) > 0))
+    # Whatever fits with some digits fits with more, so the misses say how many more are needed.
+    scale = _POWERS.take(decimals, mode="clip")
+    for finer in scale, 10 * scale, 100 * scale:
+        decimals += (np.rint(exact * finer) / finer).astype(np.float32) != narrow
+    scale = _POWERS.take(decimals, mode="clip")
+    shortest: Floats = np.rint(exact * scale) / scale
+    shortest[far] = narrow[far].astype(str).astype(np.float64)
+    return shortest
+
+
+def each_row(values: Stored) -> Cells:
+    """A column that has one of these values in each row."""
+    return Cells(np.arange(len(values), dtype=np.int32), values)
+
+
+def of_numbers(array: Floats, is_gap: Any = False) -> Stored:
+    """An infinity, or a whole number that a float would round, counts as text."""
+    numbers, is_whole = as_float64(array), array.dtype.kind in "iu"
+    is_text = (np.abs(numbers) >= 2**53 if is_whole else np.isinf(numbers)) & np.logical_not(is_gap)
+    if np.any(is_gap) or is_text.any():
+        numbers = np.where(is_text | is_gap, np.nan, numbers)
+
+    def print_at(places: Ints) -> list[str]:
+        shown = array.take(places) if is_whole else as_float64(array.take(places)) + 0.0
+        texts = np.array([str(number).removesuffix(".0") for number in shown.tolist()], object)
+        texts[np.isnan(numbers.take(places)) & ~is_text.take(places)] = ""
+        return list(texts.tolist())
+
+    return Stored("whole" if is_whole else "number", numbers, print_at, is_text)
+
+
+def of_vectors(matrix: Floats) -> Stored:
+    """A row of NaN is a gap."""
+
+    def print_at(places: Ints) -> list[str]:
+        return ["" if np.isnan(row[0]) else _json_text(row) for row in matrix.take(places, axis=0)]
+
+    return Stored("vector", matrix, print_at, np.zeros(len(matrix), bool))
+
+
+def of_seconds(kind: CellType, seconds: Floats, zones: Floats | None = None) -> Stored:
+    """Dates, times or durations. Datetimes that are all midnights are dates, as pandas has them."""
+    if kind == "datetime" and zones is None and not np.nan_to_num(seconds % 86400).any():
+        kind = "date"
+
+    def print_at(places: Ints) -> list[str]:
+        own, ahead = seconds.take(places), None if zones is None else zones.take(places)
+        if kind in ("time", "duration"):
+            texts = [duration_text(each, 2 if kind == "time" else 1) for each in own.tolist()]
+        else:
+            texts = _date_texts(own, kind == "date", ahead)
+        return ["" if is_gap else text for text, is_gap in zip(texts, np.isnan(own).tolist())]
+
+    return Stored(kind, seconds, print_at, np.zeros(len(seconds), bool), zones)
+
+
+def of_written(texts: Sequence[str], kind: CellType) -> Stored:
+    """Cells that knn has filled in, for a column of this type."""
+    if kind in NUMBER_TYPES:
+        numbers = np.array([number_in(text.replace(",", ".")) for text in texts])
+    elif kind in DATE_TYPES:
+        kind, numbers = (
+            "datetime" if ":" in "".join(texts) else kind,
+            np.rint(read_dates(texts, Style())[0] * 86400),
+        )
+    elif kind in CLOCK_TYPES:
+        numbers = np.array([seconds_in(text, HOURS_FIRST) for text in texts])
+    elif kind == "boolean":
+        numbers = np.array([text.lower() in ("true", "1") for text in texts], float)
+    else:
+        return Stored.of_texts(texts, "category" if kind == "category" else "text")
+    return Stored.of_texts(texts, kind, numbers)
+
+
+def _date_texts(seconds: Floats, is_day: bool, zones: Floats | None) -> list[str]:
+    whole, part = np.divmod(np.nan_to_num(seconds if zones is None else seconds + zones), 1)
+    moments = whole.astype("datetime64[s]") + np.rint(part * 1e6).astype("timedelta64[us]")
+    texts = np.datetime_as_string(moments, "D" if is_day else "us").tolist()
+    texts = [text.replace("T", " ").removesuffix(".000000") for text in texts]
+    if zones is None:
+        return texts
+    offsets = (
+        f"{'-+'[z >= 0]}{duration_text(abs(z), 2)[:5]}" if z else "Z" for z in zones.tolist()
+    )
+    return [text + offset for text, offset in zip(texts, offsets)]
+
+
+def of_objects(objects: Sequence[Any], booleans: Sequence[str] = ("False", "True")) -> Cells:
+    """Python's values, with None for a gap. The column's type is the commonest that is not text."""
+    classes = set(map(type, objects)) - {type(None)}
+    if classes and classes <= {float, int}:
+        array = np.array(objects, float)
+        is_whole = not np.nan_to_num(array % 1).any() if np.isfinite(array).any() else False
+        if not (np.abs(array) >= 2**53).any():
+            return each_row(replace(of_numbers(array), type="whole" if is_whole else "number"))
+    if classes <= {str}:
+        distinct = Cells.of(objects)
+        strings = [text or "" for text in distinct.values]
+        return Cells(distinct.codes, Stored.of_texts(strings, "text" if classes else "empty"))
+    keys: list[Any] = [_described(each, booleans) for each in objects]
+    cells = Cells.of(keys)
+    kinds, numbers, texts, zones = zip(*cells.values)
+    typed = Counter(each for each in kinds if each not in ("empty", "text"))
+    kind: CellType = typed.most_common(1)[0][0] if typed else "text"
+    for other in typed:
+        kind = kind if (wider := common_type(kind, other)) == "text" else wider
+    fits = np.array([each != "text" and common_type(kind, each) == kind for each in kinds])
+    if kind == "datetime":  # A date among times is a midnight.
+        texts = tuple(f"{t} 00:00:00" if each == "date" else t for each, t in zip(kinds, texts))
+    stored = Stored.of_texts(texts, kind, np.where(fits, np.array(numbers, float), np.nan))
+    return Cells(cells.codes, replace(stored, zones=np.array(zones) if any(zones) else None))
+
+
+def text_of(value: Any, booleans: Sequence[str]) -> str:
+    return _described(value, booleans)[2]
+
+
+def _described(value: Any, booleans: Sequence[str]) -> tuple[CellType, float | None, str, float]:
+    """A value's type, its number, its text, and its time zone's offset in seconds."""
+    match value:
+        case str():
+            return "text", None, value, 0
+        case None:
+            return "empty", None, "", 0
+        case bool() | np.bool_():
+            return "boolean", float(value), booleans[int(value)], 0
+        case Decimal() if value.is_finite():
+            return "number", float(value), f"{value:f}", 0
+        case Real() if abs(float(value)) < 2**53:
+            return (
+                "number" if value % 1 else "whole",
+                float(value),
+                str(value).removesuffix(".0"),
+                0,
+            )
+        case datetime():
+            seconds = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+            return (
+                "datetime",
+                seconds,
+                str(value),
+                (value.utcoffset() or timedelta()).total_seconds(),
+            )
+        case date():
+            return "date", (value - date(1970, 1, 1)).total_seconds(), str(value), 0
+        case time():
+            seconds = (datetime.combine(date.min, value, None) - datetime.min).total_seconds()
+            return "time", seconds, duration_text(seconds, 2), 0
+        case timedelta():
+            return "duration", value.total_seconds(), duration_text(value.total_seconds()), 0
+        case list() | tuple() | dict() | np.ndarray():
+            return "text", None, _json_text(value), 0
+        case bytes():
+            return "text", None, value.decode(errors="replace"), 0
+    return "text", None, str(getattr(value, "value", value)), 0  # A sheet's #DIV/0! has a value.
+
+
+def _json_text(value: object) -> str:
+    def plain(item: object) -> object:
+        if isinstance(item, np.ndarray | np.generic) and item.dtype.kind in "biufOU":
+            return (as_float64(np.asarray(item)) if item.dtype.kind == "f" else item).tolist()
+        return str(item)
+
+    return json.dumps(value, default=plain, ensure_ascii=False, separators=(",", ":"))

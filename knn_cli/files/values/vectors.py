@@ -1,0 +1,93 @@
+"""Cells that hold a list of numbers, as JSON, Python, NumPy and PostgreSQL write one."""
+
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.files.values.number_text import number_text
+from knn_cli.table.cells import Cells
+
+# NumPy prints this in place of the middle of a long array.
+CUT = "..."
+# A column is vectors when this share of its cells has one length, or all of them but one.
+_USUAL_SHARE = 0.9
+# Cells that are looked at to find that length.
+_GLANCE = 30
+# Fewer numbers than this are read sooner one by one than by a call to pandas.
+_MIN_PANDAS_NUMBERS = 10_000
+
+
+def numbers_in(cell: str) -> list[float]:
+    """Empty if the cell is no list of numbers. A cut or a null is NaN."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return []
+    inside = cell.strip("[]{} ")
+    if "np." in inside:
+        inside = re.sub(r"np\.\w+\(|\)", "", inside)
+    items = inside.split(",") if "," in inside else inside.split()
+    try:
+        return [
+            math.nan if item.strip() in (CUT, "null", "None") else float(item) for item in items
+        ]
+    except ValueError:
+        return []
+
+
+def usual_length(cells: Sequence[str]) -> int:
+    """How many numbers each of a column's filled cells holds; 0 if they are not vectors."""
+    cells = [cell for cell in cells[:: len(cells) // _GLANCE + 1] if cell != "[]"]
+    if not any(cell[:1] in "[{" for cell in cells):
+        return 0
+    ((length, count),) = Counter(len(numbers_in(cell)) for cell in cells).most_common(1)
+    is_usual = count >= _USUAL_SHARE * len(cells) or 2 <= count == len(cells) - 1
+    return length if length > 1 and is_usual else 0
+
+
+def read_vectors(cells: Sequence[str], length: int) -> Floats:
+    """(n_cells, length), with NaN throughout for a cell that is not that many finite numbers."""
+    vectors = np.full((len(cells), length), np.nan)
+    plain = [
+        row
+        for row, cell in enumerate(cells)
+        if cell[:1] + cell[-1:] == "[]" and cell.count(",") == length - 1
+    ]
+    if len(plain) * length >= _MIN_PANDAS_NUMBERS:
+        with suppress(ValueError):  # The loop below finds which cell is no list of numbers.
+            vectors[plain] = _numbers_between_commas(cells, plain).reshape(-1, length)
+    for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
+        numbers = numbers_in(cells[row].strip())
+        is_whole = len(numbers) == length and np.isfinite(numbers).all()
+        vectors[row] = numbers if is_whole else np.nan
+    return vectors
+
+
+def _numbers_between_commas(cells: Sequence[str], rows: list[int]) -> Floats:
+    """Read the lists as one long column, which pandas does three times as fast as `float`."""
+    import pandas as pd
+
+    text = io.BytesIO(",".join(cells[row][1:-1] for row in rows).encode())
+    frame = pd.read_csv(
+        text, header=None, lineterminator=",", sep=";", na_filter=False, low_memory=False
+    )
+    if frame.shape[1] > 1 or frame[0].dtype.kind not in "if":
+        raise ValueError("not all numbers")
+    return frame[0].to_numpy(float)
+
+
+def vector_cells(vectors: Floats, rows: Ints, most: int | None = None) -> Cells:
+    """Some rows as text, with up to `most` numbers of each."""
+    distinct, codes = np.unique(rows, return_inverse=True)
+    end = "]" if most is None or vectors.shape[1] <= most else ", …]"
+
+    def text(numbers: list[float]) -> str:
+        if math.isnan(numbers[0]):
+            return ""
+        return "[" + ", ".join(number_text(number, ".") for number in numbers) + end
+
+    return Cells(codes, list(map(text, vectors[distinct, :most].tolist())))

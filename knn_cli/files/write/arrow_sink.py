@@ -1,0 +1,140 @@
+"""Writing a Parquet or Arrow file."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knn_cli.arrays import Floats
+from knn_cli.files.read.arrow import PANDAS_INDEX, ArrowBatch, ArrowReader
+from knn_cli.files.values.stored_values import each_row, of_written
+from knn_cli.files.write.output import Output
+from knn_cli.files.write.sink import Edit, Part
+from knn_cli.files.write.typed_sink import TypedColumn, TypedSink
+from knn_cli.table.cells import Cells
+from knn_cli.table.stored import TEXT_TYPES, CellType, Stored
+
+# Each type, and how many of its ticks there are to one of `Stored`'s numbers.
+_TYPES = {
+    "whole": (pa.int64(), 1),
+    "boolean": (pa.bool_(), 1),
+    "date": (pa.date32(), 1 / 86400),
+    "datetime": (pa.timestamp("us"), 1e6),
+    "time": (pa.time64("us"), 1e6),
+    "duration": (pa.duration("us"), 1e6),
+}
+
+
+class ArrowSink(TypedSink):
+    def __init__(self, output: Output, is_parquet: bool) -> None:
+        super().__init__(output)
+        self._is_parquet = is_parquet
+        # By column. An Arrow file must have the same categories in every part.
+        self._categories: dict[int, Any] = {}
+
+    def _kept(self, part: Part, places: Sequence[int]) -> list[TypedColumn]:
+        if not isinstance(batch := part.batch, ArrowBatch):
+            return super()._kept(part, places)
+        # A slice would be pickled with all of the array that it is cut from.
+        arrays = {place: pa.concat_arrays([batch.rows[place]]) for place in places}
+        for edit in part.edits:
+            arrays[edit.place] = self._edited(
+                arrays[edit.place], batch.cells([edit.place])[0], edit
+            )
+        return [
+            TypedColumn("text", None, arrow=arrays[n], arrow_field=batch.rows.field(n))
+            for n in places
+        ]
+
+    def _edited(self, array: Any, cells: Cells, edit: Edit) -> Any:
+        """The new cells take the type of the old, which stay exactly as they were."""
+        assert isinstance(cells.values, Stored)
+        new = self._typed(each_row(of_written(edit.cells, cells.values.type)))
+        plain = getattr(array.type, "value_type", getattr(array.type, "storage_type", array.type))
+        added = _array(new, new.type, len(edit.cells)).cast(plain, safe=False).cast(array.type)
+        rows = np.arange(len(array))
+        rows[edit.rows] = len(array) + np.arange(len(added))
+        return pa.concat_arrays([array, added]).take(rows)
+
+    def _typed(self, column: Floats | Cells) -> TypedColumn:
+        stored = column.values if isinstance(column, Cells) else None
+        if not (isinstance(column, Cells) and isinstance(stored, Stored)) or stored.arrow is None:
+            return super()._typed(column)
+        array = stored.arrow.take(pa.array(column.codes, mask=column.codes < 0))
+        kind: CellType = "category" if stored.type == "category" else "text"
+        field = stored.arrow_field.with_type(array.type).with_nullable(True)
+        return TypedColumn(kind, None, arrow=array, arrow_field=field)
+
+    def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
+        super().write(formatted)
+        for place, column in enumerate(formatted[1]):
+            if column.type == "category" or isinstance(column.arrow, pa.DictionaryArray):
+                array = _array(column, "text", formatted[0])
+                own = getattr(array, "dictionary", array).drop_null()
+                self._categories[place] = pa.concat_arrays(
+                    [self._categories.get(place, own), own]
+                ).unique()
+
+    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
+        batches = (self._batch(*part) for part in parts)
+        first = next(batches, None)
+        schema = (
+            pa.schema(dict.fromkeys(self._names, pa.string())) if first is None else first.schema
+        )
+        if self._is_parquet:
+            from pyarrow import parquet
+
+            writer = parquet.ParquetWriter(file, schema)
+        else:
+            writer = pa.ipc.new_file(file, schema)
+        with writer:
+            for batch in chain([] if first is None else [first], batches):
+                writer.write_batch(batch)
+
+    def _batch(self, n_rows: int, columns: list[TypedColumn]) -> Any:
+        arrays = [_array(column, kind, n_rows) for column, kind in zip(columns, self.types)]
+        for place, categories in self._categories.items():
+            array = arrays[place]
+            codes = pc.index_in(array.cast(categories.type), value_set=categories)
+            is_ordered = getattr(array.type, "ordered", False)
+            arrays[place] = pa.DictionaryArray.from_arrays(codes, categories, ordered=is_ordered)
+        fields = (
+            pa.field(name, array.type, metadata=getattr(column.arrow_field, "metadata", None))
+            for name, array, column in zip(self._names, arrays, columns)
+        )
+        return pa.record_batch(arrays, pa.schema(fields, self._pandas_metadata()))
+
+    def _pandas_metadata(self) -> dict[str, str] | None:
+        """What tells pandas which of the input's columns is its index, and which types they had."""
+        reader = self.heading.source and self.heading.source.reader
+        if not isinstance(reader, ArrowReader) or not (about := reader.schema.pandas_metadata):
+            return None
+        kept = self._names[: len(self.heading.kept_places)]
+        about["index_columns"] = [name for name in about["index_columns"] if name in kept]
+        about["columns"] = [each for each in about["columns"] if each.get("field_name") in kept]
+        return {"pandas": json.dumps(about | {"column_indexes": []})}
+
+    @property
+    def _names(self) -> list[str]:
+        """A column with no name gets the one that pandas gives to an index."""
+        unnamed = [name for name in self.names if name in self.heading.unnamed]
+        return [f"{PANDAS_INDEX}{unnamed.index(n)}__" if n in unnamed else n for n in self.names]
+
+
+def _array(column: TypedColumn, kind: CellType, n_rows: int) -> Any:
+    if column.arrow is not None:
+        return column.arrow
+    if kind in TEXT_TYPES:
+        cells = column.as_cells()
+        values = pa.array([*(text or None for text in cells.values), None], pa.string())
+        return values.take(np.where(cells.codes < 0, len(cells.values), cells.codes))
+    numbers = column.floats(n_rows)
+    if kind == "number":
+        return pa.array(numbers, mask=np.isnan(numbers))
+    arrow_type, ticks = _TYPES[kind]
+    whole = np.rint(np.nan_to_num(numbers) * ticks).astype(np.int32 if kind == "date" else np.int64)
+    return pa.array(whole, mask=np.isnan(numbers)).cast(arrow_type)

@@ -1,0 +1,178 @@
+"""Writing a format whose columns have types.
+
+A column's type depends on all its cells: one 01234 in the last row makes codes of all those above.
+So the parts wait in a temporary file, and are written out at the end.
+"""
+
+import pickle
+import re
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from knn_cli.arrays import Floats, Ints
+from knn_cli.errors import KnnError
+from knn_cli.files.values.number_text import as_written
+from knn_cli.files.values.numbers import MissingTokens, read_numbers
+from knn_cli.files.values.stored_values import each_row, of_numbers, of_seconds
+from knn_cli.files.write.output import Output
+from knn_cli.files.write.sink import Heading, Part, Sink
+from knn_cli.options import Reading
+from knn_cli.plain_data import plain_data
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import Style
+from knn_cli.table.stored import NUMBER_TYPES, TEXT_TYPES, CellType, Stored, common_type
+
+# Among no more values than this, None is a label and not a gap.
+_MOST_LABELS = 20
+# A leading zero or plus, or more digits than a float holds, makes a code.
+_DIGITS = r"-?(?!0\d|\d{16})\d"
+_DAY = r"[1-9]\d{3}-\d\d-\d\d"
+_PATTERNS: dict[CellType, str] = {
+    "whole": _DIGITS + r"++",
+    "number": rf"(?:{_DIGITS}|-?[.,]\d)[\d.,]*+(?:[eE][-+]\d+|(?<=[.,]\d)[eE]\d+|e\d+)?",
+    "boolean": r"TRUE|FALSE|True|False|true|false",
+    "date": _DAY,
+    "datetime": _DAY + r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?",
+}
+
+
+@plain_data
+class TypedColumn:
+    """One part's cells of a column."""
+
+    type: CellType
+    numbers: Floats | None  # (n_rows,) as `Stored` has them
+    cells: Cells | None = None  # The text, unless the numbers give it.
+    # The type of the numbers, if they were stored as that. A sheet keeps them even among words.
+    stored_type: CellType | None = None
+    arrow: Any = None  # The cells as Arrow held them, if they came from there ...
+    arrow_field: Any = None  # ... with their type.
+
+    def floats(self, n_rows: int) -> Floats:
+        return np.full(n_rows, np.nan) if self.numbers is None else self.numbers
+
+    def as_cells(self) -> Cells:
+        if self.cells is not None or self.numbers is None:
+            return self.cells or Cells.of([])
+        is_number = self.type in NUMBER_TYPES
+        return each_row(
+            of_numbers(self.numbers) if is_number else of_seconds(self.type, self.numbers)
+        )
+
+
+class TypedSink(Sink):
+    escapes_formulas = False
+
+    def __init__(self, output: Output) -> None:
+        super().__init__()
+        self.output = output
+        self._n_rows = self._n_parts = 0
+
+    def begin(self, heading: Heading) -> None:
+        super().begin(heading)
+        source, self.names = heading.source, heading.names
+        self.types: list[CellType] = ["empty"] * len(self.names)
+        self._missing_tokens = MissingTokens(source.reading if source else Reading())
+        self._waiting = self.output.closing(tempfile.TemporaryFile())  # noqa: SIM115
+
+    def _format(self, part: Part) -> tuple[int, list[TypedColumn]]:
+        added = list(map(self._typed, part.added))
+        return len(part), [*self._kept(part, self.heading.kept_places), *added]
+
+    def _kept(self, part: Part, places: Sequence[int]) -> list[TypedColumn]:
+        if (source := self.heading.source) is None:
+            return []
+        names = map(source.names.all.__getitem__, places)
+        return list(map(self._typed, map(source.for_output, names, part.kept_cells(places))))
+
+    def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
+        n_rows, columns = formatted
+        self._n_rows, self._n_parts = self._n_rows + n_rows, self._n_parts + 1
+        self.expect(self._n_rows)
+        self.types = [common_type(old, new.type) for old, new in zip(self.types, columns)]
+        try:
+            pickle.dump(formatted, self._waiting, pickle.HIGHEST_PROTOCOL)
+        except OSError as error:
+            raise KnnError(f"Cannot write in {tempfile.gettempdir()}: {error.strerror}.") from None
+
+    def end(self) -> None:
+        self._waiting.seek(0)
+        self.types = ["text" if each == "empty" else each for each in self.types]
+        with self.output.binary() as file:
+            self._save(file, (pickle.load(self._waiting) for _ in range(self._n_parts)))
+
+    @abstractmethod
+    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
+        """Write every part, each with its number of rows, under `names` and `types`."""
+
+    def _typed(self, column: Floats | Cells) -> TypedColumn:
+        if not isinstance(column, Cells):
+            if column.dtype.kind == "f":
+                return TypedColumn("number", as_written(column))
+            return TypedColumn("whole", column.astype(np.float64))
+        # A few values are judged together, so that the labels' type is that of all of them.
+        column = column.compact() if len(column.values) > 1000 else column
+        if isinstance(column.values, Stored):
+            return self._of_stored(column.codes, column.values)
+        cells, style = Cells(column.codes, column.values), column.style or Style()
+        if style.stored_as:
+            return TypedColumn("category" if style.stored_as == "category" else "text", None, cells)
+        # Labels are kept as they are typed. Only what may be amounts can have words for gaps.
+        are_labels = style.unit is None
+        has_none = len(cells.values) <= _MOST_LABELS and "None" in cells.values
+        is_filled = self._missing_tokens.are_filled(cells.values)
+        if are_labels or has_none:
+            is_filled = list(map(bool, cells.values))
+        if not (filled := list(map(str.strip, compress(cells.values, is_filled)))):
+            return TypedColumn("empty", None, cells)
+        kind, found = _values_of(filled, style)
+        if found is None:
+            return TypedColumn("text", None, cells)
+        numbers = np.full(len(cells.values) + 1, np.nan)
+        numbers[np.flatnonzero(is_filled)] = found
+        return TypedColumn(kind, numbers.take(cells.codes), cells)
+
+    def _of_stored(self, codes: Ints, stored: Stored) -> TypedColumn:
+        has_zones = stored.zones is not None and bool(np.nan_to_num(stored.zones).any())
+        if stored.type in (*TEXT_TYPES, "vector") or has_zones:  # A sheet has no time zones.
+            kind: CellType = "category" if stored.type == "category" else "text"
+            return TypedColumn(kind, None, Cells(codes, stored.texts))
+        words = stored.print_at(np.flatnonzero(stored.is_text))
+        kind = "text" if any(self._missing_tokens.are_filled(words)) else stored.type
+        cells = Cells(codes, stored.texts) if words or kind in ("boolean", "empty") else None
+        return TypedColumn(kind, np.append(stored.numbers, np.nan).take(codes), cells, stored.type)
+
+
+def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None]:
+    """The first type that fits all these cells, and their values as that type."""
+    text = "\0".join([*filled, ""])
+    fitting = (k for k, p in _PATTERNS.items() if re.fullmatch(f"(?:(?:{p})\0)++", text, re.ASCII))
+    kind: CellType = next(fitting, "text")
+    if kind == "boolean":
+        return kind, np.array([cell.lower() == "true" for cell in filled], float)
+    if kind in NUMBER_TYPES:
+        read = read_numbers(filled, style.mark)
+        if style.unit is None:  # A label is a number only if it can be written back as it was.
+            is_sure = [str(number).removesuffix(".0") for number in read.values.tolist()] == filled
+        else:
+            is_sure = not (
+                np.isnan(read.values).any() or read.ambiguous.any() or _are_versions(filled)
+            )
+        return kind, read.values if is_sure else None
+    try:
+        return kind, None if kind == "text" else np.array(filled, "datetime64[us]").astype(
+            float
+        ) / 1e6
+    except ValueError:  # Such as the 30th of February.
+        return kind, None
+
+
+def _are_versions(cells: list[str]) -> bool:
+    """Whether the column has both 1.1 and 1.10, and nothing like 1.05 that only an amount has."""
+    has_pair = not set(cells).isdisjoint(f"{cell}0" for cell in cells if "." in cell)
+    return has_pair and not any(re.search(r"\.0\d", cell) for cell in cells)

@@ -1,0 +1,117 @@
+"""Writing an .xlsx workbook, by XlsxWriter."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
+
+from knn_cli.errors import KnnError, quoted
+from knn_cli.files.values.dates import DAYS_AT_1970
+from knn_cli.files.write.sink import Heading
+from knn_cli.files.write.typed_sink import TypedColumn, TypedSink
+from knn_cli.table.stored import DATE_TYPES, CellType
+
+_MOST_COLUMNS, _MOST_CHARACTERS = 16_384, 32_767
+_FORMATS = {
+    "date": "yyyy-mm-dd",
+    "datetime": "yyyy-mm-dd hh:mm:ss",
+    "time": "hh:mm:ss",
+    "duration": "[h]:mm:ss",
+}
+# Spreadsheets disagree about the days before 1 March 1900, which they count as this.
+_FIRST_SURE_DAY = 61
+
+
+class XlsxSink(TypedSink):
+    most_rows = 1_048_575  # Below the header.
+
+    def begin(self, heading: Heading) -> None:
+        super().begin(heading)
+        if len(self.names) > _MOST_COLUMNS:
+            raise self._too_large(
+                f"{len(self.names):,} columns, and a sheet holds {_MOST_COLUMNS:,}"
+            )
+
+    def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
+        for name, column in zip(self.names, formatted[1]):
+            values = column.cells.compact().values if column.cells else ()
+            if (longest := max(map(len, values), default=0)) > _MOST_CHARACTERS:
+                raise self._too_large(
+                    f"{longest:,} characters in a cell of {quoted(name)}, and a sheet's cell "
+                    f"holds {_MOST_CHARACTERS:,}"
+                )
+        super().write(formatted)
+
+    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
+        # After a failure XlsxWriter's file is still open, and Windows will not remove it. That
+        # second error must not hide the first.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+            book = xlsxwriter.Workbook(file, options)
+            book.set_properties({"created": datetime(1980, 1, 1)})  # So that runs give equal bytes.
+            sheet, first_row = book.add_worksheet(), 0
+            if self.heading.has_header:
+                first_row = self._write_header(book, sheet)
+            writers = {kind: _writer(book, sheet, kind) for kind in get_args(CellType)}
+            for n_rows, columns in parts:
+                kinds = [
+                    (c.stored_type if t == "text" else None) or t
+                    for c, t in zip(columns, self.types)
+                ]
+                values = [_values(column, kind, n_rows) for column, kind in zip(columns, kinds)]
+                for row, cells in enumerate(zip(*values), first_row):
+                    for place, cell in enumerate(cells):
+                        if cell is not None:
+                            writers["text" if isinstance(cell, str) else kinds[place]](
+                                row, place, cell
+                            )
+                first_row += n_rows
+            try:
+                book.close()
+            except FileCreateError as error:
+                raise error.args[0] from None  # The OSError, which the output words.
+
+    def _write_header(self, book: Any, sheet: Any) -> int:
+        bold = book.add_format({"bold": True})
+        for place, (name, kind) in enumerate(zip(self.names, self.types)):
+            # A date in too narrow a column shows as ####.
+            width = max(len(_FORMATS.get(kind, "")), min(len(name), 30), 8) + 2
+            sheet.set_column(place, place, width)
+            if name not in self.heading.unnamed:
+                sheet.write_string(0, place, name, bold)
+        sheet.freeze_panes(1, 0)
+        return 1
+
+    def _too_large(self, what: str) -> KnnError:
+        return KnnError(f"{self.output.name} would have {what}. Write it as .csv or .parquet.")
+
+
+def _values(column: TypedColumn, kind: CellType, n_rows: int) -> list[Any]:
+    """Give one for each row: a number, text, or None for an empty cell."""
+    if kind in ("text", "category"):
+        return list(column.as_cells().each(lambda text: text or None))
+    numbers = column.floats(n_rows)
+    if kind in _FORMATS:
+        numbers = numbers / 86400 + DAYS_AT_1970 * (kind in DATE_TYPES)
+    values = np.where(np.isfinite(numbers), numbers.astype(object), None)  # type: ignore[call-overload]
+    is_text = (numbers < _FIRST_SURE_DAY) & (kind in DATE_TYPES)
+    if column.stored_type and column.cells:
+        is_text |= np.isnan(numbers)
+    if is_text.any():
+        values[is_text] = column.as_cells().each(lambda text: text or None)[is_text]
+    return list(values)
+
+
+def _writer(book: Any, sheet: Any, kind: CellType) -> Callable[[int, int, Any], Any]:
+    """`write_string` never takes text for a formula, a link or a number."""
+    if kind in _FORMATS:
+        style = book.add_format({"num_format": _FORMATS[kind]})
+        return partial(sheet.write_number, cell_format=style)
+    by_type = {"text": sheet.write_string, "boolean": sheet.write_boolean}
+    write: Callable[[int, int, Any], Any] = by_type.get(kind, sheet.write_number)
+    return write

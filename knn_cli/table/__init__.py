@@ -1,0 +1,1 @@
+"""Tables in memory: their columns, their cells as typed, and their names."""
