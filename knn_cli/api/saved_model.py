@@ -1,11 +1,12 @@
 """Using a model from Python."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from knn_cli.arrays import Floats
 from knn_cli.dataset.queries import Queries, with_training_gaps
 from knn_cli.errors import counted
 from knn_cli.files.source import Source
@@ -54,7 +55,7 @@ class SavedModel:
         """
         if interval is not None and not 0 < interval < 1:
             raise ValueError(f"interval must be between 0 and 1, not {interval!r}.")
-        from knn_cli.files.read.frame import Frame, frame_of
+        from knn_cli.files.read.frame import Frame
 
         source = Source(Frame(frame), with_training_gaps(Reading(), self._model.schema))
         queries = Queries(self._model.dataset, source)
@@ -63,9 +64,9 @@ class SavedModel:
             predictor = self._predictor(proba, interval)
             if not len(table):
                 nothing = Cells(np.empty(0, int), ())
-                return frame_of(dict.fromkeys(predictor.columns, nothing), frame.index)
+                return _frame_of(dict.fromkeys(predictor.columns, nothing), frame.index)
             columns, notes = predictor.predict(table)
-        predictions = frame_of(columns, frame.index)
+        predictions = _frame_of(columns, frame.index)
         predictions.attrs["notes"] = queries.notes + notes.about(source.name, NO_PREDICTION)
         return predictions
 
@@ -84,3 +85,14 @@ def load_model(path: str | os.PathLike[str], n_jobs: int | None = None) -> Saved
     """Open a model file. Then `load_model(path).predict(frame)` predicts a data frame."""
     with threads(n_jobs):
         return SavedModel(storage.load_model(os.fspath(path), Search(jobs=n_jobs)))
+
+
+def _frame_of(columns: Mapping[str, Floats | Cells], index: "pd.Index") -> "pd.DataFrame":
+    import pandas as pd
+
+    def values(column: Floats | Cells) -> Floats:
+        if not isinstance(column, Cells):
+            return column
+        return np.array([*column.values, None], object).take(column.codes)
+
+    return pd.DataFrame({name: values(column) for name, column in columns.items()}, index=index)

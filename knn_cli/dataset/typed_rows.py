@@ -1,10 +1,27 @@
 """Rows typed with --row: as a=1,b=2, or as bare values in the order of the features."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from knn_cli.errors import UsageError, listed, quoted
-from knn_cli.files.read.memory import TypedRows
+from knn_cli.files.read.memory import ColumnBatch, MemoryReader
+from knn_cli.table.cells import Cells
+from knn_cli.table.names import TYPED_ROWS
+
+
+class TypedRows(MemoryReader):
+    name = TYPED_ROWS
+
+    def __init__(self, rows: Sequence[Mapping[str, str]]) -> None:
+        self.header = list(rows[0])
+        # Bytes that the shell's encoding could not decode cannot be written out again.
+        self.first_cells = [
+            Cells.of([row[name].encode(errors="replace").decode() for row in rows])
+            for name in self.header
+        ]
+        self._batch = ColumnBatch(self.first_cells, np.arange(1, len(rows) + 1))
 
 
 def typed_rows(rows: Sequence[str], features: list[str]) -> TypedRows:

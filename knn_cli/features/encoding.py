@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
+import numpy as np
+
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.features.kinds import Kind
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.values import units
 from knn_cli.files.values.durations import duration_text
 from knn_cli.files.values.number_text import number_text
-from knn_cli.files.values.vectors import vector_cells
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words
 from knn_cli.table.cells import Cells
@@ -141,3 +142,16 @@ def cells_of(column: Column, rows: Ints) -> Floats | Cells:
     if column.codes is None:
         return column.floats.take(rows)
     return Cells(column.codes.take(rows), column.values, style=column.style)
+
+
+def vector_cells(vectors: Floats, rows: Ints, most: int | None = None) -> Cells:
+    """Some rows as text, with up to `most` numbers of each."""
+    distinct, codes = np.unique(rows, return_inverse=True)
+    end = "]" if most is None or vectors.shape[1] <= most else ", …]"
+
+    def text(numbers: list[float]) -> str:
+        if math.isnan(numbers[0]):
+            return ""
+        return "[" + ", ".join(number_text(number, ".") for number in numbers) + end
+
+    return Cells(codes, list(map(text, vectors[distinct, :most].tolist())))

@@ -58,11 +58,9 @@ def _reader_for(name: str, file: io.BufferedReader, reading: Reading, hints: Hea
 
         return WorkbookReader(name, seekable(name, file), reading, hints)
     stream = TextStream(name, file, reading.encoding)
-    return (
-        ArffReader(stream, reading)
-        if is_arff(stream.upcoming)
-        else CsvReader(stream, reading, hints)
-    )
+    if is_arff(stream.upcoming):
+        return ArffReader(stream, reading)
+    return CsvReader(stream, reading, hints)
 
 
 def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:

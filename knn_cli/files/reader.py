@@ -44,12 +44,10 @@ class Batch(ABC):
     def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
         """Give some columns. Those of `numbers` come as numbers if they hold nothing else."""
         places = [*numbers, *texts]
-        parsed: Parsed = dict(zip(places, self.cells(places)))
+        columns = dict(zip(places, self.cells(places)))
+        parsed: Parsed = {**columns}
         for place in numbers:
-            if (
-                isinstance(cells := parsed[place], Cells)
-                and (found := cells.stored_numbers()) is not None
-            ):
+            if (found := columns[place].stored_numbers()) is not None:
                 parsed[place] = found
         return parsed
 

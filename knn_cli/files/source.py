@@ -14,17 +14,11 @@ from knn_cli.errors import KnnError, quoted
 from knn_cli.files.layout.column_names import column_names
 from knn_cli.files.layout.totals import Totals
 from knn_cli.files.reader import Batch, HeaderHints, Parsed, Reader
+from knn_cli.files.values import styles
 from knn_cli.files.values.columns import ColumnRequest, Interpreter
 from knn_cli.files.values.dates import are_short_dates
 from knn_cli.files.values.notes import ReadingNotes
 from knn_cli.files.values.numbers import MissingTokens, plain_numbers
-from knn_cli.files.values.styles import (
-    FileMarks,
-    code_length,
-    marks_proven_by,
-    needs_later_rows,
-    only_mark,
-)
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column, Style
@@ -47,17 +41,17 @@ class Source:
     def __init__(self, reader: Reader, reading: Reading, hints: HeaderHints | None = None) -> None:
         self.reader, self.reading, self.name = reader, reading, reader.name
         names = column_names(self.name, reader.header, reading, hints or HeaderHints())
-        self.names, self.has_names = (
-            Names(self.name, names),
-            reader.has_header or bool(reading.names),
-        )
+        self.names = Names(self.name, names)
+        self.has_names = reader.has_header or bool(reading.names)
         # The columns that the header leaves without a name, as pandas leaves its index.
         is_named = bool(reading.names) or not reader.has_header
         self.unnamed = {name for name, own in zip(names, reader.header) if not (own or is_named)}
         self._tokens = MissingTokens(reading)
         first_cells = {n: self._tokens.filled(_texts(c)) for n, c in zip(names, reader.first_cells)}
-        self._proven_marks = marks_proven_by(first_cells.values())
-        marks = FileMarks(reading.decimal, only_mark(self._proven_marks), reader.assumes_point)
+        self._proven_marks = styles.marks_proven_by(first_cells.values())
+        marks = styles.FileMarks(
+            reading.decimal, styles.only_mark(self._proven_marks), reader.assumes_point
+        )
         self._interpreter = Interpreter(self.name, self._tokens, marks, first_cells, reader.advice)
         self._checks_totals = reader.may_hold_totals and not reading.all_rows
         # The decimal mark that plain numbers are parsed with, and that output is written with.
@@ -103,12 +97,7 @@ class Source:
     def settle(self, requests: Requests) -> None:
         """Fix how these columns are written, for a file that is read against a model."""
         interpreter, marks = self._interpreter, self._interpreter.marks
-        undecided = [
-            name
-            for name, request in requests.items()
-            if request.kind in ("number", "date")
-            and needs_later_rows(interpreter.evidence(name, request), marks, request.kind == "date")
-        ]
+        undecided = [name for name, each in requests.items() if interpreter.is_open(name, each)]
         later = self._later_cells(undecided)
         self._prove_mark(later.values())
         for name, request in requests.items():
@@ -236,9 +225,9 @@ class Source:
         """Where the first rows prove no decimal mark for the file, later cells may."""
         marks = self._interpreter.marks
         if not self._proven_marks and not marks.given:
-            self._proven_marks = marks_proven_by(later)
-            self._interpreter.marks = replace(marks, proven=only_mark(self._proven_marks))
-            self.mark = only_mark(self._proven_marks) or "."
+            self._proven_marks = styles.marks_proven_by(later)
+            self._interpreter.marks = replace(marks, proven=styles.only_mark(self._proven_marks))
+            self.mark = styles.only_mark(self._proven_marks) or "."
 
     def _parser(self, requests: Requests) -> Callable[[Batch], Parsed]:
         """Parses a batch: as numbers or vectors where that needs no judgement, or else as text."""
@@ -251,7 +240,7 @@ class Source:
             stored = self.reader.first_cells[place].values
             if request.keep_text or request.kind in ("text", "date") or style.unit == "%":
                 texts.add(place)
-            elif length := self._interpreter.vector_length(request, cells or _first_filled(stored)):
+            elif length := self._interpreter.vector_length(request, cells):
                 texts.add(place)
                 vectors[place] = length
             elif isinstance(stored, Stored):
@@ -284,7 +273,7 @@ class Source:
                 continue
             whole[place] = numbers = np.concatenate([piece.pop(place) for piece in pieces])
             # A number shorter than the first rows' may have been written with leading zeros.
-            length = code_length(self._interpreter.first_cells[name])
+            length = styles.code_length(self._interpreter.first_cells[name])
             if length and request.kind != "number" and (numbers < 10 ** (length - 1)).any():
                 del whole[place]
         as_text = [place for name in requests if (place := self.names.position[name]) not in whole]
@@ -300,9 +289,8 @@ class Source:
                 return self._interpreter.of_cells(name, cells, request, lines)
             return self._interpreter.of_numbers(name, cells)
 
-        return Table(
-            self.name, {n: self._declared(column(n, r)) for n, r in requests.items()}, lines
-        )
+        columns = {name: self._declared(column(name, each)) for name, each in requests.items()}
+        return Table(self.name, columns, lines)
 
     def _declared(self, column: Column) -> Column:
         """Add what the file itself says of the column."""
@@ -315,15 +303,11 @@ class Source:
 
 def _texts(cells: Cells) -> Sequence[str]:
     """The values that show how a file is written. A stored number or date shows nothing."""
-    if isinstance(stored := cells.values, Stored):
+    if isinstance(stored := cells.values, Stored) and stored.type == "vector":
+        return stored.print_at(np.flatnonzero(~np.isnan(stored.numbers[:, 0]))[:1])
+    if isinstance(stored, Stored):
         return stored.print_at(np.flatnonzero(stored.is_text)) if stored.type != "category" else []
     return cells.values
-
-
-def _first_filled(values: Sequence[str]) -> list[str]:
-    if not isinstance(values, Stored) or values.type != "vector":
-        return []
-    return values.print_at(np.flatnonzero(~np.isnan(values.numbers[:, 0]))[:1])
 
 
 def _are_plain(cells: Sequence[str], mark: str) -> bool:

@@ -64,6 +64,11 @@ class Cells:
         result: T = results[key]
         return result
 
+    @property
+    def stored_type(self) -> str:
+        """It is empty if the file stores only text, as a CSV file does."""
+        return self.values.type if isinstance(self.values, Stored) else ""
+
     def stored_numbers(self) -> Floats | None:
         """Each row's number, if the values are all stored as numbers."""
         stored = self.values

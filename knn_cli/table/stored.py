@@ -31,6 +31,19 @@ def common_type(one: CellType, other: CellType) -> CellType:
     return "text"
 
 
+def main_type(types: Sequence[CellType]) -> CellType:
+    """The first of these that is not text, widened to hold its like: whole numbers and others."""
+    typed = [each for each in types if each not in ("empty", *TEXT_TYPES)]
+    kind = (typed or [each for each in types if each != "empty"] or types)[0]
+    for other in typed:
+        kind = kind if (wider := common_type(kind, other)) == "text" else wider
+    return kind
+
+
+def is_of_type(cell: CellType, column: CellType) -> bool:
+    return common_type(column, cell) == column != "text"
+
+
 @plain_data
 class Stored(Sequence[str]):
     """Typed values. As a sequence it gives their text, which is printed only if it is asked for."""
@@ -57,17 +70,13 @@ class Stored(Sequence[str]):
     @classmethod
     def joined(cls, parts: Sequence["Stored"]) -> "Stored":
         """The values end to end. A part of another type than the first is text among them."""
-        typed = [part for part in parts if part.type not in ("empty", *TEXT_TYPES)]
-        kind = (typed or [part for part in parts if part.type != "empty"] or parts)[0].type
-        for part in typed:
-            kind = kind if (wider := common_type(kind, part.type)) == "text" else wider
+        kind = main_type([part.type for part in parts])
         if kind == "vector" and len({part.numbers.shape[1:] for part in parts}) > 1:
             kind = "text"
         arrows = [part.arrow for part in parts]
         field = next((p.arrow_field for p in parts if p.arrow_field is not None), None)
         parts = [
-            part if common_type(kind, part.type) == kind != "text" else cls.of_texts(part.texts)
-            for part in parts
+            part if is_of_type(part.type, kind) else cls.of_texts(part.texts) for part in parts
         ]
         starts = np.cumsum([0, *map(len, parts)])
 

@@ -4,8 +4,8 @@ from knn_cli.cli.call import Call, Without
 from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.errors import counted
-from knn_cli.files.write.lock import locked
 from knn_cli.flags import flag
+from knn_cli.model.lock import locked
 from knn_cli.options import Reading, Search
 from knn_cli.plain_data import plain_data
 

@@ -8,9 +8,8 @@ import numpy as np
 from knn_cli.arrays import Ints, slices
 from knn_cli.errors import counted
 from knn_cli.features import scaling
-from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
+from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting, vector_cells
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.files.values.vectors import vector_cells
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column

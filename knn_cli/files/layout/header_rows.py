@@ -23,12 +23,8 @@ def is_above_header(upper: list[str], header: list[str]) -> bool:
     filled = [cell.strip() for cell in header if cell.strip()]
     needs_more = len(set(filled)) < len(filled) or any(cell in _PLACEHOLDERS for cell in filled)
     is_title = upper[0].rstrip().endswith(":")  # As in "Updated on:".
-    return (
-        needs_more
-        and not is_title
-        and len(upper) == len(header)
-        and sum(bool(c.strip()) for c in upper) > 1
-    )
+    is_as_wide = len(upper) == len(header) and sum(bool(c.strip()) for c in upper) > 1
+    return needs_more and is_as_wide and not is_title
 
 
 def count_header_rows(
@@ -67,9 +63,7 @@ def count_header_rows(
 
 def merged_names(rows: list[list[str]], hints: HeaderHints) -> list[str]:
     """One name a column. Where the user typed a cell of either row, that is the name."""
-    upper, lower = (
-        [cell.strip() for cell in row] for row in (rows[0], rows[min(len(rows), 2) - 1])
-    )
+    upper, lower = ([cell.strip() for cell in row] for row in (rows[0], rows[:2][-1]))
     if len(rows) == 1 or _QUALTRICS.match(lower[0]):
         return upper
     lower = ["" if cell in _PLACEHOLDERS else cell for cell in lower]

@@ -29,9 +29,7 @@ class SkippedRows:
     ) -> None:
         self._source, self._width, self._reading = source, width, reading
         ordinary = [cells for cells in sample if not is_remark(cells[0])]
-        self._starts_with_number = bool(ordinary) and all(
-            is_number(c[0]) or not c[0] for c in ordinary
-        )
+        self._starts_with_number = {is_number(c[0]) or not c[0] for c in ordinary} == {True}
         self._has_lone_cells = any(not "".join(cells[1:]).strip() for cells in ordinary)
         # In a lone column of words, the header's word may be a value too. So may a row of dashes.
         may_repeat = above_table if width > 1 or self._starts_with_number else ()
@@ -76,9 +74,7 @@ class SkippedRows:
         return _PLAIN_REMARK.match(first) is not None
 
     def _is_in_footer(self, cells: Sequence[str], line: int) -> bool:
-        is_lone_text = (
-            self._width > 1 and not "".join(cells[1:]).strip() and not is_number(cells[0])
-        )
+        is_lone_text = self._width > 1 and not ("".join(cells[1:]).strip() or is_number(cells[0]))
         if len(cells) < self._width or is_lone_text:
             self._footer_line = self._footer_line or line
             return True

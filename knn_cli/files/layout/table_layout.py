@@ -18,6 +18,7 @@ from knn_cli.plain_data import plain_data
 MOST_COLUMNS = 100_000
 
 _MOST_TITLE_ROWS = 100
+_DASHES = re.compile(r"\s*:?[-=][-=+]*:?\s*")
 # A separator at the end of this share of the rows is a habit of whatever wrote them.
 _HABIT_SHARE = 0.1
 
@@ -115,9 +116,8 @@ def find_layout(source: str, rows: list[Row], reading: Reading, hints: HeaderHin
     below = [_padded(row, len(cells)) for row in body]
     has_header = reading.header
     if has_header is None:
-        has_header = (
-            has_row_names or bool(underline) or is_header(cells, below, missing_tokens, hints)
-        )
+        is_marked = has_row_names or bool(underline)
+        has_header = is_marked or is_header(cells, below, missing_tokens, hints)
 
     width = len(cells)
     if has_header or width not in hints.widths:
@@ -133,9 +133,8 @@ def find_layout(source: str, rows: list[Row], reading: Reading, hints: HeaderHin
     header_rows, given = [], [""] * width
     if has_header:
         stack = [cells[:width], *(_padded(row.cells, width) for row in rest if row.cells != cells)]
-        n_header_rows = (
-            1 if underline or not may_skip else count_header_rows(stack, missing_tokens, hints)
-        )
+        may_be_several = may_skip and not underline
+        n_header_rows = count_header_rows(stack, missing_tokens, hints) if may_be_several else 1
         header_rows = [top, *[row for row in rest if row.cells != cells][: n_header_rows - 1]]
         given = merged_names(stack[:n_header_rows], hints)
     repeats = [row.cells for row in header_rows]
@@ -144,9 +143,7 @@ def find_layout(source: str, rows: list[Row], reading: Reading, hints: HeaderHin
 
     def is_wordy(row: Row) -> bool:
         cells = missing_tokens.filled(list(compress(row.cells, numeric)))
-        return (
-            bool(cells) and not any(map(is_value, cells)) and (len(cells) > 1 or sum(numeric) == 1)
-        )
+        return len(cells) >= min(max(sum(numeric), 1), 2) and not any(map(is_value, cells))
 
     return Layout(
         given,
@@ -175,9 +172,7 @@ def _allows_trailing(rows: list[list[str]], width: int, spare: int) -> bool:
 
 def _is_underline(row: Row, top: Row, below: list[Row], missing_tokens: MissingTokens) -> bool:
     """Dashes in every cell, under a row with no number. Lone dashes may be data, such as signs."""
-    if is_number(top.filled[0]) or not all(
-        re.fullmatch(r"\s*:?[-=][-=+]*:?\s*", c) for c in row.filled
-    ):
+    if is_number(top.filled[0]) or not all(map(_DASHES.fullmatch, row.filled)):
         return False
     if all(len(cell.strip()) > 2 for cell in row.filled):
         return True

@@ -87,10 +87,8 @@ class Totals:
         """Rows, each with the columns that show it to be a total."""
         yield from self._subtotals()
         for row in self._labelled:
-            yield (
-                row,
-                _convincing(row, _is_sum(row.numbers, self._sums - row.numbers), self._n_rows - 1),
-            )
+            adds_up = _is_sum(row.numbers, self._sums - row.numbers)
+            yield row, _convincing(row, adds_up, self._n_rows - 1)
         for row in self._ends if self._n_rows >= _LEAST_ROWS else []:
             # A total is far larger than its parts; a sparse column's 1 after another 1 is not.
             stands_out = self._squares - row.numbers**2 < row.numbers**2 / 2
@@ -113,15 +111,10 @@ class Totals:
             adds_up &= adds_up.sum(axis=0) > possible.sum() / 2
             # Several subtotals vouch for each other.
             n_parts = sizes[side] + _MIN_CONVINCING_ROWS * (adds_up.any(axis=1).sum() > 1)
-            yield from (
-                (row, _convincing(row, each, n)) for row, each, n in zip(rows, adds_up, n_parts)
-            )
+            yield from zip(rows, map(_convincing, rows, adds_up, n_parts))
 
     def _error(self, row: _Row, adds_up: Bools) -> KnnError:
-        complaint = (
-            "is the total of other rows. Remove this row of totals, or add --all-rows if it is "
-            "data."
-        )
+        complaint = "is the total of other rows. Remove this row of totals, or add --all-rows."
         name, number = self._names[adds_up.argmax()], row.numbers[adds_up.argmax()]
         return KnnError(about_cell(row.source, row.line, name, f"{number:.15g}", complaint))
 

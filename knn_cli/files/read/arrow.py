@@ -29,18 +29,15 @@ class ArrowReader(Reader):
             self.schema = pa.schema(fields, schema.metadata)
             self._waiting = self._next_piece()
         self.header = ["" if n.startswith(PANDAS_INDEX) else n.strip() for n in schema.names]
-        self.declared = {
-            n: "id" for n, name in enumerate(schema.names) if name.startswith(PANDAS_INDEX)
-        }
+        self.declared = {n: "id" for n, name in enumerate(schema.names) if PANDAS_INDEX in name}
         # Parquet keeps only text as a category, but pandas notes which others were.
         about = (schema.pandas_metadata or {}).get("columns", ())
         self.categories = {c.get("field_name") for c in about if c["pandas_type"] == "categorical"}
         self.first_cells = [Cells.of([])] * len(fields)
         if self._waiting is not None:
             first = self._waiting.slice(0, FIRST_LINES)
-            self.first_cells = ArrowBatch(first, np.arange(len(first)), self).cells(
-                range(len(fields))
-            )
+            batch = ArrowBatch(first, np.arange(len(first)), self)
+            self.first_cells = batch.cells(range(len(fields)))
 
     def _open(self) -> tuple[Any, Iterator[Any]]:
         if self._form == "parquet":
@@ -63,13 +60,8 @@ class ArrowReader(Reader):
         self._size = _rows_a_batch(sum(c.num_values for c in chunks) // max(about.num_rows, 1))
         # With a buffer, a large group of rows is not read whole. Spark's timestamps are read as
         # microseconds, since nanoseconds end in the year 2262.
-        opened = parquet.ParquetFile(
-            self._file,
-            metadata=about,
-            buffer_size=1 << 16,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit="us",
-        )
+        options = {"buffer_size": 1 << 16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+        opened = parquet.ParquetFile(self._file, metadata=about, **options)
         return opened.schema_arrow, opened.iter_batches(self._size, use_threads=False)
 
     def _next_piece(self) -> Any:

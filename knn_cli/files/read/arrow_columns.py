@@ -29,17 +29,16 @@ def without_views(kind: Any) -> Any:
         return pa.struct([field.with_type(without_views(field.type)) for field in kind])
     if types.is_large_list(kind):
         return pa.large_list(kind.value_field.with_type(without_views(kind.value_type)))
-    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
-        kind, kind
-    )
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return plain.get(kind, kind)
 
 
 def cells_of(column: Any, field: Any, is_category: bool = False) -> Cells:
     if types.is_dictionary(column.type):
         column, is_category = column.dictionary_decode(), True
     kind, codes = column.type, np.arange(len(column), dtype=np.int32)
-    is_plain = types.is_integer(kind) or types.is_floating(kind) or types.is_temporal(kind)
-    if not types.is_nested(kind) and not _is_extension(kind) and (is_category or not is_plain):
+    is_text = kind in (pa.string(), pa.large_string())
+    if is_text or types.is_boolean(kind) or (is_category and types.is_integer(kind)):
         encoded = column.dictionary_encode(null_encoding="encode")
         column, codes = encoded.dictionary, np.from_dlpack(encoded.indices).astype(np.int32)
     values = _stored(column, field)
@@ -57,15 +56,14 @@ def _stored(column: Any, field: Any) -> Stored:
         from knn_cli.files.read.frame import periods
 
         ordinals = getattr(column, "storage", column).fill_null(np.iinfo(np.int64).min)
-        return _one_each(
-            periods(PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency).array)
-        )
+        index = PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
+        return _one_each(periods(index.array))
     if types.is_integer(kind) or types.is_floating(kind):
         return stored.of_numbers(_with_zeros(column), column.null_count > 0 and _is_null(column))
     if types.is_temporal(kind) and not types.is_interval(kind):
         return _times(column)
-    if (matrix := _vectors(column)) is not None:
-        return stored.of_vectors(matrix)
+    if (vectors := _vectors(column)) is not None:
+        return vectors
     if not types.is_nested(kind):
         return _one_each(stored.of_objects(column.to_pylist()))
 
@@ -81,10 +79,6 @@ def _stored(column: Any, field: Any) -> Stored:
 def _one_each(cells: Cells) -> Stored:
     assert isinstance(cells.values, Stored)
     return cells.values.take(cells.codes)
-
-
-def _is_extension(kind: Any) -> bool:
-    return isinstance(kind, pa.BaseExtensionType)
 
 
 def _period_frequency(field: Any) -> str | None:
@@ -107,12 +101,11 @@ def _times(column: Any) -> Stored:
     if getattr(kind, "tz", None):
         zones = np.nan_to_num(np.rint(seconds(pc.local_timestamp(column)) - seconds(column)))
     name: CellType = "time" if types.is_time(kind) else "datetime"
-    return stored.of_seconds(
-        "duration" if types.is_duration(kind) else name, seconds(column), zones
-    )
+    name = "duration" if types.is_duration(kind) else name
+    return stored.of_seconds(name, seconds(column), zones)
 
 
-def _vectors(column: Any) -> Floats | None:
+def _vectors(column: Any) -> Stored | None:
     """None unless each filled cell is a list of equally many finite numbers."""
     kind = column.type
     if not (types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)):
@@ -120,21 +113,9 @@ def _vectors(column: Any) -> Floats | None:
     filled = column.drop_null()
     lengths, items = np.from_dlpack(pc.list_value_length(filled)), filled.flatten()
     is_numbers = types.is_integer(items.type) or types.is_floating(items.type)
-    if (
-        not is_numbers
-        or items.null_count
-        or not len(items)
-        or not 1 < lengths.min() == lengths.max()
-    ):
+    if not is_numbers or items.null_count or not len(items) or np.ptp(lengths) or lengths[0] < 2:
         return None
-    matrix = stored.as_float64(np.from_dlpack(items)).reshape(len(filled), -1)
-    if not np.isfinite(matrix).all():
-        return None
-    if not column.null_count:
-        return matrix
-    whole = np.full((len(column), matrix.shape[1]), np.nan)
-    whole[~_is_null(column)] = matrix
-    return whole
+    return stored.of_vectors(np.from_dlpack(items).reshape(len(filled), -1), _is_null(column))
 
 
 def _with_zeros(column: Any) -> Floats:

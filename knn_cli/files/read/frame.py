@@ -1,6 +1,6 @@
 """A Python caller's data frame, whose columns keep their types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -26,9 +26,8 @@ class Frame(MemoryReader):
             raise TypeError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
         self.has_header = list[object](frame.columns) != list(range(frame.shape[1]))
         self.header = [str(label).strip() for label in frame.columns]
-        self._batch = batch = _FrameBatch(
-            [each.array for _, each in frame.items()], np.arange(len(frame)) + 1
-        )
+        arrays = [column.array for _, column in frame.items()]
+        self._batch = batch = _FrameBatch(arrays, np.arange(len(frame)) + 1)
         self.first_cells = next(batch.parts(FIRST_LINES)).cells(range(frame.shape[1]))
 
 
@@ -92,15 +91,5 @@ def _vectors(objects: Any, is_gap: Any) -> Cells | None:
         return None
     if stacked.dtype.kind not in "iuf" or stacked.ndim != 2 or stacked.shape[1] < 2:
         return None
-    matrix = np.full((len(objects), stacked.shape[1]), np.nan)
-    matrix[~is_gap] = stored.as_float64(stacked)
-    return stored.each_row(stored.of_vectors(matrix)) if np.isfinite(stacked).all() else None
-
-
-def frame_of(columns: Mapping[str, Floats | Cells], index: Any) -> pd.DataFrame:
-    def values(column: Floats | Cells) -> Any:
-        if not isinstance(column, Cells):
-            return column
-        return np.array([*column.values, None], object).take(column.codes)
-
-    return pd.DataFrame({name: values(column) for name, column in columns.items()}, index=index)
+    vectors = stored.of_vectors(stacked, is_gap)
+    return None if vectors is None else stored.each_row(vectors)

@@ -1,6 +1,6 @@
 """Rows that are already in memory, such as those typed with --row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,6 @@ from knn_cli.arrays import Ints
 from knn_cli.files.layout.totals import LABEL
 from knn_cli.files.reader import Batch, Reader
 from knn_cli.table.cells import Cells
-from knn_cli.table.names import TYPED_ROWS
 from knn_cli.table.stored import Stored
 
 
@@ -45,16 +44,3 @@ class MemoryReader(Reader):
     def next_batch(self, least_rows: int) -> Batch | None:
         batch, self._batch = self._batch, None
         return batch
-
-
-class TypedRows(MemoryReader):
-    name = TYPED_ROWS
-
-    def __init__(self, rows: Sequence[Mapping[str, str]]) -> None:
-        self.header = list(rows[0])
-        # Bytes that the shell's encoding could not decode cannot be written out again.
-        self.first_cells = [
-            Cells.of([row[name].encode(errors="replace").decode() for row in rows])
-            for name in self.header
-        ]
-        self._batch = ColumnBatch(self.first_cells, np.arange(1, len(rows) + 1))

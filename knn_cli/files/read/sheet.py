@@ -71,9 +71,8 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
             chosen = wanted if wanted in book.sheet_names else _sheet_named(name, wanted, visible)
             is_ods = any(each.filename == "content.xml" for each in members)
             cells = book.get_sheet_by_name(chosen, load_merged_cells=not is_ods)
-            return Sheet(
-                chosen, cells, visible, _xml_start(archive, book.sheet_names.index(chosen))
-            )
+            xml_start = _xml_start(archive, book.sheet_names.index(chosen))
+            return Sheet(chosen, cells, visible, xml_start)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         if isinstance(error, calamine.PasswordError) or (archive is None and _ENCRYPTED in data):
             raise KnnError(f"{name} has a password. Save a copy without one.") from None

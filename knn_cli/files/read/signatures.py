@@ -27,9 +27,6 @@ _FOREIGN = {
 
 def refuse_foreign(name: str, start: bytes) -> None:
     start = start[:1024].removeprefix(b"\xef\xbb\xbf")
-    # Compiling the patterns takes a millisecond, which an ordinary CSV file can be spared.
-    if start[:1].isalnum() and b"\0" not in start and start.isascii():
-        return
     for signature, (what, remedy) in _FOREIGN.items():
         if re.match(signature, start):
             raise KnnError(f"{name} is {what}, which knn does not read. {remedy}.")

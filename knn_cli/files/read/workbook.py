@@ -45,11 +45,8 @@ class WorkbookReader(Reader):
         self._layout = layout = find_layout(name, texts, reading, hints)
         self.header, self.has_header = layout.header, bool(layout.header_rows)
         self.advice, self.expected_rows = layout.advice(1), sheet.cells.height
-        self.description = {
-            "format": "workbook",
-            "sheet": sheet.name,
-            "title_lines": len(layout.titles),
-        }
+        n_titles = len(layout.titles)
+        self.description = {"format": "workbook", "sheet": sheet.name, "title_lines": n_titles}
         self._skipped = layout.skipped_rows(name, reading)
         self._rows = self._data_rows(chain(first, rows))
         first = list(islice(self._rows, FIRST_LINES))

@@ -8,10 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.files.values import complaints, dates, durations, styles, units, vectors
 from knn_cli.files.values.notes import ReadingNotes
-from knn_cli.files.values.numbers import MissingTokens, is_number, plain_numbers, read_numbers
+from knn_cli.files.values.numbers import (
+    MissingTokens,
+    is_number,
+    marked,
+    plain_numbers,
+    read_numbers,
+)
 from knn_cli.files.values.numbers_or_text import NUMERIC_SHARE, is_text
 from knn_cli.files.values.styles import Evidence, FileMarks
 from knn_cli.plain_data import plain_data
@@ -68,6 +74,16 @@ class Interpreter:
             return Evidence(first, later, request.training)
         return Evidence(*cells, request.training)
 
+    def is_open(self, name: str, request: ColumnRequest) -> bool:
+        """Whether a first row can be read in two ways, and nothing so far says which."""
+        found = self.evidence(name, request)
+        if request.kind == "date":
+            return (
+                bool(dates.with_open_order(found.first)) and not styles.date_style(found).date_order
+            )
+        has_marks = request.kind == "number" and bool(marked(found.first))
+        return has_marks and not styles.known_mark(found, self.marks)
+
     def settle(self, name: str, request: ColumnRequest, later: Sequence[str] = ()) -> None:
         """Fix the style of a column whose kind is known, before any of it is read."""
         evidence = self.evidence(name, request, later)
@@ -82,9 +98,8 @@ class Interpreter:
         """How to read cells that are only passed on, if they are written to a typed format."""
         first, mark = self.first_cells[name], self.settled.get(name, Style()).mark
         if mark is None and (not first or is_number(first[0])):
-            mark = styles.number_style(
-                Evidence(first, self.missing_tokens.filled(cells)), self.marks
-            ).mark
+            evidence = Evidence(first, self.missing_tokens.filled(cells))
+            mark = styles.number_style(evidence, self.marks).mark
             # Where commas separate the cells, 1,2 is likelier to be a list than a number.
             if mark == "," and self.marks.assumes_point and not self.marks.given:
                 mark = "."
@@ -104,29 +119,21 @@ class Interpreter:
         if (column := self._without_text(name, cells, request)) is not None:
             return column
         cells = cells.distinct()
-        stored = cells.values if isinstance(cells.values, Stored) else None
-        column, stored_type = self._as_text(name, cells, request), stored.type if stored else ""
+        column, kind = self._as_text(name, cells, request), cells.stored_type
         if request.kind == "text" and request.keep_text and not column.style.stored_as:
             passed_on = self.style_for_output(name, column.values)
             return column.styled(mark=passed_on.mark, unit=passed_on.unit)
         is_free = request.kind in ("any", "measure", "target")  # Whether the cells decide.
-        if request.kind in ("text", "flag") or (is_free and stored_type == "category"):
+        if request.kind in ("text", "flag") or (is_free and kind == "category"):
             return column
         glanced = self._glance(column)
         if length := self.vector_length(request, glanced):
             return self._as_vectors(column, length, request, lines)
-        if request.kind == "date" or (
-            is_free and self._are_dates(column, glanced, request, stored_type)
-        ):
+        if request.kind == "date" or (is_free and self._are_dates(column, glanced, request, kind)):
             column = replace(column, is_date=True)
             is_measured = request.kind in ("measure", "date")
             return self._as_dates(column, request, lines, cells) if is_measured else column
-        if (
-            is_free
-            and column.style.stored_as
-            and column.values
-            and plain_numbers(column.values, ".") is not None
-        ):
+        if is_free and kind == "text" and glanced and plain_numbers(column.values, ".") is not None:
             self.met.strings.add(name)
             return column
         clock = request.training.clock if request.training else ""
@@ -142,23 +149,20 @@ class Interpreter:
         values, gaps = cells.values, self.missing_tokens.reading.na
         if request.keep_text or any(":" in gap or dates.is_date(gap) for gap in gaps):
             return None
-        is_stored = isinstance(values, Stored) and not values.is_text.any()
-        if isinstance(values, Stored) and is_stored and values.type in CLOCK_TYPES:
-            style = request.training or Style(unit="s", clock=durations.HOURS_FIRST)
-            if request.kind in ("any", "measure", "target", "number") and style.clock:
-                self.met.durations.add(name)
-                return Column(name, values.numbers.take(cells.codes), style=style)
-        elif request.kind in ("measure", "date"):
-            column = Column(name, style=self.settled.get(name, Style()))
-            if isinstance(values, Stored) and values.type != "text":
-                if is_stored and values.type in DATE_TYPES:
-                    zones = None if values.zones is None else values.zones / 86400
-                    return self._with_days(column, values.numbers / 86400, zones, cells.codes)
-            elif (
-                any(map(dates.is_date, values[:_GLANCE]))
-                and (days := dates.iso_days(values)) is not None
-            ):
-                return self._with_days(column, days, None, cells.codes)
+        empty = Column(name, style=self.settled.get(name, Style()))
+        if not isinstance(values, Stored) or values.type == "text":
+            is_wanted = request.kind in ("measure", "date") and any(values[:_GLANCE])
+            days = dates.iso_days(values) if is_wanted else None
+            return None if days is None else self._with_days(empty, days, None, cells.codes)
+        if values.is_text.any():
+            return None
+        if values.type in DATE_TYPES and request.kind in ("measure", "date"):
+            zones = None if values.zones is None else values.zones / 86400
+            return self._with_days(empty, values.numbers / 86400, zones, cells.codes)
+        style = request.training or Style(unit="s", clock=durations.HOURS_FIRST)
+        if values.type in CLOCK_TYPES and style.clock and request.kind not in ("text", "date"):
+            self.met.durations.add(name)
+            return Column(name, values.numbers.take(cells.codes), style=style)
         return None
 
     def vector_length(self, request: ColumnRequest, cells: Sequence[str]) -> int:
@@ -171,22 +175,21 @@ class Interpreter:
         """A batch's cells as vectors, so that their text need not be kept; None if one is bad."""
         if isinstance(cells.values, Stored) and cells.values.numbers.shape[1:] == (length,):
             return cells.values.numbers
-        read = vectors.read_vectors([*cells.values, ""], length)
-        unread = compress(cells.values, np.isnan(read[:-1, 0]))
-        if not all(map(self._is_missing_vector, unread)):
-            return None
-        return read.take(cells.codes, axis=0)
+        read, unread = self._read_vectors(cells.values, length)
+        return None if unread.any() else read.take(cells.codes, axis=0)
 
-    def _is_missing_vector(self, cell: str) -> bool:
-        return cell.strip() == "[]" or self.missing_tokens.among_numbers(cell)
+    def _read_vectors(self, cells: Sequence[str], length: int) -> tuple[Floats, Bools]:
+        """Give a row for each cell and one for a gap, and which cells are neither."""
+        read, is_gap = vectors.read_vectors([*cells, ""], length), self.missing_tokens.among_numbers
+        unread = np.isnan(read[:-1, 0])
+        unread[unread] = [not (c.strip() == "[]" or is_gap(c)) for c in compress(cells, unread)]
+        return read, unread
 
     def _as_vectors(
         self, column: Column, length: int, request: ColumnRequest, lines: Ints
     ) -> Column:
         column, cells = column.styled(length=length), column.values
-        read = vectors.read_vectors([*cells, ""], length)
-        unread = np.isnan(read[:-1, 0])
-        unread[unread] = [not self._is_missing_vector(cell) for cell in compress(cells, unread)]
+        read, unread = self._read_vectors(cells, length)
         if found := complaints.about_vectors(cells, unread, length, request.training is not None):
             return self._with_problem(column, np.arange(len(cells)), lines, found)
         return replace(column, vectors=read.take(column.text_codes, axis=0))
@@ -194,8 +197,7 @@ class Interpreter:
     def _as_text(self, name: str, cells: Cells, request: ColumnRequest) -> Column:
         distinct, tokens = Cells.of(list(map(str.strip, cells.values))), self.missing_tokens
         values, moved, words = distinct.values, distinct.codes, tokens.words
-        stored_as = cells.values.type if isinstance(cells.values, Stored) else ""
-        is_category = stored_as == "category"
+        stored_as, is_category = cells.stored_type, cells.stored_type == "category"
         if is_category:  # The file has its own way to store a gap.
             words = frozenset(["", *(gap.strip().lower() for gap in tokens.reading.na)])
         style = self.settled.get(name) or Style(
@@ -235,11 +237,8 @@ class Interpreter:
             known = np.where(np.isnan(known), seconds, known)
         elif shared.unit:
             has_number = [not units.is_unit_alone(cell, shared) for cell in typed]
-            places, counts, typed = (
-                places[has_number],
-                counts[has_number],
-                list(compress(typed, has_number)),
-            )
+            places, counts = places[has_number], counts[has_number]
+            typed = list(compress(typed, has_number))
         bare, is_written = units.bare(typed, shared), np.isnan(known[places])
         written = list(compress(bare.cells, is_written))
         style = self.settled.get(name) or self._number_style(name, written, shared)
@@ -249,12 +248,8 @@ class Interpreter:
         if clock and request.training is None:  # A bare 17 might be minutes as well as seconds.
             read = replace(read, numeric=read.values == 0)
         values = np.where(is_written, read.values, known[places])
-        read = replace(
-            read,
-            values=values,
-            numeric=read.numeric | ~is_written,
-            ambiguous=read.ambiguous & is_written,
-        )
+        numeric, ambiguous = read.numeric | ~is_written, read.ambiguous & is_written
+        read = replace(read, values=values, numeric=numeric, ambiguous=ambiguous)
         if not (is_known or shared.unit) and column.values:
             has_none_label = request.kind == "target" and "none" in map(str.lower, column.values)
             if is_text(bare.cells, counts, read.numeric, has_none_label):
@@ -318,17 +313,15 @@ class Interpreter:
         places, typed = self._filled_among_numbers(column)
         has_short = not all(map(dates.is_date, typed[:_GLANCE]))
         typed = list(map(dates.spelled_out, typed)) if has_short else typed
-        style = self.settled.get(column.name) or replace(
-            styles.date_style(self.evidence(column.name, request, typed)), has_short_dates=has_short
-        )
+        if (style := self.settled.get(column.name)) is None:
+            style = styles.date_style(self.evidence(column.name, request, typed))
+            style = replace(style, has_short_dates=has_short)
         days, zones = np.full((2, len(column.values) + 1), np.nan)
         days[places], zones[places], ambiguous = dates.read_dates(typed, style)
         known = _stored_numbers(column, cells, DATE_TYPES) / 86400
         days[:-1] = np.where(np.isnan(known), days[:-1], known)
-        is_query = request.training is not None
-        if found := complaints.about_dates(
-            typed, np.isnan(days[places]), ambiguous, style, is_query
-        ):
+        is_query, unread = request.training is not None, np.isnan(days[places])
+        if found := complaints.about_dates(typed, unread, ambiguous, style, is_query):
             return self._with_problem(column, places, lines, found)
         own_zones = np.nan_to_num(zones) if zones[places].any() else None
         return self._with_days(replace(column, style=style), days, own_zones, column.text_codes)

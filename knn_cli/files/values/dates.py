@@ -137,9 +137,7 @@ def spelled_out(cell: str) -> str:
 
 def are_short_dates(cells: Sequence[str]) -> bool:
     """Whether every cell is a month, or a date such as 20241231."""
-    if not cells or not all(
-        spelled_out(cell) != cell and is_date(spelled_out(cell)) for cell in cells
-    ):
+    if not cells or not all(spelled_out(c) != c and is_date(spelled_out(c)) for c in cells):
         return False
     ends = [int(cell[-2:]) for cell in cells if re.search(r"\D\d\d$", cell)]
     are_seasons = all(cell[2:4] == f"{end - 1:02}" for cell, end in zip(cells, ends))  # 2010-11

@@ -93,9 +93,8 @@ def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
 
 def _split_number(cell: str) -> tuple[str, float, str]:
     """(digits and marks, sign, unit), with no digits if the cell is not shaped like a number."""
-    match = _WRITTEN_NUMBER.fullmatch(
-        (cell if cell.isascii() else cell.translate(_FROM_FULL_WIDTH)).strip()
-    )
+    plain = cell if cell.isascii() else cell.translate(_FROM_FULL_WIDTH)
+    match = _WRITTEN_NUMBER.fullmatch(plain.strip())
     if not match or (match["sign"] and match["late"]) or (match["before"] and match["after"]):
         return "", 1, ""
     sign = match["sign"] or match["late"] or match["open"] or "+"
@@ -180,9 +179,8 @@ def usual_unit(cells: Sequence[str]) -> str:
     """The commonest unit. A currency sign may be left off most cells, but a % may not."""
     if not _UNIT.search("".join(cells)):
         return ""
-    units = Counter(
-        unit for body, _, unit in map(_split_number, cells) if body.strip("0.,") or unit
-    )
+    parts = map(_split_number, cells)
+    units = Counter(unit for body, _, unit in parts if body.strip("0.,") or unit)
     n_bare = units.pop("", 0)
     unit = max(sorted(units), key=units.__getitem__, default="")
     return "" if unit == "%" and n_bare > units[unit] else unit

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, slices
+from knn_cli.arrays import CACHE_CELLS, Bools, Floats, Ints, slices
 from knn_cli.files.values.dates import read_dates
 from knn_cli.files.values.durations import HOURS_FIRST, duration_text, seconds_in
 from knn_cli.files.values.numbers import number_in
@@ -23,7 +23,8 @@ from knn_cli.table.stored import (
     NUMBER_TYPES,
     CellType,
     Stored,
-    common_type,
+    is_of_type,
+    main_type,
 )
 
 # Powers of ten up to 10²² are exact, so dividing by one gives the nearest float.
@@ -78,8 +79,12 @@ def of_numbers(array: Floats, is_gap: Any = False) -> Stored:
     return Stored("whole" if is_whole else "number", numbers, print_at, is_text)
 
 
-def of_vectors(matrix: Floats) -> Stored:
-    """A row of NaN is a gap."""
+def of_vectors(filled: Floats, is_gap: Bools) -> Stored | None:
+    """`filled` has a row for each value that is no gap. It gives None unless all are finite."""
+    if not np.isfinite(matrix := as_float64(filled)).all():
+        return None
+    if is_gap.any():
+        matrix = np.insert(matrix, np.flatnonzero(is_gap) - np.arange(is_gap.sum()), np.nan, axis=0)
 
     def print_at(places: Ints) -> list[str]:
         return ["" if np.isnan(row[0]) else _json_text(row) for row in matrix.take(places, axis=0)]
@@ -108,10 +113,8 @@ def of_written(texts: Sequence[str], kind: CellType) -> Stored:
     if kind in NUMBER_TYPES:
         numbers = np.array([number_in(text.replace(",", ".")) for text in texts])
     elif kind in DATE_TYPES:
-        kind, numbers = (
-            "datetime" if ":" in "".join(texts) else kind,
-            np.rint(read_dates(texts, Style())[0] * 86400),
-        )
+        kind = "datetime" if ":" in "".join(texts) else kind
+        numbers = np.rint(read_dates(texts, Style())[0] * 86400)
     elif kind in CLOCK_TYPES:
         numbers = np.array([seconds_in(text, HOURS_FIRST) for text in texts])
     elif kind == "boolean":
@@ -149,11 +152,8 @@ def of_objects(objects: Sequence[Any], booleans: Sequence[str] = ("False", "True
     keys: list[Any] = [_described(each, booleans) for each in objects]
     cells = Cells.of(keys)
     kinds, numbers, texts, zones = zip(*cells.values)
-    typed = Counter(each for each in kinds if each not in ("empty", "text"))
-    kind: CellType = typed.most_common(1)[0][0] if typed else "text"
-    for other in typed:
-        kind = kind if (wider := common_type(kind, other)) == "text" else wider
-    fits = np.array([each != "text" and common_type(kind, each) == kind for each in kinds])
+    kind = main_type([each for each, _ in Counter(kinds).most_common()])
+    fits = np.array([is_of_type(each, kind) for each in kinds])
     if kind == "datetime":  # A date among times is a midnight.
         texts = tuple(f"{t} 00:00:00" if each == "date" else t for each, t in zip(kinds, texts))
     stored = Stored.of_texts(texts, kind, np.where(fits, np.array(numbers, float), np.nan))
@@ -176,20 +176,12 @@ def _described(value: Any, booleans: Sequence[str]) -> tuple[CellType, float | N
         case Decimal() if value.is_finite():
             return "number", float(value), f"{value:f}", 0
         case Real() if abs(float(value)) < 2**53:
-            return (
-                "number" if value % 1 else "whole",
-                float(value),
-                str(value).removesuffix(".0"),
-                0,
-            )
+            text = str(value).removesuffix(".0")
+            return "number" if value % 1 else "whole", float(value), text, 0
         case datetime():
             seconds = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
-            return (
-                "datetime",
-                seconds,
-                str(value),
-                (value.utcoffset() or timedelta()).total_seconds(),
-            )
+            ahead = (value.utcoffset() or timedelta()).total_seconds()
+            return "datetime", seconds, str(value), ahead
         case date():
             return "date", (value - date(1970, 1, 1)).total_seconds(), str(value), 0
         case time():

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from knn_cli.files.values.dates import first_year_of, proven_order, with_open_order
+from knn_cli.files.values.dates import first_year_of, proven_order
 from knn_cli.files.values.numbers import is_number, marked, plain_numbers, proven_mark, usual_unit
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Style
@@ -59,7 +59,7 @@ def only_mark(marks: set[str]) -> str | None:
 
 def number_style(evidence: Evidence, file: FileMarks) -> Style:
     training, cells = evidence.training or Style(), evidence.later or evidence.first
-    mark = _known_mark(evidence, file) or _assumed_mark(cells, file)
+    mark = known_mark(evidence, file) or _assumed_mark(cells, file)
     unit = usual_unit(cells) if training.unit is None else training.unit
     return replace(training, mark=mark, unit=unit)
 
@@ -70,14 +70,7 @@ def date_style(evidence: Evidence) -> Style:
     return replace(style, date_order=order or style.date_order)
 
 
-def needs_later_rows(evidence: Evidence, file: FileMarks, is_date: bool) -> bool:
-    """Whether a first row can be read in two ways, and nothing so far says which."""
-    if is_date:
-        return bool(with_open_order(evidence.first)) and not date_style(evidence).date_order
-    return bool(marked(evidence.first)) and not _known_mark(evidence, file)
-
-
-def _known_mark(evidence: Evidence, file: FileMarks) -> str | None:
+def known_mark(evidence: Evidence, file: FileMarks) -> str | None:
     own = file.given or proven_mark(evidence.first) or proven_mark(evidence.later)
     return own or file.proven or (evidence.training or Style()).mark
 
@@ -96,9 +89,7 @@ def far_missing_codes(low: float, high: float) -> list[float]:
     """The codes so far outside a column's other values that they cannot be among them."""
     # Where amounts can be negative, a code must lie farther out than the amounts are spread.
     reach = low - (high - low) if low < 0 else low
-    return [
-        code for code in MISSING_CODES if (low > code / 2 and reach > code) or high < code * 1.5
-    ]
+    return [c for c in MISSING_CODES if (low > c / 2 and reach > c) or high < c * 1.5]
 
 
 def are_region_codes(cells: Iterable[str]) -> bool:

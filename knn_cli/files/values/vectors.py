@@ -9,9 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
-from knn_cli.files.values.number_text import number_text
-from knn_cli.table.cells import Cells
+from knn_cli.arrays import Floats
 
 # NumPy prints this in place of the middle of a long array.
 CUT = "..."
@@ -19,8 +17,6 @@ CUT = "..."
 _USUAL_SHARE = 0.9
 # Cells that are looked at to find that length.
 _GLANCE = 30
-# Fewer numbers than this are read sooner one by one than by a call to pandas.
-_MIN_PANDAS_NUMBERS = 10_000
 
 
 def numbers_in(cell: str) -> list[float]:
@@ -32,9 +28,7 @@ def numbers_in(cell: str) -> list[float]:
         inside = re.sub(r"np\.\w+\(|\)", "", inside)
     items = inside.split(",") if "," in inside else inside.split()
     try:
-        return [
-            math.nan if item.strip() in (CUT, "null", "None") else float(item) for item in items
-        ]
+        return [math.nan if n.strip() in (CUT, "null", "None") else float(n) for n in items]
     except ValueError:
         return []
 
@@ -52,12 +46,11 @@ def usual_length(cells: Sequence[str]) -> int:
 def read_vectors(cells: Sequence[str], length: int) -> Floats:
     """(n_cells, length), with NaN throughout for a cell that is not that many finite numbers."""
     vectors = np.full((len(cells), length), np.nan)
+    form = "[]", length - 1
     plain = [
-        row
-        for row, cell in enumerate(cells)
-        if cell[:1] + cell[-1:] == "[]" and cell.count(",") == length - 1
+        row for row, cell in enumerate(cells) if (cell[:1] + cell[-1:], cell.count(",")) == form
     ]
-    if len(plain) * length >= _MIN_PANDAS_NUMBERS:
+    if plain:
         with suppress(ValueError):  # The loop below finds which cell is no list of numbers.
             vectors[plain] = _numbers_between_commas(cells, plain).reshape(-1, length)
     for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
@@ -78,16 +71,3 @@ def _numbers_between_commas(cells: Sequence[str], rows: list[int]) -> Floats:
     if frame.shape[1] > 1 or frame[0].dtype.kind not in "if":
         raise ValueError("not all numbers")
     return frame[0].to_numpy(float)
-
-
-def vector_cells(vectors: Floats, rows: Ints, most: int | None = None) -> Cells:
-    """Some rows as text, with up to `most` numbers of each."""
-    distinct, codes = np.unique(rows, return_inverse=True)
-    end = "]" if most is None or vectors.shape[1] <= most else ", …]"
-
-    def text(numbers: list[float]) -> str:
-        if math.isnan(numbers[0]):
-            return ""
-        return "[" + ", ".join(number_text(number, ".") for number in numbers) + end
-
-    return Cells(codes, list(map(text, vectors[distinct, :most].tolist())))

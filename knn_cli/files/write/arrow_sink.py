@@ -42,13 +42,10 @@ class ArrowSink(TypedSink):
         # A slice would be pickled with all of the array that it is cut from.
         arrays = {place: pa.concat_arrays([batch.rows[place]]) for place in places}
         for edit in part.edits:
-            arrays[edit.place] = self._edited(
-                arrays[edit.place], batch.cells([edit.place])[0], edit
-            )
-        return [
-            TypedColumn("text", None, arrow=arrays[n], arrow_field=batch.rows.field(n))
-            for n in places
-        ]
+            (old,) = batch.cells([edit.place])
+            arrays[edit.place] = self._edited(arrays[edit.place], old, edit)
+        field = batch.rows.field
+        return [TypedColumn("text", None, arrow=arrays[n], arrow_field=field(n)) for n in places]
 
     def _edited(self, array: Any, cells: Cells, edit: Edit) -> Any:
         """The new cells take the type of the old, which stay exactly as they were."""
@@ -75,16 +72,13 @@ class ArrowSink(TypedSink):
             if column.type == "category" or isinstance(column.arrow, pa.DictionaryArray):
                 array = _array(column, "text", formatted[0])
                 own = getattr(array, "dictionary", array).drop_null()
-                self._categories[place] = pa.concat_arrays(
-                    [self._categories.get(place, own), own]
-                ).unique()
+                known = self._categories.get(place, own)
+                self._categories[place] = pa.concat_arrays([known, own]).unique()
 
     def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
         batches = (self._batch(*part) for part in parts)
         first = next(batches, None)
-        schema = (
-            pa.schema(dict.fromkeys(self._names, pa.string())) if first is None else first.schema
-        )
+        schema = pa.schema(dict.fromkeys(self._names, "string")) if first is None else first.schema
         if self._is_parquet:
             from pyarrow import parquet
 

@@ -60,9 +60,8 @@ class TypedColumn:
         if self.cells is not None or self.numbers is None:
             return self.cells or Cells.of([])
         is_number = self.type in NUMBER_TYPES
-        return each_row(
-            of_numbers(self.numbers) if is_number else of_seconds(self.type, self.numbers)
-        )
+        stored = of_numbers(self.numbers) if is_number else of_seconds(self.type, self.numbers)
+        return each_row(stored)
 
 
 class TypedSink(Sink):
@@ -160,14 +159,11 @@ def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None
         if style.unit is None:  # A label is a number only if it can be written back as it was.
             is_sure = [str(number).removesuffix(".0") for number in read.values.tolist()] == filled
         else:
-            is_sure = not (
-                np.isnan(read.values).any() or read.ambiguous.any() or _are_versions(filled)
-            )
+            is_sure = not ((np.isnan(read.values) | read.ambiguous).any() or _are_versions(filled))
         return kind, read.values if is_sure else None
     try:
-        return kind, None if kind == "text" else np.array(filled, "datetime64[us]").astype(
-            float
-        ) / 1e6
+        seconds = None if kind == "text" else np.array(filled, "datetime64[us]").astype(float) / 1e6
+        return kind, seconds
     except ValueError:  # Such as the 30th of February.
         return kind, None
 

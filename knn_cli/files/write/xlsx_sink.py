@@ -59,17 +59,13 @@ class XlsxSink(TypedSink):
                 first_row = self._write_header(book, sheet)
             writers = {kind: _writer(book, sheet, kind) for kind in get_args(CellType)}
             for n_rows, columns in parts:
-                kinds = [
-                    (c.stored_type if t == "text" else None) or t
-                    for c, t in zip(columns, self.types)
-                ]
+                kinds = [(t == "text" and c.stored_type) or t for c, t in zip(columns, self.types)]
                 values = [_values(column, kind, n_rows) for column, kind in zip(columns, kinds)]
                 for row, cells in enumerate(zip(*values), first_row):
                     for place, cell in enumerate(cells):
                         if cell is not None:
-                            writers["text" if isinstance(cell, str) else kinds[place]](
-                                row, place, cell
-                            )
+                            kind = "text" if isinstance(cell, str) else kinds[place]
+                            writers[kind](row, place, cell)
                 first_row += n_rows
             try:
                 book.close()

@@ -23,7 +23,8 @@ _SPECIAL = rb"[ \t]*+(?<![^\s,])(" + _QUOTED + rb"|%[^\r\n]*)"
 _TABS = rb'("[^"]*")|(?<=[^\s,])[ ]*\t[ \t]*(?=[^\s,])'
 _NUMERIC, _OTHER_KINDS = (b"numeric", b"real", b"integer"), (b"{", b"string", b"date")
 _ESCAPES = {b"n": b" ", b"r": b" ", b"t": b"\t"}  # A line break would shift the lines' numbers.
-# A date's format is Java's.
+# A date's format is Java's: runs of one letter, and text in quotes.
+_DATE_FIELD = re.compile(r"'(.*?)'|(\w)\2*")
 _DATE_FIELDS = {
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
     "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
@@ -50,9 +51,7 @@ class ArffReader(CsvReader):
         reading = replace(reading, delimiter=",", header=True, skip_rows=0, all_rows=True)
         super().__init__(stream, reading, HeaderHints())
         self.description |= {"format": "arff"}
-        self.declared = {
-            n: "number" for n, each in enumerate(self._attributes) if each[1] in _NUMERIC
-        }
+        self.declared = {n: "number" for n, a in enumerate(self._attributes) if a[1] in _NUMERIC}
         self.first_cells = [self._typed(*each) for each in enumerate(self.first_cells)]
 
     def parse(
@@ -67,19 +66,15 @@ class ArffReader(CsvReader):
             return cells
         texts = ["" if text.strip() == "?" else text for text in cells.values]
         if kind != b"date":
-            return Cells(
-                cells.codes, Stored.of_texts(texts, "category" if kind == b"{" else "text")
-            )
+            stored = Stored.of_texts(texts, "category" if kind == b"{" else "text")
+            return Cells(cells.codes, stored)
         import pandas as pd
 
-        form = re.sub(
-            r"'(.*?)'|(\w)\2*", lambda m: m[1] or _DATE_FIELDS.get(m[0], m[0]), java_format
-        )
+        form = _DATE_FIELD.sub(lambda m: m[1] or _DATE_FIELDS.get(m[0], m[0]), java_format)
         dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
         seconds = np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds())
-        return Cells(
-            cells.codes, Stored.of_texts(texts, "datetime" if "%M" in form else "date", seconds)
-        )
+        stored = Stored.of_texts(texts, "datetime" if "%M" in form else "date", seconds)
+        return Cells(cells.codes, stored)
 
     def _next_lines(self, size: int, line: int) -> bytes:
         data, declarations = super()._next_lines(size, line), list[bytes]()
@@ -99,11 +94,7 @@ class ArffReader(CsvReader):
                 "SparseToNonSparse filter.",
             )
         if b"'" in data or b'"' in data or b"%" in data:
-            data = re.sub(
-                _SPECIAL,
-                lambda found: found[0].partition(found[1])[0] + self._as_csv(found[1]),
-                data,
-            )
+            data = re.sub(_SPECIAL, lambda m: m[0].partition(m[1])[0] + self._as_csv(m[1]), data)
             data = re.sub(rb'("[^"]*")|(?<=,)[ \t]+(?=")', rb"\1", data) or b"\n"
         if b"\t" in data:
             data = re.sub(_TABS, lambda found: found[1] or b",", data)

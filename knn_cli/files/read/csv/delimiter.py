@@ -34,9 +34,8 @@ def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
         if late := [d for d in rows if all(len(cells) > 1 for cells in rows[d][-2:])]:
             return late[0]
         spaced = rows_by(SPACES)
-        has_known_names = usual_width(spaced)[1] == 1 and any(
-            folded(n) in known_names for n in spaced[0]
-        )
+        is_named = any(folded(name) in known_names for name in spaced[0])
+        has_known_names = is_named and usual_width(spaced)[1] == 1
         return SPACES if has_known_names or _is_spaced_table(filled, spaced) else ","
     if best in "\t," and _holds_spaced_numbers(rows[best], best):
         width, share = usual_width(rows_by(SPACES))
@@ -58,11 +57,8 @@ def _is_spaced_table(lines: list[bytes], rows: list[list[str]]) -> bool:
     )
     is_laid_out = all(re.search(rb'\S(  |" | ")', line.strip()) for line in lines)
     has_names = len(rows[0]) == width and 10 * share >= 9
-    return (
-        is_laid_out
-        or n_numeric >= min(width, 3)
-        or (n_numeric > 0 and (has_names or bool(re.search(r"\d[.,]\d", last))))
-    )
+    has_decimals = re.search(r"\d[.,]\d", last) is not None
+    return is_laid_out or n_numeric >= (1 if has_names or has_decimals else min(width, 3))
 
 
 def _is_lone_decimal_column(filled: list[bytes]) -> bool:

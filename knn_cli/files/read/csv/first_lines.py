@@ -53,9 +53,8 @@ def find_csv_layout(
     sep_line = re.fullmatch(rb'"?sep=([^"\r\n\x80-\xff])"?[\s,;]*', lines[0]) if lines else None
     if sep_line:
         lines = [b"\n", *lines[1:]]
-    delimiter = reading.delimiter or (
-        sep_line[1].decode() if sep_line else find_delimiter(lines, hints.names)
-    )
+    named = reading.delimiter or (sep_line and sep_line[1].decode())
+    delimiter = named or find_delimiter(lines, hints.names)
     rows = [Row(*found) for found in records_in(lines, delimiter)]
     if len(rows) > 1 and rows[-1].end > len(lines):
         rows.pop()  # Cut off by the end of the sample.

@@ -39,7 +39,10 @@ def quick_split(data: bytes, line: int, shape: Shape) -> tuple[Records, int, byt
 def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
     """The records on these lines, if each has the right number of cells."""
     data = _tidied(typed, shape)
-    text, is_end = np.frombuffer(data, np.uint8), is_cell_end(data, shape.delimiter)
+    text = np.frombuffer(data, np.uint8)
+    is_end = (text == _LF) | (text == ord(shape.delimiter))
+    if b'"' in data:
+        is_end &= ~_quoted(text)
     line_ends = (text == _LF).nonzero()[0]
     ends = line_ends[is_end.take(line_ends)]
     n_records = len(ends)
@@ -61,15 +64,6 @@ def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
     return Records(lines, data, listed)
 
 
-def is_cell_end(data: bytes, delimiter: str) -> Bools:
-    """Whether each byte is a delimiter or a line end outside the quotes, which must pair off."""
-    text = np.frombuffer(data, np.uint8)
-    is_end: Bools = (text == _LF) | (text == ord(delimiter))
-    if b'"' in data:
-        is_end &= ~_quoted(text)
-    return is_end
-
-
 def _count_before(flags: Bools, places: Ints) -> Ints:
     """`flags.cumsum()[places - 1]`, at a tenth of the cost: the flags are counted 64 at a time."""
     packed = np.packbits(flags, bitorder="little")
@@ -80,10 +74,8 @@ def _count_before(flags: Bools, places: Ints) -> Ints:
     return counts
 
 
-def has_paired_quotes(data: bytes, delimiter: str) -> bool:
-    """They pair off only if each pair has the edge of a cell, or another quote, on both sides."""
-    text = np.frombuffer(data, np.uint8)
-    quotes = (text == _QUOTE).nonzero()[0]
+def _are_paired(text: Ints, quotes: Ints, delimiter: str) -> bool:
+    """Quotes pair off only if each pair has the edge of a cell, or another quote, on both sides."""
     edges = b'\r\n"' + (b" \t" if delimiter == SPACES else delimiter.encode())
     # At either end of the data, a clipped look-up finds the quote itself.
     beside = (text.take(quotes[start::2] + step, mode="clip") for start, step in ((0, -1), (1, 1)))
@@ -107,7 +99,7 @@ def _whole_records(data: bytes, delimiter: str) -> tuple[bytes, bytes] | None:
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, b""
     text = np.frombuffer(data, np.uint8)
     quotes, returns = (text == _QUOTE).nonzero()[0], (text == _CR).nonzero()[0]
-    if not has_paired_quotes(data, delimiter):
+    if not _are_paired(text, quotes, delimiter):
         return None
     if (text.take(returns + 1, mode="clip") != _LF).any():
         return None

@@ -45,22 +45,12 @@ class CsvReader(Reader):
         self._head_rows = head[sum(map(len, lines[: table.first_line])) :]
         rows = lines[table.first_line :] or lines
         self._bytes_a_row = sum(map(len, rows)) / len(rows)
-        self.expected_rows = stream.expected_bytes and round(
-            stream.expected_bytes / self._bytes_a_row
-        )
-        self.description = {
-            "format": "csv",
-            "encoding": stream.encoding,
-            "delimiter": layout.delimiter,
-            "title_lines": len(table.titles),
-        }
-        shape = Shape(
-            layout.delimiter,
-            len(self.header),
-            table.spare,
-            layout.above_table,
-            table.allows_trailing,
-        )
+        size = stream.expected_bytes
+        self.expected_rows = size and round(size / self._bytes_a_row)
+        self.description = {"format": "csv", "encoding": stream.encoding}
+        self.description |= {"delimiter": layout.delimiter, "title_lines": len(table.titles)}
+        width, above = len(self.header), layout.above_table
+        shape = Shape(layout.delimiter, width, table.spare, above, table.allows_trailing)
         skipped = table.skipped_rows(self.name, reading)
         self._splitter = Splitter(self.name, shape, skipped, line + table.first_line)
         self._gaps = MissingTokens(reading).spellings

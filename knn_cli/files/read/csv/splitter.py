@@ -68,9 +68,8 @@ class Splitter:
             if not (record.strip(blank) or "".join(cells).strip(" \t\x1a")):
                 continue
             may_skip = len(cells) != width or record.startswith(shape.skippable_starts)
-            if (may_skip or self.skipped.needs_every_row) and self.skipped.skips(
-                cells, self.line + start
-            ):
+            may_skip = may_skip or self.skipped.needs_every_row
+            if may_skip and self.skipped.skips(cells, self.line + start):
                 continue
             if len(cells) != width or shape.spare:
                 self._check_width(cells, self.line + start)
@@ -94,26 +93,19 @@ class Splitter:
         if end > len(lines):
             return None
         # A quote left open is closed by the next one, which then has text straight after it.
-        tight = record.decode()
-        if self.shape.delimiter != SPACES:
+        tight, delimiter = record.decode(), self.shape.delimiter
+        if delimiter != SPACES:
             tight = re.sub(r'" +', '"', tight)
         try:
-            next(
-                csv.reader(
-                    [tight], delimiter=self.shape.delimiter, skipinitialspace=True, strict=True
-                )
-            )
+            next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
         except csv.Error:
             raise self._unclosed(self.line + start) from None
         return record
 
     def _unclosed(self, line: int) -> LineError:
-        return LineError(
-            self.source,
-            line,
-            "a quote opens in this row and is never closed. "
-            'Close it, or write a quote inside a quoted cell as "".',
-        )
+        remedy = 'Close it, or write a quote inside a quoted cell as "".'
+        complaint = f"a quote opens in this row and is never closed. {remedy}"
+        return LineError(self.source, line, complaint)
 
     def _check_width(self, cells: list[str], line: int) -> None:
         width = self.shape.width

@@ -120,10 +120,8 @@ class TextStream:
             )
         if (zero := data.find(b"\0")) >= 0:
             data = data[:zero]
-            complaint = (
-                "a zero byte, so the file is binary or damaged. "
-                "For UTF-16, add --encoding utf-16-le."
-            )
+            remedy = "For UTF-16, add --encoding utf-16-le."
+            complaint = f"a zero byte, so the file is binary or damaged. {remedy}"
         if complaint:
             line += count_lines(self._partial + data)
             self._fault = LineError(self.name, line, complaint)
