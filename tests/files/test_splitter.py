@@ -7,7 +7,7 @@ import pytest
 from knn_cli.errors import KnnError
 from knn_cli.files.layout.skipped_rows import SkippedRows
 from knn_cli.files.read.csv import splitter
-from knn_cli.files.read.csv.parser import parse_records
+from knn_cli.files.read.csv.parser import Parser
 from knn_cli.files.read.csv.quick_split import quick_split
 from knn_cli.files.read.csv.records import Shape, split_cells
 from knn_cli.options import Reading
@@ -79,5 +79,5 @@ def test_pandas_finds_the_cells_that_csv_does(delimiter):
     assert len(batches) > 500
     for batch in batches:
         expected = list(split_cells(map(bytes.decode, batch.each()), delimiter))
-        for place, cells in parse_records(batch.data, delimiter, (), (0, 2)).items():
+        for place, cells in Parser(delimiter, 3).parse(batch.data, (), (0, 2), ".").items():
             assert cells.each(str).tolist() == [row[place] for row in expected], batch.data

@@ -11,6 +11,7 @@ from knn_cli.arrays import Ints, slices
 from knn_cli.errors import quoted
 from knn_cli.files.layout.totals import LABEL
 from knn_cli.files.read.csv.first_lines import find_csv_layout, holds_sample, sample_lines
+from knn_cli.files.read.csv.parser import Parser
 from knn_cli.files.read.csv.records import Records, Shape, split_cells
 from knn_cli.files.read.csv.splitter import Splitter
 from knn_cli.files.read.csv.text_stream import TextStream, count_lines
@@ -53,7 +54,9 @@ class CsvReader(Reader):
         shape = Shape(layout.delimiter, width, table.spare, above, table.allows_trailing)
         skipped = table.skipped_rows(self.name, reading)
         self._splitter = Splitter(self.name, shape, skipped, line + table.first_line)
-        self._gaps = MissingTokens(reading).spellings
+        gaps = MissingTokens(reading).spellings
+        with_gaps = {n for n, c in enumerate(self.first_cells) if set(gaps) & set(c.values)}
+        self._parser = Parser(layout.delimiter, width, gaps, with_gaps)
 
     def next_batch(self, least_rows: int) -> "CsvBatch | None":
         row_bytes = min(self._bytes_a_row, _MOST_ROW_BYTES)
@@ -73,9 +76,7 @@ class CsvReader(Reader):
     def parse(
         self, records: Records, numbers: Collection[int], texts: Collection[int], mark: str
     ) -> Parsed:
-        from knn_cli.files.read.csv.parser import parse_records
-
-        return parse_records(records.data, self.layout.delimiter, numbers, texts, mark, self._gaps)
+        return self._parser.parse(records.data, numbers, texts, mark)
 
     def close(self) -> None:
         self._stream.close()
