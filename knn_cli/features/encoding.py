@@ -11,7 +11,7 @@ from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.features.kinds import Kind
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.values import units
-from knn_cli.files.values.durations import duration_text
+from knn_cli.files.values.durations import HOURS_FIRST, duration_text
 from knn_cli.files.values.number_text import number_text
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words
@@ -127,7 +127,7 @@ class Encoding(ABC):
     def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
         """Imputed numbers as text, like the column's other cells."""
         if column.style.clock:
-            return list(map(duration_text, numbers.tolist()))
+            return _written_times(numbers, column)
         before, after = "", "%" if column.style.unit == "%" else ""
         if column.style.unit:
             arounds = (units.around(cell, column.style) for cell in column.values)
@@ -155,3 +155,11 @@ def vector_cells(vectors: Floats, rows: Ints, most: int | None = None) -> Cells:
         return "[" + ", ".join(number_text(number, ".") for number in numbers) + end
 
     return Cells(codes, list(map(text, vectors[distinct, :most].tolist())))
+
+
+def _written_times(seconds: Floats, column: Column) -> list[str]:
+    """A column of cells such as 3:16 gets two parts, whichever they stand for."""
+    if not column.values or any(cell.count(":") > 1 for cell in column.values):
+        return list(map(duration_text, seconds.tolist()))
+    steps = np.rint(seconds / (60 if column.style.clock == HOURS_FIRST else 1)).astype(int).tolist()
+    return [f"{'-' * (step < 0)}{abs(step) // 60}:{abs(step) % 60:02}" for step in steps]

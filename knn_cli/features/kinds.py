@@ -103,7 +103,8 @@ def could_be_classes(column: Column) -> bool:
     """Whether a target that starts like this might turn out to be a class."""
     if column.numbers is None:
         return True
-    return column.declared != "number" and column.is_whole and column.n_distinct <= MOST_CLASSES
+    is_amount = column.declared == "number" or bool(column.style.clock)
+    return not is_amount and column.is_whole and column.n_distinct <= MOST_CLASSES
 
 
 def is_classes(column: Column) -> bool:

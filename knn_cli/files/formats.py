@@ -58,7 +58,7 @@ def _reader_for(name: str, file: io.BufferedReader, reading: Reading, hints: Hea
 
         return WorkbookReader(name, seekable(name, file), reading, hints)
     stream = TextStream(name, file, reading.encoding)
-    if is_arff(stream.upcoming):
+    if is_arff(stream.start):
         return ArffReader(stream, reading)
     return CsvReader(stream, reading, hints)
 

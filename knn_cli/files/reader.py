@@ -13,6 +13,7 @@ from knn_cli.table.cells import Cells
 FIRST_LINES = 200
 
 # Columns by their position from 0.
+Places = Collection[int]
 Parsed = dict[int, Floats | Cells]
 Description = dict[str, str | int | bool | None]
 
@@ -23,7 +24,7 @@ class HeaderHints:
 
     names: Collection[str] = ()  # Folded names that its header would have.
     values: Collection[str] = ()  # Folded category values that its rows would have.
-    widths: Collection[int] = ()  # How many columns it should have if it has no header.
+    widths: Places = ()  # How many columns it should have if it has no header.
     # Numbers that were typed for columns. One that is past the last column must be a name.
     numbers: Collection[str] = ()
     droppable: str | None = None  # A column of --names that the file need not have.
@@ -41,7 +42,7 @@ class Batch(ABC):
     def cells(self, places: Sequence[int]) -> list[Cells]:
         """Give the columns at these positions."""
 
-    def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
+    def columns(self, numbers: Places, texts: Places, mark: str) -> Parsed:
         """Give some columns. Those of `numbers` come as numbers if they hold nothing else."""
         places = [*numbers, *texts]
         columns = dict(zip(places, self.cells(places)))

@@ -29,6 +29,7 @@ from knn_cli.workers import in_order
 
 T = TypeVar("T")
 Requests = Mapping[str, ColumnRequest]
+Work = Callable[[Batch, Table], T]
 
 # Rows that are searched for a cell that settles an ambiguous one in the first rows.
 _MOST_ROWS_AHEAD = 100_000
@@ -70,7 +71,7 @@ class Source:
     @property
     def notes(self) -> list[str]:
         """Complete once the rows have been read."""
-        notes = self.reader.notes + self._interpreter.notes
+        notes = self.reader.notes + self._interpreter.met.about(self.name)
         if self.reading.sheet is not None and "sheet" not in self.reader.description:
             notes.append(f"{self.name} is not a workbook, so --sheet does not apply to it.")
         return notes
@@ -139,12 +140,7 @@ class Source:
         return table, batches, list(filter(None, [self._fault, totals.fault()]))
 
     def stream(
-        self,
-        requests: Requests,
-        work: Callable[[Batch, Table], T],
-        least_rows: int,
-        most_rows: int,
-        label: str,
+        self, requests: Requests, work: Work[T], least_rows: int, most_rows: int, label: str
     ) -> Iterator[T]:
         """Apply `work` to each batch and its table, in order, with memory for only a few.
 
@@ -200,14 +196,10 @@ class Source:
 
     def _as_declared(self, requests: Requests) -> Requests:
         """A column whose kind is left to its cells takes the kind that the file declares."""
-        declared = {
-            name: replace(requests[name], kind="number")
-            for place, kind in self.reader.declared.items()
-            if kind == "number"
-            and (name := self.names.all[place]) in requests
-            and requests[name].kind in ("any", "measure", "target")
-        }
-        return {**requests, **declared}
+        declared = self.reader.declared
+        numbers = [name for name in requests if declared.get(self.names.position[name]) == "number"]
+        changed = {n: replace(requests[n], kind="number") for n in numbers if requests[n].is_free}
+        return {**requests, **changed}
 
     def _later_cells(self, names: list[str]) -> dict[str, list[str]]:
         """Read ahead for more of these columns' filled cells."""

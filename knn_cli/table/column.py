@@ -33,7 +33,7 @@ class Style:
     clock: str = ""  # For durations, which are in seconds: whether 17:07 is "h:mm" or "m:ss".
     first_year: int = 1969  # A two-digit year lies in the hundred years from this one.
     has_short_dates: bool = False  # Whether its dates are months, or digits such as 20241231.
-    stored_as: str = ""  # "text" or "category", if its file stores it as that.
+    stored_as: str = ""  # Its type, if its file stores it as text, a category or a time.
 
 
 @plain_data

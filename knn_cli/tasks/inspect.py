@@ -12,7 +12,7 @@ from knn_cli.dataset.roles import Roles, assign_roles
 from knn_cli.dataset.summary import ColumnSummary, rows_by_label, summary_of
 from knn_cli.dataset.target import labelled, task_of
 from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric, with_text
-from knn_cli.errors import KnnError, UsageError, quoted
+from knn_cli.errors import KnnError, LineError, UsageError, quoted
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
 from knn_cli.files.formats import open_source
 from knn_cli.files.read.input import display_name, open_binary
@@ -98,9 +98,14 @@ def inspect_data(source: Source, options: Options) -> Inspection:
             summary_of(c, roles, n in source.unnamed, options) for n, c in table.columns.items()
         ],
         classes=classes,
-        problems=[*(problems.values() if is_judged else ()), *map(str, faults)],
+        problems=[*(problems.values() if is_judged else ()), *map(_about_row, faults)],
         notes=notes,
     )
+
+
+def _about_row(fault: KnnError) -> str:
+    is_cut = isinstance(fault, LineError)
+    return f"{fault} Only the rows above it were inspected." if is_cut else str(fault)
 
 
 def options_of(model: Model) -> Options:

@@ -272,3 +272,20 @@ def test_a_workbook_with_a_password(knn):
 def test_a_count_of_days_among_dates(knn):
     save_sheet("t.xlsx", [["day"], [date(2017, 1, 5)], [42757], [date(2017, 2, 8)]])
     assert "42757 is 2017-01-22" in knn.fails(1, "outliers t.xlsx --features day -k 1")
+
+
+def test_a_neighbours_columns_keep_their_types(knn):
+    table = typed_table(np.random.default_rng(0))
+    names = ["code", "flag", "day", "moment", "clock", "length"]
+    save_columns("t.parquet", table)
+    knn(
+        f"neighbors t.parquet --train t.parquet --features x -k 1 --show {','.join(names)} -o out.parquet"
+    )
+    found = columns_of("out.parquet")
+    assert {name: found[name] for name in names} == {name: table[name] for name in names}
+
+
+def test_a_text_merged_across_the_table_is_a_remark(knn):
+    save_sheet("t.xlsx", [["x", "y"], [1, 2], [3, 4], ["Figures are unaudited"]], ["A4:B4"])
+    result = knn("outliers t.xlsx -k 1")
+    assert result.column("y") == ["2", "4"] and "unaudited" in result.err

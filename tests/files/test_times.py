@@ -25,6 +25,7 @@ def read(cells):
         ("9:15 PM|12:05 am|08:30", [76500, 300, 30600]),
         ("3:05.2|2:59.9", [185.2, 179.9]),
         ("59:10|1:02:03", [3550, 3723]),
+        ("15:07|59:07", [907, 3547]),
         ("0 days 01:30:00|-1 days +23:50:00|-0:10:00", [5400, -600, -600]),
     ],
 )
@@ -40,14 +41,17 @@ def test_a_duration_as_a_target_and_in_a_query(knn):
     write("t.csv", "km,time\n3,00:16:00\n4,00:21:30\n5,00:27:00\n")
     assert knn("predict --train t.csv -t time -k 1 --row km=4").column("prediction") == ["1290"]
     knn("fit t.csv -t km --task regress -k 1 -o m.knn")
-    found = knn("predict -m m.knn --row time=0:26:00 --row time=1000")
-    assert found.column("prediction") == ["5", "3"]
+    found = knn("predict -m m.knn --row time=0:26:00 --row time=1000 --row time=21:00")
+    assert found.column("prediction") == ["5", "3", "4"]
 
 
 def test_a_time_of_day_has_an_hour(knn):
     write("t.csv", "start,y\n00:10,night\n12:00,day\n20:00,evening\n")
     knn("fit t.csv -t y -k 1 --features start.hour -o m.knn")
-    assert knn("predict -m m.knn --row start=23:55").column("prediction") == ["night"]
+    assert knn("predict -m m.knn --row start=23:55 --row start=9PM").column("prediction") == [
+        "night",
+        "evening",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -95,3 +99,9 @@ def test_months_have_a_cycle_and_an_order(knn, form):
     knn("split t.csv --time when --test-size 1 --train a.csv --test b.csv")
     with open("b.csv") as latest:
         assert f"{months[-1]:{form}}" in latest.read()
+
+
+def test_an_imputed_time_has_the_parts_of_the_others(knn):
+    write("t.csv", "x,length\n1,3:16\n2,\n3,4:24\n")
+    result = knn("impute t.csv -k 2")
+    assert result.column("length") == ["3:16", "3:50", "4:24"] and "(h:mm)" in result.err

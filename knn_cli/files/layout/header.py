@@ -1,12 +1,13 @@
 """Working out whether a row names the columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import islice, pairwise
 
 from knn_cli.files.reader import HeaderHints
 from knn_cli.files.values.dates import is_date
 from knn_cli.files.values.durations import is_duration
 from knn_cli.files.values.numbers import MissingTokens, is_number, number_in
+from knn_cli.files.values.numbers_or_text import mostly
 from knn_cli.table.names import folded
 
 # The evidence of this many columns, over this many rows, is plenty.
@@ -34,7 +35,7 @@ def is_header(
     recurring = sum(c in column or folded(c) in hints.values for c, column in over_text)
     words = [cell for cell in over_numbers if not is_value(cell)]
     # Dates over numbers name periods, as words would.
-    words += [c for c, column in zip(top, columns) if is_date(c) and _mostly(is_number, column)]
+    words += [c for c, rest in zip(top, columns) if is_date(c) and mostly(is_number, rest, 0.5)]
 
     if words:  # Unless it is one stray word, in a row that is otherwise like those below.
         alike = len(over_numbers) > 2 and (recurring or any("." in c for c in over_numbers))
@@ -57,11 +58,6 @@ def is_value(cell: str) -> bool:
 def holds_values(column: list[str], missing_tokens: MissingTokens) -> bool:
     filled = [cell for cell in column[:_ROWS] if not missing_tokens.among_numbers(cell)]
     return sum(map(is_value, filled)) > len(filled) / 2
-
-
-def _mostly(holds: Callable[[str], bool], column: list[str]) -> bool:
-    cells = column[:_ROWS]
-    return sum(map(holds, cells)) > len(cells) / 2
 
 
 def _is_year(cell: str) -> bool:

@@ -38,10 +38,7 @@ class SkippedRows:
         self._repeats: set[int] = set()  # By line, since a row may be looked at twice.
         self._remarks: dict[int, str] = {}
         self._footer_line: int | None = None
-
-    @property
-    def needs_every_row(self) -> bool:
-        return self._reading.skip_footer
+        self.needs_every_row = reading.skip_footer  # A footer is known only by what follows it.
 
     def may_skip(self, first_cell: object) -> bool:
         """A quick look at a row, for a reader that would otherwise not make its cells text."""
@@ -49,14 +46,15 @@ class SkippedRows:
         is_likely = isinstance(text, str) and (text.strip() in self._first_cells or is_remark(text))
         return is_likely or self.needs_every_row
 
-    def skips(self, cells: Sequence[str], line: int) -> bool:
+    def skips(self, cells: Sequence[str], line: int, is_banner: bool = False) -> bool:
+        """A banner is one cell that is merged across the whole table."""
         if self._reading.skip_footer and self._is_in_footer(cells, line):
             self._remarks[line] = cells[0].strip()
         elif self._reading.all_rows:
             return False
         elif _key(cells) in self._above_table:
             self._repeats.add(line)
-        elif self._is_remark_row(cells):
+        elif self._is_remark_row(cells) or (is_banner and not is_number(cells[0])):
             self._remarks[line] = cells[0].strip()
         return line in self._repeats or line in self._remarks
 

@@ -13,7 +13,7 @@ from knn_cli.files.layout.table_layout import Row, find_layout
 from knn_cli.files.read.memory import ColumnBatch
 from knn_cli.files.read.sheet import MergedRange, open_sheet
 from knn_cli.files.reader import FIRST_LINES, HeaderHints, Reader
-from knn_cli.files.values.stored_values import of_objects, text_of
+from knn_cli.files.values.stored_values import described, of_objects
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 
@@ -82,7 +82,7 @@ class WorkbookReader(Reader):
 
     def _texts(self, row: list[Any]) -> list[str]:
         """A title that stands to the left of the table is moved into its first column."""
-        cells = [text_of(value, _BOOLEANS) for value in row]
+        cells = [text for _, _, text, _ in (described(value, _BOOLEANS) for value in row)]
         if not any(cells[: self._margin]):
             return cells[self._margin :]
         return [next(filter(None, cells)), *cells[self._margin + 1 :]]
@@ -94,8 +94,10 @@ class WorkbookReader(Reader):
             if number <= self._layout.first_line:
                 continue
             outside = [value for value in row[:start] + row[end:] if value is not None]
-            if outside or self._skipped.may_skip(row[start]):
-                if self._skipped.skips(self._texts(row), number):
+            spans = (each.columns for each in merged.get(number, ()))
+            is_banner = any(s.start <= start < end - 1 < s.stop for s in spans)
+            if outside or is_banner or self._skipped.may_skip(row[start]):
+                if self._skipped.skips(self._texts(row), number, is_banner):
                     continue
                 if any(str(value).strip() for value in outside):
                     width = counted(len(self.header), "column")

@@ -1,7 +1,6 @@
 """A column's cells to its meaning: numbers, dates, vectors or text, and what is missing."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
@@ -18,12 +17,12 @@ from knn_cli.files.values.numbers import (
     plain_numbers,
     read_numbers,
 )
-from knn_cli.files.values.numbers_or_text import NUMERIC_SHARE, is_text
+from knn_cli.files.values.numbers_or_text import is_text, mostly, mostly_words
 from knn_cli.files.values.styles import Evidence, FileMarks
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import MISSING, Column, Style
-from knn_cli.table.stored import CLOCK_TYPES, DATE_TYPES, NUMBER_TYPES, Stored
+from knn_cli.table.stored import CLOCK_TYPES, DATE_TYPES, NUMBER_TYPES, TEXT_TYPES, Stored
 from knn_cli.table.table import about_cell
 
 # Distinct cells looked at to rule out numbers or dates without reading them all.
@@ -43,8 +42,9 @@ class ColumnRequest:
     odd_is_gap: bool = False  # As --numeric asks: a cell that is not a number is then no problem.
 
     @property
-    def takes_vectors(self) -> bool:
-        return self.kind in ("any", "measure", "vector")
+    def is_free(self) -> bool:
+        """Whether the cells decide what the column is."""
+        return self.kind in ("any", "measure", "target")
 
 
 @dataclass
@@ -62,10 +62,6 @@ class Interpreter:
     advice: Mapping[int, str]  # For a line that may be part of the header, what to do.
     settled: dict[str, Style] = field(default_factory=dict)
     met: ReadingNotes = field(default_factory=ReadingNotes)
-
-    @property
-    def notes(self) -> list[str]:
-        return self.met.about(self.source)
 
     def evidence(self, name: str, request: ColumnRequest, later: Sequence[str] = ()) -> Evidence:
         cells = self.first_cells[name], later
@@ -123,7 +119,7 @@ class Interpreter:
         if request.kind == "text" and request.keep_text and not column.style.stored_as:
             passed_on = self.style_for_output(name, column.values)
             return column.styled(mark=passed_on.mark, unit=passed_on.unit)
-        is_free = request.kind in ("any", "measure", "target")  # Whether the cells decide.
+        is_free = request.is_free
         if request.kind in ("text", "flag") or (is_free and kind == "category"):
             return column
         glanced = self._glance(column)
@@ -137,9 +133,9 @@ class Interpreter:
             self.met.strings.add(name)
             return column
         clock = request.training.clock if request.training else ""
-        if request.training is None and _mostly(durations.is_duration, glanced):
+        if request.training is None and mostly(durations.is_duration, glanced):
             clock = durations.clock_of(column.values)
-        if is_free and not clock and _mostly_words(glanced):
+        if is_free and not clock and mostly_words(glanced):
             return column
         known = _stored_numbers(column, cells, CLOCK_TYPES if clock else NUMBER_TYPES)
         return self._as_numbers(column, request, lines, known, clock)
@@ -161,13 +157,13 @@ class Interpreter:
             return self._with_days(empty, values.numbers / 86400, zones, cells.codes)
         style = request.training or Style(unit="s", clock=durations.HOURS_FIRST)
         if values.type in CLOCK_TYPES and style.clock and request.kind not in ("text", "date"):
-            self.met.durations.add(name)
+            self.met.durations[name] = f"a stored {values.type}"
             return Column(name, values.numbers.take(cells.codes), style=style)
         return None
 
     def vector_length(self, request: ColumnRequest, cells: Sequence[str]) -> int:
         """Given some of a column's filled cells. It is 0 if the column is not vectors."""
-        if not request.takes_vectors:
+        if request.kind not in ("any", "measure", "vector"):
             return 0
         return vectors.usual_length(cells) if request.training is None else request.training.length
 
@@ -203,7 +199,7 @@ class Interpreter:
         style = self.settled.get(name) or Style(
             na_is_value=("NA" in values and is_category)
             or styles.are_region_codes(value for value in values if value.lower() not in words),
-            stored_as=stored_as if stored_as in ("text", "category") else "",
+            stored_as=stored_as if stored_as in (*TEXT_TYPES, *CLOCK_TYPES) else "",
         )
         column = Column(name, style=style, declared="category" if is_category else "")
         # Numbered classes are read as text, but write their gaps as numbers do.
@@ -236,7 +232,7 @@ class Interpreter:
             seconds = [durations.seconds_in(cell, clock) for cell in column.values]
             known = np.where(np.isnan(known), seconds, known)
         elif shared.unit:
-            has_number = [not units.is_unit_alone(cell, shared) for cell in typed]
+            has_number = [not units.is_unit_alone(cell, shared.unit) for cell in typed]
             places, counts = places[has_number], counts[has_number]
             typed = list(compress(typed, has_number))
         bare, is_written = units.bare(typed, shared), np.isnan(known[places])
@@ -267,7 +263,7 @@ class Interpreter:
             return self._with_problem(column, places, lines, found)
         self.met.count(self.met.footnoted, column, places[list(bare.footnoted)], lines)
         if clock and not is_query:
-            self.met.durations.add(name)
+            self.met.durations[name] = clock if typed[0].count(":") == 1 else "h:mm:ss"
         elif bare.example and not is_query:
             self.met.units[name] = bare.example
         column = replace(column, numbers=numbers.take(column.text_codes), style=style)
@@ -298,7 +294,7 @@ class Interpreter:
     def _are_dates(
         self, column: Column, glanced: Sequence[str], request: ColumnRequest, stored_type: str
     ) -> bool:
-        if stored_type in DATE_TYPES or _mostly(dates.is_date, glanced):
+        if stored_type in DATE_TYPES or mostly(dates.is_date, glanced):
             return True
         if request.training is not None:
             return request.training.has_short_dates
@@ -357,19 +353,6 @@ class Interpreter:
         cells = [column.values[code] for code in codes[:: len(codes) // _GLANCE + 1].tolist()]
         missing_tokens = set(filter(self.missing_tokens.among_numbers, set(cells)))
         return [cell for cell in cells if cell not in missing_tokens]
-
-
-def _mostly_words(glanced: Sequence[str]) -> bool:
-    counted = Counter(glanced)
-    cells, counts = list(counted), list(counted.values())
-    # Any unit that a quarter of them share will do, since all the rows are judged afterwards.
-    bare = units.bare(cells, units.shared_style(cells, counts, is_forced=True)).cells
-    return sum(counts) > 10 and sum(compress(counts, map(is_number, bare))) < sum(counts) / 4
-
-
-def _mostly(is_such: Callable[[str], bool], cells: Sequence[str]) -> bool:
-    such = set(filter(is_such, set(cells)))
-    return bool(such) and sum(cell in such for cell in cells) >= NUMERIC_SHARE * len(cells)
 
 
 def _stored_numbers(column: Column, cells: Cells, types: Collection[str]) -> Floats:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
 
 _CLOCK = re.compile(
-    r"(?P<sign>-?)(?:(?P<days>\d+) days?,? \+?)?(?P<first>\d{1,6}):(?P<second>[0-5]\d)"
-    r"(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)? ?(?:(?P<half>[ap])\.?m\.?)?",
+    r"(?P<sign>-?)(?:(?P<days>\d+) days?,? \+?)?(?P<first>\d{1,6})(?::(?P<second>[0-5]\d)"
+    r"(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)?|(?= ?[ap])) ?(?:(?P<half>[ap])\.?m\.?)?",
     re.IGNORECASE | re.ASCII,
 )
 
@@ -19,20 +19,20 @@ def is_duration(cell: str) -> bool:
 
 
 def clock_of(cells: Sequence[str]) -> str:
-    """Two parts are hours and minutes, unless they look like race times: 3:05.2, or 59:10 beside
-    1:02:03."""
+    """Two parts are hours and minutes, unless the cells look like race times, as 3:05.2, 59:10
+    and 0:17:07 do."""
     matches = list(filter(None, map(_CLOCK.fullmatch, cells)))
     short = [match for match in matches if not match["third"]]
-    has_long = len(short) < len(matches)
-    is_race = any(m["fraction"] or (has_long and int(m["first"]) > 23) for m in short)
-    return MINUTES_FIRST if is_race else HOURS_FIRST
+    is_race = any(match["fraction"] or 23 < int(match["first"]) < 60 for match in short)
+    is_brief = not short and all(int(match["first"]) < 3 for match in matches)
+    return MINUTES_FIRST if is_race or is_brief else HOURS_FIRST
 
 
 def seconds_in(cell: str, clock: str) -> float:
     """It is NaN if the cell is no duration or time of day."""
     if (match := _CLOCK.fullmatch(cell)) is None:
         return math.nan
-    parts = [int(match["first"]), int(match["second"]), int(match["third"] or 0)]
+    parts = [int(match["first"]), int(match["second"] or 0), int(match["third"] or 0)]
     if match["half"]:
         parts[0] = parts[0] % 12 + 12 * (match["half"].lower() == "p")
     elif clock == MINUTES_FIRST and not match["third"]:

@@ -19,7 +19,7 @@ _Found = dict[str, list[tuple[int, str, int]]]
 class ReadingNotes:
     missing_codes: set[tuple[float, str]] = field(default_factory=set)  # Each with its column.
     units: dict[str, str] = field(default_factory=dict)  # A cell that shows each column's unit.
-    durations: set[str] = field(default_factory=set)
+    durations: dict[str, str] = field(default_factory=dict)  # How each column was read.
     strings: set[str] = field(default_factory=set)  # Columns of numbers that are stored as text.
     footnoted: _Found = field(default_factory=lambda: defaultdict(list))
     odd: _Found = field(default_factory=lambda: defaultdict(list))
@@ -43,7 +43,9 @@ class ReadingNotes:
             named = first_few(examples, _MOST_NAMED)
             notes.append(f"{source}: read {named} as numbers; --categorical keeps the text.")
         if self.durations:
-            named = listed(sorted(self.durations), _MOST_NAMED)
+            named = first_few(
+                [f"{quoted(n)} ({how})" for n, how in self.durations.items()], _MOST_NAMED
+            )
             notes.append(f"{source}: read {named} as seconds; --categorical keeps the text.")
         if self.strings:
             named = listed(sorted(self.strings), _MOST_NAMED)

@@ -1,11 +1,14 @@
 """Telling a column of numbers with some stray words from a column of text with some numbers."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from itertools import compress
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Ints
+from knn_cli.files.values import units
+from knn_cli.files.values.numbers import is_number
 from knn_cli.files.values.styles import code_length
 
 # A column is numeric when this share of its filled cells is, or all of them but one.
@@ -39,16 +42,27 @@ def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: 
     if not has_many or n_numbers <= n_words:
         return True
     # Tickets such as "PC 17609" beside "113803" are mostly numbers, but name things.
-    numbered = [word for word in words if _has_digit(word)]
+    numbered = [word for word in words if any(map(str.isdigit, word))]
     are_varied = len(cells) >= 0.4 * counts.sum() and len(numbered) > len(words) / 2
     return are_varied or sum(word[0].isupper() for word in numbered) > _MOST_GRADES
-
-
-def _has_digit(cell: str) -> bool:
-    return any(map(str.isdigit, cell))
 
 
 def _is_grade(cell: str, n_such: int) -> bool:
     """A value such as 3+ or <10; not a spreadsheet's #DIV/0!, nor a lone "about 40"."""
     is_remark = n_such == 1 and any(map(str.isalpha, cell))
-    return _has_digit(cell) and not cell.startswith("#") and not is_remark
+    return any(map(str.isdigit, cell)) and not cell.startswith("#") and not is_remark
+
+
+def mostly_words(glanced: Sequence[str]) -> bool:
+    counted = Counter(glanced)
+    cells, counts = list(counted), list(counted.values())
+    # Any unit that a quarter of them share will do, since all the rows are judged afterwards.
+    bare = units.bare(cells, units.shared_style(cells, counts, is_forced=True)).cells
+    return sum(counts) > 10 and sum(compress(counts, map(is_number, bare))) < sum(counts) / 4
+
+
+def mostly(
+    is_such: Callable[[str], bool], cells: Sequence[str], share: float = NUMERIC_SHARE
+) -> bool:
+    such = set(filter(is_such, set(cells)))
+    return bool(such) and sum(cell in such for cell in cells) >= share * len(cells)

@@ -149,7 +149,7 @@ def of_objects(objects: Sequence[Any], booleans: Sequence[str] = ("False", "True
         distinct = Cells.of(objects)
         strings = [text or "" for text in distinct.values]
         return Cells(distinct.codes, Stored.of_texts(strings, "text" if classes else "empty"))
-    keys: list[Any] = [_described(each, booleans) for each in objects]
+    keys: list[Any] = [described(each, booleans) for each in objects]
     cells = Cells.of(keys)
     kinds, numbers, texts, zones = zip(*cells.values)
     kind = main_type([each for each, _ in Counter(kinds).most_common()])
@@ -160,11 +160,7 @@ def of_objects(objects: Sequence[Any], booleans: Sequence[str] = ("False", "True
     return Cells(cells.codes, replace(stored, zones=np.array(zones) if any(zones) else None))
 
 
-def text_of(value: Any, booleans: Sequence[str]) -> str:
-    return _described(value, booleans)[2]
-
-
-def _described(value: Any, booleans: Sequence[str]) -> tuple[CellType, float | None, str, float]:
+def described(value: Any, booleans: Sequence[str]) -> tuple[CellType, float | None, str, float]:
     """A value's type, its number, its text, and its time zone's offset in seconds."""
     match value:
         case str():

@@ -163,6 +163,11 @@ def bare(cells: Sequence[str], style: Style) -> Bare:
     return Bare(stripped, footnoted, example)
 
 
+def is_unit_alone(cell: str, unit: str) -> bool:
+    """A cell such as "bhp" is what a program writes when the number is missing."""
+    return _key(cell) == _key(unit)
+
+
 def has_unit(cell: str) -> bool:
     return bool(_parts(cell).unit)
 
@@ -174,8 +179,3 @@ def around(cell: str, style: Style) -> tuple[str, str]:
         return unit_around(cell)
     before, after = cell[match.end("sign") : match.start("number")], match["after"] or ""
     return before, after if after.strip() in unit else ""  # A multiplier is no part of it.
-
-
-def is_unit_alone(cell: str, style: Style) -> bool:
-    """A cell such as "bhp" is what a program writes when the number is missing."""
-    return bool(style.unit) and _key(cell) == _key(style.unit or "")

@@ -10,7 +10,7 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,14 +18,21 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.files.values.number_text import as_written
 from knn_cli.files.values.numbers import MissingTokens, read_numbers
-from knn_cli.files.values.stored_values import each_row, of_numbers, of_seconds
+from knn_cli.files.values.stored_values import each_row, of_numbers, of_seconds, of_written
 from knn_cli.files.write.output import Output
 from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.options import Reading
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Style
-from knn_cli.table.stored import NUMBER_TYPES, TEXT_TYPES, CellType, Stored, common_type
+from knn_cli.table.stored import (
+    CLOCK_TYPES,
+    NUMBER_TYPES,
+    TEXT_TYPES,
+    CellType,
+    Stored,
+    common_type,
+)
 
 # Among no more values than this, None is a label and not a gap.
 _MOST_LABELS = 20
@@ -119,6 +126,10 @@ class TypedSink(Sink):
         if isinstance(column.values, Stored):
             return self._of_stored(column.codes, column.values)
         cells, style = Cells(column.codes, column.values), column.style or Style()
+        if style.stored_as in CLOCK_TYPES:
+            return self._of_stored(
+                cells.codes, of_written(cells.values, cast(CellType, style.stored_as))
+            )
         if style.stored_as:
             return TypedColumn("category" if style.stored_as == "category" else "text", None, cells)
         # Labels are kept as they are typed. Only what may be amounts can have words for gaps.

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from knn_cli.errors import LineError, quoted
 from knn_cli.files.read.csv.reader import CsvReader
 from knn_cli.files.read.csv.records import Records
 from knn_cli.files.read.csv.text_stream import TextStream, count_lines
-from knn_cli.files.reader import HeaderHints, Parsed
+from knn_cli.files.reader import HeaderHints, Parsed, Places
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 from knn_cli.table.stored import Stored
@@ -54,9 +53,7 @@ class ArffReader(CsvReader):
         self.declared = {n: "number" for n, a in enumerate(self._attributes) if a[1] in _NUMERIC}
         self.first_cells = [self._typed(*each) for each in enumerate(self.first_cells)]
 
-    def parse(
-        self, records: Records, numbers: Collection[int], texts: Collection[int], mark: str
-    ) -> Parsed:
+    def parse(self, records: Records, numbers: Places, texts: Places, mark: str) -> Parsed:
         parsed = super().parse(records, numbers, texts, mark)
         return {n: self._typed(n, c) if isinstance(c, Cells) else c for n, c in parsed.items()}
 

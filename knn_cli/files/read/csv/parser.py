@@ -2,12 +2,13 @@
 
 import codecs
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from knn_cli.files.reader import Parsed
+from knn_cli.files.reader import Parsed, Places
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 
@@ -21,30 +22,21 @@ class Parser:
     width: int
     gaps: Sequence[str] = ()  # The cells that mean missing.
     # Looking for gaps is slow, so at first only the columns that are known to have some are tried.
-    with_gaps: Collection[int] = ()
+    with_gaps: Places = ()
 
-    def parse(
-        self, data: bytes, numbers: Collection[int], texts: Collection[int], mark: str
-    ) -> Parsed:
+    def parse(self, data: bytes, numbers: Places, texts: Places, mark: str) -> Parsed:
         """A column of `numbers` comes as text if it holds anything but plain numbers and gaps."""
-        columns = self._read(data, numbers, texts, mark, self.with_gaps)
+        columns = self._read(data, numbers, texts, mark)
         again = set(numbers).difference(columns, self.with_gaps)
-        columns |= self._read(data, again, (), mark, again)
-        return columns | self._read(data, (), set(numbers).difference(columns), mark, ())
+        columns |= replace(self, with_gaps=again)._read(data, again, (), mark)
+        return columns | self._read(data, (), set(numbers).difference(columns), mark)
 
-    def _read(
-        self,
-        data: bytes,
-        numbers: Collection[int],
-        texts: Collection[int],
-        mark: str,
-        with_gaps: Collection[int],
-    ) -> Parsed:
+    def _read(self, data: bytes, numbers: Places, texts: Places, mark: str) -> Parsed:
         import pandas as pd
 
         if not (places := [*numbers, *texts]):
             return {}
-        gaps: Any = {place: self.gaps for place in numbers if place in with_gaps}
+        gaps: Any = {place: self.gaps for place in numbers if place in self.with_gaps}
         frame: Any = pd.read_csv(
             # pandas drops a first byte order mark, and here that would be part of a cell.
             io.BytesIO(codecs.BOM_UTF8 + data if data.startswith(codecs.BOM_UTF8) else data),

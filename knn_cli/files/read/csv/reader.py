@@ -1,7 +1,7 @@
 """An open CSV file."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -15,7 +15,7 @@ from knn_cli.files.read.csv.parser import Parser
 from knn_cli.files.read.csv.records import Records, Shape, split_cells
 from knn_cli.files.read.csv.splitter import Splitter
 from knn_cli.files.read.csv.text_stream import TextStream, count_lines
-from knn_cli.files.reader import Batch, HeaderHints, Parsed, Reader
+from knn_cli.files.reader import Batch, HeaderHints, Parsed, Places, Reader
 from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
@@ -73,9 +73,7 @@ class CsvReader(Reader):
                 return CsvBatch(records, self)
         raise splitter.fault
 
-    def parse(
-        self, records: Records, numbers: Collection[int], texts: Collection[int], mark: str
-    ) -> Parsed:
+    def parse(self, records: Records, numbers: Places, texts: Places, mark: str) -> Parsed:
         return self._parser.parse(records.data, numbers, texts, mark)
 
     def close(self) -> None:
@@ -123,7 +121,7 @@ class CsvBatch(Batch):
     def __init__(self, records: Records, reader: CsvReader) -> None:
         self.records, self._reader, self.lines = records, reader, records.lines
 
-    def columns(self, numbers: Collection[int], texts: Collection[int], mark: str) -> Parsed:
+    def columns(self, numbers: Places, texts: Places, mark: str) -> Parsed:
         return self._reader.parse(self.records, numbers, texts, mark)
 
     def cells(self, places: Sequence[int]) -> list[Cells]:

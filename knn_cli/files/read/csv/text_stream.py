@@ -54,7 +54,8 @@ class TextStream:
         if self.encoding == "utf-8" and head.startswith(codecs.BOM_UTF8):
             self.encoding = "utf-8-sig"
         self._decoder = codecs.getincrementaldecoder(self.encoding)()
-        self._unread, self._partial = head, b""
+        self.start = self._unread = head
+        self._partial = b""
         # Raised once the lines before it are read, so that the first fault in a file is reported.
         self._fault: KnnError | None = None
         self.example = ""  # A cell that shows whether a legacy encoding was guessed rightly.
@@ -91,11 +92,6 @@ class TextStream:
             if end:
                 return data[:end]
         raise self._fault
-
-    @property
-    def upcoming(self) -> bytes:
-        """The file's start, before any lines have been taken."""
-        return self._unread
 
     @property
     def is_spent(self) -> bool:
