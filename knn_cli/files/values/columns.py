@@ -94,8 +94,9 @@ class Interpreter:
         """How to read cells that are only passed on, if they are written to a typed format."""
         first, mark = self.first_cells[name], self.settled.get(name, Style()).mark
         if mark is None and (not first or is_number(first[0])):
-            evidence = Evidence(first, self.missing_tokens.filled(cells))
-            mark = styles.number_style(evidence, self.marks).mark
+            is_known = styles.known_mark(Evidence(first), self.marks)
+            later = () if is_known else self.missing_tokens.filled(cells)
+            mark = styles.number_style(Evidence(first, later), self.marks).mark
             # Where commas separate the cells, 1,2 is likelier to be a list than a number.
             if mark == "," and self.marks.assumes_point and not self.marks.given:
                 mark = "."

@@ -181,5 +181,5 @@ def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None
 
 def _are_versions(cells: list[str]) -> bool:
     """Whether the column has both 1.1 and 1.10, and nothing like 1.05 that only an amount has."""
-    has_pair = not set(cells).isdisjoint(f"{cell}0" for cell in cells if "." in cell)
-    return has_pair and not any(re.search(r"\.0\d", cell) for cell in cells)
+    may_be = not re.search(r"\.0\d", "\0".join(cells))
+    return may_be and not set(cells).isdisjoint(f"{cell}0" for cell in cells if "." in cell)
