@@ -19,6 +19,7 @@ from knn_cli.files.values.columns import ColumnRequest, Interpreter
 from knn_cli.files.values.dates import are_short_dates
 from knn_cli.files.values.notes import ReadingNotes
 from knn_cli.files.values.numbers import MissingTokens, plain_numbers
+from knn_cli.files.values.numbers_or_text import are_phones
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column, Style
@@ -304,5 +305,5 @@ def _texts(cells: Cells) -> Sequence[str]:
 
 def _are_plain(cells: Sequence[str], mark: str) -> bool:
     """Whether there are cells, and each is a bare number that loses no digits as a float."""
-    numbers = plain_numbers(cells, mark) if cells else None
+    numbers = plain_numbers(cells, mark) if not are_phones(cells) else None
     return numbers is not None and np.abs(numbers).max() < 2**53

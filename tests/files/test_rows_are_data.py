@@ -167,3 +167,9 @@ def test_a_name_with_a_comma_needs_no_quotes(knn):
 def test_a_note_gives_the_unit_of_a_radius(knn, command, names, unit):
     write("t.csv", f"{names}\n51.5,-0.1\n48.9,2.3\n52.5,13.4\n")
     assert f"--radius 1 is in {unit}" in knn(command, "--radius", 1).err
+
+
+def test_impute_invents_no_phone_number(knn):
+    phones = [*(f"+4477009001{n:02}" for n in range(30)), ""]
+    write("t.csv", [("phone", "x"), *((phone, n / 7) for n, phone in enumerate(phones))])
+    assert knn("impute t.csv").column("phone") == phones

@@ -22,7 +22,7 @@ _LEAST_MANY = 8
 def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: bool) -> bool:
     """Given the distinct filled cells, how often each occurs, and whether it is a number."""
     n_words, n_numbers = int(counts[~numeric].sum()), int(counts[numeric].sum())
-    if not n_numbers:
+    if not n_numbers or are_phones(cells):
         return True
     if code_length(cells) and any(cell.startswith("0") for cell in cells):
         return True
@@ -45,6 +45,11 @@ def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: 
     numbered = [word for word in words if any(map(str.isdigit, word))]
     are_varied = len(cells) >= 0.4 * counts.sum() and len(numbered) > len(words) / 2
     return are_varied or sum(word[0].isupper() for word in numbered) > _MOST_GRADES
+
+
+def are_phones(cells: Sequence[str]) -> bool:
+    """Whether every cell is a plus and eight digits or more, as +447700900123 is."""
+    return all(cell[:1] == "+" and len(cell) > 8 and cell[1:].isdecimal() for cell in cells)
 
 
 def _is_grade(cell: str, n_such: int) -> bool:
