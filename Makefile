@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Needs only Python 3.11+ and make.
+# Each target sets up what it needs in .venv. Needs only Python 3.15 and make.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

@@ -7,18 +7,19 @@ from contextlib import suppress
 
 from knn_cli.heap import keep_all_freed_memory
 from knn_cli.signals import catch_signals
+lazy from knn_cli.cli.app import run
 
 
 def main() -> None:
     # knn runs BLAS on threads of its own; a pool that is never started costs no time.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # pandas loads pyarrow, whose allocator would start a thread and complain if memory is short.
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # Imports make many objects and no garbage, and collecting among them is a third of their time.
     gc.set_threshold(200_000)
     keep_all_freed_memory()
     catch_signals()
     try:
-        from knn_cli.cli.app import run
-
         code = run(sys.argv[1:])
     except KeyboardInterrupt:
         code = 130

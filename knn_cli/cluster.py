@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from operator import methodcaller
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import distributed
@@ -24,8 +24,6 @@ import numpy as np
 from knn_cli.errors import KnnError, is_out_of_memory
 from knn_cli.version import __version__
 from knn_cli.workers import using_cluster
-
-J = TypeVar("J")
 
 _CONNECT_SECONDS = 4
 # How long the cluster may be without a working worker. Restarting one takes a second or two.
@@ -91,7 +89,7 @@ class DaskCluster:
             self._client.replicate([shared])
         return shared
 
-    def results(
+    def results[J](
         self, shared: Any, next_job: Callable[[], tuple[J, object] | None]
     ) -> Iterator[tuple[J, Any]]:
         """Call the shared value's `run` on the pickled argument of each (tag, argument).

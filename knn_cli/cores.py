@@ -31,6 +31,6 @@ def cpu_quota(root: Path = Path("/")) -> float:
 def _quota_in(folder: Path, files: tuple[str, ...]) -> float:
     try:
         quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
-    except (OSError, ValueError):  # No such group here, or a quota of "max".
+    except OSError, ValueError:  # No such group here, or a quota of "max".
         return math.inf
     return quota / period if quota > 0 else math.inf

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterable, Sequence
+lazy import difflib
 
 _MOST_LISTED = 20
 _LONGEST_QUOTED = 60
@@ -81,8 +82,6 @@ def count_in(column: str, count: int) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """' Did you mean ...?' when one of the choices is close to the word."""
-    import difflib
-
     folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(word.casefold(), folded, n=1)
     return f" Did you mean {quoted(folded[close[0]])}?" if close else ""

@@ -1,14 +1,13 @@
 """Options as plain data: a dataclass field declares a flag, a config key and a default at once."""
 
+import csv
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from knn_cli.errors import UsageError, quoted, suggestion
 from knn_cli.plain_data import plain_data
-
-T = TypeVar("T")
 
 
 @plain_data
@@ -53,8 +52,6 @@ def _at_commas(text: str) -> list[str]:
     """A name that holds a comma is put in double quotes."""
     if '"' not in text:
         return text.split(",")
-    import csv
-
     return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
 
 
@@ -64,7 +61,7 @@ def _switch(text: str) -> bool:
     return text.lower() in ("true", "yes", "on")
 
 
-def flag(default: T, help: str, metavar: str = "", *details: Any, **named: Any) -> T:
+def flag[T](default: T, help: str, metavar: str = "", *details: Any, **named: Any) -> T:
     metavar = metavar or ("NAME" if "choices" in named else "")
     return field(default=default, metadata={"flag": Flag(help, metavar, *details, **named)})
 

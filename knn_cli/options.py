@@ -48,7 +48,7 @@ def _encoding(text: str) -> str:
     try:
         "".encode(text)
         return codecs.lookup(text).name
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise ValueError("a text encoding, such as utf-8, cp1250 or shift_jis") from None
 
 

@@ -1,13 +1,11 @@
 """The decorator for plain data."""
 
 from dataclasses import dataclass, field
-from typing import TypeVar, dataclass_transform
-
-T = TypeVar("T")
+from typing import dataclass_transform
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
-def plain_data(cls: type[T]) -> type[T]:
+def plain_data[T](cls: type[T]) -> type[T]:
     """A dataclass that is equal only to itself. mypy forbids changing it; Python does not.
 
     Every method that `dataclass` adds is compiled as the program starts. A frozen one has six, and

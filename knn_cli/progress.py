@@ -4,10 +4,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass(eq=False)
@@ -16,7 +12,7 @@ class Stage:
     total: float | None
     done: float = 0
 
-    def counting(self, work: Callable[[T], R]) -> Callable[[T], R]:
+    def counting[T, R](self, work: Callable[[T], R]) -> Callable[[T], R]:
         """The work, counting one step each time it is done."""
 
         def counted(item: T) -> R:
@@ -42,7 +38,7 @@ def stage(label: str, total: float | None = None) -> Iterator[Stage]:
         shown.remove(started)
 
 
-def each(label: str, items: Sequence[T]) -> Iterator[T]:
+def each[T](label: str, items: Sequence[T]) -> Iterator[T]:
     """The items, as the steps of a stage. A lone item is left to show its own stages."""
     if len(items) == 1:
         yield items[0]

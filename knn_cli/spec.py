@@ -37,7 +37,7 @@ class Spec:
         return self.learns_weights or self.learn_map or self.kriging
 
     @property
-    def distance(self) -> "Spec":
+    def distance(self) -> Spec:
         """Only what decides the distances. Specs that agree in it can share one search."""
         plain = replace(self, k=1, k_rule=None, weights="uniform", class_weight="none")
         return replace(plain, local_linear=False, cutoff=None, chose_cutoff=False)
@@ -47,14 +47,14 @@ class Spec:
         """As --cutoff takes it."""
         return self.cutoff and "{}={}".format(*self.cutoff)
 
-    def with_kriging(self) -> "Spec":
+    def with_kriging(self) -> Spec:
         """Kriging learns coordinates of its own from standardised columns, even for places."""
         return replace(self, kriging=True, metric="euclidean", scale="standard")
 
-    def without_chosen_cutoff(self) -> "Spec":
+    def without_chosen_cutoff(self) -> Spec:
         return replace(self, cutoff=None, chose_cutoff=False) if self.chose_cutoff else self
 
-    def for_rows(self, n_rows: int) -> "Spec":
+    def for_rows(self, n_rows: int) -> Spec:
         """Under any rule k starts at √n/2, on which `validation` may then improve."""
         if self.k_rule:
             return replace(self, k=rule_of_thumb(n_rows))

@@ -8,13 +8,12 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
+
+lazy from threadpoolctl import ThreadpoolController
 
 from knn_cli.arrays import CACHE_CELLS, slices
 from knn_cli.cores import usable_cores
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _LEAST_SHARED_CELLS = 1 << 21
 _MOST_WAITING_THREADS = 32
@@ -45,7 +44,7 @@ class Cluster(Protocol):
 
     def share(self, value: object) -> Any: ...
 
-    def results(
+    def results[T](
         self, shared: Any, next_job: Callable[[], tuple[T, object] | None]
     ) -> Iterator[tuple[T, Any]]: ...
 
@@ -93,7 +92,7 @@ def _counted(working: bool) -> Iterator[None]:
         _mark(was_working)
 
 
-def run_all(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def run_all[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`map` on this thread, and on others while a core is idle."""
     waiting, most = deque(enumerate(items)), n_threads()
     if most == 1 or len(waiting) <= 1:
@@ -151,7 +150,7 @@ def each_strip(work: Callable[[slice], None], n_rows: int, width: int) -> None:
         run_all(work, slices(n_rows, 4 * CACHE_CELLS // width))
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_order[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """A lazy `map` on other threads, reading only a few items ahead.
 
     The threads read the items themselves, so results come out while a pipe keeps them waiting.
@@ -194,8 +193,6 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 @functools.cache
 def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController()
 
 

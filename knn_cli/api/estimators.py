@@ -14,6 +14,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.sparse import csr_matrix
+lazy from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+lazy from sklearn.utils.metadata_routing import MetadataRequest
 
 from knn_cli.api.matrices import as_matrix, as_targets, column_names
 from knn_cli.api.spaces import space_for
@@ -109,8 +112,6 @@ class _KNN:
         return hasattr(self, "_voters")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
-
         precomputed = self.metric == "precomputed"
         return Tags(
             estimator_type="classifier" if self._classifies else "regressor",
@@ -121,8 +122,6 @@ class _KNN:
         )
 
     def get_metadata_routing(self) -> Any:
-        from sklearn.utils.metadata_routing import MetadataRequest
-
         if hasattr(self, "_metadata_request"):  # The name under which `clone` copies it.
             return copy.deepcopy(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
@@ -189,8 +188,6 @@ class _KNN:
         """SciPy's sparse (n_queries, n_rows), with 1 or the "distance" for each neighbour."""
         if mode not in ("connectivity", "distance"):
             raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")
-        from scipy.sparse import csr_matrix
-
         distances, rows = self.kneighbors(X, n_neighbors)
         values = distances.ravel() if mode == "distance" else np.ones(rows.size)
         starts = np.arange(0, rows.size + 1, rows.shape[1])

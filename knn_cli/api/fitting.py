@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from knn_cli.api.saved_model import SavedModel
 from knn_cli.dataset.resolve import resolve
@@ -13,9 +15,7 @@ from knn_cli.flags import Flag, refuse
 from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
 from knn_cli.validation.choose_k import fit_choosing_k
 from knn_cli.workers import threads
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from knn_cli.files.read.frame import Frame
 
 _FOR_FILES = (
     "sheet",
@@ -30,11 +30,9 @@ _FOR_FILES = (
 _NOT_FOR_FRAMES = (*_FOR_FILES, "folds", "cluster")
 
 
-def fit(frame: "pd.DataFrame", target: str | int, **flags: Any) -> SavedModel:
+def fit(frame: pd.DataFrame, target: str | int, **flags: Any) -> SavedModel:
     """What `knn fit` does to a file. Each flag is a keyword: `k=11`, `features=["age", "sex"]`,
     `feature_weights={"age": 2}`, `thorough=True`."""
-    from knn_cli.files.read.frame import Frame
-
     given = {
         name: value for name, value in (flags | {"target": target}).items() if value is not None
     }

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from knn_cli.arrays import Floats
 from knn_cli.dataset.queries import Queries, with_training_gaps
@@ -16,10 +16,9 @@ from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
 from knn_cli.options import Reading, Search
 from knn_cli.table.cells import Cells
+from knn_cli.validation.calibration import calibration_of
 from knn_cli.workers import threads
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from knn_cli.files.read.frame import Frame
 
 
 class SavedModel:
@@ -47,16 +46,14 @@ class SavedModel:
             output.finish(durable=True)
 
     def predict(
-        self, frame: "pd.DataFrame", *, proba: bool = False, interval: float | None = None
-    ) -> "pd.DataFrame":
+        self, frame: pd.DataFrame, *, proba: bool = False, interval: float | None = None
+    ) -> pd.DataFrame:
         """The columns that `knn predict` would add, under the frame's own index.
 
         Labels are text, as they were typed. What the command would note is in `.attrs["notes"]`.
         """
         if interval is not None and not 0 < interval < 1:
             raise ValueError(f"interval must be between 0 and 1, not {interval!r}.")
-        from knn_cli.files.read.frame import Frame
-
         source = Source(Frame(frame), with_training_gaps(Reading(), self._model.schema))
         queries = Queries(self._model.dataset, source)
         with threads(self._model.search.jobs):
@@ -74,8 +71,6 @@ class SavedModel:
         if (proba, level) not in self._predictors:
             predictor = Predictor(self._model, proba)
             if level is not None:
-                from knn_cli.validation.calibration import calibration_of
-
                 predictor.add_interval(level, calibration_of(self._model))
             self._predictors[proba, level] = predictor
         return self._predictors[proba, level]
@@ -87,12 +82,10 @@ def load_model(path: str | os.PathLike[str], n_jobs: int | None = None) -> Saved
         return SavedModel(storage.load_model(os.fspath(path), Search(jobs=n_jobs)))
 
 
-def _frame_of(columns: Mapping[str, Floats | Cells], index: "pd.Index") -> "pd.DataFrame":
-    import pandas as pd
-
+def _frame_of(columns: Mapping[str, Floats | Cells], index: pd.Index) -> pd.DataFrame:
     def values(column: Floats | Cells) -> Floats:
         if not isinstance(column, Cells):
             return column
-        return np.array([*column.values, None], object).take(column.codes)
+        return np.asarray(np.array([*column.values, None], object).take(column.codes))
 
     return pd.DataFrame({name: values(column) for name, column in columns.items()}, index=index)

@@ -41,7 +41,7 @@ class Space:
     linear_map: Floats | None = None  # (n_columns, n_columns) maps them
     is_sparse: bool = False  # Whether rows are kept sparse.
 
-    def suiting(self, matrix: Floats | SparseMatrix) -> "Space":
+    def suiting(self, matrix: Floats | SparseMatrix) -> Space:
         """The space for these training rows."""
         for name, given in ("w or V", self.factors), ("V or VI", self.linear_map):
             if given is not None and set(given.shape) != {matrix.shape[1]}:

@@ -30,7 +30,7 @@ class SparseMatrix:
     shape: tuple[int, int]
 
     @classmethod
-    def of(cls, X: Any) -> "SparseMatrix":
+    def of(cls, X: Any) -> SparseMatrix:
         if not is_sparse(X):
             row, column = np.nonzero(X)
             return cls(row, column, X[row, column], X.shape)

@@ -19,6 +19,9 @@ from knn_cli.errors import KnnError, UsageError, quoted, suggestion
 from knn_cli.extras import require_extra
 from knn_cli.flags import Flag, flag_name, key_of
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.cli.config import read_config
+lazy from knn_cli.cluster import connected
+lazy from knn_cli.workers import threads
 
 COMMANDS = (
     "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "match",
@@ -144,14 +147,10 @@ class CommandFunction:
             )
             for parameter, (group, _) in self.groups.items()
         }
-        from knn_cli.workers import threads
-
         with threads(values.get("jobs")), _on_cluster(values.get("cluster")):
             self.function(Call(typed.keys()), **groups)
 
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
-        from knn_cli.cli.config import read_config
-
         own, values = self.keys, {}
         for key, (line, given) in read_config(path).items():
             if key == "no-header" and isinstance(given, str):
@@ -180,8 +179,6 @@ def _on_cluster(address: str | None) -> AbstractContextManager[None]:
     if address is None:
         return nullcontext()
     require_extra("distributed", "cluster", "--cluster")
-    from knn_cli.cluster import connected
-
     return connected(address)
 
 

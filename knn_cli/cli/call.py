@@ -2,12 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
-from typing import TypeVar
 
 from knn_cli.flags import refuse
 from knn_cli.plain_data import plain_data
-
-G = TypeVar("G")
 
 
 class Without:
@@ -31,7 +28,7 @@ class Call:
 
     typed: Collection[str]
 
-    def dropping(self, group: G, reasons: Mapping[str, str]) -> G:
+    def dropping[G](self, group: G, reasons: Mapping[str, str]) -> G:
         """The group without options that can have no effect; typing one is an error."""
         refuse({name: reason for name, reason in reasons.items() if name in self.typed})
         defaults = {f.name: f.default for f in fields(group) if f.name in reasons}  # type: ignore[arg-type]

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from knn_cli.cli.call import Call
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag
 from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
-
-if TYPE_CHECKING:
-    from knn_cli.model.model import Model
+lazy from knn_cli.dataset.resolve import with_cutoff
+lazy from knn_cli.dataset.unused_options import unused_options
+lazy from knn_cli.model.model import Model
+lazy from knn_cli.model.storage import load_model
+lazy from knn_cli.tasks.fit import fit_file
 
 # For the commands that give no prediction.
 FOR_PREDICTING = ("class_weight", "cutoff", "local_linear", "thorough", "kriging", "log_target")
@@ -50,7 +52,7 @@ class QueryRows:
         (), "A row typed in place of DATA. Can be repeated.", "A=1,B=2", many="repeated"
     )
 
-    def checked(self, call: Call) -> "QueryRows":
+    def checked(self, call: Call) -> QueryRows:
         return call.dropping(self, {"row": "DATA is given too"}) if self.data is not None else self
 
 
@@ -77,8 +79,6 @@ def drop_unused_options(
         return call.dropping(
             options, {f.name: reason for f in fields(Options) if f.name not in kept}
         )
-    from knn_cli.dataset.unused_options import unused_options
-
     if "thorough" not in call.typed and set(SEARCHED) & set(call.typed):
         options = replace(options, thorough=False)  # A typed flag beats a config's.
     if options.thorough:
@@ -121,17 +121,11 @@ def load_or_fit(
     validation: Validation,
     search: Search,
     keep_id: bool = False,
-) -> tuple["Model", list[str]]:
+) -> tuple[Model, list[str]]:
     """The model, and any notes on fitting it."""
     if source.model is not None:
-        from knn_cli.model.storage import load_model
-
         model = load_model(source.model, search, is_mapped=True)
         if options.cutoff is not None:
-            from knn_cli.dataset.resolve import with_cutoff
-
             model = model.voting_as(with_cutoff(model.spec, options.cutoff, model.dataset))
         return model, []
-    from knn_cli.tasks.fit import fit_file
-
     return fit_file(str(source.train), reading, options, validation, search, keep_id)

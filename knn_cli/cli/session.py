@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from knn_cli.cli.common import General
 from knn_cli.display.bars import progress_bar
@@ -12,9 +12,11 @@ from knn_cli.display.messages import is_terminal, say, visible
 from knn_cli.errors import KnnError
 from knn_cli.files.write.output import Output, outputs
 from knn_cli.signals import ignore_later_signals
-
-if TYPE_CHECKING:
-    from knn_cli.files.write.sink import Sink
+lazy from knn_cli.display.preview import Preview
+lazy from knn_cli.display.records import as_json
+lazy from knn_cli.display.tables import rendered, width_of
+lazy from knn_cli.files.formats import check_report_name, sink_for
+lazy from knn_cli.files.write.sink import Sink
 
 
 class Session:
@@ -47,12 +49,8 @@ class Session:
         to_file = self.general.output is not None and not self._main.is_stdout and not failure
         terminal = not to_file and is_terminal(self._stream)
         if self.general.json:
-            from knn_cli.display.records import as_json
-
             text = as_json(record)
         else:
-            from knn_cli.display.tables import rendered, width_of
-
             text = rendered(tables(width_of(terminal)), terminal)
             if self.general.quiet or to_file:  # A score is not passed on without its warnings.
                 text += "".join(f"Warning: {visible(warning)}\n" for warning in warnings)
@@ -69,28 +67,21 @@ class Session:
         """Draw to the first of `files`."""
         self.notes += save_plot(draw, self.files[0])
 
-    def rows(self, write: Callable[["Sink"], Sequence[str]], notes: Sequence[str] = ()) -> None:
+    def rows(self, write: Callable[[Sink], Sequence[str]], notes: Sequence[str] = ()) -> None:
         """`write` is a task: it is given the sink for its rows, and gives its notes."""
         sink = self.sink
         assert sink is not None, "the session was not opened for rows"
         self.notes = [*notes, *write(sink), *sink.notes]
         sink.end()
         if self.is_on_terminal:
-            from knn_cli.display.preview import Preview
-            from knn_cli.display.tables import rendered, width_of
-
             assert isinstance(sink, Preview)
             self._text = rendered(sink.report(width_of(True)), True)
 
     def choose_format(self, writes_rows: bool) -> None:
         """It is done first, so that a wrong name for -o costs no work."""
-        from knn_cli.files.formats import check_report_name, sink_for
-
         if not writes_rows:
             check_report_name(self.general.output or "")
         elif self.is_on_terminal:
-            from knn_cli.display.preview import Preview
-
             self.sink = Preview()
         else:
             self.sink = sink_for(self._main, not self.general.no_escape)

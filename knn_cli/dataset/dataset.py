@@ -28,7 +28,7 @@ class Target:
     labels: Categories | None
 
     @classmethod
-    def of(cls, table: Table, name: str, task: str | None, case_sensitive: bool) -> "Target":
+    def of(cls, table: Table, name: str, task: str | None, case_sensitive: bool) -> Target:
         if task == "classify":
             labels = Categories.of(table[name], case_sensitive)
             return cls(labels.codes(table[name]), labels)
@@ -50,7 +50,7 @@ class Dataset:
     left_out: Mapping[str, str] = field(default_factory=dict)  # The reason for each column.
 
     @classmethod
-    def of(cls, table: Table, schema: Schema, group_keys: Ints | None = None) -> "Dataset":
+    def of(cls, table: Table, schema: Schema, group_keys: Ints | None = None) -> Dataset:
         target = Target(np.empty(0), None)
         if schema.target is not None:
             target = Target.of(table, schema.target, schema.task, schema.case_sensitive)
@@ -59,7 +59,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.table)
 
-    def take(self, rows: Ints) -> "Dataset":
+    def take(self, rows: Ints) -> Dataset:
         """Some of the rows, with all the labels."""
         target = self.target
         if self.schema.target is not None:

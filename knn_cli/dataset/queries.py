@@ -10,6 +10,7 @@ from knn_cli.dataset.derived import TIME, derived
 from knn_cli.dataset.matching import features_in_order, match_columns
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training_file import id_like_columns, with_text
+from knn_cli.dataset.typed_rows import typed_rows
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
@@ -178,8 +179,6 @@ def open_queries(
     """A file, or else typed `rows`."""
     reading = with_training_gaps(reading, dataset.schema)
     if path is None:
-        from knn_cli.dataset.typed_rows import typed_rows
-
         reader = typed_rows(rows, features_in_order(dataset.schema))
         source = Source(reader, replace(reading, names=()))
     else:

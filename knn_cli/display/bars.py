@@ -5,6 +5,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
+
 from knn_cli import progress
 from knn_cli.display.messages import is_terminal, visible
 
@@ -30,9 +39,6 @@ def progress_bar(quiet: bool) -> Iterator[None]:
 def _watch(finished: threading.Event) -> None:
     if finished.wait(_DELAY_SECONDS):
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(
         *columns,

@@ -5,9 +5,14 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.text import Text
+
 from knn_cli.errors import UsageError, listed
 from knn_cli.extras import require_extra
 from knn_cli.files.write.output import Output
+lazy from knn_cli.display.fonts import fallback_fonts
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 # Users' text stays text ($ is not mathematics), and the same plot gives the same bytes.
@@ -33,11 +38,6 @@ def plot_format(path: str) -> str:
 
 def save_plot(draw: Callable[[Any], None], output: Output) -> list[str]:
     """`draw` is given a figure. Gives any notes."""
-    import matplotlib
-    from matplotlib.figure import Figure
-    from matplotlib.text import Text
-
-    from knn_cli.display.fonts import fallback_fonts
 
     def drawn() -> Figure:
         figure = Figure((7, 4.5), layout="constrained")

@@ -18,7 +18,7 @@ def fallback_fonts(texts: Iterable[str]) -> tuple[list[str], set[str]]:
     for path in sorted(font_manager.findSystemFonts()):
         try:
             font = font_manager.get_font(path)
-        except (OSError, RuntimeError):  # A kind of font that matplotlib cannot read.
+        except OSError, RuntimeError:  # A kind of font that matplotlib cannot read.
             continue
         if font.scalable:
             offered[path] = font.family_name, _letters_in(font, lacking)

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TextIO
 
+lazy from rich.cells import cell_len
+
 _LEAST_ROOM = 30
 _COLORS = {"Note": "2", "Warning": "1;33", "Error": "1;31"}
 # Control characters, and those that reorder text, would let a cell rewrite the screen.
@@ -71,8 +73,6 @@ def _wrapped(message: str, indent: int) -> str:
         return message
     if room < _LEAST_ROOM:
         return message
-    from rich.cells import cell_len
-
     lines: list[str] = []
     for word in re.findall(r"\(?'.*?'(?!\w)\S*|`.*?`\S*|\S+", message):
         if lines and cell_len(f"{lines[-1]} {word}") <= room:

@@ -1,19 +1,20 @@
 """The plots. Each draws on a matplotlib Figure."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib import colormaps
+lazy from matplotlib.colors import ListedColormap
+lazy from matplotlib.lines import Line2D
 
 from knn_cli.arrays import spaced
 from knn_cli.display.scores import SCORE_NAMES, families, kind_of_trial
 from knn_cli.display.tables import number, shortened
-
-if TYPE_CHECKING:
-    from knn_cli.dataset.summary import Scatter
-    from knn_cli.model.regions import Regions
-    from knn_cli.tasks.evaluate import Evaluation
-    from knn_cli.tasks.tune_k import Tuning
+lazy from knn_cli.dataset.summary import Scatter
+lazy from knn_cli.model.regions import Regions
+lazy from knn_cli.tasks.evaluate import Evaluation
+lazy from knn_cli.tasks.tune_k import Tuning
 
 _MOST_DOTS = 20_000
 _MOST_LABELLED = 50
@@ -24,7 +25,7 @@ def _label(name: object) -> str:
     return shortened(str(name), 24)
 
 
-def sweep(figure: Any, tuning: "Tuning") -> None:
+def sweep(figure: Any, tuning: Tuning) -> None:
     axes, best, (family, *others) = figure.subplots(), tuning.best, families(tuning)
     ks = [trial.k for trial in family]
     scores, errors, trained = (
@@ -68,7 +69,7 @@ def sweep(figure: Any, tuning: "Tuning") -> None:
     figure.legend(loc="outside lower center", ncols=3, fontsize=8, frameon=False)
 
 
-def evaluation(figure: Any, result: "Evaluation") -> None:
+def evaluation(figure: Any, result: Evaluation) -> None:
     axes, name = figure.subplots(), result.main_score
     target = _label(result.model.schema.target)
     axes.set_title(f"{SCORE_NAMES[name]} {number(result.scores[name])} ({result.method})")
@@ -89,7 +90,7 @@ def evaluation(figure: Any, result: "Evaluation") -> None:
     axes.locator_params(nbins=5)
 
 
-def _confusion(figure: Any, axes: Any, result: "Evaluation", labels: list[str]) -> None:
+def _confusion(figure: Any, axes: Any, result: Evaluation, labels: list[str]) -> None:
     shown = np.sort(
         np.argsort(-np.bincount(result.truth, minlength=len(labels)), kind="stable")[
             :_MOST_LABELLED
@@ -127,9 +128,6 @@ def _confusion(figure: Any, axes: Any, result: "Evaluation", labels: list[str]) 
 
 def _coloring(labels: Sequence[str] | None, values: Any) -> dict[str, Any]:
     """Keywords that colour classes apart, or numbers along a scale."""
-    from matplotlib import colormaps
-    from matplotlib.colors import ListedColormap
-
     if labels is None:
         return {"cmap": "viridis", "vmin": values.min(), "vmax": values.max()}
     pairs = colormaps["tab20"](np.arange(20))
@@ -138,9 +136,7 @@ def _coloring(labels: Sequence[str] | None, values: Any) -> dict[str, Any]:
     return {"cmap": colors, "vmin": -0.5, "vmax": len(labels) - 0.5}
 
 
-def _key(figure: Any, axes: Any, drawn: Any, dots: "Scatter", more: Sequence[Any] = ()) -> None:
-    from matplotlib.lines import Line2D
-
+def _key(figure: Any, axes: Any, drawn: Any, dots: Scatter, more: Sequence[Any] = ()) -> None:
     handles, names = list(more), [handle.get_label() for handle in more]
     if dots.labels is None:
         figure.colorbar(drawn, ax=axes, label=_label(dots.target_name), shrink=0.7)
@@ -156,7 +152,7 @@ def _key(figure: Any, axes: Any, drawn: Any, dots: "Scatter", more: Sequence[Any
         )
 
 
-def scatter_matrix(figure: Any, dots: "Scatter") -> None:
+def scatter_matrix(figure: Any, dots: Scatter) -> None:
     n = len(dots.columns)
     figure.set_size_inches(3.5 + 1.6 * n, 2 + 1.6 * n)
     grid = figure.subplots(n, n, squeeze=False, sharex="col")
@@ -180,7 +176,7 @@ def scatter_matrix(figure: Any, dots: "Scatter") -> None:
         _key(figure, grid, drawn, dots)
 
 
-def _histogram(axes: Any, values: Any, dots: "Scatter", drawn: Any) -> None:
+def _histogram(axes: Any, values: Any, dots: Scatter, drawn: Any) -> None:
     filled = ~np.isnan(values)
     if dots.labels is None or len(dots.labels) > 30:
         axes.hist(values[filled], bins=20, color="0.6")
@@ -192,7 +188,7 @@ def _histogram(axes: Any, values: Any, dots: "Scatter", drawn: Any) -> None:
     axes.set_ylim(bottom=0)
 
 
-def decision_regions(figure: Any, regions: "Regions", dots: "Scatter") -> None:
+def decision_regions(figure: Any, regions: Regions, dots: Scatter) -> None:
     figure.set_size_inches(8, 5.5)
     axes = figure.subplots()
     (x_name, xs), (y_name, ys) = dots.columns.items()

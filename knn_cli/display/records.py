@@ -3,16 +3,14 @@
 import json
 import math
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from knn_cli.model.model import Model
-
-if TYPE_CHECKING:
-    from knn_cli.tasks.evaluate import Evaluation
-    from knn_cli.tasks.inspect import Inspection
-    from knn_cli.tasks.split import Split
-    from knn_cli.tasks.tune_k import Tuning
-    from knn_cli.validation.trials import Trial
+lazy from knn_cli.tasks.evaluate import Evaluation
+lazy from knn_cli.tasks.inspect import Inspection
+lazy from knn_cli.tasks.split import Split
+lazy from knn_cli.tasks.tune_k import Tuning
+lazy from knn_cli.validation.trials import Trial
 
 Record = dict[str, Any]
 
@@ -29,7 +27,7 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def of_split(split: "Split") -> Record:
+def of_split(split: Split) -> Record:
     n_test = int(split.is_test.sum())
     return {"train_rows": len(split.is_test) - n_test, "test_rows": n_test, "method": split.method}
 
@@ -67,7 +65,7 @@ def of_fit(model: Model) -> Record:
     return of_model(model) | {"left_out": model.dataset.left_out}
 
 
-def of_evaluation(evaluation: "Evaluation") -> Record:
+def of_evaluation(evaluation: Evaluation) -> Record:
     model, per_class = evaluation.model, evaluation.per_class
     return {
         "task": model.schema.task,
@@ -92,7 +90,7 @@ def of_evaluation(evaluation: "Evaluation") -> Record:
     }
 
 
-def _of_trial(trial: "Trial") -> Record:
+def _of_trial(trial: Trial) -> Record:
     return {
         "k": trial.k,
         "metric": trial.spec.metric,
@@ -109,7 +107,7 @@ def _of_trial(trial: "Trial") -> Record:
     }
 
 
-def of_tuning(tuning: "Tuning") -> Record:
+def of_tuning(tuning: Tuning) -> Record:
     return {
         "score": tuning.score,
         "method": tuning.method,
@@ -126,7 +124,7 @@ def of_tuning(tuning: "Tuning") -> Record:
     }
 
 
-def of_inspection(inspection: "Inspection") -> Record:
+def of_inspection(inspection: Inspection) -> Record:
     return {
         "rows": len(inspection.table),
         "read_as": inspection.read_as,

@@ -1,7 +1,6 @@
 """Reports on an evaluation and on a sweep."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import RenderableType
@@ -12,10 +11,8 @@ from knn_cli.errors import counted
 from knn_cli.learn.scores import LOWER_IS_BETTER
 from knn_cli.spec import OWN_SCALE
 from knn_cli.validation.trials import Trial, best_of, merit
-
-if TYPE_CHECKING:
-    from knn_cli.tasks.evaluate import Evaluation
-    from knn_cli.tasks.tune_k import Tuning
+lazy from knn_cli.tasks.evaluate import Evaluation
+lazy from knn_cli.tasks.tune_k import Tuning
 
 SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -36,7 +33,7 @@ def _score(name: str, value: float | None, like: float | None) -> str:
     return number(value, like=like) if name in LOWER_IS_BETTER else share(value)
 
 
-def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
+def evaluation_report(evaluation: Evaluation, width: int) -> Report:
     yield heading(f"{counted(len(evaluation.truth), 'row')} scored: {evaluation.method}")
     yield text(method_of(evaluation.model), "dim")
     rows: list[list[Cell]] = []
@@ -73,7 +70,7 @@ def evaluation_report(evaluation: "Evaluation", width: int) -> Report:
         yield table(["--cutoff", "precision", "recall", "F1"], by_cutoff, "lrrr")
 
 
-def _confusion(evaluation: "Evaluation", width: int) -> Report:
+def _confusion(evaluation: Evaluation, width: int) -> Report:
     if (matrix := evaluation.confusion) is None or evaluation.labels is None:
         return
     labels = [shortened(label, 16) for label in evaluation.labels]
@@ -115,7 +112,7 @@ def kind_of_trial(trial: Trial) -> str:
     return ", ".join([spec.metric, *scale, spec.weights, *extras(spec)])
 
 
-def families(tuning: "Tuning") -> list[list[Trial]]:
+def families(tuning: Tuning) -> list[list[Trial]]:
     """The trials that differ in k alone, the best one's first."""
     by_kind: dict[str, list[Trial]] = {kind_of_trial(tuning.best): []}
     for trial in tuning.trials:
@@ -123,7 +120,7 @@ def families(tuning: "Tuning") -> list[list[Trial]]:
     return list(by_kind.values())
 
 
-def tuning_report(tuning: "Tuning") -> Report:
+def tuning_report(tuning: Tuning) -> Report:
     name, best, (family, *others) = SCORE_NAMES[tuning.score], tuning.best, families(tuning)
     rivals = tuning.contenders or [
         best_of(each, tuning.score) for each in [family, *others] if others
@@ -155,12 +152,12 @@ def tuning_report(tuning: "Tuning") -> Report:
         )
 
 
-def _with_error(tuning: "Tuning", trial: Trial) -> str:
+def _with_error(tuning: Tuning, trial: Trial) -> str:
     shown = partial(_score, tuning.score, like=tuning.best.score)
     return shown(trial.score) + ("" if trial.stderr is None else f" ± {shown(trial.stderr)}")
 
 
-def _by_k(tuning: "Tuning", family: list[Trial]) -> RenderableType:
+def _by_k(tuning: Tuning, family: list[Trial]) -> RenderableType:
     merits = [merit(trial.score or 0, tuning.score) for trial in family]
     spread = max(merits) - min(merits)
     rows: list[list[Cell]] = []

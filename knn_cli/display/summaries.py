@@ -1,7 +1,6 @@
 """Reports on a split, a model and a data file."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
@@ -21,11 +20,9 @@ from knn_cli.display.tables import (
 from knn_cli.errors import counted, quoted
 from knn_cli.model.model import Model
 from knn_cli.spec import OWN_SCALE, Spec
-
-if TYPE_CHECKING:
-    from knn_cli.dataset.summary import ColumnSummary
-    from knn_cli.tasks.inspect import Inspection
-    from knn_cli.tasks.split import Split
+lazy from knn_cli.dataset.summary import ColumnSummary
+lazy from knn_cli.tasks.inspect import Inspection
+lazy from knn_cli.tasks.split import Split
 
 Report = Iterator[RenderableType]
 
@@ -33,7 +30,7 @@ _FORMATS = {"workbook": "a workbook", "parquet": "Parquet", "arrow": "Arrow", "a
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
 
 
-def split_report(split: "Split", train: str, test: str) -> Report:
+def split_report(split: Split, train: str, test: str) -> Report:
     n_test = int(split.is_test.sum())
     sizes = {train: len(split.is_test) - n_test, test: n_test}
     yield heading(f"Split {counted(len(split.is_test), 'row')}: {split.method}")
@@ -110,7 +107,7 @@ def model_report(model: Model) -> Report:
     yield table(["feature", "kind", _weight_heading(model), "in training"], rows, "llrl")
 
 
-def data_report(inspection: "Inspection", width: int) -> Report:
+def data_report(inspection: Inspection, width: int) -> Report:
     data, read, header = inspection.table, inspection.read_as, inspection.names
     how = [_FORMATS.get(str(read["format"]), str(read["encoding"]))]
     if read["format"] == "csv":
@@ -143,7 +140,7 @@ def data_report(inspection: "Inspection", width: int) -> Report:
         yield from (text(f"- {problem}") for problem in inspection.problems)
 
 
-def _values(column: "ColumnSummary") -> str:
+def _values(column: ColumnSummary) -> str:
     if column.range:
         return f"{column.range[0]:.6g} to {column.range[1]:.6g} {column.unit or ''}".strip()
     if column.length:
@@ -151,7 +148,7 @@ def _values(column: "ColumnSummary") -> str:
     return shortened(", ".join(column.commonest), 22)
 
 
-def _fate(column: "ColumnSummary") -> str:
+def _fate(column: ColumnSummary) -> str:
     if column.used or column.reason in ("target", BY_CYCLES):
         return column.reason or "feature"
     return f"no: {column.reason}"

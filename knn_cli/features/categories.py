@@ -52,7 +52,7 @@ class Categories:
     case_sensitive: bool
 
     @classmethod
-    def of(cls, column: Column, case_sensitive: bool) -> "Categories":
+    def of(cls, column: Column, case_sensitive: bool) -> Categories:
         spellings = sorted((-n, v) for v, n in zip(column.values, column.counts.tolist()) if n)
         folds = _folds([value for _, value in spellings], case_sensitive)
         chosen: dict[str | float, str] = {}

@@ -20,4 +20,4 @@ def place_in_cycle(days: Floats, cycle: str) -> Floats:
         places = dates.astype("datetime64[M]").astype(np.int64) % 12 + 1
     else:
         places = (dates - dates.astype("datetime64[Y]")).astype(np.int64) + 1
-    return np.where(np.isnan(days), np.nan, places)
+    return np.asarray(np.where(np.isnan(days), np.nan, places))

@@ -39,7 +39,7 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.usable)
 
-    def take(self, rows: Ints | slice) -> "Encoded":
+    def take(self, rows: Ints | slice) -> Encoded:
         is_later = None if self.is_later is None else self.is_later[rows]
         return Encoded(self.rows.take(rows), self.usable[rows], EncodingNotes(), is_later)
 
@@ -51,14 +51,14 @@ class Encoder:
     linear_map: Floats | None = None  # That of mahalanobis or --learn-map.
 
     @classmethod
-    def fit(cls, table: Table, encodings: EncodingsByName, fitting: Fitting) -> "Encoder":
+    def fit(cls, table: Table, encodings: EncodingsByName, fitting: Fitting) -> Encoder:
         def fitted(name: str) -> Feature:
             return Feature(name, encodings[name].fit(table, name, fitting))
 
         with threads(1 if len(table) < _LEAST_SHARED_ROWS else None):
             return cls(run_all(fitted, encodings), fitting)
 
-    def weighted(self, weights: Mapping[str, float]) -> "Encoder":
+    def weighted(self, weights: Mapping[str, float]) -> Encoder:
         features = [replace(f, weight=float(weights.get(f.name, 1))) for f in self.features]
         return replace(self, features=features)
 

@@ -28,7 +28,7 @@ class EncodingNotes:
     unusable: int = 0
     wordless: Counter[str] = field(default_factory=Counter)  # Texts with no known word, by column.
 
-    def add(self, other: "EncodingNotes") -> None:
+    def add(self, other: EncodingNotes) -> None:
         self.filled += other.filled
         self.undated += other.undated
         self.unseen += other.unseen

@@ -16,6 +16,10 @@ from knn_cli.files.write.csv_sink import CsvSink
 from knn_cli.files.write.output import Output
 from knn_cli.files.write.sink import Sink
 from knn_cli.options import Reading
+lazy from knn_cli.files.read.arrow import ArrowReader
+lazy from knn_cli.files.read.workbook import WorkbookReader
+lazy from knn_cli.files.write.arrow_sink import ArrowSink
+lazy from knn_cli.files.write.xlsx_sink import XlsxSink
 
 _XLS = b"\xd0\xcf\x11\xe0"
 _ARROW_FORMS = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "stream"}
@@ -50,12 +54,8 @@ def _reader_for(name: str, file: io.BufferedReader, reading: Reading, hints: Hea
     start = file.peek(8)
     if form := next((form for sign, form in _ARROW_FORMS.items() if start.startswith(sign)), None):
         require_extra("pyarrow", "parquet", name)
-        from knn_cli.files.read.arrow import ArrowReader
-
         return ArrowReader(name, file if form == "stream" else seekable(name, file), form)
     if start.startswith((ZIP, _XLS)):
-        from knn_cli.files.read.workbook import WorkbookReader
-
         return WorkbookReader(name, seekable(name, file), reading, hints)
     stream = TextStream(name, file, reading.encoding)
     if is_arff(stream.start):
@@ -73,13 +73,9 @@ def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:
             ".csv.gz, .xlsx, .parquet or .arrow."
         )
     if name.endswith(".xlsx"):
-        from knn_cli.files.write.xlsx_sink import XlsxSink
-
         return XlsxSink(output)
     if name.endswith(_BINARY_ENDINGS):
         require_extra("pyarrow", "parquet", output.name)
-        from knn_cli.files.write.arrow_sink import ArrowSink
-
         return ArrowSink(output, is_parquet=name.endswith(_PARQUET_ENDINGS))
     return CsvSink(output, "\t" if name.endswith(".tsv") else None, packing, escapes_formulas)
 

@@ -4,12 +4,12 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, Self, TypeVar, cast
+from typing import Literal, Self, cast
 
 import numpy as np
 
 from knn_cli import progress
-from knn_cli.arrays import Ints
+from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, quoted
 from knn_cli.files.layout.column_names import column_names
 from knn_cli.files.layout.totals import Totals
@@ -28,9 +28,8 @@ from knn_cli.table.stored import NUMBER_TYPES, Stored
 from knn_cli.table.table import Table
 from knn_cli.workers import in_order
 
-T = TypeVar("T")
 Requests = Mapping[str, ColumnRequest]
-Work = Callable[[Batch, Table], T]
+type Work[T] = Callable[[Batch, Table], T]
 
 # Rows that are searched for a cell that settles an ambiguous one in the first rows.
 _MOST_ROWS_AHEAD = 100_000
@@ -140,7 +139,7 @@ class Source:
             totals.add(table, batches)
         return table, batches, list(filter(None, [self._fault, totals.fault()]))
 
-    def stream(
+    def stream[T](
         self, requests: Requests, work: Work[T], least_rows: int, most_rows: int, label: str
     ) -> Iterator[T]:
         """Apply `work` to each batch and its table, in order, with memory for only a few.
@@ -264,7 +263,8 @@ class Source:
             place = self.names.position[name]
             if any(isinstance(piece[place], Cells) for piece in pieces):
                 continue
-            whole[place] = numbers = np.concatenate([piece.pop(place) for piece in pieces])
+            parts = cast(list[Floats], [piece.pop(place) for piece in pieces])
+            whole[place] = numbers = np.concatenate(parts)
             # A number shorter than the first rows' may have been written with leading zeros.
             length = styles.code_length(self._interpreter.first_cells[name])
             if length and request.kind != "number" and (numbers < 10 ** (length - 1)).any():

@@ -36,13 +36,13 @@ class Answers:
     def __len__(self) -> int:
         return len(self.value)
 
-    def without_copies(self) -> "Answers":
+    def without_copies(self) -> Answers:
         """The answers of the queries that have no copy in training."""
         assert self.has_copy is not None
         counts = self.share_counts and self.share_counts.without_copies()
         return replace(self.take(np.flatnonzero(~self.has_copy)), share_counts=counts)
 
-    def take(self, queries: Ints) -> "Answers":
+    def take(self, queries: Ints) -> Answers:
         taken: dict[str, Any] = {
             name: array.take(queries) for name, array in self._arrays().items()
         }
@@ -54,7 +54,7 @@ class Answers:
         distance = None if self.class_distance is None else self.class_distance.take(place)
         return Answers(**taken, tally=tally, class_distance=distance)
 
-    def in_runs(self, size: int) -> list["Answers"]:
+    def in_runs(self, size: int) -> list[Answers]:
         """The answers of each `size` queries in turn."""
         arrays, parts = self._arrays(), []
         for run in slices(len(self), size):
@@ -75,7 +75,7 @@ class Answers:
         return {name: array for name, array in every if array is not None}
 
     @classmethod
-    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+    def joined(cls, parts: Sequence[Answers]) -> Answers:
         if len(parts) == 1:
             return parts[0]
         arrays = [part._arrays() for part in parts]

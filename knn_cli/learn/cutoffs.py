@@ -39,7 +39,7 @@ class Curve:
     n_found: Ints  # Those among them that are of the class.
 
     @classmethod
-    def of(cls, truth: Ints, answers: Answers, label: int) -> "Curve | None":
+    def of(cls, truth: Ints, answers: Answers, label: int) -> Curve | None:
         """None if no row is of the class. Answers without shares rank no row above another."""
         if not (is_positive := truth == label).any():
             return None

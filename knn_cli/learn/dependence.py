@@ -21,7 +21,7 @@ class Dependence:
     times: Floats | None = None  # A row is predicted only from earlier rows.
     groups: Ints | None = None  # A row is predicted only from other groups.
 
-    def take(self, rows: Ints) -> "Dependence":
+    def take(self, rows: Ints) -> Dependence:
         return Dependence(
             None if self.times is None else self.times.take(rows),
             None if self.groups is None else self.groups.take(rows),

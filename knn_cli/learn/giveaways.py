@@ -52,7 +52,7 @@ def giveaway_score(
     if classes:
         agreeing = in_training(unique_keys(pool * (truth.max() + 1) + truth)[1])
         error = float(np.mean(np.sign(others - 2 * agreeing) + 1)) / 2  # A tie is half an error.
-        baseline = 1 - np.bincount(truth).max() / len(truth)
+        baseline = float(1 - np.bincount(truth).max() / len(truth))
     else:
         truth = truth - truth.mean()
         guesses, truth = in_training(pool, truth) / np.maximum(others, 1), truth[scored]

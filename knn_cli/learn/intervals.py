@@ -151,4 +151,4 @@ def _nonconformity(answers: Answers) -> Floats:
     assert tally is not None and farthest is not None and answers.class_distance is not None
     remoteness = answers.class_distance / np.where(farthest > 0, farthest, 1).take(tally.query)
     nonconformity = np.minimum(1 - tally.share - _TIE_BREAK * (1 - remoteness), 1)
-    return np.where(tally.label == answers.value.take(tally.query), -1, nonconformity)
+    return np.asarray(np.where(tally.label == answers.value.take(tally.query), -1, nonconformity))

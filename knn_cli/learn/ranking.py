@@ -27,18 +27,18 @@ class ShareCounts:
     n_rows_with_copy: Floats  # Those among them that have a copy in training.
 
     @classmethod
-    def of(cls, tally: Tally, n_rows: Ints, has_copy: Bools) -> "ShareCounts":
+    def of(cls, tally: Tally, n_rows: Ints, has_copy: Bools) -> ShareCounts:
         """Each query of the tally stands for `n_rows` rows."""
         keys, place = unique_keys(_keys(tally.label, tally.share))
         weights = (each.take(tally.query) for each in (n_rows, n_rows * has_copy))
         return cls(keys, *(np.bincount(place, each) for each in weights))
 
     @classmethod
-    def joined(cls, parts: Sequence["ShareCounts"]) -> "ShareCounts":
+    def joined(cls, parts: Sequence[ShareCounts]) -> ShareCounts:
         arrays = zip(*((part.keys, part.n_rows, part.n_rows_with_copy) for part in parts))
         return cls(*map(np.concatenate, arrays))
 
-    def without_copies(self) -> "ShareCounts":
+    def without_copies(self) -> ShareCounts:
         return ShareCounts(self.keys, self.n_rows - self.n_rows_with_copy, 0 * self.n_rows)
 
     def n_outranked(self, truth: Ints, true_share: Floats) -> Floats:

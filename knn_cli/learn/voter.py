@@ -10,6 +10,7 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, Ints, by_load, by_value, unique_keys
 from knn_cli.learn import local
 from knn_cli.learn.answers import Answers, Detail, of_true_classes, ranked
+from knn_cli.learn.kriging.weights import kriged
 from knn_cli.learn.running import RunningVotes
 from knn_cli.learn.votes import (
     ClassTarget,
@@ -59,7 +60,7 @@ class Voter:
 
     def answer_all(
         self,
-        voters_and_rules: Sequence[tuple["Voter", VoteRule]],
+        voters_and_rules: Sequence[tuple[Voter, VoteRule]],
         queries: Rows,
         detail: Detail,
         truth: Ints | None = None,
@@ -109,8 +110,6 @@ class Voter:
         """`queries` are those that the voters belong to; only a plane or kriging needs them."""
         votes = NeighborVotes.of(voters, rule, left_out)
         if rule.kriging is not None:
-            from knn_cli.learn.kriging.weights import kriged
-
             return kriged(votes, queries, self.index.distinct, *rule.kriging, rule.k)
         if not rule.local_linear:
             return votes
@@ -125,7 +124,7 @@ class Voter:
         self,
         queries: Rows,
         copies: Copies,
-        voters_and_rules: Sequence[tuple["Voter", VoteRule]],
+        voters_and_rules: Sequence[tuple[Voter, VoteRule]],
         detail: Detail,
         truth: Ints | None,
         left_out: LeftOutRows | None,

@@ -46,7 +46,7 @@ class LeftOutRows:
     target: Floats
     count: Ints  # How many rows are left out: the query, and its repeats.
 
-    def take(self, queries: Ints) -> "LeftOutRows":
+    def take(self, queries: Ints) -> LeftOutRows:
         return LeftOutRows(
             self.row.take(queries), self.target.take(queries), self.count.take(queries)
         )
@@ -62,7 +62,7 @@ class NeighborVotes:
     left_out: LeftOutRows | None
 
     @classmethod
-    def of(cls, voters: Neighbors, rule: VoteRule, left_out: LeftOutRows | None) -> "NeighborVotes":
+    def of(cls, voters: Neighbors, rule: VoteRule, left_out: LeftOutRows | None) -> NeighborVotes:
         """`voters` holds the k nearest and their ties."""
         shares = voters.tie_votes(rule.k)
         if rule.weights == "uniform":
@@ -133,7 +133,7 @@ class Tally:
         shares[self.query, self.label] = self.share
         return shares
 
-    def with_every_class(self, n_queries: int, n_classes: int, smoothing: float) -> "Tally":
+    def with_every_class(self, n_queries: int, n_classes: int, smoothing: float) -> Tally:
         query, label = np.divmod(np.arange(n_queries * n_classes), n_classes)
         return Tally(query, label, self.dense(n_queries, n_classes, smoothing).ravel())
 
@@ -167,7 +167,7 @@ class ClassTarget:
         return voters.total(self._n_labels.take(voters.row)) if self._mixed else None
 
     @cached_property
-    def of_classes(self) -> "ClassTarget":
+    def of_classes(self) -> ClassTarget:
         """For votes whose rows are the classes themselves."""
         labels = np.arange(self.n_classes)
         return ClassTarget(labels, self.n_classes, Copies.none(self.n_classes), self.counts)
@@ -273,7 +273,7 @@ class NumberTarget:
         return numbers
 
     @cached_property
-    def _logs(self) -> "NumberTarget":
+    def _logs(self) -> NumberTarget:
         return NumberTarget(np.log1p(self.values), self._copies)
 
     def deviation(self, votes: NeighborVotes) -> Floats:

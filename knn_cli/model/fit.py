@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from knn_cli.features.encoding import Fitting
 from knn_cli.learn import local, weights
 from knn_cli.learn.answers import Answers
 from knn_cli.learn.dependence import Dependence
+from knn_cli.learn.kriging.coordinates import Kriging
+from knn_cli.model.kriging import fit_kriging, inputs_of
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
-
-if TYPE_CHECKING:
-    from knn_cli.learn.kriging.coordinates import Kriging
 
 _POWERS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
 _LEAST_SHARPENED_ROWS, _SHARPENING_ROWS = 30, 500
@@ -71,10 +70,8 @@ def fit(
     return model if model.labels is None else replace(_with_sharpness(model), smoothing=_SMOOTHING)
 
 
-def with_kriging(model: Model, kriging: "Kriging | None" = None) -> Model:
+def with_kriging(model: Model, kriging: Kriging | None = None) -> Model:
     """A plain model's rows in kriging's coordinates, which are learned unless they are given."""
-    from knn_cli.model.kriging import fit_kriging, inputs_of
-
     inputs = inputs_of(model.encoder, model.dataset.table, model.encoded.rows)
     kriging = kriging or fit_kriging(model.dataset, model.spec, inputs)
     encoded = replace(model.encoded, rows=kriging.points(inputs, are_training_rows=True))

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+lazy from filelock import FileLock
+
 from knn_cli.errors import KnnError
 
 
 @contextmanager
 def locked(path: str) -> Iterator[None]:
     """Wait until no other process holds the lock for this path, and then hold it."""
-    from filelock import FileLock
-
     if path == "-" or not os.path.isfile(path):  # There is nothing to lose.
         yield
         return

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from knn_cli.errors import KnnError, counted
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.learn import local
 from knn_cli.learn.answers import Answers, Detail
+from knn_cli.learn.kriging.coordinates import Kriging
 from knn_cli.learn.voter import Voter
 from knn_cli.learn.votes import VoteRule
+from knn_cli.model.kriging import inputs_of
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
@@ -26,9 +28,6 @@ from knn_cli.spec import Spec
 from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
 from knn_cli.workers import run_all, serial_blas, using_cluster
-
-if TYPE_CHECKING:
-    from knn_cli.learn.kriging.coordinates import Kriging
 
 _LEAST_SCANNED_ROWS, _MOST_SCANNED_QUERIES, _MOST_SCANS = 200_000, 100, 2
 _CELLS_A_STRIP, _LEAST_STRIP = 1 << 19, 8192
@@ -55,7 +54,7 @@ class Model:
     encoder: Encoder
     given_rows: Encoded | None  # The training rows, if they have been encoded already.
     search: Search
-    kriging: "Kriging | None" = None  # With this, `encoded` holds its coordinates.
+    kriging: Kriging | None = None  # With this, `encoded` holds its coordinates.
     sharpness: float = 1.0  # Of kriging's class shares.
     smoothing: float = 0.0  # The part of kriging's vote that all the classes share evenly.
     never_negative: bool = False  # Whether predictions and their bounds are kept at 0 or more.
@@ -146,7 +145,7 @@ class Model:
                 )
             return self._built.voter
 
-    def voting_as(self, spec: Spec) -> "Model":
+    def voting_as(self, spec: Spec) -> Model:
         """A model that shares this one's search, under a spec with the same distance."""
         assert spec.distance == self.spec.distance
         return replace(self, spec=spec)
@@ -156,7 +155,7 @@ class Model:
         if not self._is_quicker_scanned(n_queries):
             self.index.expect(n_queries, k or self.spec.k)
 
-    def near(self, queries: Encoded) -> "Model":
+    def near(self, queries: Encoded) -> Model:
         """A model that answers these queries just as this one does, and may hold fewer rows."""
         if (rows := self.rows_near(queries, self.spec.k)) is None:
             return self
@@ -164,7 +163,7 @@ class Model:
         sizes = None if target.labels is None else code_counts(target.values, len(target.labels))
         return replace(self.of_rows(rows), class_sizes=sizes)
 
-    def of_rows(self, rows: Ints) -> "Model":
+    def of_rows(self, rows: Ints) -> Model:
         """Some of the rows, under the encodings of all."""
         encoded = None if self.given_rows is None else self.given_rows.take(rows)
         return replace(self, dataset=self.dataset.take(rows), given_rows=encoded, _built=_Built())
@@ -210,8 +209,6 @@ class Model:
                 encoded.notes.compare_ranges(name, table[name], self.dataset.table[name])
         if self.kriging is None:
             return encoded
-        from knn_cli.model.kriging import inputs_of
-
         if (time := self.schema.time) in self.schema.features and time is not None:
             is_later = table[time].floats > self.dataset.table[time].extremes[1]
             encoded = replace(encoded, is_later=is_later)

@@ -13,6 +13,7 @@ from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema, TrainingLayout
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.features.encodings import all_encodings
+from knn_cli.learn.kriging.coordinates import Kriging
 from knn_cli.model.checks import check_kriging, check_model, check_parts
 from knn_cli.model.fit import fitting_for, with_kriging
 from knn_cli.model.model import Model
@@ -91,8 +92,6 @@ def model_of(
     check_model(model)
     if not spec.kriging:
         return model
-    from knn_cli.learn.kriging.coordinates import Kriging
-
     kriging = Kriging(**{each.name: arrays[f"kriging_{each.name}"] for each in fields(Kriging)})
     model = with_kriging(model, kriging)
     check_kriging(model)

@@ -15,6 +15,7 @@ from knn_cli.files.read.input import display_name, open_binary
 from knn_cli.files.write.output import Output
 from knn_cli.model.archive import HEADER_BYTES, Archive, add_array, contents_of
 from knn_cli.model.checks import require
+from knn_cli.model.migration import from_format_1
 from knn_cli.model.model import Model
 from knn_cli.model.record import arrays_of, model_of, record_of
 from knn_cli.options import Search
@@ -122,8 +123,6 @@ def _model(name: str, description: dict[str, Any], archive: Archive, search: Sea
     require(description["format"] == _FORMAT and description["version"] >= 1, "the format")
     table = _table(name, description, archive)
     if description["version"] == 1:
-        from knn_cli.model.migration import from_format_1
-
         description, table = from_format_1(description, table)
     names = (member.removesuffix(".npy") for member in archive.names)
     optional = (key for key in names if key.startswith(("mixing", "groups", "kriging_")))

@@ -131,7 +131,7 @@ class Candidates:
         kept = (estimate <= self.cutoff.take(query)).nonzero()[0]
         self._add(query.take(kept), position.take(kept), estimate.take(kept), is_first=False)
 
-    def take_over(self, queries: Ints, other: "Candidates") -> None:
+    def take_over(self, queries: Ints, other: Candidates) -> None:
         """Add all that a scan of just these queries has found, and its limits."""
         other.tighten()
         query, position, estimate = other._found[0]
@@ -192,4 +192,4 @@ def _kth_estimates(n_queries: int, query: Ints, estimate: Floats, k: int) -> Flo
     keys.sort()
     counts = np.bincount(query, minlength=n_queries)
     kth = keys.take(offsets_of(counts)[:-1] + (k - 1), mode="clip") << np.uint64(16)
-    return np.where(counts >= k, kth.view(np.float64), np.inf)
+    return np.asarray(np.where(counts >= k, kth.view(np.float64), np.inf))

@@ -129,7 +129,7 @@ def _lists_settle_most(metric: EmbeddedMetric, k: int, algorithm: Algorithm) -> 
     prepared = algorithm.screen.prepare_queries(metric.sample)
     try:
         _, is_settled = algorithm.listed(prepared, k + 1, np.empty(0))
-    except (NeedsFinerScreen, TooManyCandidates):
+    except NeedsFinerScreen, TooManyCandidates:
         return False
     return bool(is_settled.mean() > 0.5)
 
@@ -148,5 +148,5 @@ def _share_scanned(metric: EmbeddedMetric, tree: TileWalk, k: int) -> float:
     prepared = tree.screen.prepare_queries(metric.sample.take(slice(None, None, step)))
     try:
         return tree.share_scanned(Candidates(tree.screen, prepared, k + 1, None))
-    except (NeedsFinerScreen, TooManyCandidates):
+    except NeedsFinerScreen, TooManyCandidates:
         return 0.0  # Many close rows: a tree at least keeps the far ones out.

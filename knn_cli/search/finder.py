@@ -37,7 +37,7 @@ class Listing:
     def rank(self) -> Ints:
         return ranks_within(self.query) + 1
 
-    def take(self, entries: Ints) -> "Listing":
+    def take(self, entries: Ints) -> Listing:
         return Listing(self.query[entries], self.row[entries], self.distance[entries])
 
 
@@ -60,7 +60,7 @@ class Finder:
             self._starts, self._members = offsets_of(self._sizes), stable_order(groups + 1)
             self._metric = type(index.metric)(index.metric.geometry, rows)
 
-    def among(self, rows: Ints) -> "Finder":
+    def among(self, rows: Ints) -> Finder:
         points, groups = self.rows.take(rows), None if self.groups is None else self.groups[rows]
         return Finder(self._index.over(points), points, groups)
 

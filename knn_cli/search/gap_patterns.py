@@ -12,7 +12,7 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, Ints, offsets_of, row_keys, slices, stable_order
 from knn_cli.search import exact
 from knn_cli.search.gaps import GapEuclidean, present_in
-from knn_cli.search.index import Index, Reduce, T
+from knn_cli.search.index import Index, Reduce
 from knn_cli.search.metrics import euclidean
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points
@@ -25,7 +25,7 @@ _ENTRIES_A_BLOCK = 1 << 19
 class GapIndex(Index[Points]):
     metric: GapEuclidean
 
-    def map(
+    def map[T](
         self, queries: Points, k: int, reduce: Reduce[T], radius: Floats | None = None
     ) -> list[tuple[Ints, T]]:
         least = max(_LEAST_QUERIES, _LEAST_PAIRS // len(self.distinct))

@@ -41,7 +41,7 @@ class GapEuclidean(BruteForceMetric[Points]):
 
     def needed(self, n_present: Ints) -> Ints:
         """How many features a row must share with a query that has this many."""
-        return np.maximum(np.ceil(n_present * self.least_share), 1)
+        return np.asarray(np.maximum(np.ceil(n_present * self.least_share), 1))
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         mine, theirs = queries.without_texts.take(query), self.rows.without_texts.take(row)
@@ -60,9 +60,9 @@ class GapEuclidean(BruteForceMetric[Points]):
         total = reduce_rows(np.add, np.where(shared, terms, 0))
         distance = np.sqrt(total * self.n_features / np.maximum(n_shared, 1))
         needed = self.needed(self.features_of(present).sum(axis=1))
-        return np.where(n_shared >= needed, distance, np.inf)
+        return np.asarray(np.where(n_shared >= needed, distance, np.inf))
 
-    def screen(self, precision: Precision) -> "GapScreen":
+    def screen(self, precision: Precision) -> GapScreen:
         return GapScreen(self, np.float32 if precision == Precision.FLOAT32 else np.float64)
 
 

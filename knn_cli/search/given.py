@@ -7,7 +7,7 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.search import exact
-from knn_cli.search.index import Index, Reduce, T
+from knn_cli.search.index import Index, Reduce
 from knn_cli.search.metric import BruteForceMetric, Geometry, Precision, PreparedQueries, Screen
 from knn_cli.search.points import Points
 
@@ -15,7 +15,7 @@ from knn_cli.search.points import Points
 class GivenMetric(BruteForceMetric[Points]):
     width = 1
 
-    def screen(self, precision: Precision) -> "DirectScreen":
+    def screen(self, precision: Precision) -> DirectScreen:
         return DirectScreen(self)
 
     def tile(self, queries: Floats, rows: Ints) -> Floats:
@@ -65,7 +65,7 @@ class Precomputed(GivenMetric):
 class PrecomputedIndex(Index[Points]):
     """Where a query lists only some rows, those are its candidates."""
 
-    def map(
+    def map[T](
         self, queries: Points, k: int, reduce: Reduce[T], radius: Floats | None = None
     ) -> list[tuple[Ints, T]]:
         if not queries.texts:

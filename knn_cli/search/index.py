@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
@@ -11,19 +10,15 @@ from knn_cli import progress
 from knn_cli.arrays import Floats, Ints, stable_order
 from knn_cli.options import Search
 from knn_cli.search import exact
-from knn_cli.search.metric import Geometry, Metric, R
+from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.neighbors import Neighbors
-from knn_cli.search.points import Copies
+from knn_cli.search.points import Copies, Rows
+from knn_cli.search.remote import RemoteSearch
 from knn_cli.search.searcher import Searcher
 from knn_cli.workers import Cluster, current_cluster, run_all, serial_blas, threads
 
-if TYPE_CHECKING:
-    from knn_cli.search.remote import RemoteSearch
-
-T = TypeVar("T")
-
 # Turns the neighbours of some queries, and those queries' positions, into something small.
-Reduce = Callable[[Neighbors, Ints], T]
+type Reduce[T] = Callable[[Neighbors, Ints], T]
 
 # Below this many pairs of cells, starting threads costs more than the search.
 _SMALL_JOB = 1 << 22
@@ -41,7 +36,7 @@ def _in_place(blocks: list[tuple[Ints, tuple[Floats, ...]]]) -> tuple[Floats, ..
     return whole
 
 
-class Index(Generic[R]):
+class Index[R: Rows]:
     """Training rows, ready to be searched. Copies of a row are searched once."""
 
     def __init__(
@@ -61,7 +56,7 @@ class Index(Generic[R]):
         self._expected = self._asked = 0
         self._remote = _Remote()
 
-    def over(self, rows: R) -> "Index[R]":
+    def over(self, rows: R) -> Index[R]:
         """An index of other rows, measured and searched as these are."""
         return Index(type(self.metric), self.metric.geometry, rows, self.search)
 
@@ -72,7 +67,7 @@ class Index(Generic[R]):
             with serial_blas() if n_queries * len(self.distinct) > _SMALL_JOB else nullcontext():
                 self.searcher.algorithm(self.searcher.choose(n_queries, k))
 
-    def map(
+    def map[T](
         self, queries: R, k: int, reduce: Reduce[T], radius: Floats | None = None
     ) -> list[tuple[Ints, T]]:
         """Reduce the k nearest rows of the queries, with all ties, or all within each `radius`.
@@ -146,9 +141,7 @@ class Index(Generic[R]):
         tiny = n_queries * len(self.distinct) * self.metric.width <= _TINY_JOB
         return self.search.algorithm == "auto" and (tiny or max(self._asked, self._expected) <= 2)
 
-    def _on(self, cluster: Cluster, n_queries: int) -> "RemoteSearch":
-        from knn_cli.search.remote import RemoteSearch
-
+    def _on(self, cluster: Cluster, n_queries: int) -> RemoteSearch:
         with self._remote.lock:
             if self._remote.search is None:
                 self._remote.search = RemoteSearch(cluster, self.searcher, n_queries)

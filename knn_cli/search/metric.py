@@ -3,15 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import IntEnum
-from typing import ClassVar, Generic, Literal, Self, TypeVar
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Rows
-
-R = TypeVar("R", bound=Rows)
 
 
 class Precision(IntEnum):
@@ -64,12 +62,12 @@ class PreparedQueries:
     coordinates: Floats
     slack: Floats  # How far rounding can raise an estimate, whatever the distance.
     extras: tuple[Floats, ...] = ()
-    texts: tuple["PreparedQueries", ...] = ()  # One for each column of text.
+    texts: tuple[PreparedQueries, ...] = ()  # One for each column of text.
 
     def __len__(self) -> int:
         return len(self.slack)
 
-    def take(self, queries: Ints) -> "PreparedQueries":
+    def take(self, queries: Ints) -> PreparedQueries:
         return PreparedQueries(
             self.coordinates.take(queries, axis=0),
             self.slack.take(queries),
@@ -78,7 +76,7 @@ class PreparedQueries:
         )
 
 
-class Screen(ABC, Generic[R]):
+class Screen[R: Rows](ABC):
     """Cheap estimates of distance, which can rule rows out.
 
     The guarantee on which exactness rests: a row within `distance` of a query has an estimate of at
@@ -124,7 +122,7 @@ class Screen(ABC, Generic[R]):
         return likely
 
 
-class Metric(ABC, Generic[R]):
+class Metric[R: Rows](ABC):
     """A distance between queries and a fixed set of training rows."""
 
     # The scaling used unless the user picks one, which they may only if `scalable`.
@@ -165,7 +163,7 @@ class Metric(ABC, Generic[R]):
         return self.measure(queries, query, row)[:, None]
 
 
-class BruteForceMetric(Metric[R]):
+class BruteForceMetric[R: Rows](Metric[R]):
     """A metric that no tree can bound, and that brings its own screen."""
 
     @abstractmethod

@@ -86,7 +86,7 @@ class Neighbors:
         tied = self.distance >= (self.kth_distance(k) * (1 - TOLERANCE)).take(self.query)
         n_tied, n_rows = self.total(self.each_copy(tied)), self.total(self.copies)
         share = (k - (n_rows - n_tied)) / np.maximum(n_tied, 1)
-        return np.where(tied, share.take(self.query), 1.0)
+        return np.asarray(np.where(tied, share.take(self.query), 1.0))
 
     def without(self, own: Ints, counts: Ints | None = None) -> Self:
         """Leave out one copy of each query's own distinct row, or `counts`; any others stay."""
@@ -96,9 +96,7 @@ class Neighbors:
         copies = self.copies - (itself if counts is None else itself * counts.take(self.query))
         return replace(self, copies=copies).where(copies > 0)
 
-    def with_copies_listed(
-        self, copies: Copies, most: int | None = None
-    ) -> tuple["Neighbors", Ints]:
+    def with_copies_listed(self, copies: Copies, most: int | None = None) -> tuple[Neighbors, Ints]:
         """One entry for each training row, with equal distances in row order; and the entry of this
         list that each comes from.
 
@@ -117,7 +115,7 @@ class Neighbors:
         query, distance = self.query.take(entry), self.distance.take(entry)
         return Neighbors(self.n_queries, query, row.take(order), distance, None), entry
 
-    def listed(self, copies: Copies, k: int | None, own_rows: Ints | None) -> "Neighbors":
+    def listed(self, copies: Copies, k: int | None, own_rows: Ints | None) -> Neighbors:
         """Each query's first k training rows, or all, leaving out the row that it is, if any.
 
         A search for training rows must have been for k + 1.

@@ -33,7 +33,7 @@ _CLIPPED_AT = 2.0**12
 Pick = Callable[[Floats], Floats]
 
 
-def screen_for(metric: EmbeddedMetric, precision: Precision) -> "NormScreen":
+def screen_for(metric: EmbeddedMetric, precision: Precision) -> NormScreen:
     if metric.norm == 2:
         return ProductScreen(metric, precision)
     few = metric.norm != 1 or metric.n_dimensions <= Int16Screen.most_dimensions
@@ -77,7 +77,7 @@ class NormScreen(Screen[Points]):
 
     def _text_cost(self, norm: Floats) -> Floats:
         """As for a mismatch of categories: two entries, of which the ∞-norm sees only one."""
-        return (1 if self.norm == np.inf else 2) * (norm * self.per_unit) ** self.power
+        return np.asarray((1 if self.norm == np.inf else 2) * (norm * self.per_unit) ** self.power)
 
     def _per_unit(self, sample: Floats) -> float:
         lengths = np.sort(norms(sample, self.norm))
@@ -159,7 +159,7 @@ class NormScreen(Screen[Points]):
 
     def estimate_at(self, distance: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return (self.metric.embedded_radius(distance) * self.per_unit) ** self.power
+            return np.asarray((self.metric.embedded_radius(distance) * self.per_unit) ** self.power)
 
     def _mismatches(self, queries: Points) -> tuple[Floats, ...]:
         """For the categories compared by code: the queries' codes, and the least that a mismatch

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 
@@ -20,20 +20,21 @@ from knn_cli.search.candidates import (
     among,
 )
 from knn_cli.search.choice import build_algorithm, choose_algorithm, usable_algorithm
-from knn_cli.search.metric import Metric, Precision, PreparedQueries, R
+from knn_cli.search.metric import Metric, Precision, PreparedQueries
 from knn_cli.search.neighbors import Neighbors
+from knn_cli.search.points import Rows
 from knn_cli.workers import n_threads
 
 
 @plain_data
-class Request(Generic[R]):
+class Request[R: Rows]:
     queries: R  # As the metric has prepared them.
     k: int
     radius: Floats | None
     algorithm: str
 
 
-class Searcher(Generic[R]):
+class Searcher[R: Rows]:
     """Distinct rows, and the algorithms that have been built on them."""
 
     def __init__(self, metric: Metric[R], counts: Ints | None, search: Search) -> None:

@@ -41,7 +41,7 @@ LARGE_LEAF = 384
 
 def walk_for(
     metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precision: Precision
-) -> "Walk":
+) -> Walk:
     few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
     leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
     if leaf_size <= 64 and few:

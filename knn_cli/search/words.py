@@ -51,7 +51,7 @@ class Words:
             word[own], weight[own] = self.word.take(entry), self.weight.take(entry)
         return type(self)(offsets, word, weight, self.n_words, self.norm[picked])
 
-    def where(self, is_kept: Bools, others: "Words") -> "Words":
+    def where(self, is_kept: Bools, others: Words) -> Words:
         """Each row from these words where `is_kept`, and from the others elsewhere."""
         both = Words(
             np.append(self.offsets, others.offsets[1:] + self.offsets[-1]),
@@ -73,7 +73,9 @@ class Words:
 
     def content(self) -> Floats:
         """A number for each row that only its words decide."""
-        return np.add.reduceat(self.weight * np.sqrt(self.word + 2.0), self.offsets[:-1])
+        return np.asarray(
+            np.add.reduceat(self.weight * np.sqrt(self.word + 2.0), self.offsets[:-1])
+        )
 
     def weights_of(self, rows: Ints, words: Ints) -> Floats:
         """The weight of each word in its row; 0 where the row lacks it."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate, count
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from knn_cli.arrays import Floats, Ints, code_counts
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Style
 from knn_cli.table.stored import NUMBER_TYPES, Stored
-
-T = TypeVar("T")
 
 
 def numbering() -> dict[str, int]:
@@ -35,12 +33,12 @@ class Cells:
     style: Style | None = None  # How their own file wrote them, if they go into another's output.
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Cells":
+    def of(cls, cells: Sequence[str]) -> Cells:
         codes = numbering()
         return cls(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), list(codes))
 
     @classmethod
-    def end_to_end(cls, parts: Sequence["Cells"]) -> "Cells":
+    def end_to_end(cls, parts: Sequence[Cells]) -> Cells:
         """Parts with no code of −1. A value that several hold is listed for each."""
         if len(parts) == 1:
             return parts[0]
@@ -57,7 +55,7 @@ class Cells:
         """An array with the converted text of every row, in which a missing cell is empty."""
         return np.array([*map(convert, self.values), convert("")], object).take(self.codes)
 
-    def worked_out(self, key: Any, work: Callable[[Sequence[str]], T]) -> T:
+    def worked_out[T](self, key: Any, work: Callable[[Sequence[str]], T]) -> T:
         results = {} if self.shared is None else self.shared
         if key not in results:
             results[key] = work(self.values)
@@ -80,10 +78,10 @@ class Cells:
             return None
         return stored.numbers.take(self.codes)
 
-    def for_writing(self) -> "Cells":
+    def for_writing(self) -> Cells:
         return self.compact().distinct() if self.shared is None else self
 
-    def compact(self) -> "Cells":
+    def compact(self) -> Cells:
         """The same cells, without the values that none of them holds."""
         used = np.flatnonzero(code_counts(self.codes, len(self.values)))
         if len(used) == len(self.values):
@@ -95,7 +93,7 @@ class Cells:
         values = list(map(self.values.__getitem__, used.tolist()))
         return Cells(moved.take(self.codes), values, style=self.style)
 
-    def distinct(self) -> "Cells":
+    def distinct(self) -> Cells:
         """The same cells, with each stored number listed once, so that it is printed only once."""
         stored = self.values
         if (

@@ -158,7 +158,7 @@ class Column:
             hashes = np.concatenate([row_hashes(strip.view(np.uint64)) for strip in strips])
             return np.array(hashes >> np.uint64(11), float)
         checksums = [zlib.crc32(folded(value).encode(errors="replace")) for value in self.values]
-        return np.array([*checksums, -1], float).take(self.text_codes)
+        return np.asarray(np.array([*checksums, -1], float).take(self.text_codes))
 
     def text_of(self, row: int) -> str:
         """One cell, as typed if the text was kept."""

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+lazy import pyarrow
 
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.plain_data import plain_data
@@ -61,14 +62,14 @@ class Stored(Sequence[str]):
     @classmethod
     def of_texts(
         cls, texts: Sequence[str], type: CellType = "text", numbers: Floats | None = None
-    ) -> "Stored":
+    ) -> Stored:
         """Values whose text is known. Those with no number are text, unless they are empty."""
         numbers = np.full(len(texts), np.nan) if numbers is None else numbers
         is_text = np.isnan(numbers) & np.fromiter(map(bool, texts), bool, len(texts))
         return cls(type, numbers, lambda places: [texts[n] for n in places.tolist()], is_text)
 
     @classmethod
-    def joined(cls, parts: Sequence["Stored"]) -> "Stored":
+    def joined(cls, parts: Sequence[Stored]) -> Stored:
         """The values end to end. A part of another type than the first is text among them."""
         kind = main_type([part.type for part in parts])
         if kind == "vector" and len({part.numbers.shape[1:] for part in parts}) > 1:
@@ -90,8 +91,6 @@ class Stored(Sequence[str]):
         zones = [part.zones for part in parts if part.zones is not None]
         arrow = None
         if all(each is not None for each in arrows):
-            import pyarrow
-
             arrow = pyarrow.concat_arrays(arrows)
         return cls(
             kind,
@@ -107,7 +106,7 @@ class Stored(Sequence[str]):
     def texts(self) -> list[str]:
         return self.print_at(np.arange(len(self)))
 
-    def take(self, places: Ints) -> "Stored":
+    def take(self, places: Ints) -> Stored:
         return Stored(
             self.type,
             self.numbers.take(places, axis=0),

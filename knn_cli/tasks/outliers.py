@@ -104,4 +104,4 @@ def _strangest_first(scores: Floats) -> Ints:
     order: Ints = np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]
     ordered = scores.take(order)
     level = np.append(0, ordered[1:] < ordered[:-1] * (1 - TOLERANCE))[: len(order)].cumsum()
-    return order[np.argsort(level * len(scores) + order)]
+    return np.asarray(order[np.argsort(level * len(scores) + order)])

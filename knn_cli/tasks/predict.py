@@ -9,6 +9,7 @@ from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
 from knn_cli.table.table import Table
+from knn_cli.validation.calibration import calibration_of
 
 
 def predict(
@@ -23,8 +24,6 @@ def predict(
     """Write each input row, or its `keep` columns, followed by its prediction. Gives notes."""
     predictor, source = Predictor(model, proba), queries.source
     if level is not None:
-        from knn_cli.validation.calibration import calibration_of
-
         predictor.add_interval(level, calibration_of(model))
     added = {column: column for column in predictor.columns}
     if name is not None:

@@ -8,6 +8,10 @@ from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
 from knn_cli.options import Search
 from knn_cli.spec import Spec
+from knn_cli.validation.best_model import find_best_model
+from knn_cli.validation.giveaways import about_giveaways, find_giveaways
+from knn_cli.validation.schemes import Folds, scheme_for
+from knn_cli.validation.sweep import default_score, with_best_k
 
 
 def fit_choosing_k(
@@ -20,20 +24,12 @@ def fit_choosing_k(
     method, leaks = "", []
     # These import late, since most commands hold no rows out, and start sooner without them.
     if spec.k_rule == "thorough":
-        from knn_cli.validation.best_model import find_best_model
-        from knn_cli.validation.giveaways import about_giveaways, find_giveaways
-        from knn_cli.validation.schemes import Folds
-        from knn_cli.validation.sweep import default_score
-
         folds = Folds(dataset, spec.seed, search, None)
         contest = find_best_model(folds, spec, default_score(dataset, spec))
         with progress.stage("Fitting"):
             model, method = folds.model(contest.winner), contest.verdict
         leaks = about_giveaways(find_giveaways(model, folds)) if checks_leaks else []
     elif spec.k_rule == "auto":
-        from knn_cli.validation.schemes import scheme_for
-        from knn_cli.validation.sweep import with_best_k
-
         scheme = scheme_for(dataset, spec, search)
         model, method = scheme.model(with_best_k(spec, scheme)), scheme.method
     else:

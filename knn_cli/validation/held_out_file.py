@@ -77,7 +77,7 @@ class HeldOutFile(Scheme):
         self._encoding_notes: list[str] = []
 
     @classmethod
-    def for_model(cls, model: Model, test: TestRows) -> "HeldOutFile":
+    def for_model(cls, model: Model, test: TestRows) -> HeldOutFile:
         scheme = cls(model.dataset, model.spec.seed, model.search, test)
         scheme._model = model
         return scheme

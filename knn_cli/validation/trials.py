@@ -30,7 +30,7 @@ class Trial:
         """Under distance weights each training row gets its own answer, so the score is perfect."""
         return self.spec.weights != "distance"
 
-    def is_like(self, other: "Trial") -> bool:
+    def is_like(self, other: Trial) -> bool:
         """Whether the two differ in k alone."""
         return replace(self.spec, k=other.k) == other.spec
 

@@ -18,8 +18,9 @@ def about_lone_labels(model: Model) -> list[str]:
     lone = np.flatnonzero(np.bincount(model.dataset.target.values) == 1)
     if not len(lone):
         return []
+    example = model.labels[int(lone[0])]
     return [
-        f"{counted(len(lone), 'label')}, such as {quoted(model.labels[lone[0]])}, had only one "
+        f"{counted(len(lone), 'label')}, such as {quoted(example)}, had only one "
         "row, which cannot be predicted rightly once it is held out."
     ]
 

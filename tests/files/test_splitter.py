@@ -79,5 +79,5 @@ def test_pandas_finds_the_cells_that_csv_does(delimiter):
     assert len(batches) > 500
     for batch in batches:
         expected = list(split_cells(map(bytes.decode, batch.each()), delimiter))
-        for place, cells in Parser(delimiter, 3).parse(batch.data, (), (0, 2), ".").items():
+        for place, cells in Parser(delimiter, 3, (), ()).parse(batch.data, (), (0, 2), ".").items():
             assert cells.each(str).tolist() == [row[place] for row in expected], batch.data

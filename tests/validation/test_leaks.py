@@ -151,7 +151,7 @@ def test_fit_names_a_giveaway_beside_the_score_of_thorough(knn):
 
 
 def test_a_later_day_is_no_copy(knn):
-    frame = pd.DataFrame({"day": DAYS, "y": DAYS.weekday + np.sin(np.arange(N_ROWS))})
+    frame = pd.DataFrame({"day": DAYS, "y": DAYS.day_of_week + np.sin(np.arange(N_ROWS))})
     saved(frame[:300]), saved(frame[300:], "q.csv")
     command = "evaluate --train t.csv -t y --features day,day.weekday --kriging --json"
     assert (knn(command, "q.csv").json["copies"], knn(command, "t.csv").json["copies"]) == (0, 300)

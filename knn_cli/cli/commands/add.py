@@ -8,6 +8,9 @@ from knn_cli.flags import flag
 from knn_cli.model.lock import locked
 from knn_cli.options import Reading, Search
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.display import records, summaries
+lazy from knn_cli.model.storage import load_model, save_model
+lazy from knn_cli.tasks.add import add_rows
 
 
 @plain_data
@@ -40,10 +43,6 @@ def add(
         locked(str(destination)),
         session(general, [arguments.data], destination, durable=True) as current,
     ):
-        from knn_cli.display import records, summaries
-        from knn_cli.model.storage import load_model, save_model
-        from knn_cli.tasks.add import add_rows
-
         model = load_model(arguments.model, search)
         model, n_added, notes = add_rows(model, arguments.data, reading)
         save_model(model, current.files[0])

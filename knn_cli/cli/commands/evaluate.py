@@ -14,6 +14,10 @@ from knn_cli.display.figures import plot_format
 from knn_cli.flags import any_number, flag, non_negative
 from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.display import plots, records, scores
+lazy from knn_cli.files.formats import sink_for
+lazy from knn_cli.tasks import evaluate as task
+lazy from knn_cli.validation.gates import missed_gate
 
 
 def _gate(
@@ -78,11 +82,6 @@ def evaluate(
         plot_format(arguments.plot)
     inputs = [arguments.data, source.model, source.train]
     with session(general, inputs, arguments.plot, arguments.predictions) as current:
-        from knn_cli.display import records, scores
-        from knn_cli.files.formats import sink_for
-        from knn_cli.tasks import evaluate as task
-        from knn_cli.validation.gates import missed_gate
-
         options = drop_unused_options(call, options, source.model, keep=["cutoff"])
         sink = sink_for(current.files[1], not general.no_escape) if arguments.predictions else None
         if cross_validates:
@@ -102,6 +101,4 @@ def evaluate(
             failure=missed,
         )
         if arguments.plot:
-            from knn_cli.display import plots
-
             current.plot(lambda figure: plots.evaluation(figure, result))

@@ -6,6 +6,10 @@ from knn_cli.cli.session import session
 from knn_cli.flags import flag
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.display import records, summaries
+lazy from knn_cli.model.notes import about_saving
+lazy from knn_cli.model.storage import save_model
+lazy from knn_cli.tasks.fit import fit_file
 
 
 @plain_data
@@ -33,11 +37,6 @@ def fit(
         knn fit train.csv --config best.yaml -o titanic.knn
     """
     with session(general, [arguments.data], arguments.output, durable=True) as current:
-        from knn_cli.display import records, summaries
-        from knn_cli.model.notes import about_saving
-        from knn_cli.model.storage import save_model
-        from knn_cli.tasks.fit import fit_file
-
         options = drop_unused_options(call, options)
         model, notes = fit_file(arguments.data, reading, options, validation, search)
         save_model(model, current.files[0])

@@ -6,6 +6,7 @@ from knn_cli.cli.session import session
 from knn_cli.flags import flag
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.tasks import impute as task
 
 _OPTIONS = Only(
     "features", "ignore", "id", "categorical", "case_sensitive", "k", "weights", "scale",
@@ -40,8 +41,6 @@ def impute(
     if "algorithm" not in call.typed:  # A config may name a tree, which cannot search with gaps.
         search = Search(jobs=search.jobs)
     with session(general, [arguments.data, arguments.train], writes_rows=True) as current:
-        from knn_cli.tasks import impute as task
-
         options = drop_options_needing_target(call, options)
         inputs = arguments.data, arguments.train, reading, options, search
         current.rows(

@@ -1,5 +1,5 @@
 from dataclasses import fields
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from knn_cli.cli.call import Call, Without
 from knn_cli.cli.common import General, data_argument, drop_unused_options
@@ -9,9 +9,12 @@ from knn_cli.errors import KnnError, UsageError
 from knn_cli.flags import flag
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-
-if TYPE_CHECKING:
-    from knn_cli.table.table import Table
+lazy from knn_cli.dataset.summary import scatter_of
+lazy from knn_cli.display import plots, records, summaries
+lazy from knn_cli.model.model import Model
+lazy from knn_cli.table.table import Table
+lazy from knn_cli.tasks import inspect as task
+lazy from knn_cli.tasks.inspect import decision_regions
 
 _VOTING = (
     "k", "p", "weights", "scale", "class_weight", "cutoff", "feature_weights", "learn_map",
@@ -54,10 +57,6 @@ def inspect(
     if arguments.plot:
         plot_format(arguments.plot)
     with session(general, [arguments.data], arguments.plot) as current:
-        from knn_cli.display import records, summaries
-        from knn_cli.model.model import Model
-        from knn_cli.tasks import inspect as task
-
         with task.data_or_model(arguments.data, reading, options, search) as source:
             if isinstance(source, Model):
                 model = source
@@ -89,15 +88,11 @@ def _failure(problems: list[str]) -> KnnError | None:
 def _plot(
     current: Session,
     arguments: Arguments,
-    table: "Table",
+    table: Table,
     options: Options,
     features: list[str],
     search: Search,
 ) -> None:
-    from knn_cli.dataset.summary import scatter_of
-    from knn_cli.display import plots
-    from knn_cli.tasks.inspect import decision_regions
-
     if arguments.x is None or arguments.y is None:
         dots = scatter_of(table, features, options)
         current.plot(lambda figure: plots.scatter_matrix(figure, dots))

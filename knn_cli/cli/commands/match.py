@@ -7,6 +7,7 @@ from knn_cli.errors import UsageError
 from knn_cli.flags import flag, non_negative
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.tasks import match as task
 
 
 @plain_data
@@ -62,8 +63,6 @@ def match(
     if arguments.on:
         options = call.dropping(options, {"ignore": "--on names the columns"})
     with session(general, [arguments.data, arguments.other], writes_rows=True) as current:
-        from knn_cli.tasks import match as task
-
         request = task.MatchRequest(arguments.on, arguments.same, arguments.radius, arguments.keep)
         data, other, shared = arguments.data, arguments.other, (reading, options, search)
         if other is None:

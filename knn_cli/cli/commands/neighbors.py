@@ -16,6 +16,9 @@ from knn_cli.errors import UsageError
 from knn_cli.flags import flag, non_negative
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.dataset.queries import open_queries
+lazy from knn_cli.model.storage import load_model
+lazy from knn_cli.tasks import neighbors as task
 
 
 @plain_data
@@ -53,13 +56,8 @@ def neighbors(
     if arguments.radius is not None and "k" not in call.typed:
         options = replace(options, k=None)
     with session(general, [rows.data, source.model, source.train], writes_rows=True) as current:
-        from knn_cli.dataset.queries import open_queries
-        from knn_cli.tasks import neighbors as task
-
         show, same, radius = arguments.show, arguments.same, arguments.radius
         if source.model is not None:
-            from knn_cli.model.storage import load_model
-
             drop_unused_options(call, options, source.model, keep=["k"])
             k = options.k if "k" in call.typed else None
             if isinstance(k, str):

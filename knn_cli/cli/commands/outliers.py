@@ -6,6 +6,7 @@ from knn_cli.cli.session import session
 from knn_cli.flags import any_number, flag, whole
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.tasks import outliers as task
 
 _OPTIONS = Without("target", "task", "weights", "learn_map", "seed", *FOR_PREDICTING)
 
@@ -40,8 +41,6 @@ def outliers(
         knn outliers today.csv --train normal.csv --method lof -k 20 --threshold 2
     """
     with session(general, [arguments.data, arguments.train], writes_rows=True) as current:
-        from knn_cli.tasks import outliers as task
-
         selection = task.Selection(arguments.top, arguments.threshold, current.is_on_terminal)
         options = drop_options_needing_target(call, options)
         inputs = arguments.data, arguments.train, reading, options, search

@@ -14,6 +14,9 @@ from knn_cli.errors import UsageError
 from knn_cli.flags import flag, number
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.dataset.queries import open_queries
+lazy from knn_cli.tasks import predict as task
+lazy from knn_cli.tasks.explain import explain
 
 _level = number("a share between 0 and 1, such as 0.9", lambda level: 0 < level < 1)
 
@@ -65,9 +68,6 @@ def predict(
             validation, dict.fromkeys(("group", "time", "no_shuffle"), reason)
         )
     with session(general, [rows.data, source.model, source.train], writes_rows=True) as current:
-        from knn_cli.dataset.queries import open_queries
-        from knn_cli.tasks import predict as task
-
         options = drop_unused_options(call, options, source.model, keep=["cutoff"])
         learns = options.thorough or options.kriging or options.learns_weights or options.learn_map
         if not (learns or options.k == "auto" or arguments.interval):
@@ -81,8 +81,6 @@ def predict(
         with open_queries(model.dataset, rows.data, reading, rows.row, with_id=explains) as queries:
             added = arguments.proba, arguments.interval, arguments.keep, arguments.as_
             if explains:
-                from knn_cli.tasks.explain import explain
-
                 current.rows(lambda sink: explain(model, queries, sink), notes)
             else:
                 current.rows(lambda sink: task.predict(model, queries, sink, *added), notes)

@@ -6,6 +6,9 @@ from knn_cli.cli.session import session
 from knn_cli.flags import flag, number
 from knn_cli.options import Options, Reading, Validation
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.display import records, summaries
+lazy from knn_cli.files.formats import sink_for
+lazy from knn_cli.tasks import split as task
 
 _size = number(
     "a share between 0 and 1, or a whole number of rows",
@@ -50,10 +53,6 @@ def split(
     if arguments.no_shuffle:
         options = call.dropping(options, {"seed": "--no-shuffle leaves nothing to chance"})
     with session(general, [arguments.data], arguments.train, arguments.test) as current:
-        from knn_cli.display import records, summaries
-        from knn_cli.files.formats import sink_for
-        from knn_cli.tasks import split as task
-
         validation = Validation(None, arguments.group, arguments.time, arguments.no_shuffle)
         train, test = map(sink_for, current.files)
         result = task.split(

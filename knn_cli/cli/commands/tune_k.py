@@ -8,6 +8,12 @@ from knn_cli.display.figures import plot_format
 from knn_cli.flags import flag
 from knn_cli.options import SEARCHED_BY_THOROUGH, Options, Reading, Search, Sweep, Validation
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.cli.config import config_text
+lazy from knn_cli.dataset.unused_options import unused_in_all
+lazy from knn_cli.display import plots, records, scores
+lazy from knn_cli.model.notes import about_saving
+lazy from knn_cli.model.storage import save_model
+lazy from knn_cli.tasks.tune_k import crossed, tune
 
 _FOLDING = ("folds", "group", "time", "no_shuffle")
 _SWEPT = ("k_min", "k_max", "k_step", "metric", "weights", "scale")
@@ -61,10 +67,6 @@ def tune_k(
         plot_format(arguments.plot)
     files = arguments.plot, arguments.save_config, arguments.save_model
     with session(general, [arguments.data, arguments.validation], *files) as current:
-        from knn_cli.dataset.unused_options import unused_in_all
-        from knn_cli.display import records, scores
-        from knn_cli.tasks.tune_k import crossed, tune
-
         if {"metric", "text"} & set(call.typed):
             unused = unused_in_all(crossed(options, sweep))
             sweep, options = call.dropping(sweep, unused), call.dropping(options, unused)
@@ -74,18 +76,11 @@ def tune_k(
         )
         _, config, model = current.files
         if arguments.plot:
-            from knn_cli.display import plots
-
             current.plot(lambda figure: plots.sweep(figure, result))
         if arguments.save_config:
-            from knn_cli.cli.config import config_text
-
             text = config_text(result.options, result.validation, reading, always=("k", "weights"))
             config.write(text.encode())
         if arguments.save_model:
-            from knn_cli.model.notes import about_saving
-            from knn_cli.model.storage import save_model
-
             save_model(result.model, model)
             current.notes += about_saving(result.model)
         current.report(

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+lazy from pyarrow import parquet
 
 from knn_cli.arrays import Ints
 from knn_cli.errors import KnnError, is_out_of_memory
@@ -51,8 +52,6 @@ class ArrowReader(Reader):
         return opened.schema, iter(pieces)
 
     def _open_parquet(self) -> tuple[Any, Iterator[Any]]:
-        from pyarrow import parquet
-
         about = parquet.read_metadata(self._file)
         groups = map(about.row_group, range(about.num_row_groups))
         chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
@@ -68,7 +67,7 @@ class ArrowReader(Reader):
         piece = next((piece for piece in self._pieces if piece.num_rows), None)
         return piece if piece is None or piece.schema == self.schema else piece.cast(self.schema)
 
-    def next_batch(self, least_rows: int) -> "ArrowBatch | None":
+    def next_batch(self, least_rows: int) -> ArrowBatch | None:
         pieces, n_rows = [], 0
         with self._read_errors():
             while self._waiting is not None and n_rows < max(least_rows, self._size):

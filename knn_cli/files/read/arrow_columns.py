@@ -12,11 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
+lazy from pandas import PeriodIndex
 
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.files.values import stored_values as stored
 from knn_cli.table.cells import Cells
 from knn_cli.table.stored import CellType, Stored
+lazy from knn_cli.files.read.frame import periods
 
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -51,10 +53,6 @@ def _stored(column: Any, field: Any) -> Stored:
     """Give one value for each of the column's."""
     kind = column.type
     if (frequency := _period_frequency(field)) is not None:
-        from pandas import PeriodIndex
-
-        from knn_cli.files.read.frame import periods
-
         ordinals = getattr(column, "storage", column).fill_null(np.iinfo(np.int64).min)
         index = PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
         return _one_each(periods(index.array))
@@ -70,7 +68,7 @@ def _stored(column: Any, field: Any) -> Stored:
     def print_at(places: Ints) -> list[str]:
         try:
             return list(stored.of_objects(column.take(places).to_pylist()).each(str))
-        except (OverflowError, ValueError):  # Python has no date past the year 9999.
+        except OverflowError, ValueError:  # Python has no date past the year 9999.
             return [" ".join(column.slice(n, 1).to_string().split()) for n in places.tolist()]
 
     return Stored("text", np.full(len(column), np.nan), print_at, ~_is_null(column))

@@ -3,6 +3,8 @@
 import codecs
 import re
 
+lazy import chardet
+
 # Windows-1250 is left out: given that choice, chardet takes some Spanish and Italian for it.
 _ENCODINGS = (
     "ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp1253", "cp1254", "cp1255",
@@ -17,8 +19,6 @@ def encoding_of(head: bytes) -> str | None:
     """The encoding of a file that starts like this, or None if it is not text."""
     if not (sample := _sample(head)):
         return "utf-8"
-    import chardet
-
     found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     return found and codecs.lookup("utf-8" if found == "ascii" else found).name
 

@@ -77,7 +77,7 @@ def periods(array: Any) -> Cells:
 
 def _seconds(dates: Any) -> Floats:
     microseconds = np.asarray(dates).astype("datetime64[us]")
-    return np.where(np.isnat(microseconds), np.nan, microseconds.astype(float) / 1e6)
+    return np.asarray(np.where(np.isnat(microseconds), np.nan, microseconds.astype(float) / 1e6))
 
 
 def _vectors(objects: Any, is_gap: Any) -> Cells | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import python_calamine as calamine
+lazy from xlsxwriter.utility import xl_col_to_name
 
 from knn_cli.errors import KnnError, listed, quoted, suggestion
 from knn_cli.files.read.compression import check_unpacked_size
@@ -46,8 +47,6 @@ class Sheet:
         return ranges
 
     def has_uncomputed_formulas(self, place: int) -> bool:
-        from xlsxwriter.utility import xl_col_to_name
-
         letters = xl_col_to_name(place + (self.cells.start or (0, 0))[1]).encode()
         return re.search(rb'<c r="%b\d+"[^>]*><f' % letters, self.xml_start) is not None
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+lazy from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -88,7 +89,7 @@ def _clock_and_zone(cell: str, order: DateOrder, first_year: int = 1969) -> tupl
         number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
         clock = datetime(year, number, int(part["day"]), hour, int(part["minute"] or 0), tzinfo=UTC)
         return clock.timestamp() + float(part["second"] or 0), _zone_seconds(part, clock)
-    except (ValueError, KeyError, OSError):  # No such day, or no such zone.
+    except ValueError, KeyError, OSError:  # No such day, or no such zone.
         return math.nan, 0
 
 
@@ -97,8 +98,6 @@ def _zone_seconds(part: dict[str, str], clock: datetime) -> float:
         seconds = abs(int(part["zone"])) * 3600 + int(part["zone_minutes"] or 0) * 60
         return -seconds if part["zone"].startswith("-") else seconds
     if "/" in part["zone_name"]:
-        from zoneinfo import ZoneInfo
-
         return clock.timestamp() - clock.replace(tzinfo=ZoneInfo(part["zone_name"])).timestamp()
     return _ZONE_HOURS.get(part["zone_name"], 0) * 3600
 

@@ -27,7 +27,7 @@ class ReadingNotes:
     def count(self, found: _Found, column: Column, places: Ints, lines: Ints) -> None:
         """Count the cells that hold any of these of the column's values."""
         if len(places):
-            rows = np.flatnonzero(np.isin(column.text_codes, places))
+            rows = np.flatnonzero(np.isin(column.text_codes, places)).tolist()
             found[column.name].append((int(lines[rows[0]]), column.text_of(rows[0]), len(rows)))
 
     def about(self, source: str) -> list[str]:

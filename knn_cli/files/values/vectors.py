@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+lazy import pandas as pd
 
 from knn_cli.arrays import Floats
 
@@ -62,8 +63,6 @@ def read_vectors(cells: Sequence[str], length: int) -> Floats:
 
 def _numbers_between_commas(cells: Sequence[str], rows: list[int]) -> Floats:
     """Read the lists as one long column, which pandas does three times as fast as `float`."""
-    import pandas as pd
-
     text = io.BytesIO(",".join(cells[row][1:-1] for row in rows).encode())
     frame = pd.read_csv(
         text, header=None, lineterminator=",", sep=";", na_filter=False, low_memory=False

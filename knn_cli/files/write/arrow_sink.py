@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyarrow import parquet
 
 from knn_cli.arrays import Floats
 from knn_cli.files.read.arrow import PANDAS_INDEX, ArrowBatch, ArrowReader
@@ -80,8 +81,6 @@ class ArrowSink(TypedSink):
         first = next(batches, None)
         schema = pa.schema(dict.fromkeys(self._names, "string")) if first is None else first.schema
         if self._is_parquet:
-            from pyarrow import parquet
-
             writer = parquet.ParquetWriter(file, schema)
         else:
             writer = pa.ipc.new_file(file, schema)

@@ -170,7 +170,7 @@ def _check_distinct(paths: list[str], inputs: list[str]) -> None:
 def _status(path: str | int) -> os.stat_result | None:
     try:
         return os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

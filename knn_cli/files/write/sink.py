@@ -40,7 +40,7 @@ class Heading:
     @classmethod
     def annotating(
         cls, source: Source, added: Sequence[str], kept: Sequence[str] | None = None
-    ) -> "Heading":
+    ) -> Heading:
         own = source.names.all if kept is None else kept
         if clash := next((name for name in added if name in own), None):
             raise KnnError(
@@ -53,7 +53,7 @@ class Heading:
         return cls(source, kept, added)
 
     @classmethod
-    def listing(cls, source: Source | None, own: Sequence[str], shown: Sequence[str]) -> "Heading":
+    def listing(cls, source: Source | None, own: Sequence[str], shown: Sequence[str]) -> Heading:
         """knn's own columns, then the neighbours', renamed if they would clash."""
         names = list(own)
         for name in shown:

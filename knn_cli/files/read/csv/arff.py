@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+lazy import pandas as pd
 
 from knn_cli.errors import LineError, quoted
 from knn_cli.files.read.csv.reader import CsvReader
@@ -65,8 +66,6 @@ class ArffReader(CsvReader):
         if kind != b"date":
             stored = Stored.of_texts(texts, "category" if kind == b"{" else "text")
             return Cells(cells.codes, stored)
-        import pandas as pd
-
         form = _DATE_FIELD.sub(lambda m: m[1] or _DATE_FIELDS.get(m[0], m[0]), java_format)
         dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
         seconds = np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds())

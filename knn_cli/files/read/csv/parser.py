@@ -3,41 +3,41 @@
 import codecs
 import io
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from knn_cli.files.reader import Parsed, Places
-from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 
 # Cells this long, as vectors are, seldom recur, and are slow to compare.
 _LONG_CELL = 1000
 
 
-@plain_data
 class Parser:
-    delimiter: str
-    width: int
-    gaps: Sequence[str] = ()  # The cells that mean missing.
-    # Looking for gaps is slow, so at first only the columns that are known to have some are tried.
-    with_gaps: Places = ()
+    def __init__(self, delimiter: str, width: int, gaps: Sequence[str], with_gaps: Places) -> None:
+        """`gaps` are the cells that mean missing; `with_gaps`, the columns known to have some."""
+        self.delimiter, self.width, self.gaps, self.with_gaps = delimiter, width, gaps, with_gaps
+        # This loads pandas before any thread starts. If memory runs out while another thread loads
+        # a library, glibc ends the process with no message of ours.
+        self._read_csv = pd.read_csv
 
     def parse(self, data: bytes, numbers: Places, texts: Places, mark: str) -> Parsed:
         """A column of `numbers` comes as text if it holds anything but plain numbers and gaps."""
-        columns = self._read(data, numbers, texts, mark)
+        # Looking for gaps is slow, so the other columns are tried for them only if they fail.
+        columns = self._read(data, mark, numbers, texts, self.with_gaps)
         again = set(numbers).difference(columns, self.with_gaps)
-        columns |= replace(self, with_gaps=again)._read(data, again, (), mark)
-        return columns | self._read(data, (), set(numbers).difference(columns), mark)
+        columns |= self._read(data, mark, again, (), again)
+        return columns | self._read(data, mark, (), set(numbers).difference(columns), ())
 
-    def _read(self, data: bytes, numbers: Places, texts: Places, mark: str) -> Parsed:
-        import pandas as pd
-
+    def _read(
+        self, data: bytes, mark: str, numbers: Places, texts: Places, with_gaps: Places
+    ) -> Parsed:
         if not (places := [*numbers, *texts]):
             return {}
-        gaps: Any = {place: self.gaps for place in numbers if place in self.with_gaps}
-        frame: Any = pd.read_csv(
+        gaps: Any = {place: self.gaps for place in numbers if place in with_gaps}
+        frame: Any = self._read_csv(
             # pandas drops a first byte order mark, and here that would be part of a cell.
             io.BytesIO(codecs.BOM_UTF8 + data if data.startswith(codecs.BOM_UTF8) else data),
             sep=self.delimiter,

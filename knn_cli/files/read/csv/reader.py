@@ -58,7 +58,7 @@ class CsvReader(Reader):
         with_gaps = {n for n, c in enumerate(self.first_cells) if set(gaps) & set(c.values)}
         self._parser = Parser(layout.delimiter, width, gaps, with_gaps)
 
-    def next_batch(self, least_rows: int) -> "CsvBatch | None":
+    def next_batch(self, least_rows: int) -> CsvBatch | None:
         row_bytes = min(self._bytes_a_row, _MOST_ROW_BYTES)
         wanted = _BATCH_BYTES_A_COLUMN * len(self.header), int(least_rows * row_bytes)
         size, splitter = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES), self._splitter

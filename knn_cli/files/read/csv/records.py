@@ -73,7 +73,7 @@ class Records:
     def each_as_typed(self) -> list[bytes]:
         return self.untidied or self.each()
 
-    def take(self, rows: Ints | slice) -> "Records":
+    def take(self, rows: Ints | slice) -> Records:
         def taken(records: list[bytes]) -> list[bytes]:
             return records[rows] if isinstance(rows, slice) else [records[n] for n in rows.tolist()]
 
