@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Self
 
 from knn_cli.arrays import Floats, Ints, slices
+from knn_cli.errors import LineError
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 
@@ -24,7 +25,7 @@ class HeaderHints:
 
     names: Collection[str] = ()  # Folded names that its header would have.
     values: Collection[str] = ()  # Folded category values that its rows would have.
-    widths: Places = ()  # How many columns it should have if it has no header.
+    widths: Collection[int] = ()  # How many columns it should have if it has no header.
     # Numbers that were typed for columns. One that is past the last column must be a name.
     numbers: Collection[str] = ()
     droppable: str | None = None  # A column of --names that the file need not have.
@@ -95,6 +96,9 @@ class Reader(ABC):
     advice: Mapping[int, str] = {}  # For a line that may be part of the header, what to do.
     assumes_point = True  # Whether 1.200 is taken for a decimal number where nothing shows more.
     may_hold_totals = False
+    n_index_columns = 0  # The last columns, if they only hold the index of a pandas frame.
+    # If a caller sets this, a row that does not fit the table is listed by its line, and skipped.
+    misfits: dict[int, LineError] | None = None
     has_ended = False  # Whether it is known that there is no further batch.
     expected_rows: int | None = None
     description: Description = {}  # noqa: RUF012  How the file was read, for `inspect`.

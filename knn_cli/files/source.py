@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, Self, cast
 
@@ -14,12 +14,13 @@ from knn_cli.errors import KnnError, quoted
 from knn_cli.files.layout.column_names import column_names
 from knn_cli.files.layout.totals import Totals
 from knn_cli.files.reader import Batch, HeaderHints, Parsed, Reader
-from knn_cli.files.values import styles
 from knn_cli.files.values.columns import ColumnRequest, Interpreter
 from knn_cli.files.values.dates import are_short_dates
 from knn_cli.files.values.notes import ReadingNotes
 from knn_cli.files.values.numbers import MissingTokens, plain_numbers
 from knn_cli.files.values.numbers_or_text import are_phones
+from knn_cli.files.values.styles import FileStyles, code_length
+from knn_cli.files.values.vectors import quick_vectors
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column, Style
@@ -42,21 +43,16 @@ class Source:
     def __init__(self, reader: Reader, reading: Reading, hints: HeaderHints | None = None) -> None:
         self.reader, self.reading, self.name = reader, reading, reader.name
         names = column_names(self.name, reader.header, reading, hints or HeaderHints())
-        self.names = Names(self.name, names)
+        self.names = Names(self.name, names, reader.n_index_columns)
         self.has_names = reader.has_header or bool(reading.names)
         # The columns that the header leaves without a name, as pandas leaves its index.
         is_named = bool(reading.names) or not reader.has_header
         self.unnamed = {name for name, own in zip(names, reader.header) if not (own or is_named)}
         self._tokens = MissingTokens(reading)
         first_cells = {n: self._tokens.filled(_texts(c)) for n, c in zip(names, reader.first_cells)}
-        self._proven_marks = styles.marks_proven_by(first_cells.values())
-        marks = styles.FileMarks(
-            reading.decimal, styles.only_mark(self._proven_marks), reader.assumes_point
-        )
-        self._interpreter = Interpreter(self.name, self._tokens, marks, first_cells, reader.advice)
+        self._styles = FileStyles(first_cells, reading.decimal, reader.assumes_point)
+        self._interpreter = Interpreter(self.name, self._tokens, self._styles, reader.advice)
         self._checks_totals = reader.may_hold_totals and not reading.all_rows
-        # The decimal mark that plain numbers are parsed with, and that output is written with.
-        self.mark = marks.given or marks.proven or "."
         self._read_ahead: deque[Batch] = deque()
         self.n_rows_read = 0
         # Raised once the rows above it have been checked, so that a file's first fault is named.
@@ -67,6 +63,10 @@ class Source:
 
     def __exit__(self, *_: object) -> None:
         self.reader.close()
+
+    @property
+    def mark(self) -> str:
+        return self._styles.mark
 
     @property
     def notes(self) -> list[str]:
@@ -80,7 +80,7 @@ class Source:
         """A column's cells, with what a typed format must know of how this file writes numbers."""
         if isinstance(cells.values, Stored):
             return cells
-        return replace(cells, style=self._interpreter.style_for_output(name, cells.values))
+        return replace(cells, style=self._styles.for_output(name, cells.values, self._tokens))
 
     def count_rows(self, most: int) -> int:
         """How many rows the file has, or more than `most`. It reads ahead, and keeps those rows."""
@@ -91,26 +91,22 @@ class Source:
     def sample(self, name: str, kind: Literal["any", "target"] = "any") -> Column:
         """A column's first cells."""
         cells = self.reader.first_cells[self.names.position[name]]
-        scratch = replace(self._interpreter, settled={}, met=ReadingNotes())
+        scratch = replace(self._interpreter, met=ReadingNotes())
         request = self._as_declared({name: ColumnRequest(kind)})[name]
         return self._declared(scratch.of_cells(name, cells, request, np.arange(len(cells.codes))))
 
     def settle(self, requests: Requests) -> None:
         """Fix how these columns are written, for a file that is read against a model."""
-        interpreter, marks = self._interpreter, self._interpreter.marks
-        undecided = [name for name, each in requests.items() if interpreter.is_open(name, each)]
+        undecided = [n for n, r in requests.items() if self._styles.is_open(n, r.kind, r.training)]
         later = self._later_cells(undecided)
-        self._prove_mark(later.values())
+        self._styles.prove_mark(later.values())
         for name, request in requests.items():
-            interpreter.settle(name, request, later.get(name, ()))
-        settled = {style.mark for style in interpreter.settled.values()} - {None}
-        if settled == {","} and not self._proven_marks and not marks.assumes_point:
-            self.mark = ","
+            self._styles.settle(name, request.kind, request.training, later.get(name, ()))
 
     def read(self, requests: Requests) -> tuple[Table, list[Batch]]:
         """Some columns of the whole file, and its rows as typed."""
         table, batches, faults = self.read_despite_faults(requests)
-        if self._interpreter.settled:  # Otherwise a bad cell matters only if its column is used.
+        if self._styles.settled:  # Otherwise a bad cell matters only if its column is used.
             table.check()
         if faults:
             raise faults[0]
@@ -128,11 +124,12 @@ class Source:
                 pieces.append(parsed)
                 stage.done += len(batch)
             if not batches:
-                raise self._fault or KnnError(f"{self.name} has a header but no rows.")
+                misfit = next(iter((self.reader.misfits or {}).values()), None)
+                raise misfit or self._fault or KnnError(f"{self.name} has a header but no rows.")
             whole = self._joined(pieces, batches, requests)
-            if not self._interpreter.settled:
+            if not self._styles.settled:
                 texts = (_texts(cells) for cells in whole.values() if isinstance(cells, Cells))
-                self._prove_mark(map(self._tokens.filled, texts))
+                self._styles.prove_mark(map(self._tokens.filled, texts))
             table = self._table(whole, requests, np.concatenate([b.lines for b in batches]))
         totals = Totals()
         if self._checks_totals:
@@ -213,26 +210,18 @@ class Source:
             n_wanted -= len(batch)
         return {name: self._tokens.filled(cells[name]) for name in names}
 
-    def _prove_mark(self, later: Iterable[Sequence[str]]) -> None:
-        """Where the first rows prove no decimal mark for the file, later cells may."""
-        marks = self._interpreter.marks
-        if not self._proven_marks and not marks.given:
-            self._proven_marks = styles.marks_proven_by(later)
-            self._interpreter.marks = replace(marks, proven=styles.only_mark(self._proven_marks))
-            self.mark = styles.only_mark(self._proven_marks) or "."
-
     def _parser(self, requests: Requests) -> Callable[[Batch], Parsed]:
         """Parses a batch: as numbers or vectors where that needs no judgement, or else as text."""
-        mark, file = self.mark, self._interpreter.marks
+        mark = self.mark
         numbers, texts, unproven = set[int](), set[int](), set[int]()
         vectors: dict[int, int] = {}  # Their lengths.
         for name, request in requests.items():
-            place, cells = self.names.position[name], self._interpreter.first_cells[name]
-            style = self._interpreter.settled.get(name, Style(file.given or file.proven))
+            place, cells = self.names.position[name], self._styles.first_cells[name]
+            style = self._styles.settled.get(name, Style(self._styles.known_mark))
             stored = self.reader.first_cells[place].values
             if request.keep_text or request.kind in ("text", "date") or style.unit == "%":
                 texts.add(place)
-            elif length := self._interpreter.vector_length(request, cells):
+            elif length := request.vector_length(cells):
                 texts.add(place)
                 vectors[place] = length
             elif isinstance(stored, Stored):
@@ -240,7 +229,7 @@ class Source:
             elif (style.mark or ".") == mark and _are_plain(cells, mark):
                 may_be_dates = request.kind in ("any", "measure") and are_short_dates(cells)
                 (texts if may_be_dates else numbers).add(place)
-                if style.mark is None and not file.assumes_point:
+                if style.mark is None and not self._styles.assumes_point:
                     unproven.add(place)
             else:
                 texts.add(place)
@@ -250,8 +239,7 @@ class Source:
             parsed = batch.columns(numbers - doubted, texts | doubted, mark)
             for place, length in vectors.items():
                 if isinstance(cells := parsed[place], Cells):
-                    read = self._interpreter.quick_vectors(cells, length)
-                    parsed[place] = cells if read is None else read
+                    parsed[place] = quick_vectors(cells, length, self._tokens)
             return parsed
 
         return parse
@@ -266,7 +254,7 @@ class Source:
             parts = cast(list[Floats], [piece.pop(place) for piece in pieces])
             whole[place] = numbers = np.concatenate(parts)
             # A number shorter than the first rows' may have been written with leading zeros.
-            length = styles.code_length(self._interpreter.first_cells[name])
+            length = code_length(self._styles.first_cells[name])
             if length and request.kind != "number" and (numbers < 10 ** (length - 1)).any():
                 del whole[place]
         as_text = [place for name in requests if (place := self.names.position[name]) not in whole]

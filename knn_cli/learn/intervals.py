@@ -61,18 +61,12 @@ class Intervals:
     """Wider where the neighbours disagree, or are far."""
 
     def __init__(self, parts: Sequence[Calibration], level: float) -> None:
-        residuals = np.concatenate([np.abs(part.answers.value - part.truth) for part in parts])
-        distance = np.concatenate([spread_in(part.answers)[1] for part in parts])
-        self._residual = float(residuals.mean()) or 1.0
-        self._distance = float(distance.mean()) or 1.0
-        self._threshold = _threshold(
-            parts,
-            [
-                np.abs(p.answers.value - p.truth) / self._difficulty(*spread_in(p.answers))
-                for p in parts
-            ],
-            level,
-        )
+        residuals = [np.abs(part.answers.value - part.truth) for part in parts]
+        spreads = [spread_in(part.answers) for part in parts]
+        self._residual = float(np.concatenate(residuals).mean()) or 1.0
+        self._distance = float(np.concatenate([distance for _, distance in spreads]).mean()) or 1.0
+        errors = [each / self._difficulty(*spread) for each, spread in zip(residuals, spreads)]
+        self._threshold = _threshold(parts, errors, level)
 
     def _difficulty(self, deviation: Floats, distance: Floats) -> Floats:
         difficulty: Floats = deviation + self._residual * (1 + distance / self._distance) / 2

@@ -102,12 +102,8 @@ class Cells:
             or stored.is_text.any()
         ):
             return self
-        if (
-            stored.arrow is not None
-            and stored.type == "number"
-            and "decimal" in str(stored.arrow.type)
-        ):
-            return self  # Two decimals may differ by less than a float can show.
+        if stored.has_more_digits:
+            return self
         _, first, place = np.unique(stored.numbers, return_index=True, return_inverse=True)
         return Cells(np.append(place, -1).take(self.codes), replace(stored, arrow=None).take(first))
 

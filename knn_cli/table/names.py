@@ -23,8 +23,10 @@ def folded(text: str) -> str:
 class Names:
     """A file's column names."""
 
-    def __init__(self, source: str, names: Sequence[str]) -> None:
+    def __init__(self, source: str, names: Sequence[str], n_index_columns: int = 0) -> None:
+        """pandas stores its index after a table's own columns, so `last` passes over that."""
         self.source, self.all = source, list(names)
+        self._last = len(names) - n_index_columns
         self.position = {name: position for position, name in enumerate(names)}
 
     @cached_property
@@ -55,7 +57,7 @@ class Names:
         if (name := self.named(wanted)) is not None:
             return name
         word = folded(wanted)
-        position = {"first": 1, "last": len(self.all)}.get(word)
+        position = {"first": 1, "last": self._last}.get(word)
         if position is None and word.isdecimal() and len(word) < 10 and not self._has_number_labels:
             position = int(word)
         return self.all[position - 1] if position and position <= len(self.all) else None

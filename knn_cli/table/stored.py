@@ -106,6 +106,11 @@ class Stored(Sequence[str]):
     def texts(self) -> list[str]:
         return self.print_at(np.arange(len(self)))
 
+    @property
+    def has_more_digits(self) -> bool:
+        """Whether two values may differ by less than a float can show, as Arrow's decimals may."""
+        return self.arrow is not None and pyarrow.types.is_decimal(self.arrow.type)
+
     def take(self, places: Ints) -> Stored:
         return Stored(
             self.type,

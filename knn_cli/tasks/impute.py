@@ -84,7 +84,8 @@ def _features_to_fill(
 
 def _cannot_fill(name: str, reason: str) -> KnnError:
     why = "no row has a value to give" if reason == "empty" else f"it is left out ({reason})"
-    advice = " Add it to --categorical to fill it by vote." if reason == "free text" else ""
+    can_vote = reason in ("free text", "date")
+    advice = " Add it to --categorical to fill it by vote." if can_vote else ""
     error = UsageError if reason == "ignored" else KnnError
     return error(f"Cannot fill {quoted(name)}: {why}.{advice}")
 

@@ -12,7 +12,7 @@ from knn_cli.dataset.roles import Roles, assign_roles
 from knn_cli.dataset.summary import ColumnSummary, rows_by_label, summary_of
 from knn_cli.dataset.target import labelled, task_of
 from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric, with_text
-from knn_cli.errors import KnnError, LineError, UsageError, quoted
+from knn_cli.errors import KnnError, LineError, UsageError, first_few, quoted
 from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
 from knn_cli.files.formats import open_source
 from knn_cli.files.read.input import display_name, open_binary
@@ -28,6 +28,7 @@ from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
 _FIRST_ROWS = 5
+_MOST_LINES_NAMED = 10
 _NOT_TEXT: Description = {"encoding": None, "delimiter": None, "title_lines": 0}
 
 
@@ -64,6 +65,7 @@ def inspect_data(source: Source, options: Options) -> Inspection:
     dates = [
         n for n, each in requests.items() if each.kind == "measure" and source.sample(n).is_date
     ]
+    reader.misfits = misfits = dict[int, LineError]()
     # The commonest cells of dates are shown, so their text is kept.
     table, _, faults = source.read_despite_faults(with_text(requests, dates))
     table = with_derived(table, cycle_sources(options.features, source.names))
@@ -98,14 +100,23 @@ def inspect_data(source: Source, options: Options) -> Inspection:
             summary_of(c, roles, n in source.unnamed, options) for n, c in table.columns.items()
         ],
         classes=classes,
-        problems=[*(problems.values() if is_judged else ()), *map(_about_row, faults)],
+        problems=[*(problems.values() if is_judged else ()), *_about_rows(misfits, faults)],
         notes=notes,
     )
 
 
-def _about_row(fault: KnnError) -> str:
-    is_cut = isinstance(fault, LineError)
-    return f"{fault} Only the rows above it were inspected." if is_cut else str(fault)
+def _about_rows(misfits: dict[int, LineError], faults: list[KnnError]) -> list[str]:
+    """Describe the rows of the wrong width, and then any other fault of a whole row."""
+    problems = []
+    if misfits:
+        first, *others = sorted(misfits)
+        lines = first_few(list(map(str, others)), _MOST_LINES_NAMED)
+        also = f" Other rows have the wrong width too, at line{'s' * (len(others) > 1)} {lines}."
+        problems.append(f"{misfits[first]}{also if others else ''}")
+    for fault in faults:
+        is_cut = isinstance(fault, LineError)
+        problems.append(f"{fault} Only the rows above it were inspected." if is_cut else str(fault))
+    return problems
 
 
 def options_of(model: Model) -> Options:

@@ -9,6 +9,7 @@ from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.errors import counted
 from knn_cli.features.encoder import usable_rows
+from knn_cli.files.values.stored_values import each_row, of_numbers
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import with_numbers_imputed
@@ -54,8 +55,10 @@ def outliers(
     scores, reasons = _scores(model, file, method, notes)
 
     order = _strangest_first(scores)
-    ranks = np.full(len(scores), np.nan)
-    ranks[order] = np.arange(1, len(order) + 1)
+    places = np.zeros(len(scores), np.intp)
+    places[order] = np.arange(1, len(order) + 1)
+    # Only stored values can be whole numbers and have gaps, for the rows with no score.
+    ranks = places if places.all() else each_row(of_numbers(places, places == 0))
     rows = np.arange(len(scores))
     if (threshold := selection.threshold) is not None:
         order = order[scores.take(order) >= threshold - abs(threshold) * TOLERANCE]

@@ -173,3 +173,13 @@ def test_impute_invents_no_phone_number(knn):
     phones = [*(f"+4477009001{n:02}" for n in range(30)), ""]
     write("t.csv", [("phone", "x"), *((phone, n / 7) for n, phone in enumerate(phones))])
     assert knn("impute t.csv").column("phone") == phones
+
+
+def test_inspect_goes_on_past_rows_of_the_wrong_width(knn):
+    rows = [[n, n * 1.5, "ab"[n % 2]] for n in range(40)]
+    rows[5], rows[20], rows[30][1] = [5, 1], [20, 1, "a", "b"], "oops"
+    write("t.csv", [("n", "x", "y"), *rows])
+    found = knn.attempt("inspect t.csv --json")
+    shown = found.out + found.err
+    assert "line 7: 2 cells" in shown and "at line 22" in shown and "line 32" in shown
+    assert "line 7" in knn.fails(1, "evaluate t.csv -t y")

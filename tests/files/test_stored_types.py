@@ -289,3 +289,42 @@ def test_a_text_merged_across_the_table_is_a_remark(knn):
     save_sheet("t.xlsx", [["x", "y"], [1, 2], [3, 4], ["Figures are unaudited"]], ["A4:B4"])
     result = knn("outliers t.xlsx -k 1")
     assert result.column("y") == ["2", "4"] and "unaudited" in result.err
+
+
+def test_an_index_of_evenly_spaced_ids_is_kept(knn):
+    ids = pd.RangeIndex(1000, 1060, 2, name="customer")
+    frame = pd.DataFrame({"x": np.arange(30.0) % 7, "y": list("ab") * 15}, index=ids)
+    frame.to_parquet("t.parquet", row_group_size=7)
+    assert parquet.read_schema("t.parquet").names == ["x", "y"]
+    knn("split t.parquet -t last --train a.parquet --test b.parquet")
+    both = pd.concat(map(pd.read_parquet, ["a.parquet", "b.parquet"])).sort_index()
+    pd.testing.assert_frame_equal(both, frame, check_index_type=False)
+    assert knn("outliers t.parquet").column("customer", int) == list(ids)
+    assert set(knn("predict t.parquet --train t.parquet -t last").column("prediction")) <= {*"ab"}
+
+
+def test_last_is_the_last_column_of_the_frame_and_not_its_index(knn):
+    frame = pd.DataFrame({"x": np.arange(30.0), "y": list("ab") * 15})
+    frame.sample(frac=1, random_state=0).to_parquet("t.parquet")
+    assert knn("predict --train t.parquet -t last -k 1 --row x=3").column("prediction") == ["b"]
+
+
+def test_a_query_of_two_parts_is_minutes_beside_stored_race_times(knn):
+    times = pd.to_timedelta(np.arange(30, 60), "min")
+    pd.DataFrame({"time": times, "place": np.arange(30, 60) + 0.5}).to_parquet("t.parquet")
+    found = knn("predict --train t.parquet -t place -k 1 --row time=45:10")
+    assert found.column("prediction", float) == [45.5]
+
+
+@pytest.mark.parametrize("last", [2.5, None])
+def test_ranks_are_whole_numbers_in_a_typed_output(knn, last):
+    pd.DataFrame({"x": [*np.arange(20) ** 1.5, last]}).to_parquet("t.parquet")
+    knn("outliers t.parquet -o out.parquet")
+    ranks = parquet.read_table("out.parquet")["outlier_rank"]
+    assert ranks.type == pa.int64() and ranks.null_count == (last is None)
+
+
+def test_the_remedy_for_filling_a_date_works(knn):
+    write("t.csv", [("x", "day"), *((n / 2, f"2024-01-0{1 + n // 10}") for n in range(29)), (15, "")])
+    assert "--categorical" in knn.fails(1, "impute t.csv --columns day")
+    assert knn("impute t.csv --columns day --categorical day").column("day")[-1] == "2024-01-03"

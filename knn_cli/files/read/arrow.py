@@ -18,22 +18,37 @@ from knn_cli.table.cells import Cells
 _CELLS_A_BATCH = 1 << 19
 _LEAST_ROWS_A_BATCH = 1024
 PANDAS_INDEX = "__index_level_"
+_INDEX_TYPE = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
 
 
 class ArrowReader(Reader):
     def __init__(self, name: str, file: io.BufferedIOBase, form: str) -> None:
-        self.name, self._file, self._form, self._n_read = name, file, form, 0
+        self.name, self._file, self._form = name, file, form
+        self._n_read = self._n_taken = 0  # Rows given out, and rows taken from the file.
         self.description = {"format": "parquet" if form == "parquet" else "arrow"}
         with self._read_errors():
             schema, self._pieces = self._open()
             fields = [field.with_type(without_views(field.type)) for field in schema]
+            self.pandas_metadata = about = schema.pandas_metadata or {}
+            indexes = about.get("index_columns", [])
+            # pandas stores an index of evenly spaced ids as its start and step, with no column.
+            self._range = next((i for i in indexes if isinstance(i, dict) and i["name"]), None)
+            if self._range and (label := str(self._range["name"])) not in schema.names:
+                fields.append(pa.field(label, pa.int64()))
+                about["index_columns"] = [label]
+                about["columns"].append(_INDEX_TYPE | {"name": label, "field_name": label})
             self.schema = pa.schema(fields, schema.metadata)
             self._waiting = self._next_piece()
-        self.header = ["" if n.startswith(PANDAS_INDEX) else n.strip() for n in schema.names]
+        names = self.schema.names
+        self.header = ["" if name.startswith(PANDAS_INDEX) else name.strip() for name in names]
         self.declared = {n: "id" for n, name in enumerate(schema.names) if PANDAS_INDEX in name}
+        self.declared |= dict.fromkeys(range(len(schema), len(names)), "id")
+        self.n_index_columns = sum(name in about.get("index_columns", ()) for name in names)
         # Parquet keeps only text as a category, but pandas notes which others were.
-        about = (schema.pandas_metadata or {}).get("columns", ())
-        self.categories = {c.get("field_name") for c in about if c["pandas_type"] == "categorical"}
+        columns = about.get("columns", ())
+        self.categories = {
+            c.get("field_name") for c in columns if c["pandas_type"] == "categorical"
+        }
         self.first_cells = [Cells.of([])] * len(fields)
         if self._waiting is not None:
             first = self._waiting.slice(0, FIRST_LINES)
@@ -64,8 +79,13 @@ class ArrowReader(Reader):
         return opened.schema_arrow, opened.iter_batches(self._size, use_threads=False)
 
     def _next_piece(self) -> Any:
-        piece = next((piece for piece in self._pieces if piece.num_rows), None)
-        return piece if piece is None or piece.schema == self.schema else piece.cast(self.schema)
+        if (piece := next((piece for piece in self._pieces if piece.num_rows), None)) is None:
+            return None
+        rows, self._n_taken = self._n_taken + np.arange(len(piece)), self._n_taken + len(piece)
+        if self._range and piece.num_columns < len(self.schema):
+            ids = self._range["start"] + self._range["step"] * rows
+            piece = piece.append_column(self.schema[-1], pa.array(ids))
+        return piece if piece.schema == self.schema else piece.cast(self.schema)
 
     def next_batch(self, least_rows: int) -> ArrowBatch | None:
         pieces, n_rows = [], 0

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Ints
 from knn_cli.files.read.memory import MemoryReader
 from knn_cli.files.reader import FIRST_LINES, Batch
 from knn_cli.files.values import stored_values as stored
+from knn_cli.files.values.dates import seconds_since_1970
 from knn_cli.table.cells import Cells
 from knn_cli.table.names import FRAME
 from knn_cli.table.stored import Stored
@@ -55,8 +56,12 @@ def _cells_of(array: Any) -> Cells:
     if isinstance(array.dtype, pd.PeriodDtype):
         return periods(array)
     if isinstance(array, pd.arrays.DatetimeArray):
-        seconds = _seconds(array if array.tz is None else array.tz_convert(None))
-        zones = None if array.tz is None else np.rint(_seconds(array.tz_localize(None)) - seconds)
+        seconds = seconds_since_1970(array if array.tz is None else array.tz_convert(None))
+        zones = (
+            None
+            if array.tz is None
+            else np.rint(seconds_since_1970(array.tz_localize(None)) - seconds)
+        )
         return stored.each_row(stored.of_seconds("datetime", seconds, zones))
     if kind == "b" or isinstance(array.dtype, pd.StringDtype):
         codes, values = array.factorize()
@@ -71,13 +76,8 @@ def periods(array: Any) -> Cells:
     """A period, such as a month, is the date on which it starts."""
     codes, distinct = array.factorize(use_na_sentinel=False)
     texts = ["" if pd.isna(period) else str(period) for period in distinct]
-    dates = stored.of_seconds("datetime", _seconds(distinct.to_timestamp()))
+    dates = stored.of_seconds("datetime", seconds_since_1970(distinct.to_timestamp()))
     return Cells(codes, replace(dates, print_at=Stored.of_texts(texts).print_at))
-
-
-def _seconds(dates: Any) -> Floats:
-    microseconds = np.asarray(dates).astype("datetime64[us]")
-    return np.asarray(np.where(np.isnat(microseconds), np.nan, microseconds.astype(float) / 1e6))
 
 
 def _vectors(objects: Any, is_gap: Any) -> Cells | None:

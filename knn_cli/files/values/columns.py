@@ -7,18 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints
+from knn_cli.arrays import Floats, Ints
 from knn_cli.files.values import complaints, dates, durations, styles, units, vectors
 from knn_cli.files.values.notes import ReadingNotes
-from knn_cli.files.values.numbers import (
-    MissingTokens,
-    is_number,
-    marked,
-    plain_numbers,
-    read_numbers,
-)
+from knn_cli.files.values.numbers import MissingTokens, plain_numbers, read_numbers, usual_unit
 from knn_cli.files.values.numbers_or_text import is_text, mostly, mostly_words
-from knn_cli.files.values.styles import Evidence, FileMarks
+from knn_cli.files.values.styles import FileStyles
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import MISSING, Column, Style
@@ -46,69 +40,34 @@ class ColumnRequest:
         """Whether the cells decide what the column is."""
         return self.kind in ("any", "measure", "target")
 
+    def vector_length(self, cells: Sequence[str]) -> int:
+        """Given some of a column's filled cells. It is 0 if the column is not vectors."""
+        if self.kind not in ("any", "measure", "vector"):
+            return 0
+        return vectors.usual_length(cells) if self.training is None else self.training.length
+
 
 @dataclass
 class Interpreter:
     """Reads one file's columns.
 
-    A column that is in `settled` is read in that style, in batches of any size. Any other must be
+    A column whose style is settled is read in that style, in batches of any size. Any other must be
     given whole, since all its rows are evidence of its kind and style.
     """
 
     source: str
     missing_tokens: MissingTokens
-    marks: FileMarks
-    first_cells: Mapping[str, Sequence[str]]  # The filled text cells of each column's first rows.
+    styles: FileStyles
     advice: Mapping[int, str]  # For a line that may be part of the header, what to do.
-    settled: dict[str, Style] = field(default_factory=dict)
     met: ReadingNotes = field(default_factory=ReadingNotes)
-
-    def evidence(self, name: str, request: ColumnRequest, later: Sequence[str] = ()) -> Evidence:
-        cells = self.first_cells[name], later
-        if request.kind == "number" and request.training is not None:
-            first, later = (units.bare(each, request.training).cells for each in cells)
-            return Evidence(first, later, request.training)
-        return Evidence(*cells, request.training)
-
-    def is_open(self, name: str, request: ColumnRequest) -> bool:
-        """Whether a first row can be read in two ways, and nothing so far says which."""
-        found = self.evidence(name, request)
-        if request.kind == "date":
-            return (
-                bool(dates.with_open_order(found.first)) and not styles.date_style(found).date_order
-            )
-        has_marks = request.kind == "number" and bool(marked(found.first))
-        return has_marks and not styles.known_mark(found, self.marks)
-
-    def settle(self, name: str, request: ColumnRequest, later: Sequence[str] = ()) -> None:
-        """Fix the style of a column whose kind is known, before any of it is read."""
-        evidence = self.evidence(name, request, later)
-        if request.kind == "number":
-            self.settled[name] = styles.number_style(evidence, self.marks)
-        elif request.kind == "date":
-            self.settled[name] = styles.date_style(evidence)
-        else:
-            self.settled[name] = request.training or Style()
-
-    def style_for_output(self, name: str, cells: Sequence[str]) -> Style:
-        """How to read cells that are only passed on, if they are written to a typed format."""
-        first, mark = self.first_cells[name], self.settled.get(name, Style()).mark
-        if mark is None and (not first or is_number(first[0])):
-            is_known = styles.known_mark(Evidence(first), self.marks)
-            later = () if is_known else self.missing_tokens.filled(cells)
-            mark = styles.number_style(Evidence(first, later), self.marks).mark
-            # Where commas separate the cells, 1,2 is likelier to be a list than a number.
-            if mark == "," and self.marks.assumes_point and not self.marks.given:
-                mark = "."
-        return Style(mark, "")
 
     def of_numbers(self, name: str, numbers: Floats) -> Column:
         """A column whose cells were all plain numbers, or all vectors."""
         if numbers.ndim == 2:
             return Column(name, vectors=numbers, style=Style(length=numbers.shape[1]))
-        style = self.settled.get(name) or Style(self.marks.given or self.marks.proven, "")
+        style = self.styles.settled.get(name) or Style(self.styles.known_mark, "")
         column = self._without_codes(Column(name, numbers, style=style))
-        if style.mark is None and name not in self.settled and not column.is_whole:
+        if style.mark is None and name not in self.styles.settled and not column.is_whole:
             return column.styled(mark=".")
         return column
 
@@ -118,13 +77,13 @@ class Interpreter:
         cells = cells.distinct()
         column, kind = self._as_text(name, cells, request), cells.stored_type
         if request.kind == "text" and request.keep_text and not column.style.stored_as:
-            passed_on = self.style_for_output(name, column.values)
+            passed_on = self.styles.for_output(name, column.values, self.missing_tokens)
             return column.styled(mark=passed_on.mark, unit=passed_on.unit)
         is_free = request.is_free
         if request.kind in ("text", "flag") or (is_free and kind == "category"):
             return column
         glanced = self._glance(column)
-        if length := self.vector_length(request, glanced):
+        if length := request.vector_length(glanced):
             return self._as_vectors(column, length, request, lines)
         if request.kind == "date" or (is_free and self._are_dates(column, glanced, request, kind)):
             column = replace(column, is_date=True)
@@ -146,7 +105,7 @@ class Interpreter:
         values, gaps = cells.values, self.missing_tokens.reading.na
         if request.keep_text or any(":" in gap or dates.is_date(gap) for gap in gaps):
             return None
-        empty = Column(name, style=self.settled.get(name, Style()))
+        empty = Column(name, style=self.styles.settled.get(name, Style()))
         if not isinstance(values, Stored) or values.type == "text":
             is_wanted = request.kind in ("measure", "date") and any(values[:_GLANCE])
             days = dates.iso_days(values) if is_wanted else None
@@ -156,37 +115,20 @@ class Interpreter:
         if values.type in DATE_TYPES and request.kind in ("measure", "date"):
             zones = None if values.zones is None else values.zones / 86400
             return self._with_days(empty, values.numbers / 86400, zones, cells.codes)
-        style = request.training or Style(unit="s", clock=durations.HOURS_FIRST)
-        if values.type in CLOCK_TYPES and style.clock and request.kind not in ("text", "date"):
+        if values.type not in CLOCK_TYPES or request.kind in ("text", "date"):
+            return None
+        longest = durations.duration_text(float(np.nanmax(values.numbers, initial=0)))
+        style = request.training or Style(unit="s", clock=durations.clock_of([longest]))
+        if style.clock:
             self.met.durations[name] = f"a stored {values.type}"
             return Column(name, values.numbers.take(cells.codes), style=style)
         return None
-
-    def vector_length(self, request: ColumnRequest, cells: Sequence[str]) -> int:
-        """Given some of a column's filled cells. It is 0 if the column is not vectors."""
-        if request.kind not in ("any", "measure", "vector"):
-            return 0
-        return vectors.usual_length(cells) if request.training is None else request.training.length
-
-    def quick_vectors(self, cells: Cells, length: int) -> Floats | None:
-        """A batch's cells as vectors, so that their text need not be kept; None if one is bad."""
-        if isinstance(cells.values, Stored) and cells.values.numbers.shape[1:] == (length,):
-            return cells.values.numbers
-        read, unread = self._read_vectors(cells.values, length)
-        return None if unread.any() else read.take(cells.codes, axis=0)
-
-    def _read_vectors(self, cells: Sequence[str], length: int) -> tuple[Floats, Bools]:
-        """Give a row for each cell and one for a gap, and which cells are neither."""
-        read, is_gap = vectors.read_vectors([*cells, ""], length), self.missing_tokens.among_numbers
-        unread = np.isnan(read[:-1, 0])
-        unread[unread] = [not (c.strip() == "[]" or is_gap(c)) for c in compress(cells, unread)]
-        return read, unread
 
     def _as_vectors(
         self, column: Column, length: int, request: ColumnRequest, lines: Ints
     ) -> Column:
         column, cells = column.styled(length=length), column.values
-        read, unread = self._read_vectors(cells, length)
+        read, unread = vectors.read_with_gaps(cells, length, self.missing_tokens)
         if found := complaints.about_vectors(cells, unread, length, request.training is not None):
             return self._with_problem(column, np.arange(len(cells)), lines, found)
         return replace(column, vectors=read.take(column.text_codes, axis=0))
@@ -197,7 +139,7 @@ class Interpreter:
         stored_as, is_category = cells.stored_type, cells.stored_type == "category"
         if is_category:  # The file has its own way to store a gap.
             words = frozenset(["", *(gap.strip().lower() for gap in tokens.reading.na)])
-        style = self.settled.get(name) or Style(
+        style = self.styles.settled.get(name) or Style(
             na_is_value=("NA" in values and is_category)
             or styles.are_region_codes(value for value in values if value.lower() not in words),
             stored_as=stored_as if stored_as in (*TEXT_TYPES, *CLOCK_TYPES) else "",
@@ -237,10 +179,12 @@ class Interpreter:
             places, counts = places[has_number], counts[has_number]
             typed = list(compress(typed, has_number))
         bare, is_written = units.bare(typed, shared), np.isnan(known[places])
-        written = list(compress(bare.cells, is_written))
-        style = self.settled.get(name) or self._number_style(name, written, shared)
+        if (style := self.styles.settled.get(name)) is None:
+            written = list(compress(bare.cells, is_written))
+            style = self.styles.number_style(name, written, shared)
+            style = replace(style, unit=shared.unit or usual_unit(written or bare.cells))
         read = read_numbers(bare.cells, style.mark)
-        if self.marks.assumes_point and read.ambiguous.any():
+        if self.styles.assumes_point and read.ambiguous.any():
             read = replace(read, ambiguous=read.ambiguous & ["," in cell for cell in bare.cells])
         if clock and request.training is None:  # A bare 17 might be minutes as well as seconds.
             read = replace(read, numeric=read.values == 0)
@@ -271,19 +215,13 @@ class Interpreter:
         column = self._without_codes(column)
         return replace(column, codes=np.where(column.missing, MISSING, column.text_codes))
 
-    def _number_style(self, name: str, cells: Sequence[str], shared: Style) -> Style:
-        """Of a training file's column, whose cells are without the unit that they share."""
-        first = units.bare(self.first_cells[name], shared).cells
-        style = styles.number_style(Evidence(first, cells), self.marks)
-        return replace(shared, mark=style.mark, unit=shared.unit or style.unit)
-
     def _without_codes(self, column: Column) -> Column:
         """Numbers that mean missing become NaN: those given to --na, and far-off ones like −999."""
         column = column.without(self.missing_tokens.numbers)
         if self.missing_tokens.reading.no_default_na:
             return column
         may_hold_codes = column.extremes[0] <= max(styles.MISSING_CODES)
-        if column.name not in self.settled:
+        if column.name not in self.styles.settled:
             others = column.without(styles.MISSING_CODES) if may_hold_codes else column
             column = column.styled(missing_codes=styles.far_missing_codes(*others.extremes))
         if not may_hold_codes:
@@ -310,8 +248,8 @@ class Interpreter:
         places, typed = self._filled_among_numbers(column)
         has_short = not all(map(dates.is_date, typed[:_GLANCE]))
         typed = list(map(dates.spelled_out, typed)) if has_short else typed
-        if (style := self.settled.get(column.name)) is None:
-            style = styles.date_style(self.evidence(column.name, request, typed))
+        if (style := self.styles.settled.get(column.name)) is None:
+            style = self.styles.date_style(column.name, typed, request.training)
             style = replace(style, has_short_dates=has_short)
         days, zones = np.full((2, len(column.values) + 1), np.nan)
         days[places], zones[places], ambiguous = dates.read_dates(typed, style)
@@ -326,7 +264,7 @@ class Interpreter:
     def _with_days(self, column: Column, days: Floats, zones: Floats | None, codes: Ints) -> Column:
         own_zones = None if zones is None else zones.take(codes)
         column = replace(column, numbers=days.take(codes), zones=own_zones, is_date=True)
-        if column.name in self.settled or column.missing.all():
+        if column.name in self.styles.settled or column.missing.all():
             return column
         # Another file's two-digit years are then read as the years that are nearest to these.
         return column.styled(first_year=1970 + round(sum(column.extremes) / 2 / 365.25) - 50)

@@ -6,6 +6,7 @@ is about; the first that applies to a cell is the one made.
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import compress
 
@@ -94,7 +95,7 @@ def about_dates(
 
 
 def about_vectors(cells: Sequence[str], unread: Bools, length: int, is_query: bool) -> Complaints:
-    complaints: Complaints = {}
+    complaints: Complaints = defaultdict(lambda: np.zeros(len(cells), bool))
     advice = "" if is_query else " --ignore leaves the column out."
     for place in np.flatnonzero(unread).tolist():
         count = len(numbers_in(cells[place]))
@@ -106,7 +107,5 @@ def about_vectors(cells: Sequence[str], unread: Bools, length: int, is_query: bo
             complaint = (
                 f"is a vector of {count:,}, but {_others(is_query)} has vectors of {length:,}."
             )
-        if complaint + advice not in complaints:
-            complaints[complaint + advice] = np.zeros(len(cells), bool)
         complaints[complaint + advice][place] = True
     return complaints

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 lazy from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from knn_cli.arrays import Bools, Floats
 from knn_cli.table.column import DateOrder, Style
@@ -120,10 +121,15 @@ def iso_days(cells: Sequence[str]) -> Floats | None:
     if "Z" in text or "+" in text:
         cells = [cell.removesuffix("Z").removesuffix("+00:00") for cell in cells]
     try:
-        moments = np.array(cells, "datetime64[us]")
+        return seconds_since_1970(cells) / 86400
     except ValueError:  # No such day.
         return None
-    return np.where(np.isnat(moments), np.nan, moments.astype(float) / 1e6 / 86400)
+
+
+def seconds_since_1970(moments: ArrayLike) -> Floats:
+    """Given ISO dates, or NumPy's. A gap gives NaN."""
+    microseconds = np.asarray(moments, "datetime64[us]")
+    return np.asarray(np.where(np.isnat(microseconds), np.nan, microseconds.astype(float) / 1e6))
 
 
 def spelled_out(cell: str) -> str:

@@ -38,15 +38,9 @@ class ReadingNotes:
             "far outside the other values; --no-default-na keeps it."
             for code in sorted({code for code, _ in met})
         ]
-        if self.units:
-            examples = [f"{quoted(name)} ({cell})" for name, cell in self.units.items()]
-            named = first_few(examples, _MOST_NAMED)
-            notes.append(f"{source}: read {named} as numbers; --categorical keeps the text.")
-        if self.durations:
-            named = first_few(
-                [f"{quoted(n)} ({how})" for n, how in self.durations.items()], _MOST_NAMED
-            )
-            notes.append(f"{source}: read {named} as seconds; --categorical keeps the text.")
+        for how, what in (self.units, "numbers"), (self.durations, "seconds"):
+            if named := first_few([f"{quoted(n)} ({how[n]})" for n in how], _MOST_NAMED):
+                notes.append(f"{source}: read {named} as {what}; --categorical keeps the text.")
         if self.strings:
             named = listed(sorted(self.strings), _MOST_NAMED)
             notes.append(f"{source} stores {named} as text; --numeric reads the cells as numbers.")

@@ -6,13 +6,20 @@ other columns, and the training file. A cell that does not fit the result is an 
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from knn_cli.files.values.dates import first_year_of, proven_order
-from knn_cli.files.values.numbers import is_number, marked, plain_numbers, proven_mark, usual_unit
-from knn_cli.plain_data import plain_data
+from knn_cli.files.values.dates import first_year_of, proven_order, with_open_order
+from knn_cli.files.values.numbers import (
+    MissingTokens,
+    is_number,
+    marked,
+    plain_numbers,
+    proven_mark,
+    usual_unit,
+)
+from knn_cli.files.values.units import bare
 from knn_cli.table.column import Style
 
 # Numbers that survey and weather files use for "missing".
@@ -20,67 +27,94 @@ MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -999999.0)
 _REGIONS = {"EMEA", "APAC", "LATAM", "MEA", "MENA", "APJ", "ANZ", "EU", "EUW", "OCE", "ROW"}
 
 
-@plain_data
-class Evidence:
-    """What shows a column's style. The cells are filled, and without outer spaces."""
+class FileStyles:
+    """How one file's columns are written. All cells here are filled, and without outer spaces."""
 
-    first: Sequence[str]
-    later: Sequence[str] = ()
-    training: Style | None = None  # None if this is the training file.
+    def __init__(
+        self, first_cells: Mapping[str, Sequence[str]], given_mark: str | None, assumes_point: bool
+    ) -> None:
+        """`given_mark` is that of --decimal. For `assumes_point`, see `Reader`."""
+        self.first_cells, self.assumes_point = first_cells, assumes_point
+        self.settled: dict[str, Style] = {}  # Only for a file that is read against a model.
+        self._given_mark, self._proven_marks = given_mark, _marks_proven_by(first_cells.values())
+
+    @property
+    def known_mark(self) -> str | None:
+        """The decimal mark that was given, or else the only one that the file's columns prove."""
+        return self._given_mark or (min(marks) if len(marks := self._proven_marks) == 1 else None)
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark that plain numbers are parsed with, and that output is written with."""
+        if self.known_mark or self._proven_marks or self.assumes_point:
+            return self.known_mark or "."
+        return "," if {style.mark for style in self.settled.values()} - {None} == {","} else "."
+
+    def prove_mark(self, later_columns: Iterable[Sequence[str]]) -> None:
+        """Where the first rows prove no decimal mark for the file, later cells may."""
+        if not self._proven_marks and not self._given_mark:
+            self._proven_marks = _marks_proven_by(later_columns)
+
+    def is_open(self, name: str, kind: str, training: Style | None) -> bool:
+        """Whether a first row can be read in two ways, and nothing so far says which."""
+        first, training = self.first_cells[name], training or Style()
+        if kind == "date":
+            return bool(with_open_order(first)) and not (proven_order(first) or training.date_order)
+        first = bare(first, training).cells if kind == "number" else ()
+        return bool(marked(first)) and not (self._column_mark(first) or training.mark)
+
+    def settle(self, name: str, kind: str, training: Style | None, later: Sequence[str]) -> None:
+        """Fix the style of a column whose kind is known, before any of it is read."""
+        style = training or Style()
+        if kind == "number":
+            style = self.number_style(name, bare(later, style).cells, style)
+        self.settled[name] = self.date_style(name, later, training) if kind == "date" else style
+
+    def number_style(self, name: str, later: Sequence[str], known: Style) -> Style:
+        """Add the decimal mark to what is `known`, and the unit if that is None."""
+        first = bare(self.first_cells[name], known).cells
+        mark = self._column_mark(first, later) or known.mark
+        mark = mark or _assumed_mark(later or first, self.assumes_point)
+        unit = usual_unit(later or first) if known.unit is None else known.unit
+        return replace(known, mark=mark, unit=unit)
+
+    def date_style(self, name: str, later: Sequence[str], training: Style | None) -> Style:
+        order = proven_order(self.first_cells[name]) or proven_order(later)
+        style = training or Style(first_year=first_year_of(later))
+        return replace(style, date_order=order or style.date_order)
+
+    def for_output(self, name: str, cells: Sequence[str], gaps: MissingTokens) -> Style:
+        """How to read cells that are only passed on, if they are written to a typed format."""
+        first, mark = self.first_cells[name], self.settled.get(name, Style()).mark
+        if mark is None and (not first or is_number(first[0])):
+            later = () if self._column_mark(first) else gaps.filled(cells)
+            mark = self.number_style(name, later, Style()).mark
+            # Where commas separate the cells, 1,2 is likelier to be a list than a number.
+            if mark == "," and self.assumes_point and not self._given_mark:
+                mark = "."
+        return Style(mark, "")
+
+    def _column_mark(self, first: Sequence[str], later: Sequence[str] = ()) -> str | None:
+        return self._given_mark or proven_mark(first) or proven_mark(later) or self.known_mark
 
 
-@plain_data
-class FileMarks:
-    """What holds for the decimal marks of all a file's columns."""
-
-    given: str | None  # By --decimal.
-    proven: str | None
-    # Programs write a point, so it is assumed unless semicolons or tabs hint at a spreadsheet.
-    assumes_point: bool
-
-
-def marks_proven_by(columns: Iterable[Sequence[str]]) -> set[str]:
+def _marks_proven_by(columns: Iterable[Sequence[str]]) -> set[str]:
     """The decimal marks that the columns of numbers among these prove."""
     marks: set[str] = set()
     for cells in columns:
         text = "".join(cells) if cells and is_number(cells[0]) else ""
-        if ("," in text or ("." in text and "." not in marks)) and _are_numbers(cells):
+        may_be_new = "," in text or ("." in text and "." not in marks)
+        if may_be_new and (plain_numbers(cells, ".") is not None or all(map(is_number, cells))):
             marks.update(proven_mark(cells) or "")
     return marks
 
 
-def _are_numbers(cells: Sequence[str]) -> bool:
-    return plain_numbers(cells, ".") is not None or all(map(is_number, set(cells)))
-
-
-def only_mark(marks: set[str]) -> str | None:
-    return next(iter(marks)) if len(marks) == 1 else None
-
-
-def number_style(evidence: Evidence, file: FileMarks) -> Style:
-    training, cells = evidence.training or Style(), evidence.later or evidence.first
-    mark = known_mark(evidence, file) or _assumed_mark(cells, file)
-    unit = usual_unit(cells) if training.unit is None else training.unit
-    return replace(training, mark=mark, unit=unit)
-
-
-def date_style(evidence: Evidence) -> Style:
-    order = proven_order(evidence.first) or proven_order(evidence.later)
-    style = evidence.training or Style(first_year=first_year_of(evidence.later))
-    return replace(style, date_order=order or style.date_order)
-
-
-def known_mark(evidence: Evidence, file: FileMarks) -> str | None:
-    own = file.given or proven_mark(evidence.first) or proven_mark(evidence.later)
-    return own or file.proven or (evidence.training or Style()).mark
-
-
-def _assumed_mark(cells: Sequence[str], file: FileMarks) -> str | None:
+def _assumed_mark(cells: Sequence[str], assumes_point: bool) -> str | None:
     """A point for cells such as 1.200, unless one such as 950 suggests that it groups thousands."""
     unproven = [cell for cell in marked(cells) if is_number(cell)]
     if not unproven or any("," in cell for cell in unproven):
         return None
-    if file.assumes_point:
+    if assumes_point:
         return "."
     return None if any(map(re.compile(r"\D*\d{3}\D*").fullmatch, cells)) else "."
 

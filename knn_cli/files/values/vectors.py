@@ -10,7 +10,10 @@ from contextlib import suppress
 import numpy as np
 lazy import pandas as pd
 
-from knn_cli.arrays import Floats
+from knn_cli.arrays import Bools, Floats
+from knn_cli.files.values.numbers import MissingTokens
+from knn_cli.table.cells import Cells
+from knn_cli.table.stored import Stored
 
 # NumPy prints this in place of the middle of a long array.
 CUT = "..."
@@ -44,9 +47,17 @@ def usual_length(cells: Sequence[str]) -> int:
     return length if length > 1 and is_usual else 0
 
 
-def read_vectors(cells: Sequence[str], length: int) -> Floats:
-    """(n_cells, length), with NaN throughout for a cell that is not that many finite numbers."""
-    vectors = np.full((len(cells), length), np.nan)
+def quick_vectors(cells: Cells, length: int, gaps: MissingTokens) -> Floats | Cells:
+    """Give vectors, so that a batch's text need not be kept; or the cells, if one is bad."""
+    if isinstance(cells.values, Stored) and cells.values.numbers.shape[1:] == (length,):
+        return cells.values.numbers
+    read, unread = read_with_gaps(cells.values, length, gaps)
+    return cells if unread.any() else read.take(cells.codes, axis=0)
+
+
+def read_with_gaps(cells: Sequence[str], length: int, gaps: MissingTokens) -> tuple[Floats, Bools]:
+    """Give a row for each cell and one for a gap, and which cells are neither vector nor gap."""
+    vectors = np.full((len(cells) + 1, length), np.nan)
     form = "[]", length - 1
     plain = [
         row for row, cell in enumerate(cells) if (cell[:1] + cell[-1:], cell.count(",")) == form
@@ -54,11 +65,13 @@ def read_vectors(cells: Sequence[str], length: int) -> Floats:
     if plain:
         with suppress(ValueError):  # The loop below finds which cell is no list of numbers.
             vectors[plain] = _numbers_between_commas(cells, plain).reshape(-1, length)
-    for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
-        numbers = numbers_in(cells[row].strip())
+    unread = np.zeros(len(cells), bool)
+    for row in np.flatnonzero(~np.isfinite(vectors[:-1]).all(axis=1)).tolist():
+        numbers = numbers_in(cell := cells[row].strip())
         is_whole = len(numbers) == length and np.isfinite(numbers).all()
         vectors[row] = numbers if is_whole else np.nan
-    return vectors
+        unread[row] = not (is_whole or cell == "[]" or gaps.among_numbers(cell))
+    return vectors, unread
 
 
 def _numbers_between_commas(cells: Sequence[str], rows: list[int]) -> Floats:

@@ -104,7 +104,7 @@ class ArrowSink(TypedSink):
     def _pandas_metadata(self) -> dict[str, str] | None:
         """What tells pandas which of the input's columns is its index, and which types they had."""
         reader = self.heading.source and self.heading.source.reader
-        if not isinstance(reader, ArrowReader) or not (about := reader.schema.pandas_metadata):
+        if not isinstance(reader, ArrowReader) or not (about := dict(reader.pandas_metadata)):
             return None
         kept = self._names[: len(self.heading.kept_places)]
         about["index_columns"] = [name for name in about["index_columns"] if name in kept]

@@ -107,16 +107,11 @@ def csv_lines(
             return np.array([*map(cell, values), cell("")], object)
         return np.array(joined.encode(errors="replace").split(b"\0"), object)
 
-    def texts(column: Cells) -> list[bytes]:
-        cells: list[bytes] = (
-            column.worked_out((delimiter, is_alone), encoded).take(column.codes).tolist()
-        )
-        return cells
-
     parts = [] if records is None else [records]
     for column in columns:
         if isinstance(column, Cells):
-            parts.append(texts(column.for_writing()))
+            own = column.for_writing()
+            parts.append(own.worked_out((delimiter, is_alone), encoded).take(own.codes).tolist())
         else:
             parts.append(encoded_numbers(column, delimiter, mark, cell))
     if len(parts) == 1:

@@ -16,6 +16,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
+from knn_cli.files.values.dates import seconds_since_1970
 from knn_cli.files.values.number_text import as_written
 from knn_cli.files.values.numbers import MissingTokens, read_numbers
 from knn_cli.files.values.stored_values import each_row, of_numbers, of_seconds, of_written
@@ -127,9 +128,8 @@ class TypedSink(Sink):
             return self._of_stored(column.codes, column.values)
         cells, style = Cells(column.codes, column.values), column.style or Style()
         if style.stored_as in CLOCK_TYPES:
-            return self._of_stored(
-                cells.codes, of_written(cells.values, cast(CellType, style.stored_as))
-            )
+            stored = of_written(cells.values, cast(CellType, style.stored_as))
+            return self._of_stored(cells.codes, stored)
         if style.stored_as:
             return TypedColumn("category" if style.stored_as == "category" else "text", None, cells)
         # Labels are kept as they are typed. Only what may be amounts can have words for gaps.
@@ -173,8 +173,7 @@ def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None
             is_sure = not ((np.isnan(read.values) | read.ambiguous).any() or _are_versions(filled))
         return kind, read.values if is_sure else None
     try:
-        seconds = None if kind == "text" else np.array(filled, "datetime64[us]").astype(float) / 1e6
-        return kind, seconds
+        return kind, None if kind == "text" else seconds_since_1970(filled)
     except ValueError:  # Such as the 30th of February.
         return kind, None
 

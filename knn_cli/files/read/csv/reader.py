@@ -62,6 +62,7 @@ class CsvReader(Reader):
         row_bytes = min(self._bytes_a_row, _MOST_ROW_BYTES)
         wanted = _BATCH_BYTES_A_COLUMN * len(self.header), int(least_rows * row_bytes)
         size, splitter = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES), self._splitter
+        splitter.misfits = self.misfits
         while not splitter.fault:
             line = splitter.line + count_lines(splitter.open_record)
             data, self._head_rows = self._head_rows or self._next_lines(size, line), b""

@@ -26,6 +26,7 @@ class Splitter:
     # A bad record ends its batch. It is reported only after the rows above it have been read, so
     # that the first fault in a file is the one named, wherever the batches end.
     fault: LineError | None = None
+    misfits: dict[int, LineError] | None = None  # As in `Reader`.
 
     def batch(self, data: bytes) -> Records:
         if self.open_record and b'"' not in data.replace(b'""', b""):  # Nothing here closes it.
@@ -72,7 +73,8 @@ class Splitter:
             if may_skip and self.skipped.skips(cells, self.line + start):
                 continue
             if len(cells) != width or shape.spare:
-                self._check_width(cells, self.line + start)
+                if not self._fits(cells, self.line + start):
+                    continue
                 uneven.append((len(typed), len(cells) - shape.width))
             typed.append(record.rstrip(b"\r\n"))
             starts.append(start)
@@ -107,11 +109,11 @@ class Splitter:
         complaint = f"a quote opens in this row and is never closed. {remedy}"
         return LineError(self.source, line, complaint)
 
-    def _check_width(self, cells: list[str], line: int) -> None:
+    def _fits(self, cells: list[str], line: int) -> bool:
         width = self.shape.width
         may_be_so_long = self.shape.allows_trailing or len(cells) <= width + self.shape.spare
         if len(cells) >= width and may_be_so_long and not "".join(cells[width:]).strip():
-            return
+            return True
         advice = (
             "Put quotes round a cell that holds the separator, or name the separator with -d."
             if len(cells) > width
@@ -119,4 +121,8 @@ class Splitter:
             "has ended and this is a note below it, add --skip-footer."
         )
         found, wanted = counted(len(cells), "cell"), counted(width, "column")
-        raise LineError(self.source, line, f"{found} where the table has {wanted}. {advice}")
+        error = LineError(self.source, line, f"{found} where the table has {wanted}. {advice}")
+        if self.misfits is None:
+            raise error
+        self.misfits[line] = error
+        return False
