@@ -22,7 +22,7 @@ from benchmarks.tables import KEPT_ASIDE, STAR, TUNED_ON
 
 HEADINGS = ["Table", "Training rows", "Test rows", "skrub's error", "--thorough", "Default"]
 HEADINGS += ["LightGBM", "Brier, --thorough", "Brier, LightGBM", "Seconds"]
-MOST_ROWS = 6000
+MAX_ROWS = 6000
 # A small table is split up to three times, until about this many rows have been scored.
 SCORED_ROWS = 1000
 
@@ -96,7 +96,7 @@ def splits_of(table):
     frame = table.load().dropna(subset="label")
     if table.is_forecast:
         return [(frame[: len(frame) * 9 // 10], frame[len(frame) * 9 // 10 :])]
-    frame = frame.sample(min(len(frame), MOST_ROWS), random_state=0)
+    frame = frame.sample(min(len(frame), MAX_ROWS), random_state=0)
     n_splits = min(-(-4 * SCORED_ROWS // len(frame)), 3)
     parts = ShuffleSplit(n_splits, test_size=0.25, random_state=0).split(frame)
     return [(frame.iloc[train], frame.iloc[test]) for train, test in parts]

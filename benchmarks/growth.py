@@ -13,7 +13,7 @@ from benchmarks.processes import median_run
 from benchmarks.races import OURS, knn
 from benchmarks.report import line, publish, seconds
 
-MOST_TIMES = 15
+MAX_TIMES = 15
 
 
 def saved(name, frame):
@@ -73,7 +73,7 @@ def main():
         if options.only in name:
             (base, _, _), (larger, megabytes, _) = (median_run(command(n), 1.5) for n in (1, 10))
             times = f"{larger / base:.1f}"
-            times = f"**{times}**" if larger > MOST_TIMES * base else times
+            times = f"**{times}**" if larger > MAX_TIMES * base else times
             rows.append([name, seconds(base), seconds(larger), times, f"{megabytes:,.0f}"])
             print(line(rows[-1]), flush=True)
     if options.write and not options.only:

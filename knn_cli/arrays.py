@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# The names say what an array holds. Its width is chosen where it is made.
-Floats = NDArray[Any]
-Ints = NDArray[Any]
-Bools = NDArray[Any]
+# The names say what an array holds. Its width in bits is chosen where it is made.
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Bools = NDArray[np.bool]
+# An array whose type depends on the job, as a target is class codes or amounts.
+type Array = NDArray[Any]
 
 # Two distances or votes are equal when they differ by at most this share of their size.
 TOLERANCE = 1e-9
@@ -72,7 +74,7 @@ def row_keys(flags: Bools) -> NDArray[np.void]:
     return packed.view(f"V{packed.shape[1]}").ravel()
 
 
-def changes(values: Ints) -> Bools:
+def changes(values: Array) -> Bools:
     """True wherever a value differs from the one before it."""
     changed = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=changed[1:])
@@ -104,7 +106,7 @@ def unique_keys(keys: Ints) -> tuple[Ints, Ints]:
     return ordered[new], place
 
 
-def sum_by(keys: Ints, n_keys: int, *values: Floats) -> tuple[Ints, ...]:
+def sum_by(keys: Ints, n_keys: int, *values: Array) -> tuple[Array, ...]:
     """The keys whose first values sum to more than 0, in order, and each one's sums.
 
     Values are added in the order given, whichever way is taken.

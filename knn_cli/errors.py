@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterable, Sequence
 lazy import difflib
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 _LONGEST_QUOTED = 60
 # How threads, the loader of libraries, pandas and zlib say that memory ran out.
 _NO_MEMORY = (
@@ -68,7 +68,7 @@ def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
     return separator.join(items[:most]) + rest
 
 
-def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:
+def listed(names: Iterable[str], most: int = _MAX_LISTED) -> str:
     return first_few([quoted(name) for name in names], most)
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knn_cli import cluster as connection
 from knn_cli import extras
+from knn_cli.runtime import cluster as connection
 from knn_cli.search import index
 from tests.conftest import COMMAND, write, write_table
 from tests.dask_cluster import DaskCluster, wait_until
@@ -61,7 +61,7 @@ def empty(running):
 )
 def test_the_same_bytes_as_on_one_machine(knn, cluster, monkeypatch, command):
     expected, before = knn(command), sum(cluster.tasks_by_worker())
-    monkeypatch.setattr(index, "_SMALL_JOB", 1 << 16)
+    monkeypatch.setattr(index, "SMALL_JOB", 1 << 16)
     found = knn(command, "--cluster", cluster.address)
     assert (found.data, found.err) == (expected.data, expected.err)
     assert sum(cluster.tasks_by_worker()) > before
@@ -107,7 +107,7 @@ def test_ctrl_c_frees_the_cluster(cluster, long_job):
 
 
 def test_no_scheduler(knn, monkeypatch):
-    monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.5)
     with socket.socket() as reserved:  # Bound but not listening, so nothing else can answer there.
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
@@ -115,7 +115,7 @@ def test_no_scheduler(knn, monkeypatch):
 
 
 def test_no_workers(knn, empty, monkeypatch):
-    monkeypatch.setattr(connection, "_FIRST_WORKER_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "FIRST_WORKER_SECONDS", 0.2)
     assert "has no workers" in knn.fails(1, f"{PREDICT} -o out.csv --cluster", empty.address)
 
 

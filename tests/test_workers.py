@@ -7,8 +7,8 @@ import threading
 import numpy as np
 import pytest
 
-from knn_cli import cores, workers
 from knn_cli.files.read.csv import reader, text_stream
+from knn_cli.runtime import cores, workers
 from tests.conftest import write_table
 
 
@@ -39,8 +39,8 @@ def test_the_first_item_to_fail_is_reported_even_if_it_fails_last():
 @pytest.mark.parametrize("command", ["inspect t.csv", "fit t.csv -t y -o m.knn"])
 def test_one_job_reads_on_one_thread(knn, monkeypatch, command):
     write_table("t.csv", np.arange(4000.0).reshape(-1, 2) / 7, y=["a", "b"] * 1000)
-    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 5000)
-    monkeypatch.setattr(reader, "_BATCH_BYTES", 3000)
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 5000)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 3000)
     make, made = workers._thread, []
     monkeypatch.setattr(workers, "_thread", lambda target: made.append(target) or make(target))
     knn(command, "--jobs", 1)

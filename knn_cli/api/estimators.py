@@ -22,12 +22,12 @@ from knn_cli.api.matrices import as_matrix, as_targets, column_names
 from knn_cli.api.spaces import space_for
 from knn_cli.api.sparse import is_sparse
 from knn_cli.arrays import Floats, Ints
-from knn_cli.cores import usable_cores
-from knn_cli.learn.answers import Answers, Detail
-from knn_cli.learn.voter import Voter
-from knn_cli.learn.votes import VoteRule, weigh_by
 from knn_cli.options import ALGORITHMS, DEFAULT_K, WEIGHTS, Options, Search
+from knn_cli.runtime.cores import usable_cores
 from knn_cli.search.neighbors import Neighbors
+from knn_cli.voting.answers import Answers, Detail
+from knn_cli.voting.voter import Voter
+from knn_cli.voting.votes import VoteRule, weigh_by
 
 
 class NotFittedError(ValueError, AttributeError):

@@ -7,14 +7,14 @@ from typing import Any
 lazy import pandas as pd
 
 from knn_cli.api.saved_model import SavedModel
-from knn_cli.dataset.resolve import resolve
-from knn_cli.dataset.training_file import read_with_target
+from knn_cli.dataset.training.file import read_with_target
+from knn_cli.dataset.training.resolve import resolve
 from knn_cli.errors import UsageError, quoted, suggestion
 from knn_cli.files.source import Source
 from knn_cli.flags import Flag, refuse
 from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
+from knn_cli.runtime.workers import threads
 from knn_cli.validation.choose_k import fit_choosing_k
-from knn_cli.workers import threads
 lazy from knn_cli.files.read.frame import Frame
 
 _FOR_FILES = (

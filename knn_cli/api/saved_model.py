@@ -7,17 +7,17 @@ import numpy as np
 lazy import pandas as pd
 
 from knn_cli.arrays import Floats
-from knn_cli.dataset.queries import Queries, with_training_gaps
+from knn_cli.dataset.queries.file import Queries, with_training_gaps
 from knn_cli.errors import counted
 from knn_cli.files.source import Source
 from knn_cli.files.write.output import outputs
-from knn_cli.model import storage
+from knn_cli.model.file import storage
 from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
 from knn_cli.options import Reading, Search
+from knn_cli.runtime.workers import threads
 from knn_cli.table.cells import Cells
 from knn_cli.validation.calibration import calibration_of
-from knn_cli.workers import threads
 lazy from knn_cli.files.read.frame import Frame
 
 

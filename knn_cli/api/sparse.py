@@ -11,9 +11,9 @@ from knn_cli.search.points import Points
 from knn_cli.search.words import Words, unit_rows
 
 # Up to this many columns, or this many for each filled cell of a row, a dense product is quicker.
-_NARROW, _COLUMNS_A_FILLED_CELL = 256, 16
+_NARROW, _COLUMNS_PER_FILLED_CELL = 256, 16
 # A metric with no sparse form makes the matrix dense, up to this size.
-MOST_DENSE_CELLS = 1 << 28
+MAX_DENSE_CELLS = 1 << 28
 
 
 def is_sparse(X: Any) -> bool:
@@ -44,10 +44,10 @@ class SparseMatrix:
 
     @property
     def is_worth_keeping(self) -> bool:
-        return self.shape[1] > max(_NARROW, _COLUMNS_A_FILLED_CELL * len(self.row) / len(self))
+        return self.shape[1] > max(_NARROW, _COLUMNS_PER_FILLED_CELL * len(self.row) / len(self))
 
     def dense(self) -> Floats:
-        if self.shape[0] * self.shape[1] > MOST_DENSE_CELLS:
+        if self.shape[0] * self.shape[1] > MAX_DENSE_CELLS:
             raise ValueError(
                 f"A sparse X of shape {self.shape} is too large to make dense, as this metric "
                 "needs. 'euclidean' and 'cosine' keep it sparse."

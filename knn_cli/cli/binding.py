@@ -20,8 +20,8 @@ from knn_cli.extras import require_extra
 from knn_cli.flags import Flag, flag_name, key_of
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.cli.config import read_config
-lazy from knn_cli.cluster import connected
-lazy from knn_cli.workers import threads
+lazy from knn_cli.runtime.cluster import connected
+lazy from knn_cli.runtime.workers import threads
 
 COMMANDS = (
     "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "match",

@@ -8,10 +8,10 @@ from knn_cli.cli.call import Call
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag
 from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
-lazy from knn_cli.dataset.resolve import with_cutoff
+lazy from knn_cli.dataset.training.resolve import with_cutoff
 lazy from knn_cli.dataset.unused_options import unused_options
+lazy from knn_cli.model.file.storage import load_model
 lazy from knn_cli.model.model import Model
-lazy from knn_cli.model.storage import load_model
 lazy from knn_cli.tasks.fit import fit_file
 
 # For the commands that give no prediction.

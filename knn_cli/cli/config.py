@@ -10,9 +10,9 @@ from knn_cli.files.read.charsets import encoding_of
 from knn_cli.files.read.input import open_binary
 from knn_cli.flags import key_of
 
-MOST_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 # YAML's parser is slow, and no config needs more values than a table has columns.
-_MOST_VALUES = 100_000
+_MAX_VALUES = 100_000
 _NULLS = ("null", "~")
 # Keys for which null is a value like any other.
 _LITERAL = ("na",)
@@ -21,9 +21,9 @@ _LITERAL = ("na",)
 def read_config(path: str) -> dict[str, tuple[int, str | list[str]]]:
     """Each key's line and its value, as text: `no` stays "no" and `010` stays "010"."""
     with open_binary(path) as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise KnnError(f"{path} is over the limit of {MOST_BYTES >> 20} MB for a config.")
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise KnnError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a config.")
     try:
         text = data.decode(encoding_of(data) or "utf-8")
         return _mapping(path, yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
@@ -51,8 +51,8 @@ def _mapping(path: str, events: Any) -> dict[str, tuple[int, str | list[str]]]:
         found = []
         while not isinstance(event := next(events), end):
             found.append(scalar(event))
-            if len(found) > _MOST_VALUES:
-                raise refuse(event, f"a list is over the limit of {_MOST_VALUES:,} values.")
+            if len(found) > _MAX_VALUES:
+                raise refuse(event, f"a list is over the limit of {_MAX_VALUES:,} values.")
         return found
 
     config: dict[str, tuple[int, str | list[str]]] = {}

@@ -11,9 +11,9 @@ from knn_cli.display.figures import save_plot
 from knn_cli.display.messages import is_terminal, say, visible
 from knn_cli.errors import KnnError
 from knn_cli.files.write.output import Output, outputs
-from knn_cli.signals import ignore_later_signals
+from knn_cli.runtime.signals import ignore_later_signals
+lazy from knn_cli.display.json_reports import as_json
 lazy from knn_cli.display.preview import Preview
-lazy from knn_cli.display.records import as_json
 lazy from knn_cli.display.tables import rendered, width_of
 lazy from knn_cli.files.formats import check_report_name, sink_for
 lazy from knn_cli.files.write.sink import Sink

@@ -1,10 +1,10 @@
 """A whole file to annotate, and the rows to compare it with: its own, or a training file's."""
 
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.dataset.naming import hints_from
-from knn_cli.dataset.queries import open_queries
-from knn_cli.dataset.resolve import resolve
-from knn_cli.dataset.training_file import read_training_file
+from knn_cli.dataset.queries.file import open_queries
+from knn_cli.dataset.training.file import read_training_file
+from knn_cli.dataset.training.naming import hints_from
+from knn_cli.dataset.training.resolve import resolve
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch
 from knn_cli.files.source import Source

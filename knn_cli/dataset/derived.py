@@ -19,7 +19,7 @@ TIME = " time"
 NO_TIME = "none"
 
 # Forward folds need a time to train on, and two to score.
-_LEAST_TIMES = 3
+_MIN_TIMES = 3
 _MAX_UNDATED_SHARE = 0.1
 # A year and its month, quarter or week: 2024-03, 2024Q1, 2024-W09.
 _PERIOD = re.compile(r"(\d{4})[-/ ]?[MQW]?(\d\d?)", re.IGNORECASE)
@@ -114,7 +114,7 @@ def _can_order_rows(column: Column) -> bool:
     """A row with no time is never scored, so a date that many rows lack cannot be the time."""
     if not column.is_date or column.numbers is None:
         return False
-    return column.n_distinct >= _LEAST_TIMES and bool(column.missing.mean() <= _MAX_UNDATED_SHARE)
+    return column.n_distinct >= _MIN_TIMES and bool(column.missing.mean() <= _MAX_UNDATED_SHARE)
 
 
 def about_time(times: Column, name: str, features: Collection[str], file: str) -> list[str]:

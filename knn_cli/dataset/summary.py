@@ -6,8 +6,8 @@ import numpy as np
 
 from knn_cli.arrays import Floats, spaced
 from knn_cli.dataset.dataset import Target
-from knn_cli.dataset.roles import Roles
 from knn_cli.dataset.target import labelled
+from knn_cli.dataset.training.roles import Roles
 from knn_cli.errors import KnnError
 from knn_cli.features.categories import Categories
 from knn_cli.features.kinds import Kind, kind_of
@@ -17,8 +17,8 @@ from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
 _COMMONEST = 3
-_MOST_PLOTTED_COLUMNS = 6
-_MOST_DOTS = 3000
+_MAX_PLOTTED_COLUMNS = 6
+_MAX_DOTS = 3000
 
 
 @plain_data
@@ -90,14 +90,14 @@ def scatter_of(table: Table, names: Sequence[str], options: Options) -> Scatter:
     notes: list[str] = []
     if options.target is not None:
         table = labelled(table, options.target, notes)
-    if len(numeric) > _MOST_PLOTTED_COLUMNS:
+    if len(numeric) > _MAX_PLOTTED_COLUMNS:
         notes.append(
-            f"The plot shows the first {_MOST_PLOTTED_COLUMNS} numbers; --features picks others."
+            f"The plot shows the first {_MAX_PLOTTED_COLUMNS} numbers; --features picks others."
         )
-    if len(table) > _MOST_DOTS:
-        notes.append(f"The plot shows {_MOST_DOTS:,} of the {len(table):,} rows.")
-    rows = spaced(len(table), _MOST_DOTS)
-    columns = {name: table[name].floats.take(rows) for name in numeric[:_MOST_PLOTTED_COLUMNS]}
+    if len(table) > _MAX_DOTS:
+        notes.append(f"The plot shows {_MAX_DOTS:,} of the {len(table):,} rows.")
+    rows = spaced(len(table), _MAX_DOTS)
+    columns = {name: table[name].floats.take(rows) for name in numeric[:_MAX_PLOTTED_COLUMNS]}
     if options.target is None:
         return Scatter(columns, None, None, None, notes)
     target = Target.of(table, options.target, options.task, options.case_sensitive)

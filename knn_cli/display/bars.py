@@ -14,8 +14,8 @@ lazy from rich.progress import (
     TimeElapsedColumn,
 )
 
-from knn_cli import progress
 from knn_cli.display.messages import is_terminal, visible
+from knn_cli.runtime import progress
 
 _DELAY_SECONDS = 0.7
 _REFRESH_SECONDS = 0.1

@@ -9,7 +9,7 @@ from typing import TextIO
 
 lazy from rich.cells import cell_len
 
-_LEAST_ROOM = 30
+_MIN_ROOM = 30
 _COLORS = {"Note": "2", "Warning": "1;33", "Error": "1;31"}
 # Control characters, and those that reorder text, would let a cell rewrite the screen.
 _HIDDEN = [
@@ -71,7 +71,7 @@ def _wrapped(message: str, indent: int) -> str:
         room = os.get_terminal_size(sys.stderr.fileno()).columns - indent
     except OSError:
         return message
-    if room < _LEAST_ROOM:
+    if room < _MIN_ROOM:
         return message
     lines: list[str] = []
     for word in re.findall(r"\(?'.*?'(?!\w)\S*|`.*?`\S*|\S+", message):

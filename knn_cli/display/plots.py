@@ -16,9 +16,9 @@ lazy from knn_cli.model.regions import Regions
 lazy from knn_cli.tasks.evaluate import Evaluation
 lazy from knn_cli.tasks.tune_k import Tuning
 
-_MOST_DOTS = 20_000
-_MOST_LABELLED = 50
-_MOST_RIVALS = 7
+_MAX_DOTS = 20_000
+_MAX_LABELLED = 50
+_MAX_RIVALS = 7
 
 
 def _label(name: object) -> str:
@@ -36,7 +36,7 @@ def sweep(figure: Any, tuning: Tuning) -> None:
         axes.plot(ks, trained, "o--", color="0.55", markersize=3, label="training")
     axes.plot(ks, scores, "o-", color="C0", markersize=4, label="validation ± 1 standard error")
     axes.fill_between(ks, scores - errors, scores + errors, color="C0", alpha=0.15, linewidth=0)
-    for place, rival in enumerate(others[:_MOST_RIVALS]):
+    for place, rival in enumerate(others[:_MAX_RIVALS]):
         line = [trial.k for trial in rival], np.array([trial.score for trial in rival], float)
         axes.plot(
             *line,
@@ -78,7 +78,7 @@ def evaluation(figure: Any, result: Evaluation) -> None:
         axes.set(xlabel=f"predicted {target}", ylabel=f"true {target}")
         return
     figure.set_size_inches(5.5, 5.5)
-    rows = spaced(len(result.truth), _MOST_DOTS)
+    rows = spaced(len(result.truth), _MAX_DOTS)
     alpha = min(0.8, 15 / len(rows) ** 0.5)
     axes.scatter(
         result.truth[rows], result.predicted[rows], s=12, alpha=alpha, linewidths=0, rasterized=True
@@ -92,9 +92,7 @@ def evaluation(figure: Any, result: Evaluation) -> None:
 
 def _confusion(figure: Any, axes: Any, result: Evaluation, labels: list[str]) -> None:
     shown = np.sort(
-        np.argsort(-np.bincount(result.truth, minlength=len(labels)), kind="stable")[
-            :_MOST_LABELLED
-        ]
+        np.argsort(-np.bincount(result.truth, minlength=len(labels)), kind="stable")[:_MAX_LABELLED]
     )
     place = np.full(len(labels), len(shown))
     place[shown] = np.arange(len(shown))

@@ -11,7 +11,7 @@ from knn_cli.files.values.number_text import number_text
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Part, Sink
 from knn_cli.table.cells import Cells, take_cells
 
-_MOST_TABLES = 3
+_MAX_TABLES = 3
 _DECIMALS = 4
 
 
@@ -62,7 +62,7 @@ class Preview(Sink):
         made, n_shown = tables.fitting_table(header, rows, width, wanted)
         yield made
         # A list of neighbours is there to be read whole, so its other columns go in further tables.
-        for _ in range(0 if n_kept else _MOST_TABLES - 1):
+        for _ in range(0 if n_kept else _MAX_TABLES - 1):
             if n_shown < len(header):
                 keys = [header.index("query"), header.index("rank")]
                 made, n_more = tables.fitting_table(header, rows, width, keys + wanted[n_shown:])

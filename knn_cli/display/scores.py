@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from knn_cli.display.summaries import Report, extras, method_of
 from knn_cli.display.tables import Cell, bar, heading, number, share, shortened, table, text
 from knn_cli.errors import counted
-from knn_cli.learn.scores import LOWER_IS_BETTER
+from knn_cli.scoring.scores import LOWER_IS_BETTER
 from knn_cli.spec import OWN_SCALE
 from knn_cli.validation.trials import Trial, best_of, merit
 lazy from knn_cli.tasks.evaluate import Evaluation
@@ -24,8 +24,8 @@ SCORE_NAMES = {
     "mae": "MAE",
     "r2": "R²",
 }
-_MOST_MISTAKES = 12
-_MOST_CONFUSED = 30
+_MAX_MISTAKES = 12
+_MAX_CONFUSED = 30
 
 
 def _score(name: str, value: float | None, like: float | None) -> str:
@@ -78,7 +78,7 @@ def _confusion(evaluation: Evaluation, width: int) -> Report:
     widths = [
         max(len(label), len(f"{most:,}")) + 3 for label, most in zip(labels, matrix.max(axis=0))
     ]
-    if len(labels) <= _MOST_CONFUSED and len(corner) + 4 + sum(widths) <= width:
+    if len(labels) <= _MAX_CONFUSED and len(corner) + 4 + sum(widths) <= width:
         rows: list[list[Cell]] = [
             [
                 label,
@@ -93,7 +93,7 @@ def _confusion(evaluation: Evaluation, width: int) -> Report:
         return
     wrong = matrix - np.diag(matrix.diagonal())
     places = np.argsort(-wrong, axis=None, kind="stable")[
-        : min(_MOST_MISTAKES, np.count_nonzero(wrong))
+        : min(_MAX_MISTAKES, np.count_nonzero(wrong))
     ]
     pairs = zip(*np.unravel_index(places, wrong.shape))
     yield text("The commonest mistakes; --json and --plot give the whole confusion matrix.", "dim")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.console import RenderableType
 
-from knn_cli.dataset.roles import BY_CYCLES
+from knn_cli.dataset.training.roles import BY_CYCLES
 from knn_cli.display.tables import (
     Cell,
     bar,

@@ -17,7 +17,7 @@ from knn_cli.display.messages import in_ascii, is_limited_terminal, visible, wan
 from knn_cli.errors import first_few
 
 # A table lists at most this many rows of something that JSON gives in full.
-MOST_ROWS = 60
+MAX_ROWS = 60
 # Where output is not a terminal, lines are not wrapped.
 _UNBOUNDED = 4000
 # A cell is cut to the first length, or to the second if there is room.
@@ -104,7 +104,7 @@ def table(
     headings: Sequence[str],
     rows: Sequence[Sequence[Cell]],
     align: str,
-    most: int | None = MOST_ROWS,
+    most: int | None = MAX_ROWS,
 ) -> Table:
     """`align` has an l or an r for each column."""
     made = Table(box=box.ROUNDED, header_style="bold", border_style="dim")

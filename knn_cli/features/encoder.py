@@ -9,14 +9,14 @@ from knn_cli.arrays import Bools, Floats, Ints, offsets_of
 from knn_cli.features.encoding import Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime.workers import each_strip, run_all, threads
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import UNSEEN, Points
 from knn_cli.search.words import Words
 from knn_cli.table.table import Table
-from knn_cli.workers import each_strip, run_all, threads
 
 # Shorter columns are fitted in less time than it takes to start threads.
-_LEAST_SHARED_ROWS = 50_000
+_MIN_SHARED_ROWS = 50_000
 
 # Each feature's class of encoding, by the name of its column.
 EncodingsByName = Mapping[str, type[Encoding]]
@@ -55,7 +55,7 @@ class Encoder:
         def fitted(name: str) -> Feature:
             return Feature(name, encodings[name].fit(table, name, fitting))
 
-        with threads(1 if len(table) < _LEAST_SHARED_ROWS else None):
+        with threads(1 if len(table) < _MIN_SHARED_ROWS else None):
             return cls(run_all(fitted, encodings), fitting)
 
     def weighted(self, weights: Mapping[str, float]) -> Encoder:

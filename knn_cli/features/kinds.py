@@ -12,12 +12,12 @@ from knn_cli.table.column import Column
 
 Kind = Literal["number", "category", "date", "cycle", "text", "vector", "id", "empty"]
 
-MOST_CLASSES = 20
+MAX_CLASSES = 20
 # In fewer rows, one word among numbers does not show that it is a stray.
-LEAST_ROWS_TO_JUDGE = 4
+MIN_ROWS_TO_JUDGE = 4
 _ID_DISTINCT_SHARE = 0.95
-_LEAST_ROWS_TO_COUNT = 30
-_TEXT_LEAST_VALUES = 20
+_MIN_ROWS_TO_COUNT = 30
+_TEXT_MIN_VALUES = 20
 _TEXT_DISTINCT_SHARE = 0.4
 _PHRASE_WORDS = 3
 
@@ -70,7 +70,7 @@ def kind_of(column: Column, unnamed: bool, case_sensitive: bool) -> Kind:
         return "date"
     if column.numbers is not None or column.problem:
         return "number"
-    least = max(_TEXT_LEAST_VALUES + 1, _TEXT_DISTINCT_SHARE * n_filled)
+    least = max(_TEXT_MIN_VALUES + 1, _TEXT_DISTINCT_SHARE * n_filled)
     if column.n_distinct >= least and (
         column.n_distinct >= 0.9 * n_filled or len(Categories.of(column, case_sensitive)) >= least
     ):
@@ -82,7 +82,7 @@ def is_phrases(column: Column) -> bool:
     """Whether a category's values are many, or nearly all different, and several words long, as
     the names of products are. Named as a feature, it is then compared as free text."""
     values, n_filled = column.used_values, int(np.count_nonzero(~column.missing))
-    are_many = len(values) > _TEXT_LEAST_VALUES or len(values) >= 0.9 * n_filled
+    are_many = len(values) > _TEXT_MIN_VALUES or len(values) >= 0.9 * n_filled
     return are_many and sum(len(value.split()) for value in values) >= _PHRASE_WORDS * len(values)
 
 
@@ -90,7 +90,7 @@ def counts_rows(column: Column) -> bool:
     """Whether a column looks like row numbers, even those left after a split."""
     n_rows = len(column.missing)
     return (
-        n_rows >= _LEAST_ROWS_TO_COUNT
+        n_rows >= _MIN_ROWS_TO_COUNT
         and column.is_whole
         and column.extremes[0] >= 0
         and n_rows - 1 <= column.extremes[1] <= 2 * n_rows
@@ -104,7 +104,7 @@ def could_be_classes(column: Column) -> bool:
     if column.numbers is None:
         return True
     is_amount = column.declared == "number" or bool(column.style.clock)
-    return not is_amount and column.is_whole and column.n_distinct <= MOST_CLASSES
+    return not is_amount and column.is_whole and column.n_distinct <= MAX_CLASSES
 
 
 def is_classes(column: Column) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from knn_cli.errors import count_in, counted, first_few, quoted
 from knn_cli.table.column import Column
 
-_MOST_COLUMNS = 6
+_MAX_COLUMNS = 6
 # A column is named if this share of the rows is far outside its training range, or if most of the
 # rows, and more than a few, are outside it at all.
 _FAR_SHARE, _FEW_OUTSIDE = 0.01, 3
@@ -49,7 +49,7 @@ class EncodingNotes:
             self.far_outside[name] = int(np.count_nonzero(beyond > high - low))
             self.ranges[name] = low, high
 
-    def about(self, source: str, fate_of_unusable: str | None = None) -> list[str]:
+    def about(self, source: str, unusable_rows_note: str | None = None) -> list[str]:
         """The notes as sentences. Unusable rows are mentioned only if their fate is given."""
         notes = self.about_ranges(source)
         if +self.filled:
@@ -67,20 +67,20 @@ class EncodingNotes:
                 f"{source}: {counted(self.unseen.total(), 'cell')} held a value unseen in "
                 f"training, taken as equally far from all ({_by_column(self.unseen)})."
             )
-        for name, (cell, value) in list(self.respelled.items())[:_MOST_COLUMNS]:
+        for name, (cell, value) in list(self.respelled.items())[:_MAX_COLUMNS]:
             notes.append(
                 f"{source}: in {quoted(name)}, spellings such as {quoted(cell)} and "
                 f"{quoted(value)} count as one value; --case-sensitive keeps cases apart."
             )
-        for name, count in sorted((+self.wordless).items())[:_MOST_COLUMNS]:
+        for name, count in sorted((+self.wordless).items())[:_MAX_COLUMNS]:
             notes.append(
                 f"{source}: {counted(count, 'row')} had no known word in {quoted(name)}, which "
                 "then shows nothing about which rows are near."
             )
-        if self.unusable and fate_of_unusable:
+        if self.unusable and unusable_rows_note:
             notes.append(
                 f"{source}: {counted(self.unusable, 'row')} with no usable feature "
-                f"{fate_of_unusable}."
+                f"{unusable_rows_note}."
             )
         return notes
 
@@ -98,8 +98,8 @@ class EncodingNotes:
                 f"{source}: in {count:,} of {counted(self.n_rows, 'row')}, {quoted(name)} is "
                 f"{place} its training range, {low:.6g} to {high:.6g}. Is it in another unit?"
             )
-        return notes[:_MOST_COLUMNS]
+        return notes[:_MAX_COLUMNS]
 
 
 def _by_column(counts: Counter[str]) -> str:
-    return first_few([count_in(*pair) for pair in (+counts).most_common()], _MOST_COLUMNS)
+    return first_few([count_in(*pair) for pair in (+counts).most_common()], _MAX_COLUMNS)

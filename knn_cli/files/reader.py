@@ -70,10 +70,10 @@ class Batch(ABC):
         """The rows that have a cell such as "Total"."""
         return iter(())
 
-    def parts(self, most_rows: int) -> Iterator[Self]:
-        if len(self) <= most_rows:
+    def parts(self, max_rows: int) -> Iterator[Self]:
+        if len(self) <= max_rows:
             return iter([self])
-        return map(self.take, slices(len(self), most_rows))
+        return map(self.take, slices(len(self), max_rows))
 
 
 def with_rows(batches: Iterable[Batch]) -> Iterator[tuple[Batch, slice]]:
@@ -104,7 +104,7 @@ class Reader(ABC):
     description: Description = {}  # noqa: RUF012  How the file was read, for `inspect`.
 
     @abstractmethod
-    def next_batch(self, least_rows: int) -> Batch | None:
+    def next_batch(self, min_rows: int) -> Batch | None:
         """More rows, best at least that many; None at the end.
 
         The rows above a fault come first, and the next call raises it.

@@ -8,7 +8,6 @@ from typing import Literal, Self, cast
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError, quoted
 from knn_cli.files.layout.column_names import column_names
@@ -22,18 +21,19 @@ from knn_cli.files.values.numbers_or_text import are_phones
 from knn_cli.files.values.styles import FileStyles, code_length
 from knn_cli.files.values.vectors import quick_vectors
 from knn_cli.options import Reading
+from knn_cli.runtime import progress
+from knn_cli.runtime.workers import in_order
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column, Style
 from knn_cli.table.names import Names
 from knn_cli.table.stored import NUMBER_TYPES, Stored
 from knn_cli.table.table import Table
-from knn_cli.workers import in_order
 
 Requests = Mapping[str, ColumnRequest]
 type Work[T] = Callable[[Batch, Table], T]
 
 # Rows that are searched for a cell that settles an ambiguous one in the first rows.
-_MOST_ROWS_AHEAD = 100_000
+_MAX_LOOKAHEAD_ROWS = 100_000
 _MAYBE_THOUSANDS = re.compile(rb"\.\d{3}(?!\d)")
 
 
@@ -137,7 +137,7 @@ class Source:
         return table, batches, list(filter(None, [self._fault, totals.fault()]))
 
     def stream[T](
-        self, requests: Requests, work: Work[T], least_rows: int, most_rows: int, label: str
+        self, requests: Requests, work: Work[T], min_rows: int, max_rows: int, label: str
     ) -> Iterator[T]:
         """Apply `work` to each batch and its table, in order, with memory for only a few.
 
@@ -154,8 +154,8 @@ class Source:
 
         def parts() -> Iterator[tuple[Batch, int, bool]]:
             first = 1
-            for whole in self._batches(min(least_rows, most_rows)):
-                for part in whole.parts(most_rows):
+            for whole in self._batches(min(min_rows, max_rows)):
+                for part in whole.parts(max_rows):
                     yield part, first, self._has_ended and part.lines[-1] == whole.lines[-1]
                     first += len(part)
 
@@ -177,15 +177,15 @@ class Source:
     def _has_ended(self) -> bool:
         return self.reader.has_ended and not self._read_ahead
 
-    def _batches(self, least_rows: int = 0) -> Iterator[Batch]:
+    def _batches(self, min_rows: int = 0) -> Iterator[Batch]:
         while self._read_ahead:
             yield self._read_ahead.popleft()
-        while (batch := self._next_batch(least_rows)) is not None:
+        while (batch := self._next_batch(min_rows)) is not None:
             yield batch
 
-    def _next_batch(self, least_rows: int) -> Batch | None:
+    def _next_batch(self, min_rows: int) -> Batch | None:
         try:
-            batch = None if self._fault else self.reader.next_batch(least_rows)
+            batch = None if self._fault else self.reader.next_batch(min_rows)
         except KnnError as error:
             batch, self._fault = None, error
         self.n_rows_read += len(batch or ())
@@ -202,7 +202,7 @@ class Source:
         """Read ahead for more of these columns' filled cells."""
         cells: dict[str, dict[str, None]] = {name: {} for name in names}
         places = [self.names.position[name] for name in names]
-        n_wanted = _MOST_ROWS_AHEAD if names else 0
+        n_wanted = _MAX_LOOKAHEAD_ROWS if names else 0
         while n_wanted > 0 and (batch := self._next_batch(0)) is not None:
             self._read_ahead.append(batch)
             for name, column in zip(names, next(batch.parts(n_wanted)).cells(places)):

@@ -9,7 +9,7 @@ _SCORE = 0.97
 _ERRORS_LEFT = 0.1
 # Rows with neighbouring values are pooled in about this number to predict one another.
 _POOL = 4
-_LEAST_ROWS = 20
+_MIN_ROWS = 20
 # Rows that all share one label show a leak only if chance would have given this many another.
 _MIN_EXPECTED_OTHERS = 15
 # Features that reach this R² by a formula were almost surely used to compute the target.
@@ -31,7 +31,7 @@ def giveaway_score(
     its value, or failing those, values next to it.
     """
     scored = folds > 0 if forward else np.ones(len(truth), bool)
-    if scored.sum() < _LEAST_ROWS or truth[scored].min() == truth[scored].max():
+    if scored.sum() < _MIN_ROWS or truth[scored].min() == truth[scored].max():
         return None
     pool = _pools(column, is_category, folds)
 
@@ -82,7 +82,7 @@ def target_shown_by_filling(is_filled: Bools, truth: Floats) -> tuple[bool, floa
     """
     for side in True, False:
         values, counts = np.unique(truth[is_filled == side], return_counts=True)
-        if (n_rows := int(counts.sum())) < _LEAST_ROWS:
+        if (n_rows := int(counts.sum())) < _MIN_ROWS:
             continue
         value, n_others = float(values[counts.argmax()]), n_rows - int(counts.max())
         expected_others = n_rows * float(np.mean(truth != value))
@@ -100,7 +100,7 @@ def formula_columns(columns: Floats, truth: Floats) -> tuple[Ints, float] | None
     used, is_complete = list[int](), ~np.isnan(truth)
     is_gap = np.isnan(columns)
     for place in np.argsort(is_gap.sum(axis=0), kind="stable")[:_MAX_FORMULA_COLUMNS].tolist():
-        n_needed = max(_LEAST_ROWS + _ROWS_PER_COLUMN * len(used), len(truth) // 10)
+        n_needed = max(_MIN_ROWS + _ROWS_PER_COLUMN * len(used), len(truth) // 10)
         if np.count_nonzero(is_complete & ~is_gap[:, place]) >= n_needed:
             used.append(place)
             is_complete &= ~is_gap[:, place]

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints
-from knn_cli.learn.voter import Voter
-from knn_cli.learn.votes import NeighborVotes, VoteRule
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.gap_patterns import GapIndex
@@ -14,9 +12,11 @@ from knn_cli.search.gaps import AnyGapEuclidean, GapEuclidean
 from knn_cli.search.metric import Geometry
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points
+from knn_cli.voting.voter import Voter
+from knn_cli.voting.votes import NeighborVotes, VoteRule
 
 # With so many gaps in each row that has any, one longer search serves all the columns sooner.
-_LEAST_GAPS_A_ROW = 2.5
+MIN_GAPS_PER_ROW = 2.5
 
 
 @plain_data
@@ -42,7 +42,7 @@ class Imputer:
         filled = [np.full(len(queries), np.nan) for _ in columns]
         n_gaps = sum((column.is_gap for column in columns), np.zeros(len(queries), int))
         asked = np.flatnonzero(n_gaps)
-        if n_gaps.sum() <= _LEAST_GAPS_A_ROW * len(asked):
+        if n_gaps.sum() <= MIN_GAPS_PER_ROW * len(asked):
             return filled
         shares = sorted(column.is_donor.mean() for column in columns)
         n_listed = min(int((2 * self.rule.k + 8) / shares[len(shares) // 10]), len(self.rows))

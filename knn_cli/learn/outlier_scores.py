@@ -13,7 +13,7 @@ from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points, Rows
 
 # Neighbour lists are kept between LOF's passes up to this many entries, and searched again beyond.
-_MOST_KEPT = 1 << 22
+MAX_KEPT = 1 << 22
 
 
 def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Floats, Ints]:
@@ -76,7 +76,7 @@ class OutlierFactor:
             first_copy = found.row.take(found.offsets[:-1])
             found = found.without(block)
             sizes.append(len(found.row))
-            if sum(sizes) <= _MOST_KEPT:
+            if sum(sizes) <= MAX_KEPT:
                 kept.append((found, block))
             return found.kth_distance(self._k), first_copy
 

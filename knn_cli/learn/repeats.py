@@ -23,11 +23,11 @@ _RARE, _COMMON = 0.1, 0.5
 # estimate. A smaller one is enough if the numbers of copies are not those of a random sample.
 _SURE_EXCESS, _LIKELY_EXCESS = 20, 3
 # In a table of mostly common records, the rare ones are odd cases, such as one large family.
-_LEAST_RARE_SHARE = 0.4
+_MIN_RARE_SHARE = 0.4
 # So few repeats prove nothing, and change no score.
 _FEW = 3
 # A few records that each occur more often than this are cases that recur, such as products.
-_MOST_MEAN_COPIES = 10
+_MAX_MEAN_COPIES = 10
 
 
 def find_repeats(columns: Sequence[Floats], has_fine_columns: bool) -> Ints | None:
@@ -63,8 +63,8 @@ def _repeats_a_record(counts: Ints, by_chance: Floats, has_fine_columns: bool) -
     is_sure = (
         has_fine_columns
         and excess > _SURE_EXCESS
-        and counts[is_rare].sum() >= _LEAST_RARE_SHARE * counts.sum()
-        and counts.mean() <= _MOST_MEAN_COPIES
+        and counts[is_rare].sum() >= _MIN_RARE_SHARE * counts.sum()
+        and counts.mean() <= _MAX_MEAN_COPIES
     )
     if not (is_sure or (excess > _LIKELY_EXCESS and _are_unlike_a_sample(counts))):
         return None

@@ -12,18 +12,19 @@ from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.features.encoding import Fitting
-from knn_cli.learn import local, weights
-from knn_cli.learn.answers import Answers
+from knn_cli.learn import feature_weights
 from knn_cli.learn.dependence import Dependence
-from knn_cli.learn.kriging.coordinates import Kriging
+from knn_cli.learn.kriging.space import Kriging
 from knn_cli.model.kriging import fit_kriging, inputs_of
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
+from knn_cli.voting import local
+from knn_cli.voting.answers import Answers
 
 _POWERS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
-_LEAST_SHARPENED_ROWS, _SHARPENING_ROWS = 30, 500
+_MIN_SHARPENED_ROWS, _SHARPENING_ROWS = 30, 500
 # Kriging clips a class's votes at 0, which would claim that the class is impossible.
 _SMOOTHING = 0.003
 
@@ -75,12 +76,12 @@ def with_kriging(model: Model, kriging: Kriging | None = None) -> Model:
     inputs = inputs_of(model.encoder, model.dataset.table, model.encoded.rows)
     kriging = kriging or fit_kriging(model.dataset, model.spec, inputs)
     encoded = replace(model.encoded, rows=kriging.points(inputs, are_training_rows=True))
-    return replace(model, given_rows=encoded, kriging=kriging)
+    return replace(model, encoded_rows=encoded, kriging=kriging)
 
 
 def _with_sharpness(model: Model) -> Model:
     """Kriging's shares are too even. This finds the power that gives the best Brier score."""
-    if model.labels is None or len(model) < _LEAST_SHARPENED_ROWS:
+    if model.labels is None or len(model) < _MIN_SHARPENED_ROWS:
         return model
     rows, answers = _unseen_answers(model)
     assert answers.tally is not None
@@ -112,7 +113,7 @@ def _unseen_answers(model: Model) -> tuple[Ints, Answers]:
 
 def check_plane(model: Model) -> None:
     if model.spec.local_linear:
-        _check_dimensions("--local-linear", model.n_plane_dimensions, local.MOST_DIMENSIONS)
+        _check_dimensions("--local-linear", model.n_plane_dimensions, local.MAX_DIMENSIONS)
 
 
 class _Steps:
@@ -139,7 +140,7 @@ class _Steps:
     def with_weights(self) -> Encoder:
         by_name, features = dict(self._spec.feature_weights), self._dataset.schema.features
         if self._spec.learns_weights:
-            found = weights.learn_weights(*self._learning_inputs()).tolist()
+            found = feature_weights.learn_weights(*self._learning_inputs()).tolist()
             by_name = {feature.name: w for feature, w in zip(self.encoder.in_search_order, found)}
         elif unused := [name for name in by_name if name not in features]:
             raise KnnError(
@@ -153,8 +154,8 @@ class _Steps:
 
     def with_learned_map(self) -> Encoder:
         inputs = self._learning_inputs()
-        _check_dimensions("--learn-map", inputs[0].n_dimensions, weights.MOST_MAPPED)
-        return replace(self.encoder, linear_map=weights.learn_map(*inputs))
+        _check_dimensions("--learn-map", inputs[0].n_dimensions, feature_weights.MAX_MAPPED)
+        return replace(self.encoder, linear_map=feature_weights.learn_map(*inputs))
 
     def with_metrics_map(self) -> Encoder:
         geometry, points = self.encoder.geometry(self._spec.p), self.encoded.rows

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.arrays import TOLERANCE, Floats, Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.features.categories import Categories
@@ -15,10 +14,11 @@ from knn_cli.learn.imputation import ColumnToFill, Imputer
 from knn_cli.model.fit import fit
 from knn_cli.model.model import Model
 from knn_cli.options import DEFAULT_K, Search
+from knn_cli.runtime import progress
+from knn_cli.runtime.workers import run_all
 from knn_cli.spec import Spec
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
-from knn_cli.workers import run_all
 
 
 def imputed_values(

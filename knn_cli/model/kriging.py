@@ -6,7 +6,7 @@ from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, quoted
 from knn_cli.features.encoder import Encoder
 from knn_cli.features.encodings.cycle import Cycle
-from knn_cli.learn.kriging.coordinates import MOST_CLASSES, Input, Kriging
+from knn_cli.learn.kriging.space import MAX_CLASSES, Input, Kriging
 from knn_cli.search.points import Copies, Points
 from knn_cli.spec import Spec
 from knn_cli.table.table import Table
@@ -36,10 +36,8 @@ def fit_kriging(dataset: Dataset, spec: Spec, inputs: list[Input]) -> Kriging:
     y = dataset.target.values
     n_classes = dataset.target.n_classes
     order = dataset.shuffled(spec.seed)
-    if (n_classes or 0) > MOST_CLASSES:
-        raise KnnError(
-            f"--kriging takes up to {MOST_CLASSES} classes, and there are {n_classes:,}."
-        )
+    if (n_classes or 0) > MAX_CLASSES:
+        raise KnnError(f"--kriging takes up to {MAX_CLASSES} classes, and there are {n_classes:,}.")
     if spec.log_target and y.min() < 0:
         raise KnnError(f"--log-target needs {quoted(str(dataset.schema.target))} to be 0 or more.")
     records = np.arange(len(order))

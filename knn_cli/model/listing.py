@@ -5,13 +5,13 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints, spaced
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.encoding import cells_of
-from knn_cli.learn.votes import ClassTarget
 from knn_cli.model.model import Model
 from knn_cli.search.finder import Listing
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
+from knn_cli.voting.votes import ClassTarget
 
 _SAMPLED_ROWS = 256
 

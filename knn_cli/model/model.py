@@ -12,14 +12,11 @@ from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
 from knn_cli.features.encoder import Encoded, Encoder
-from knn_cli.learn import local
-from knn_cli.learn.answers import Answers, Detail
-from knn_cli.learn.kriging.coordinates import Kriging
-from knn_cli.learn.voter import Voter
-from knn_cli.learn.votes import VoteRule
+from knn_cli.learn.kriging.space import Kriging
 from knn_cli.model.kriging import inputs_of
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime.workers import run_all, serial_blas, using_cluster
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
@@ -27,10 +24,13 @@ from knn_cli.search.points import Copies
 from knn_cli.spec import Spec
 from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
-from knn_cli.workers import run_all, serial_blas, using_cluster
+from knn_cli.voting import local
+from knn_cli.voting.answers import Answers, Detail
+from knn_cli.voting.voter import Voter
+from knn_cli.voting.votes import VoteRule
 
-_LEAST_SCANNED_ROWS, _MOST_SCANNED_QUERIES, _MOST_SCANS = 200_000, 100, 2
-_CELLS_A_STRIP, _LEAST_STRIP = 1 << 19, 8192
+_MIN_SCANNED_ROWS, _MAX_SCANNED_QUERIES, _MAX_SCANS = 200_000, 100, 2
+_CELLS_PER_STRIP, _MIN_STRIP_ROWS = 1 << 19, 8192
 
 
 class _Built:
@@ -52,7 +52,7 @@ class Model:
     dataset: Dataset
     spec: Spec
     encoder: Encoder
-    given_rows: Encoded | None  # The training rows, if they have been encoded already.
+    encoded_rows: Encoded | None  # The training rows, if they have been encoded already.
     search: Search
     kriging: Kriging | None = None  # With this, `encoded` holds its coordinates.
     sharpness: float = 1.0  # Of kriging's class shares.
@@ -120,8 +120,8 @@ class Model:
     @property
     def encoded(self) -> Encoded:
         """The training rows."""
-        if self.given_rows is not None:
-            return self.given_rows
+        if self.encoded_rows is not None:
+            return self.encoded_rows
         with self._built.lock:
             if self._built.encoded is None:
                 self._built.encoded = self.encoder.encode(self.dataset.table)
@@ -165,8 +165,8 @@ class Model:
 
     def of_rows(self, rows: Ints) -> Model:
         """Some of the rows, under the encodings of all."""
-        encoded = None if self.given_rows is None else self.given_rows.take(rows)
-        return replace(self, dataset=self.dataset.take(rows), given_rows=encoded, _built=_Built())
+        encoded = None if self.encoded_rows is None else self.encoded_rows.take(rows)
+        return replace(self, dataset=self.dataset.take(rows), encoded_rows=encoded, _built=_Built())
 
     def rows_near(self, queries: Encoded, k: int) -> Ints | None:
         """For a few queries of a large model that has just been opened: rows that include their k
@@ -189,15 +189,15 @@ class Model:
             return found
 
         strips = slices(
-            len(self), max(_CELLS_A_STRIP // max(len(geometry.weights), 1), _LEAST_STRIP)
+            len(self), max(_CELLS_PER_STRIP // max(len(geometry.weights), 1), _MIN_STRIP_ROWS)
         )
         with serial_blas(), using_cluster(None):  # Sending the rows would take longer.
             return unique_keys(np.concatenate(run_all(nearest, strips)))[0]
 
     def _is_quicker_scanned(self, n_queries: int) -> bool:
-        is_fresh = self.given_rows is None and self._built.encoded is None
-        is_few = n_queries <= _MOST_SCANNED_QUERIES and self._built.n_scans < _MOST_SCANS
-        return is_fresh and is_few and len(self) >= _LEAST_SCANNED_ROWS
+        is_fresh = self.encoded_rows is None and self._built.encoded is None
+        is_few = n_queries <= _MAX_SCANNED_QUERIES and self._built.n_scans < _MAX_SCANS
+        return is_fresh and is_few and len(self) >= _MIN_SCANNED_ROWS
 
     def encode(self, table: Table) -> Encoded:
         """Queries, with notes on what was done to them and on any far from the training rows."""

@@ -8,11 +8,11 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, row_keys
 from knn_cli.errors import UsageError
 from knn_cli.features.notes import EncodingNotes
-from knn_cli.learn.answers import Detail
-from knn_cli.learn.intervals import Calibration, Intervals, LabelSets
 from knn_cli.model.model import Model
 from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
+from knn_cli.voting.answers import Detail
+from knn_cli.voting.intervals import Calibration, Intervals, LabelSets
 
 # What becomes of a row with no usable feature.
 NO_PREDICTION = "got an empty prediction"

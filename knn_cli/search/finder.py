@@ -21,7 +21,7 @@ from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Points
 
 # A group with fewer pairs of cells to compare is measured in full, along with all such groups.
-_SMALL_GROUP = 1 << 16
+SMALL_GROUP = 1 << 16
 _PAIRS_AT_ONCE = 1 << 18
 
 
@@ -80,7 +80,7 @@ class Finder:
             slots = np.where(groups + 1 < len(self._sizes), groups + 1, 0)
             asked = asked[slots.take(asked) > 0]
             n_queries = np.bincount(slots.take(asked), minlength=len(self._sizes))
-            is_large = n_queries * self._sizes * self._metric.width > _SMALL_GROUP
+            is_large = n_queries * self._sizes * self._metric.width > SMALL_GROUP
             asked = asked.take(stable_order(slots.take(asked)))
             starts = offsets_of(n_queries)
             for slot in np.flatnonzero(is_large).tolist():

@@ -18,8 +18,8 @@ from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points
 
 # Fewer queries, or fewer pairs, do not repay an index of their own.
-_LEAST_QUERIES, _LEAST_PAIRS = 300, 1 << 20
-_ENTRIES_A_BLOCK = 1 << 19
+MIN_QUERIES, MIN_PAIRS = 300, 1 << 20
+_ENTRIES_PER_BLOCK = 1 << 19
 
 
 class GapIndex(Index[Points]):
@@ -28,7 +28,7 @@ class GapIndex(Index[Points]):
     def map[T](
         self, queries: Points, k: int, reduce: Reduce[T], radius: Floats | None = None
     ) -> list[tuple[Ints, T]]:
-        least = max(_LEAST_QUERIES, _LEAST_PAIRS // len(self.distinct))
+        least = max(MIN_QUERIES, MIN_PAIRS // len(self.distinct))
         if radius is not None or queries.texts or len(queries) < least:
             return super().map(queries, k, reduce, radius)
         present, results = present_in(queries), []
@@ -36,7 +36,7 @@ class GapIndex(Index[Points]):
         for alike in _large_groups(present, least):
             is_left[alike] = False
             parts = list(self._parts_for(present[alike[0]], len(alike)))
-            for block in (alike[s] for s in slices(len(alike), _ENTRIES_A_BLOCK // k)):
+            for block in (alike[s] for s in slices(len(alike), _ENTRIES_PER_BLOCK // k)):
                 results.append((block, reduce(self._nearest(queries.take(block), k, parts), block)))
         left = np.flatnonzero(is_left)
         others = super().map(queries.take(left), k, lambda found, b: reduce(found, left.take(b)))
@@ -49,7 +49,7 @@ class GapIndex(Index[Points]):
         metric, shared = self.metric, present_in(self.distinct) & has_column
         n_needed = metric.needed(metric.features_of(has_column[None]).sum())
         is_left = metric.features_of(shared).sum(axis=1) >= n_needed
-        for rows in _large_groups(shared, _LEAST_PAIRS // n_queries):
+        for rows in _large_groups(shared, MIN_PAIRS // n_queries):
             if is_left[rows[0]]:
                 is_left[rows], columns = False, shared[rows[0]]
                 numbers, categories = np.split(columns, [len(metric.geometry.factors)])

@@ -7,10 +7,10 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, Ints, reduce_rows
 from knn_cli.search.metric import BruteForceMetric, Geometry, Precision, PreparedQueries, Screen
 from knn_cli.search.points import Points
-from knn_cli.search.word_screen import WordScreen
+from knn_cli.search.screens.words import WordScreen
 
 # Categories with more values are compared by their codes, not one-hot.
-_MOST_ONE_HOT = 24
+_MAX_ONE_HOT = 24
 # Standardised values beyond this are clipped in the screen, which never raises an estimate.
 _CLIP_AT = 2.0**40
 
@@ -81,8 +81,8 @@ class GapScreen(Screen[Points]):
         self.metric, self.dtype = metric, dtype
         self.has_finer_form = dtype == np.float32
         sizes = metric.geometry.sizes
-        self._one_hot_columns = np.flatnonzero(sizes <= _MOST_ONE_HOT)
-        self._code_columns = np.flatnonzero(sizes > _MOST_ONE_HOT)
+        self._one_hot_columns = np.flatnonzero(sizes <= _MAX_ONE_HOT)
+        self._code_columns = np.flatnonzero(sizes > _MAX_ONE_HOT)
         n_terms = 3 * len(metric.geometry.weights) + sizes[self._one_hot_columns].sum() + 8
         self._rounding = float(n_terms * np.finfo(dtype).eps)
         self.stretch = 1 + 2.0**-10 + 5 * self._rounding

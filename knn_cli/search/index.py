@@ -6,22 +6,22 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.arrays import Floats, Ints, stable_order
 from knn_cli.options import Search
+from knn_cli.runtime import progress
+from knn_cli.runtime.workers import Cluster, current_cluster, run_all, serial_blas, threads
 from knn_cli.search import exact
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Rows
 from knn_cli.search.remote import RemoteSearch
 from knn_cli.search.searcher import Searcher
-from knn_cli.workers import Cluster, current_cluster, run_all, serial_blas, threads
 
 # Turns the neighbours of some queries, and those queries' positions, into something small.
 type Reduce[T] = Callable[[Neighbors, Ints], T]
 
 # Below this many pairs of cells, starting threads costs more than the search.
-_SMALL_JOB = 1 << 22
+SMALL_JOB = 1 << 22
 # Below this many, measuring every pair is quicker than screening.
 _TINY_JOB = 1 << 14
 
@@ -64,7 +64,7 @@ class Index[R: Rows]:
         """Get ready for this many queries in all, which tells `auto` whether a tree would pay."""
         self._expected = n_queries
         if n_queries and not self._needs_no_screen(n_queries) and not current_cluster():
-            with serial_blas() if n_queries * len(self.distinct) > _SMALL_JOB else nullcontext():
+            with serial_blas() if n_queries * len(self.distinct) > SMALL_JOB else nullcontext():
                 self.searcher.algorithm(self.searcher.choose(n_queries, k))
 
     def map[T](
@@ -82,7 +82,7 @@ class Index[R: Rows]:
             pairs = exact.nearest_pairs(self.metric, asked, k)
             found = exact.measured(self.metric, asked, *pairs, self.counts).nearest(k)
             return [(block, reduce(found, block))]
-        is_small = len(queries) * len(self.distinct) * self.metric.width < _SMALL_JOB
+        is_small = len(queries) * len(self.distinct) * self.metric.width < SMALL_JOB
         n_in_all, results = max(self._asked, self._expected), []
         with (
             progress.stage("Searching", len(queries)) as stage,

@@ -19,8 +19,8 @@ from knn_cli.arrays import (
     stable_order,
 )
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime.workers import each_strip
 from knn_cli.search.words import Words, cosine_distances
-from knn_cli.workers import each_strip
 
 # The code of a category value that no training row has.
 UNSEEN = -1

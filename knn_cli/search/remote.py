@@ -12,22 +12,22 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
-from knn_cli.heap import keep_some_freed_memory
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime.heap import keep_some_freed_memory
+from knn_cli.runtime.workers import Cluster, serial_blas, threads
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
 from knn_cli.search.searcher import Searcher
 from knn_cli.version import __version__
-from knn_cli.workers import Cluster, serial_blas, threads
 
 # A task takes about this long: far longer than Dask needs to pass it on, yet soon cancelled.
 _TASK_SECONDS = 0.3
 # On a large cluster tasks are longer, or its one scheduler could not keep every thread busy.
-_MOST_TASKS_A_SECOND = 40
-_FIRST_TASK_CELLS = 10**10
-_LEAST_QUERIES, _MOST_QUERIES = 64, 1 << 16
+_MAX_TASKS_PER_SECOND = 40
+FIRST_TASK_CELLS = 10**10
+MIN_QUERIES, _MAX_QUERIES = 64, 1 << 16
 # A task stops at this many neighbours, however many rows tie, and its other queries are sent again.
-_MOST_ENTRIES = 1 << 21
+_MAX_ENTRIES = 1 << 21
 
 
 @plain_data
@@ -49,7 +49,7 @@ class WorkerSearch:
             blocks, n_entries, start = [], 0, time.perf_counter()
             for block, found in chain.from_iterable(searches):
                 blocks.append((block, replace(found)))  # A copy, without what it has cached.
-                if (n_entries := n_entries + len(found.row)) > _MOST_ENTRIES:
+                if (n_entries := n_entries + len(found.row)) > _MAX_ENTRIES:
                     break
         return blocks, time.perf_counter() - start
 
@@ -59,7 +59,7 @@ class RemoteSearch:
         self._cluster = cluster
         self._shared = cluster.share(WorkerSearch(searcher, n_queries // cluster.n_threads))
         n_cells = len(searcher.metric.rows) * (searcher.metric.width + 10)
-        self._queries_a_task = _FIRST_TASK_CELLS // n_cells
+        self._queries_a_task = FIRST_TASK_CELLS // n_cells
 
     def blocks(
         self, queries: Rows, k: int, radius: Floats | None
@@ -70,7 +70,7 @@ class RemoteSearch:
             if not waiting:
                 return None
             even_share = -(-len(queries) // self._cluster.n_threads)
-            size = max(min(self._queries_a_task, even_share, _MOST_QUERIES), _LEAST_QUERIES)
+            size = max(min(self._queries_a_task, even_share, _MAX_QUERIES), MIN_QUERIES)
             asked, rest = np.split(waiting.popleft(), [size])
             if len(rest):
                 waiting.appendleft(rest)
@@ -82,8 +82,8 @@ class RemoteSearch:
             if len(done) < len(asked):
                 waiting.append(np.delete(asked, done))
                 self._queries_a_task = len(done)
-            elif 2 * len(done) >= min(self._queries_a_task, _MOST_QUERIES):
-                wanted = max(_TASK_SECONDS, self._cluster.n_threads / _MOST_TASKS_A_SECOND)
+            elif 2 * len(done) >= min(self._queries_a_task, _MAX_QUERIES):
+                wanted = max(_TASK_SECONDS, self._cluster.n_threads / _MAX_TASKS_PER_SECOND)
                 self._queries_a_task = int(len(done) * wanted / seconds)
             for block, found in blocks:
                 yield asked.take(block), found

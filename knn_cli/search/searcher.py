@@ -9,21 +9,21 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Floats, Ints, slices
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime.workers import n_threads
 from knn_cli.search import exact
-from knn_cli.search.brute import Algorithm
-from knn_cli.search.candidates import (
-    MOST_CANDIDATES,
-    MOST_QUERIES,
+from knn_cli.search.algorithms.brute import Algorithm
+from knn_cli.search.algorithms.candidates import (
+    MAX_CANDIDATES,
+    MAX_QUERIES,
     Candidates,
     NeedsFinerScreen,
     TooManyCandidates,
     among,
 )
-from knn_cli.search.choice import build_algorithm, choose_algorithm, usable_algorithm
+from knn_cli.search.algorithms.choice import build_algorithm, choose_algorithm, usable_algorithm
 from knn_cli.search.metric import Metric, Precision, PreparedQueries
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
-from knn_cli.workers import n_threads
 
 
 @plain_data
@@ -74,7 +74,7 @@ class Searcher[R: Rows]:
     def blocks_of(self, request: Request[R]) -> list[Ints]:
         """The queries' positions, in equally many blocks for each thread."""
         algorithm, n_queries = self.algorithm(request.algorithm), len(request.queries)
-        size = min(algorithm.block_size, max(MOST_CANDIDATES // (4 * request.k), 1), MOST_QUERIES)
+        size = min(algorithm.block_size, max(MAX_CANDIDATES // (4 * request.k), 1), MAX_QUERIES)
         n_blocks = -(-n_queries // (size * n_threads())) * n_threads()
         sequence = algorithm.sequence(request.queries) if n_blocks > 1 else None
         if sequence is None:

@@ -55,7 +55,7 @@ class Cells:
         """An array with the converted text of every row, in which a missing cell is empty."""
         return np.array([*map(convert, self.values), convert("")], object).take(self.codes)
 
-    def worked_out[T](self, key: Any, work: Callable[[Sequence[str]], T]) -> T:
+    def cached[T](self, key: Any, work: Callable[[Sequence[str]], T]) -> T:
         results = {} if self.shared is None else self.shared
         if key not in results:
             results[key] = work(self.values)

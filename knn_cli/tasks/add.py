@@ -7,9 +7,9 @@ import numpy as np
 from knn_cli.dataset.dataset import Dataset, training_rows
 from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.groups import group_keys
-from knn_cli.dataset.queries import open_queries
-from knn_cli.dataset.resolve import with_cutoff
+from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.target import labelled
+from knn_cli.dataset.training.resolve import with_cutoff
 from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.files.values.styles import far_missing_codes

@@ -3,16 +3,16 @@
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
-from knn_cli.dataset.resolve import resolve
-from knn_cli.dataset.training_file import open_training_file, read_with_target
+from knn_cli.dataset.training.file import open_training_file, read_with_target
+from knn_cli.dataset.training.resolve import resolve
 from knn_cli.files.write.sink import Heading, RowsAsTyped, Sink
-from knn_cli.learn.cutoffs import Curve, CutoffScore, smaller_class
-from knn_cli.learn.score_intervals import interval, precision_interval
-from knn_cli.learn.scores import SCORES, class_counts
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
 from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
+from knn_cli.scoring.cutoffs import Curve, CutoffScore, smaller_class
+from knn_cli.scoring.score_intervals import interval, precision_interval
+from knn_cli.scoring.scores import SCORES, class_counts
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Style
 from knn_cli.validation import warnings
@@ -24,7 +24,7 @@ from knn_cli.validation.schemes import Scheme, scheme_for
 from knn_cli.validation.sweep import with_best_k
 
 # The confusion matrix grows as the square of the classes.
-MOST_CONFUSED = 2000
+MAX_CONFUSED = 2000
 
 
 @plain_data
@@ -182,7 +182,7 @@ def _by_class(
         )
         for label, right, true, guessed in counts
     }
-    if n > MOST_CONFUSED:
+    if n > MAX_CONFUSED:
         return None, per_class
     return np.bincount(truth * n + predicted, minlength=n * n).reshape(n, n), per_class
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from knn_cli.arrays import Floats, changes
-from knn_cli.dataset.queries import Queries
+from knn_cli.dataset.queries.file import Queries
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.reader import Batch
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink

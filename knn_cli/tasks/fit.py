@@ -1,7 +1,7 @@
 """Fitting a model on a file."""
 
-from knn_cli.dataset.resolve import resolve
-from knn_cli.dataset.training_file import open_training_file, read_with_target
+from knn_cli.dataset.training.file import open_training_file, read_with_target
+from knn_cli.dataset.training.resolve import resolve
 from knn_cli.model.model import Model
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.validation.choose_k import fit_choosing_k

@@ -15,7 +15,7 @@ from knn_cli.model.imputing import imputed_cells
 from knn_cli.model.model import check_k
 from knn_cli.options import Options, Reading, Search
 
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 def impute(
@@ -104,7 +104,7 @@ def _parts(batches: list[Batch], edits: list[Edit], indicator: bool) -> Iterator
 def _about_filling(n_filled: dict[str, int], n_gaps: int, left_out: Mapping[str, str]) -> list[str]:
     by_column = [count_in(name, count) for name, count in n_filled.items() if count]
     total = sum(n_filled.values())
-    filled = f"Filled {counted(total, 'cell')} ({first_few(by_column, _MOST_NAMED)})."
+    filled = f"Filled {counted(total, 'cell')} ({first_few(by_column, _MAX_NAMED)})."
     notes = [filled if total else "Nothing was filled."]
     if n_left := n_gaps - total:
         notes.append(

@@ -5,30 +5,30 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knn_cli.dataset.derived import cycle_sources, names_in, with_derived
-from knn_cli.dataset.naming import hints_from, with_real_names
-from knn_cli.dataset.queries import open_queries
-from knn_cli.dataset.resolve import options_for, resolve
-from knn_cli.dataset.roles import Roles, assign_roles
+from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.summary import ColumnSummary, rows_by_label, summary_of
 from knn_cli.dataset.target import labelled, task_of
-from knn_cli.dataset.training_file import TrainingFile, requests_for, with_numeric, with_text
+from knn_cli.dataset.training.file import TrainingFile, requests_for, with_numeric, with_text
+from knn_cli.dataset.training.naming import hints_from, with_real_names
+from knn_cli.dataset.training.resolve import options_for, resolve
+from knn_cli.dataset.training.roles import Roles, assign_roles
 from knn_cli.errors import KnnError, LineError, UsageError, first_few, quoted
-from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE
+from knn_cli.features.kinds import MIN_ROWS_TO_JUDGE
 from knn_cli.files.formats import open_source
 from knn_cli.files.read.input import display_name, open_binary
 from knn_cli.files.reader import Description
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
+from knn_cli.model.file.storage import SIGNATURE_BYTES, is_model, read_model
 from knn_cli.model.model import Model
 from knn_cli.model.regions import Regions, regions_of
-from knn_cli.model.storage import SIGNATURE_BYTES, is_model, read_model
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
 _FIRST_ROWS = 5
-_MOST_LINES_NAMED = 10
+_MAX_LINES_NAMED = 10
 _NOT_TEXT: Description = {"encoding": None, "delimiter": None, "title_lines": 0}
 
 
@@ -87,7 +87,7 @@ def inspect_data(source: Source, options: Options) -> Inspection:
             classes = rows_by_label(table[target], options.case_sensitive)
     reasons = roles.left_out | dict.fromkeys(problems, "unreadable cell") | {target or "": "target"}
     roles = replace(roles, left_out=reasons)
-    is_judged = len(table) >= LEAST_ROWS_TO_JUDGE
+    is_judged = len(table) >= MIN_ROWS_TO_JUDGE
     return Inspection(
         table=table,
         names=source.names.all,
@@ -110,7 +110,7 @@ def _about_rows(misfits: dict[int, LineError], faults: list[KnnError]) -> list[s
     problems = []
     if misfits:
         first, *others = sorted(misfits)
-        lines = first_few(list(map(str, others)), _MOST_LINES_NAMED)
+        lines = first_few(list(map(str, others)), _MAX_LINES_NAMED)
         also = f" Other rows have the wrong width too, at line{'s' * (len(others) > 1)} {lines}."
         problems.append(f"{misfits[first]}{also if others else ''}")
     for fault in faults:

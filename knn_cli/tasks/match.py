@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
-from knn_cli.dataset.pairing import Pairing
-from knn_cli.dataset.queries import stream_to_sink
+from knn_cli.dataset.queries.file import stream_to_sink
 from knn_cli.dataset.same import Same
-from knn_cli.dataset.training_file import id_like_columns, with_text
+from knn_cli.dataset.training.file import id_like_columns, with_text
 from knn_cli.errors import counted
 from knn_cli.features.encoding import cells_of
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
 from knn_cli.files.write.sink import Heading, Part, RowsAsTyped, Sink
-from knn_cli.learn.linking import linked, one_to_one
+from knn_cli.matching.grouping import linked, one_to_one
+from knn_cli.matching.pairing import Pairing
 from knn_cli.model.fit import fit
 from knn_cli.model.listing import about_radius
 from knn_cli.options import Options, Reading, Search

@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.arrays import Ints, slices
 from knn_cli.dataset.derived import names_in
-from knn_cli.dataset.naming import hints_from
-from knn_cli.dataset.queries import Queries
-from knn_cli.dataset.resolve import other_columns, resolve
+from knn_cli.dataset.queries.file import Queries
+from knn_cli.dataset.queries.typed_rows import typed_rows
 from knn_cli.dataset.same import Same
-from knn_cli.dataset.training_file import read_training_file
-from knn_cli.dataset.typed_rows import typed_rows
+from knn_cli.dataset.training.file import read_training_file
+from knn_cli.dataset.training.naming import hints_from
+from knn_cli.dataset.training.resolve import other_columns, resolve
 from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.notes import EncodingNotes
@@ -26,13 +25,14 @@ from knn_cli.model import listing
 from knn_cli.model.model import Model, check_k
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime import progress
+from knn_cli.runtime.workers import in_order
 from knn_cli.search.finder import Finder, Wanted
 from knn_cli.table.names import folded
 from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
-from knn_cli.workers import in_order
 
-_LINES_A_BATCH = 1 << 18
+_LINES_PER_BATCH = 1 << 18
 _NO_NEIGHBORS = "got no neighbours"
 
 
@@ -144,7 +144,7 @@ def neighbors_within(reference: ReferenceRows, sink: Sink, chosen: Ints | None =
         own = rows[part]
         return sink.format(lister.part(named.take(own), id_column, model.encoded.take(own), own))
 
-    parts = list(slices(len(rows), max(_LINES_A_BATCH // lister.k, 64)))
+    parts = list(slices(len(rows), max(_LINES_PER_BATCH // lister.k, 64)))
     with progress.stage("Searching", len(parts)) as stage:
         for formatted in in_order(stage.counting(work), parts):
             sink.write(formatted)

@@ -21,7 +21,7 @@ from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells, take_cells
 
 _COLUMNS = ("outlier_score", "outlier_rank", "outlier_reason")
-_ROWS_A_PART = 1 << 16
+_ROWS_PER_PART = 1 << 16
 
 
 @plain_data
@@ -74,7 +74,7 @@ def outliers(
             [name for name, _ in blamed.most_common() if name in file.source.names.position]
         )
     whole = file.batches[0].joined(file.batches)
-    for part in slices(len(rows), _ROWS_A_PART):
+    for part in slices(len(rows), _ROWS_PER_PART):
         added = [take_cells(column, rows[part]) for column in (scores, ranks, reasons)]
         sink.write(sink.format(Part(whole.take(rows[part]), added)))
     return notes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from knn_cli.dataset.queries import Queries
+from knn_cli.dataset.queries.file import Queries
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.reader import Batch
 from knn_cli.files.write.sink import Heading, Part, Sink

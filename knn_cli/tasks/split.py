@@ -7,17 +7,17 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Bools, Ints
 from knn_cli.dataset.derived import TIME, about_time, cycle_sources, derived, time_column
 from knn_cli.dataset.groups import about_repeats, group_codes, group_keys, repeats_among
-from knn_cli.dataset.naming import with_real_columns, with_real_names
 from knn_cli.dataset.target import target_request, task_of
-from knn_cli.dataset.training_file import (
+from knn_cli.dataset.training.file import (
     id_like_columns,
     open_training_file,
     with_measures,
     with_numeric,
 )
+from knn_cli.dataset.training.naming import with_real_columns, with_real_names
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
-from knn_cli.features.kinds import LEAST_ROWS_TO_JUDGE, counts_rows
+from knn_cli.features.kinds import MIN_ROWS_TO_JUDGE, counts_rows
 from knn_cli.files.reader import with_rows
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
@@ -50,7 +50,7 @@ def split(
         options = with_real_names(options, source.names)
         validation = with_real_columns(validation, None, source.names)
         table, batches = source.read(_requests(source, options, validation))
-    if len(table) >= LEAST_ROWS_TO_JUDGE:
+    if len(table) >= MIN_ROWS_TO_JUDGE:
         table.check()
     result = _divided(table, source, options, validation, test_size)
     sides = list(zip(sinks, (~result.is_test, result.is_test)))

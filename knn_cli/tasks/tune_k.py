@@ -5,17 +5,17 @@ from dataclasses import fields, replace
 from functools import partial
 from itertools import product
 
-from knn_cli import progress
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.dataset.resolve import options_for, resolve
-from knn_cli.dataset.training_file import TrainingFile, open_training_file, read_with_target
+from knn_cli.dataset.training.file import TrainingFile, open_training_file, read_with_target
+from knn_cli.dataset.training.resolve import options_for, resolve
 from knn_cli.dataset.unused_options import unused_options
 from knn_cli.errors import KnnError, UsageError, quoted
-from knn_cli.learn.cutoffs import CutoffScore
 from knn_cli.model.model import Model
 from knn_cli.model.notes import about_training_rows
 from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Sweep, Validation
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime import progress
+from knn_cli.scoring.cutoffs import CutoffScore
 from knn_cli.spec import Spec, rule_of_thumb
 from knn_cli.validation import warnings
 from knn_cli.validation.best_model import Contest, find_best_model, with_each_rule

@@ -9,23 +9,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.learn.kriging.coordinates import MOST_CLASSES
-from knn_cli.learn.scores import LOWER_IS_BETTER
+from knn_cli.learn.kriging.space import MAX_CLASSES
 from knn_cli.options import KRIGING_K, WEIGHTS
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime import progress
+from knn_cli.runtime.workers import run_all
+from knn_cli.scoring.scores import LOWER_IS_BETTER
 from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.validation.schemes import Outcome, Scheme
 from knn_cli.validation.sweep import Swept, swept_from, with_chosen_cutoff
 from knn_cli.validation.trials import Trial, best_of
-from knn_cli.workers import run_all
 
 _KS = (1, 3, 5, 7, 9, 13, 17, 25, 35, 49)
 _KRIGING_KS = (13, 25, 49, KRIGING_K)
 # Contenders are compared on about this many rows. A rare class needs more.
 _ENOUGH_ROWS, _ENOUGH_TO_RANK = 1500, 4000
-_LEAST_KRIGED_ROWS = 20
+_MIN_KRIGED_ROWS = 20
 # A target is tried on a log scale if its skewness is above this.
 _SKEWED = 1.0
 # Plain k-NN picks the best of many rules, which flatters it, and is usually worse. So its loss
@@ -78,10 +78,10 @@ def with_each_rule(spec: Spec, most_k: int, kriging_ks: Sequence[int] = _KRIGING
 def _contenders(dataset: Dataset, base: Spec) -> list[Spec]:
     """The slowest first, so that threads end together."""
     target, features = dataset.target, dataset.schema.features
-    if base.metric == "cosine" or len(dataset) < _LEAST_KRIGED_ROWS:
+    if base.metric == "cosine" or len(dataset) < _MIN_KRIGED_ROWS:
         return [base]
     contenders = []
-    if can_krige := (target.n_classes or 0) <= MOST_CLASSES:
+    if can_krige := (target.n_classes or 0) <= MAX_CLASSES:
         contenders.append(base.with_kriging())
     if target.labels is None and target.values.min() >= 0 and _skewness(target.values) > _SKEWED:
         contenders.append(replace(base.with_kriging(), log_target=True))

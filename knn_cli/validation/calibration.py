@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
 from knn_cli.learn.folds import first_of_each
-from knn_cli.learn.intervals import CALIBRATION_ROWS, Calibration, spread_in
-from knn_cli.learn.votes import VoteRule
 from knn_cli.model.model import Model
+from knn_cli.runtime import progress
+from knn_cli.runtime.workers import run_all
 from knn_cli.validation.schemes import Folds, scheme_for
-from knn_cli.workers import run_all
+from knn_cli.voting.intervals import CALIBRATION_ROWS, Calibration, spread_in
+from knn_cli.voting.votes import VoteRule
 
 # Rows that show how widely a model's neighbours are usually spread.
 _SAMPLED_ROWS = 500

@@ -1,12 +1,12 @@
 """Fitting a model whose k, or whose whole spec, may first have to be chosen."""
 
-from knn_cli import progress
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import quoted
 from knn_cli.model.fit import fit
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
 from knn_cli.options import Search
+from knn_cli.runtime import progress
 from knn_cli.spec import Spec
 from knn_cli.validation.best_model import find_best_model
 from knn_cli.validation.giveaways import about_giveaways, find_giveaways

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from knn_cli.arrays import TOLERANCE
 from knn_cli.errors import GateError, UsageError
-from knn_cli.learn.scores import LOWER_IS_BETTER
+from knn_cli.scoring.scores import LOWER_IS_BETTER
 
 # A score's name, or nothing for the usual one; and its bound.
 Gate = tuple[str, float]

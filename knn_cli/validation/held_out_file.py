@@ -6,19 +6,19 @@ import numpy as np
 
 from knn_cli.dataset.dataset import Dataset, Target, without
 from knn_cli.dataset.groups import group_keys
-from knn_cli.dataset.queries import open_queries
+from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.target import labelled
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
 from knn_cli.files.write.sink import RowsAsTyped
-from knn_cli.learn.answers import Detail
 from knn_cli.model.model import Model
 from knn_cli.options import Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import UNSEEN
 from knn_cli.spec import Spec
 from knn_cli.validation.schemes import Outcome, Scheme, baseline_of
+from knn_cli.voting.answers import Detail
 
 
 @plain_data

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.learn.votes import VoteRule
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.spec import Spec
 from knn_cli.validation.choose_k import fit_choosing_k
 from knn_cli.validation.schemes import Folds
+from knn_cli.voting.votes import VoteRule
 
 
 class NestedFolds(Folds):

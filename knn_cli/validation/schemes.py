@@ -8,21 +8,21 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli import progress
 from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.dataset import Dataset, Target
 from knn_cli.dataset.derived import TIME, about_time
 from knn_cli.dataset.groups import about_repeats
 from knn_cli.errors import KnnError, counted
 from knn_cli.learn import folds as folding
-from knn_cli.learn.answers import Answers, Detail
-from knn_cli.learn.votes import VoteRule
 from knn_cli.model.fit import Learned, check_plane, fit
 from knn_cli.model.model import Model
 from knn_cli.options import DEFAULT_FOLDS, Search
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime import progress
+from knn_cli.runtime.workers import run_all
 from knn_cli.spec import Spec
-from knn_cli.workers import run_all
+from knn_cli.voting.answers import Answers, Detail
+from knn_cli.voting.votes import VoteRule
 
 
 @plain_data

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError
-from knn_cli.learn.cutoffs import Curve, CutoffScore, has_rare_class, smaller_class
-from knn_cli.learn.scores import SCORES
 from knn_cli.options import Sweep
 from knn_cli.plain_data import plain_data
+from knn_cli.scoring.cutoffs import Curve, CutoffScore, has_rare_class, smaller_class
+from knn_cli.scoring.scores import SCORES
 from knn_cli.spec import Spec
 from knn_cli.validation.schemes import Outcome, Scheme
 from knn_cli.validation.trials import Trial, best_of, detail_for, trials_of

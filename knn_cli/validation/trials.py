@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knn_cli.arrays import TOLERANCE
-from knn_cli.learn.answers import Detail
-from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES, standard_error
 from knn_cli.plain_data import plain_data
+from knn_cli.scoring.scores import LOWER_IS_BETTER, SCORES, standard_error
 from knn_cli.spec import Spec
 from knn_cli.validation.schemes import Outcome
 from knn_cli.validation.warnings import score_without_copies
+from knn_cli.voting.answers import Detail
 
 
 @plain_data

@@ -4,9 +4,9 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats
 from knn_cli.errors import counted, quoted
-from knn_cli.learn.answers import Answers
-from knn_cli.learn.scores import LOWER_IS_BETTER, SCORES
 from knn_cli.model.model import Model
+from knn_cli.scoring.scores import LOWER_IS_BETTER, SCORES
+from knn_cli.voting.answers import Answers
 
 # Past this share of scored rows with a copy in training, the score without them is given too.
 _COPIES_SHARE = 0.05

@@ -29,9 +29,9 @@ def save(name, n_rows, seed, form=json.dumps, **how):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("how", [{}, {"sep": "\t"}], ids=["csv", "tsv"])
 def test_a_vector_weighs_as_one_number(knn, monkeypatch, form, how):
-    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 3000)
-    monkeypatch.setattr(reader, "_BATCH_BYTES", 3000)
-    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 3000)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 3000)
+    monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
     (rows, x, y), (queries, their_x, _) = save("t", 400, 0, FORMS[form], **how), save("q", 30, 1)
     scale = np.append(1 / x.std(), np.full(12, rows.var(axis=0).sum() ** -0.5))
     train, test = np.column_stack([x, rows]), np.column_stack([their_x, queries])

@@ -124,7 +124,7 @@ COMMANDS = [
 
 @pytest.mark.parametrize("name", SAVERS)
 def test_every_command_answers_as_for_the_clean_file(knn, name, monkeypatch):
-    monkeypatch.setattr(workbook, "_CELLS_A_BATCH", 100)
+    monkeypatch.setattr(workbook, "CELLS_PER_BATCH", 100)
     monkeypatch.setattr(arrow_reader, "_rows_a_batch", lambda _: 25)
     table().to_csv("clean.csv", index=False)
     SAVERS[name](table(), name)
@@ -209,7 +209,7 @@ def test_the_limits_of_a_workbook(knn, monkeypatch):
         sheet.write("A1", "a")
         sheet.write("XFD1048576", "stray")
     assert "100,000,000 cells" in knn.fails(1, "inspect far.xlsx")
-    monkeypatch.setattr(compression, "MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(compression, "MAX_UNPACKED_BYTES", 1000)
     assert "over the limit" in knn.fails(1, "inspect far.xlsx")
 
 

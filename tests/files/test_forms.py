@@ -334,8 +334,8 @@ def test_a_repeated_header_over_categories(knn):
 
 @pytest.mark.parametrize("size", [37, 101, 1 << 20])
 def test_backslashes_that_start_late_and_cross_batches(read, monkeypatch, size):
-    monkeypatch.setattr(reader, "_BATCH_BYTES", size)
-    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(reader, "BATCH_BYTES", size)
+    monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
     cells = ["plain"] * 300 + ['a "b", c', 'two\n"lines"\nhere', '"'] * 30
     text = "".join('"{}",1\n'.format(cell.replace('"', '\\"')) for cell in cells)
     assert read("name,n\n" + text)["name"] == cells
@@ -370,7 +370,7 @@ def test_the_names_of_several_header_rows(knn, header, flags, names):
 
 
 def test_a_bad_byte_after_the_head_names_its_line(read, monkeypatch):
-    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 1000)
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 1000)
     with pytest.raises(KnnError, match=r"line 302: .*--encoding"):
         read((HEADER + ROWS).encode() + b"1,2,caf\xe9\n")
 
@@ -453,9 +453,9 @@ def test_a_random_table_in_a_random_dialect_reads_back(read, monkeypatch, seed):
     text = file.getvalue().replace("\r\n", rng.choice(["\n", "\r\n", "\r"]))
     data = text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))
     # Small pieces put the ends of batches inside quotes, line ends and characters.
-    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 3001)
-    monkeypatch.setattr(reader, "_BATCH_BYTES", rng.choice([101, 1001]))
-    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 3001)
+    monkeypatch.setattr(reader, "BATCH_BYTES", rng.choice([101, 1001]))
+    monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
     assert read(rng.choice([bytes, gzip.compress])(data)) == table
 
 

@@ -42,8 +42,8 @@ def saved_columns(name):
 
 @pytest.mark.parametrize("name", ["o.xlsx", "o.parquet", "o.arrow"])
 def test_each_column_gets_the_type_of_all_its_cells(knn, monkeypatch, name):
-    monkeypatch.setattr(reader, "_BATCH_BYTES", 2000)
-    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 2000)
+    monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
     first, second, last = zip(*(typed for typed, _ in CELLS.values()))
     write("t.csv", [CELLS, *[first] * 300, second, last])
     assert (
@@ -134,7 +134,7 @@ def test_no_rows_and_no_header(knn, name):
     ],
 )
 def test_too_long_for_a_sheet_is_refused_before_any_search(knn, monkeypatch, command):
-    monkeypatch.setattr(XlsxSink, "most_rows", 500)
+    monkeypatch.setattr(XlsxSink, "max_rows", 500)
     monkeypatch.setattr(Model, "encode", None)
     monkeypatch.setattr(Model, "leave_one_out", None)
     monkeypatch.setattr(XlsxSink, "_format", None)
@@ -144,7 +144,7 @@ def test_too_long_for_a_sheet_is_refused_before_any_search(knn, monkeypatch, com
 def test_what_a_sheet_cannot_hold_is_never_cut(knn, monkeypatch):
     write("t.csv", [["a", "b"], [1, "x" * 40_000], [2, "y"], [4, "z"]])
     assert "40,000 characters" in knn.fails(1, "outliers t.csv -k 1 -o o.xlsx")
-    monkeypatch.setattr(XlsxSink, "most_rows", 500)
+    monkeypatch.setattr(XlsxSink, "max_rows", 500)
     assert "500 rows" in knn.fails(1, "neighbors --train iris.csv --radius 9 -o o.xlsx")
 
 

@@ -325,6 +325,8 @@ def test_ranks_are_whole_numbers_in_a_typed_output(knn, last):
 
 
 def test_the_remedy_for_filling_a_date_works(knn):
-    write("t.csv", [("x", "day"), *((n / 2, f"2024-01-0{1 + n // 10}") for n in range(29)), (15, "")])
+    write(
+        "t.csv", [("x", "day"), *((n / 2, f"2024-01-0{1 + n // 10}") for n in range(29)), (15, "")]
+    )
     assert "--categorical" in knn.fails(1, "impute t.csv --columns day")
     assert knn("impute t.csv --columns day --categorical day").column("day")[-1] == "2024-01-03"

@@ -12,8 +12,8 @@ from knn_cli.files.formats import open_source
 from knn_cli.files.read.csv import reader, text_stream
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Reading
+from knn_cli.runtime.workers import threads
 from knn_cli.table.column import Style
-from knn_cli.workers import threads
 from tests.conftest import write
 
 HOUSES = "price;area;y\n1.200;50,5;mid\n950;40,5;mid\n2;10,5;low\n25.000;90,5;high\n"
@@ -21,9 +21,9 @@ HOUSES = "price;area;y\n1.200;50,5;mid\n950;40,5;mid\n2;10,5;low\n25.000;90,5;hi
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 2000)
-    monkeypatch.setattr(reader, "_BATCH_BYTES", 1500)
-    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 2000)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 1500)
+    monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
 
 
 def fit(knn, content, *flags):
@@ -177,8 +177,8 @@ def messy_file(rng):
     return text, requests, meant if known else None
 
 
-def outcome(requests, most_rows):
-    """The cells, or the error. Without `most_rows` the file is read whole."""
+def outcome(requests, max_rows):
+    """The cells, or the error. Without `max_rows` the file is read whole."""
 
     def cells(column):
         if column.numbers is None:
@@ -188,8 +188,8 @@ def outcome(requests, most_rows):
     try:
         with open_source("file", Reading()) as source:
             source.settle(requests)
-            if most_rows:
-                tables = list(source.stream(requests, lambda _, table: table, 0, most_rows, ""))
+            if max_rows:
+                tables = list(source.stream(requests, lambda _, table: table, 0, max_rows, ""))
             else:
                 tables = [source.read(requests)[0]]
     except KnnError as error:
@@ -204,9 +204,9 @@ def test_whole_or_streamed_a_file_gives_the_same_cells_or_the_same_error(folder,
     write("file", text)
     whole = outcome(requests, None)
     assert meant is None or whole == meant
-    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 100)
-    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
-    for most_rows in None, 37, 10**6:
-        monkeypatch.setattr(reader, "_BATCH_BYTES", rng.choice([300, 1501, 7000]))
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 100)
+    monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
+    for max_rows in None, 37, 10**6:
+        monkeypatch.setattr(reader, "BATCH_BYTES", rng.choice([300, 1501, 7000]))
         with threads(rng.choice([1, 2, 4])):
-            assert outcome(requests, most_rows) == whole
+            assert outcome(requests, max_rows) == whole

@@ -9,10 +9,10 @@ from sklearn.linear_model import Ridge
 from knn_cli import load_model
 from knn_cli.learn.kriging import training, word_scores
 from knn_cli.learn.kriging.batches import Batch
-from knn_cli.learn.kriging.weights import LEAST_NOISE
-from knn_cli.model import storage
+from knn_cli.model.file import storage
 from knn_cli.options import Search
 from knn_cli.search.words import Words
+from knn_cli.voting.kriging import MIN_NOISE
 from tests.conftest import write
 
 
@@ -52,7 +52,7 @@ def test_the_gradients_are_those_of_the_loss():
     def parts(z, u, logs):
         size, noise = np.exp(logs)
         r = np.linalg.norm(z[:, None] - z, axis=2)
-        k = size * (1 + 0.7 * r) * np.exp(-r) + u @ u.T + 1 + (noise + LEAST_NOISE) * np.eye(12)
+        k = size * (1 + 0.7 * r) * np.exp(-r) + u @ u.T + 1 + (noise + MIN_NOISE) * np.eye(12)
         errors = []
         for row in range(7):
             rest = np.arange(12) != row
@@ -80,7 +80,7 @@ def test_the_gradients_of_a_held_out_batch():
 
     def errors(z):
         r = np.linalg.norm(z[:, None] - z, axis=2)
-        k = 0.8 * (1 + 0.7 * r) * np.exp(-r) + u @ u.T + 1 + (0.2 + LEAST_NOISE) * np.eye(12)
+        k = 0.8 * (1 + 0.7 * r) * np.exp(-r) + u @ u.T + 1 + (0.2 + MIN_NOISE) * np.eye(12)
         return y[:5] - k[:5, 5:] @ np.linalg.solve(k[5:, 5:], y[5:])
 
     def loss(z):
@@ -120,7 +120,7 @@ def test_predictions_against_the_textbook_system_with_copies_listed(knn, files):
         r = np.linalg.norm(z[both, None] - z[both], axis=2)
         k = size * (1 + 0.7 * r) * np.exp(-r) + u[both] @ u[both].T + 1
         system = np.block(
-            [[k[:30, :30] + (noise + LEAST_NOISE) * np.eye(30), np.ones((30, 1))], [np.ones(30), 0]]
+            [[k[:30, :30] + (noise + MIN_NOISE) * np.eye(30), np.ones((30, 1))], [np.ones(30), 0]]
         )
         assert predicted[query] == pytest.approx(
             np.linalg.solve(system, np.append(k[30, :30], 1))[:30] @ y[near]

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from knn_cli.options import METRICS
-from knn_cli.search import screens, tree
+from knn_cli.search.algorithms import tree
+from knn_cli.search.screens import norms as screens
 from tests.search.cases import (
     N_QUERIES,
     SHAPES,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from knn_cli.search import candidates, choice, projection
+from knn_cli.search.algorithms import candidates, choice, projection
 from tests.search.cases import (
     N_QUERIES,
     SHAPES,
@@ -76,7 +76,7 @@ def wide_case(shape, metric="euclidean"):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize(("k", "most_candidates"), [(1, 1 << 19), (7, 1 << 19), (7, 300)])
 def test_wide_data(projected, monkeypatch, shape, metric, k, most_candidates):
-    monkeypatch.setattr(candidates, "MOST_CANDIDATES", most_candidates)
+    monkeypatch.setattr(candidates, "MAX_CANDIDATES", most_candidates)
     data = wide_case(shape, metric)
     found = listing(projected(data, 16), data.queries, k)
     assert_same_bytes(found, listing(data.index(algorithm="brute"), data.queries, k))

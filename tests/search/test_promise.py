@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 from knn_cli.options import ALGORITHMS, METRICS, Search
-from knn_cli.search import candidates, index, points, remote, screens, searcher, tree, walks
+from knn_cli.runtime.workers import using_cluster
+from knn_cli.search import index, points, remote, searcher
+from knn_cli.search.algorithms import candidates, tree, walks
 from knn_cli.search.gaps import GapScreen
 from knn_cli.search.metric import Geometry, Precision, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
-from knn_cli.search.screens import ProductScreen
-from knn_cli.workers import using_cluster
+from knn_cli.search.screens import norms as screens
+from knn_cli.search.screens.norms import ProductScreen
 from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
 
 
@@ -30,15 +32,15 @@ def random_case(seed):
 def test_search_options_and_block_sizes_change_no_byte(seed, monkeypatch):
     rng, data, k = random_case(seed)
     expected = listing(data.index(algorithm="brute", jobs=1), data.queries, k)
-    monkeypatch.setattr(index, "_SMALL_JOB", 0)
-    monkeypatch.setattr(tree, "_TASK_ROWS", 64)
+    monkeypatch.setattr(index, "SMALL_JOB", 0)
+    monkeypatch.setattr(tree, "TASK_ROWS", 64)
     tile_cells = int(rng.choice([256, 4000]))
     for screen in Screen, ProductScreen, GapScreen:
         monkeypatch.setattr(screen, "tile_cells", tile_cells)
-    monkeypatch.setattr(walks.TileWalk, "_OWN_NODE_ROWS", 8)
+    monkeypatch.setattr(walks.TileWalk, "OWN_NODE_ROWS", 8)
     budget = int(rng.choice([20, 300]))
     for module in candidates, searcher, walks:
-        monkeypatch.setattr(module, "MOST_CANDIDATES", budget)
+        monkeypatch.setattr(module, "MAX_CANDIDATES", budget)
     for algorithm in ALGORITHMS:
         search = {
             "leaf_size": int(rng.choice([1, 3, 20, 65, 5000])),
@@ -184,7 +186,7 @@ class PretendCluster:
 
 @pytest.mark.parametrize("n_threads, seconds", [(2, 0.3), (40, 1)])
 def test_tasks_are_longer_on_a_large_cluster(monkeypatch, n_threads, seconds):
-    monkeypatch.setattr(remote, "_FIRST_TASK_CELLS", 1)
+    monkeypatch.setattr(remote, "FIRST_TASK_CELLS", 1)
     monkeypatch.setattr(remote, "keep_some_freed_memory", lambda: None)
     rng, cluster = np.random.default_rng(0), PretendCluster(n_threads)
     queries = Points.of_numbers(rng.normal(size=(50_000, 2)))

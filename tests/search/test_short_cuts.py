@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from knn_cli.options import Search
-from knn_cli.search import choice, exact, gap_patterns
+from knn_cli.search import exact, gap_patterns
+from knn_cli.search.algorithms import choice
 from knn_cli.search.gap_patterns import GapIndex
 from knn_cli.search.gaps import AnyGapEuclidean, GapEuclidean
 from knn_cli.search.index import Index
@@ -73,8 +74,8 @@ def test_huge_cells(n_measured, algorithm, metric, shares):
 @pytest.mark.parametrize("metric", [GapEuclidean, AnyGapEuclidean])
 @pytest.mark.parametrize("decimals", [0, 6])
 def test_patterns_of_gaps(monkeypatch, metric, decimals):
-    monkeypatch.setattr(gap_patterns, "_LEAST_QUERIES", 20)
-    monkeypatch.setattr(gap_patterns, "_LEAST_PAIRS", 3000)
+    monkeypatch.setattr(gap_patterns, "MIN_QUERIES", 20)
+    monkeypatch.setattr(gap_patterns, "MIN_PAIRS", 3000)
     rng = np.random.default_rng(0)
     numbers, codes = rng.normal(size=(1500, 3)).round(decimals), rng.integers(0, 4, (1500, 1))
     numbers[rng.random(numbers.shape) < 0.25] = np.nan

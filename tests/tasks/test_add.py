@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knn_cli.model.storage import load_model
+from knn_cli.model.file.storage import load_model
 from knn_cli.options import Search
 from tests.conftest import ROOT, write
 

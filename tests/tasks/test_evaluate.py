@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
-from knn_cli.learn import weights
+from knn_cli.learn import feature_weights as weights
 from tests.conftest import write, write_table
 
 

@@ -129,5 +129,5 @@ def test_one_search_for_all_columns_changes_no_byte(knn, monkeypatch, flags):
     )
     found = knn(command).data
     assert sum(searched) < frame.isna().to_numpy().sum() / 2
-    monkeypatch.setattr(imputation, "_LEAST_GAPS_A_ROW", 99)
+    monkeypatch.setattr(imputation, "MIN_GAPS_PER_ROW", 99)
     assert found == knn(command).data

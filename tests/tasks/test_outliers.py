@@ -10,7 +10,7 @@ from tests.conftest import write, write_table
 
 @pytest.mark.parametrize("kept", [0, 10**6])
 def test_scores_equal_scikit_learns(knn, monkeypatch, kept):
-    monkeypatch.setattr(outlier_scores, "_MOST_KEPT", kept)
+    monkeypatch.setattr(outlier_scores, "MAX_KEPT", kept)
     rows, queries = np.split(np.random.default_rng(0).standard_t(3, (700, 4)), [600])
     write_table("t.csv", rows), write_table("q.csv", queries)
     scaler = StandardScaler().fit(rows)

@@ -108,9 +108,9 @@ def test_row_and_column_order_do_not_decide(knn, flags):
 def test_batches_do_not_decide(knn, monkeypatch, flags):
     command = f"predict titanic.csv --train titanic.csv {flags}"
     whole = knn(command)
-    monkeypatch.setattr(text_stream, "_HEAD_BYTES", 5000)
-    monkeypatch.setattr(reader, "_BATCH_BYTES", 3000)
-    monkeypatch.setattr(reader, "_BATCH_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 5000)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 3000)
+    monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
     assert knn(command) == whole
 
 

@@ -8,9 +8,9 @@ import pytest
 from sklearn import metrics
 
 from knn_cli import load_model
-from knn_cli.learn.answers import Answers
-from knn_cli.learn.cutoffs import Curve
-from knn_cli.learn.score_intervals import precision_interval
+from knn_cli.scoring.cutoffs import Curve
+from knn_cli.scoring.score_intervals import precision_interval
+from knn_cli.voting.answers import Answers
 from tests.conftest import write, write_table
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 COLUMNS = ("numbers", "categories", "coordinates", "sparse dates", "text")
 DEPENDENCE = ("none", "groups", "time", "repeats")
-_ROWS_A_DAY, _ROWS_A_GROUP, _N_REPEATS = 5, 4, 3
+_ROWS_PER_DAY, _ROWS_PER_GROUP, _N_REPEATS = 5, 4, 3
 
 
 def _features(rng, kind, n_rows):
@@ -39,12 +39,12 @@ def world(kind, dependence, seed, is_date_a_feature, n_training=600, n_new=1000)
     nothing predicts. Dependent rows share their noise, which a leak would pass off as skill.
     """
     rng = np.random.default_rng(seed)
-    size = {"groups": _ROWS_A_GROUP, "repeats": _N_REPEATS}.get(dependence, 1)
+    size = {"groups": _ROWS_PER_GROUP, "repeats": _N_REPEATS}.get(dependence, 1)
     n_units = n_training // size + n_new
     columns, signal = _features(rng, kind, n_units)
     noise, coin = rng.normal(size=(2, n_units))
     if dependence == "time":
-        day = np.arange(n_units) // _ROWS_A_DAY
+        day = np.arange(n_units) // _ROWS_PER_DAY
         day[n_training:] = day[n_training] + np.arange(n_new) // 40
         noise, coin = (noise.take(day) + noise / 2) / 1.1, coin.take(day)
         columns["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(day, "D")

@@ -5,11 +5,11 @@ from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.errors import counted
 from knn_cli.flags import flag
-from knn_cli.model.lock import locked
+from knn_cli.model.file.lock import locked
 from knn_cli.options import Reading, Search
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.display import records, summaries
-lazy from knn_cli.model.storage import load_model, save_model
+lazy from knn_cli.display import json_reports, summaries
+lazy from knn_cli.model.file.storage import load_model, save_model
 lazy from knn_cli.tasks.add import add_rows
 
 
@@ -48,7 +48,7 @@ def add(
         save_model(model, current.files[0])
         title = f"Added {counted(n_added, 'row')} and saved {destination}"
         current.report(
-            records.of_fit(model) | {"added": n_added},
+            json_reports.of_fit(model) | {"added": n_added},
             lambda _: summaries.fit_report(model, title),
             notes,
         )

@@ -14,7 +14,7 @@ from knn_cli.display.figures import plot_format
 from knn_cli.flags import any_number, flag, non_negative
 from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.display import plots, records, scores
+lazy from knn_cli.display import json_reports, plots, scores
 lazy from knn_cli.files.formats import sink_for
 lazy from knn_cli.tasks import evaluate as task
 lazy from knn_cli.validation.gates import missed_gate
@@ -94,7 +94,7 @@ def evaluate(
             task.write_predictions(result, sink)
             current.notes += sink.notes
         current.report(
-            records.of_evaluation(result),
+            json_reports.of_evaluation(result),
             lambda width: scores.evaluation_report(result, width),
             result.notes,
             result.warnings,

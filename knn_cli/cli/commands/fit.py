@@ -6,9 +6,9 @@ from knn_cli.cli.session import session
 from knn_cli.flags import flag
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.display import records, summaries
+lazy from knn_cli.display import json_reports, summaries
+lazy from knn_cli.model.file.storage import save_model
 lazy from knn_cli.model.notes import about_saving
-lazy from knn_cli.model.storage import save_model
 lazy from knn_cli.tasks.fit import fit_file
 
 
@@ -41,7 +41,7 @@ def fit(
         model, notes = fit_file(arguments.data, reading, options, validation, search)
         save_model(model, current.files[0])
         current.report(
-            records.of_fit(model),
+            json_reports.of_fit(model),
             lambda _: summaries.fit_report(model, f"Saved {arguments.output}"),
             notes + about_saving(model),
         )

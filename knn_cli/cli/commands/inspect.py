@@ -10,7 +10,7 @@ from knn_cli.flags import flag
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.dataset.summary import scatter_of
-lazy from knn_cli.display import plots, records, summaries
+lazy from knn_cli.display import json_reports, plots, summaries
 lazy from knn_cli.model.model import Model
 lazy from knn_cli.table.table import Table
 lazy from knn_cli.tasks import inspect as task
@@ -64,13 +64,15 @@ def inspect(
                 call.dropping(reading, {f.name: "this is a model" for f in fields(Reading)})
                 table, options = model.dataset.table, task.options_of(model)
                 features = list(model.schema.features)
-                current.report(records.of_model(model), lambda _: summaries.model_report(model), [])
+                current.report(
+                    json_reports.of_model(model), lambda _: summaries.model_report(model), []
+                )
             else:
                 found = task.inspect_data(source, drop_unused_options(call, options))
                 table, options = found.table, found.options
                 features = [column.name for column in found.columns if column.used]
                 current.report(
-                    records.of_inspection(found),
+                    json_reports.of_inspection(found),
                     lambda width: summaries.data_report(found, width),
                     found.notes,
                     failure=_failure(found.problems),

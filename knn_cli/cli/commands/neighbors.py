@@ -16,8 +16,8 @@ from knn_cli.errors import UsageError
 from knn_cli.flags import flag, non_negative
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.dataset.queries import open_queries
-lazy from knn_cli.model.storage import load_model
+lazy from knn_cli.dataset.queries.file import open_queries
+lazy from knn_cli.model.file.storage import load_model
 lazy from knn_cli.tasks import neighbors as task
 
 

@@ -14,7 +14,7 @@ from knn_cli.errors import UsageError
 from knn_cli.flags import flag, number
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.dataset.queries import open_queries
+lazy from knn_cli.dataset.queries.file import open_queries
 lazy from knn_cli.tasks import predict as task
 lazy from knn_cli.tasks.explain import explain
 

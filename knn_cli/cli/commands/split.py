@@ -6,7 +6,7 @@ from knn_cli.cli.session import session
 from knn_cli.flags import flag, number
 from knn_cli.options import Options, Reading, Validation
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.display import records, summaries
+lazy from knn_cli.display import json_reports, summaries
 lazy from knn_cli.files.formats import sink_for
 lazy from knn_cli.tasks import split as task
 
@@ -59,7 +59,7 @@ def split(
             arguments.data, reading, options, validation, arguments.test_size, (train, test)
         )
         current.report(
-            records.of_split(result),
+            json_reports.of_split(result),
             lambda _: summaries.split_report(result, arguments.train, arguments.test),
             result.notes,
         )

@@ -10,9 +10,9 @@ from knn_cli.options import SEARCHED_BY_THOROUGH, Options, Reading, Search, Swee
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.cli.config import config_text
 lazy from knn_cli.dataset.unused_options import unused_in_all
-lazy from knn_cli.display import plots, records, scores
+lazy from knn_cli.display import json_reports, plots, scores
+lazy from knn_cli.model.file.storage import save_model
 lazy from knn_cli.model.notes import about_saving
-lazy from knn_cli.model.storage import save_model
 lazy from knn_cli.tasks.tune_k import crossed, tune
 
 _FOLDING = ("folds", "group", "time", "no_shuffle")
@@ -84,7 +84,7 @@ def tune_k(
             save_model(result.model, model)
             current.notes += about_saving(result.model)
         current.report(
-            records.of_tuning(result),
+            json_reports.of_tuning(result),
             lambda _: scores.tuning_report(result),
             result.notes,
             result.warnings,

@@ -11,12 +11,12 @@ from knn_cli.features import scaling
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting, vector_cells
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime.workers import run_all
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
-from knn_cli.workers import run_all
 
-_MOST_SHOWN = 4
+_MAX_SHOWN = 4
 # Dimensions that are copied out and sorted together.
 _DIMENSIONS_AT_ONCE = 16
 
@@ -76,4 +76,4 @@ class Vector(Encoding):
         return counted(len(self.center), "number")
 
     def brief_cells(self, column: Column, rows: Ints) -> Cells:
-        return vector_cells(column.matrix, rows, _MOST_SHOWN)
+        return vector_cells(column.matrix, rows, _MAX_SHOWN)

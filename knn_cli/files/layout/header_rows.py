@@ -15,7 +15,7 @@ _QUALTRICS = re.compile(r"""\{["']ImportId["']""")
 _CODE = re.compile(r"[A-Za-z]{1,3}[_.]?\d[\d_.]*")
 # A word over numbers counts twice as much as a new word over a few categories.
 _EVIDENCE_NEEDED = 3
-_LEAST_ROWS_OF_CATEGORIES = 10
+_MIN_ROWS_OF_CATEGORIES = 10
 
 
 def is_above_header(upper: list[str], header: list[str]) -> bool:
@@ -54,7 +54,7 @@ def count_header_rows(
             return 1
         if holds_values(column, missing_tokens):
             evidence, has_firm_evidence = evidence + 2, True
-        elif len(column) >= max(_LEAST_ROWS_OF_CATEGORIES, 4 * len(set(column))):
+        elif len(column) >= max(_MIN_ROWS_OF_CATEGORIES, 4 * len(set(column))):
             evidence += 1
         elif place:
             evidence += not top[place]  # The column would otherwise have no name.

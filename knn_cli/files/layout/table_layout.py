@@ -15,9 +15,9 @@ from knn_cli.files.values.numbers import MissingTokens, is_number, number_in
 from knn_cli.options import Reading
 from knn_cli.plain_data import plain_data
 
-MOST_COLUMNS = 100_000
+MAX_COLUMNS = 100_000
 
-_MOST_TITLE_ROWS = 100
+_MAX_TITLE_ROWS = 100
 _DASHES = re.compile(r"\s*:?[-=][-=+]*:?\s*")
 # A separator at the end of this share of the rows is a habit of whatever wrote them.
 _HABIT_SHARE = 0.1
@@ -207,7 +207,7 @@ def _first_row(
         few = len(row.filled) == 1 < n_used or (len(row.filled) <= n_used / 2 and not padded)
         return few and bool(row.cells[0].strip()) and not is_number(row.cells[0])
 
-    candidates = rows[:_MOST_TITLE_ROWS]
+    candidates = rows[:_MAX_TITLE_ROWS]
     has_numbers = any(is_number(cell) for cells in full[-5:] for cell in cells)
     for place, row in enumerate(candidates):
         # Rows with gaps, then an empty line, then a full header: the first rows were titles.

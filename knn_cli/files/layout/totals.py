@@ -18,10 +18,10 @@ from knn_cli.table.table import Table, about_cell
 
 LABEL = re.compile(r"((grand|sub)[ -]?)?(totals?|totaa?le?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 # Without such a label, this many columns must add up, over this many rows, to rule out chance.
-_LEAST_COLUMNS = 2
-_LEAST_ROWS = 10
+_MIN_COLUMNS = 2
+_MIN_ROWS = 10
 # Where "Total" is an ordinary value of a column, this many of its rows are enough to show that.
-_MOST_LABELLED = 200
+_MAX_LABELLED = 200
 # A sum of fewer rows, or a whole number below this, may be met by chance.
 _MIN_CONVINCING_ROWS, _MIN_CONVINCING_SUM = 5, 20
 
@@ -52,7 +52,7 @@ class Totals:
             self._sums = self._squares = np.zeros(len(self._names))
         if not self._names:
             return
-        room = _MOST_LABELLED - len(self._labelled)
+        room = _MAX_LABELLED - len(self._labelled)
         labelled = list(islice(_labelled_rows(batches), room))
         places = np.array(sorted({0, *labelled, len(table) - 1}))
         numbers, runs = np.zeros((2, len(places), len(self._names)))
@@ -89,11 +89,11 @@ class Totals:
         for row in self._labelled:
             adds_up = _is_sum(row.numbers, self._sums - row.numbers)
             yield row, _convincing(row, adds_up, self._n_rows - 1)
-        for row in self._ends if self._n_rows >= _LEAST_ROWS else []:
+        for row in self._ends if self._n_rows >= _MIN_ROWS else []:
             # A total is far larger than its parts; a sparse column's 1 after another 1 is not.
             stands_out = self._squares - row.numbers**2 < row.numbers**2 / 2
             adds_up = _is_sum(row.numbers, self._sums - row.numbers) & stands_out
-            if adds_up.sum() == np.count_nonzero(row.numbers) >= _LEAST_COLUMNS:
+            if adds_up.sum() == np.count_nonzero(row.numbers) >= _MIN_COLUMNS:
                 yield row, adds_up
 
     def _subtotals(self) -> Iterator[tuple[_Row, Bools]]:

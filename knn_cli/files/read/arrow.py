@@ -15,8 +15,8 @@ from knn_cli.files.read.arrow_columns import cells_of, without_views
 from knn_cli.files.reader import FIRST_LINES, Batch, Reader
 from knn_cli.table.cells import Cells
 
-_CELLS_A_BATCH = 1 << 19
-_LEAST_ROWS_A_BATCH = 1024
+CELLS_PER_BATCH = 1 << 19
+_MIN_ROWS_PER_BATCH = 1024
 PANDAS_INDEX = "__index_level_"
 _INDEX_TYPE = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
 
@@ -87,10 +87,10 @@ class ArrowReader(Reader):
             piece = piece.append_column(self.schema[-1], pa.array(ids))
         return piece if piece.schema == self.schema else piece.cast(self.schema)
 
-    def next_batch(self, least_rows: int) -> ArrowBatch | None:
+    def next_batch(self, min_rows: int) -> ArrowBatch | None:
         pieces, n_rows = [], 0
         with self._read_errors():
-            while self._waiting is not None and n_rows < max(least_rows, self._size):
+            while self._waiting is not None and n_rows < max(min_rows, self._size):
                 pieces.append(self._waiting)
                 n_rows += self._waiting.num_rows
                 self._waiting = self._next_piece()
@@ -116,7 +116,7 @@ class ArrowReader(Reader):
 
 
 def _rows_a_batch(cells_a_row: int) -> int:
-    return max(_CELLS_A_BATCH // max(cells_a_row, 1), _LEAST_ROWS_A_BATCH)
+    return max(CELLS_PER_BATCH // max(cells_a_row, 1), _MIN_ROWS_PER_BATCH)
 
 
 class ArrowBatch(Batch):

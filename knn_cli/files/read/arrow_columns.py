@@ -20,7 +20,7 @@ from knn_cli.table.cells import Cells
 from knn_cli.table.stored import CellType, Stored
 lazy from knn_cli.files.read.frame import periods
 
-_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def without_views(kind: Any) -> Any:
@@ -91,7 +91,7 @@ def _times(column: Any) -> Stored:
 
     def seconds(column: Any) -> Floats:
         ticks = _with_zeros(column.view(pa.int32() if kind.bit_width == 32 else pa.int64()))
-        whole, part = np.divmod(ticks, per_second := _TICKS_A_SECOND[getattr(kind, "unit", "ms")])
+        whole, part = np.divmod(ticks, per_second := _TICKS_PER_SECOND[getattr(kind, "unit", "ms")])
         found = ticks * 86400.0 if types.is_date32(kind) else whole + part / per_second
         return np.where(_is_null(column), np.nan, found)
 

@@ -10,7 +10,7 @@ _ENCODINGS = (
     "ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp1253", "cp1254", "cp1255",
     "cp1256", "cp932", "cp949", "gb18030", "big5",
 )  # fmt: skip
-_MOST_LINES = 5000
+_MAX_LINES = 5000
 # A few English words before the sample decide a close call, such as a lone £, for Windows-1252.
 _LEAD_IN = b"the name of,"
 
@@ -40,5 +40,5 @@ def _sample(head: bytes) -> bytes:
 def non_ascii_cells(head: bytes) -> list[bytes]:
     if head.isascii():
         return []
-    lines = [line for line in head.splitlines() if not line.isascii()][:_MOST_LINES]
+    lines = [line for line in head.splitlines() if not line.isascii()][:_MAX_LINES]
     return [cell for cell in re.split(rb'[,;\t"]', b",".join(lines)) if not cell.isascii()]

@@ -16,10 +16,10 @@ from knn_cli.errors import KnnError, is_out_of_memory, listed
 COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz")
 ZIP = b"PK\x03\x04"
 # The limit for a file that must be unpacked whole, as a workbook must.
-MOST_UNPACKED_BYTES = 1 << 30
+MAX_UNPACKED_BYTES = 1 << 30
 
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_PACKED_BYTES_A_READ = 1 << 16
+_PACKED_BYTES_PER_READ = 1 << 16
 
 
 def unpacked(name: str, file: io.BufferedReader) -> io.BufferedReader:
@@ -51,10 +51,10 @@ def seekable(name: str, file: io.BufferedReader) -> io.BufferedReader:
 
 
 def check_unpacked_size(name: str, size: int) -> None:
-    if size > MOST_UNPACKED_BYTES:
+    if size > MAX_UNPACKED_BYTES:
         raise KnnError(
             f"{name} unpacks to {size >> 20:,} MB or more, over the limit of "
-            f"{MOST_UNPACKED_BYTES >> 20:,} MB. Unpack it first, or save a sheet as CSV."
+            f"{MAX_UNPACKED_BYTES >> 20:,} MB. Unpack it first, or save a sheet as CSV."
         )
 
 
@@ -115,13 +115,13 @@ class _EveryStream:
             packed = b""
             if self._decompressor.eof:
                 packed = self._decompressor.unused_data.lstrip(b"\0")
-                while not packed and (more := self._file.read1(_PACKED_BYTES_A_READ)):
+                while not packed and (more := self._file.read1(_PACKED_BYTES_PER_READ)):
                     packed = more.lstrip(b"\0")
                 if not packed:
                     break
                 self._decompressor = self._new_decompressor()
             elif self._decompressor.needs_input:
-                packed = self._file.read1(_PACKED_BYTES_A_READ)
+                packed = self._file.read1(_PACKED_BYTES_PER_READ)
                 if not packed:
                     raise EOFError("it ends in the middle of a stream")
             data = self._decompressor.decompress(packed, size)

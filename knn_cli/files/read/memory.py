@@ -41,6 +41,6 @@ class MemoryReader(Reader):
     has_ended = True
     _batch: Batch | None
 
-    def next_batch(self, least_rows: int) -> Batch | None:
+    def next_batch(self, min_rows: int) -> Batch | None:
         batch, self._batch = self._batch, None
         return batch

@@ -14,9 +14,9 @@ from knn_cli.files.read.compression import check_unpacked_size
 from knn_cli.plain_data import plain_data
 from knn_cli.table.names import Names
 
-MOST_CELLS = 100_000_000  # calamine's own limit, from a sheet's first filled cell to its last.
+MAX_CELLS = 100_000_000  # calamine's own limit, from a sheet's first filled cell to its last.
 # What calamine needs for each byte that it unpacks, at most.
-_MEMORY_A_BYTE = 4
+_MEMORY_PER_BYTE = 4
 # A workbook with a password is wrapped in a file that has a part of this name.
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
@@ -58,7 +58,7 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
     size = sum(each.file_size for each in members if each.filename.endswith((".xml", ".bin")))
     check_unpacked_size(name, size or len(data))
     # calamine ends the process when it runs out of memory. Asking first gives a MemoryError.
-    np.empty(_MEMORY_A_BYTE * (size or len(data)), np.uint8)
+    np.empty(_MEMORY_PER_BYTE * (size or len(data)), np.uint8)
     try:
         with _opened(data, archive) as book:
             visible = [
@@ -77,7 +77,7 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
             raise KnnError(f"{name} has a password. Save a copy without one.") from None
         if "limit" in str(error):
             raise KnnError(
-                f"{name} has a sheet of more than the limit of {MOST_CELLS:,} cells, counted up to "
+                f"{name} has a sheet of more than the limit of {MAX_CELLS:,} cells, counted up to "
                 "its farthest one. Remove any stray cell, or save it as CSV."
             ) from None
         raise KnnError(f"{name} is damaged, or is not a workbook ({error}).") from None

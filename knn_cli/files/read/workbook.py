@@ -17,7 +17,7 @@ from knn_cli.files.values.stored_values import described, of_objects
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 
-_CELLS_A_BATCH = 1 << 18
+CELLS_PER_BATCH = 1 << 18
 _BOOLEANS = "FALSE", "TRUE"
 _NEVER_COMPUTED = (
     "holds formulas that were never computed. Open the workbook in a spreadsheet program and save "
@@ -59,8 +59,8 @@ class WorkbookReader(Reader):
             if not any(column) and sheet.has_uncomputed_formulas(self._margin + place)
         }
 
-    def next_batch(self, least_rows: int) -> ColumnBatch | None:
-        size = max(_CELLS_A_BATCH // len(self.header), least_rows, 1)
+    def next_batch(self, min_rows: int) -> ColumnBatch | None:
+        size = max(CELLS_PER_BATCH // len(self.header), min_rows, 1)
         if not (found := list(islice(self._rows, size))):
             return None
         self.has_ended = len(found) < size

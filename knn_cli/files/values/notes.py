@@ -9,7 +9,7 @@ from knn_cli.arrays import Ints
 from knn_cli.errors import counted, first_few, listed, quoted
 from knn_cli.table.column import Column
 
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 # By column, and for each batch: the first such cell's line, its text, and how many there were.
 _Found = dict[str, list[tuple[int, str, int]]]
@@ -34,15 +34,15 @@ class ReadingNotes:
         met = sorted(self.missing_codes)
         notes = [
             f"{source}: took {code:g} for a missing value in "
-            f"{listed((name for each, name in met if each == code), _MOST_NAMED)}, since it lies "
+            f"{listed((name for each, name in met if each == code), _MAX_NAMED)}, since it lies "
             "far outside the other values; --no-default-na keeps it."
             for code in sorted({code for code, _ in met})
         ]
         for how, what in (self.units, "numbers"), (self.durations, "seconds"):
-            if named := first_few([f"{quoted(n)} ({how[n]})" for n in how], _MOST_NAMED):
+            if named := first_few([f"{quoted(n)} ({how[n]})" for n in how], _MAX_NAMED):
                 notes.append(f"{source}: read {named} as {what}; --categorical keeps the text.")
         if self.strings:
-            named = listed(sorted(self.strings), _MOST_NAMED)
+            named = listed(sorted(self.strings), _MAX_NAMED)
             notes.append(f"{source} stores {named} as text; --numeric reads the cells as numbers.")
         if self.footnoted:
             notes.append(f"{source}: read past a footnote's mark in {_counted(self.footnoted)}.")
@@ -57,4 +57,4 @@ def _counted(found: _Found) -> str:
         f"{quoted(min(batches)[1])}"
         for name, batches in sorted(found.items())
     ]
-    return first_few(by_column, _MOST_NAMED, "; ")
+    return first_few(by_column, _MAX_NAMED, "; ")

@@ -14,9 +14,9 @@ from knn_cli.files.values.styles import code_length
 # A column is numeric when this share of its filled cells is, or all of them but one.
 NUMERIC_SHARE = 0.9
 # Up to this many values such as 0, 1, 2, 3+ are a category.
-_MOST_GRADES = 20
+_MAX_GRADES = 20
 # In a short column, this many distinct numbers are many if they seldom recur.
-_LEAST_MANY = 8
+_MIN_MANY = 8
 
 
 def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: bool) -> bool:
@@ -27,16 +27,16 @@ def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: 
     if code_length(cells) and any(cell.startswith("0") for cell in cells):
         return True
     n_distinct = int(np.count_nonzero(numeric))
-    has_many = n_distinct > _MOST_GRADES or n_distinct >= max(_LEAST_MANY, n_numbers / 2)
+    has_many = n_distinct > _MAX_GRADES or n_distinct >= max(_MIN_MANY, n_numbers / 2)
     if has_none_label and not has_many:
         return True
     if not n_words:
         return False
     words = list(compress(cells, (~numeric).tolist()))
-    if len(cells) <= _MOST_GRADES and all(_is_grade(word, n_words) for word in words):
+    if len(cells) <= _MAX_GRADES and all(_is_grade(word, n_words) for word in words):
         # Grades are small whole numbers. Among many measurements, <1 is a value below a limit.
         numbers = set(compress(cells, numeric.tolist()))
-        return n_distinct < _LEAST_MANY or numbers <= set(map(str, range(_MOST_GRADES + 1)))
+        return n_distinct < _MIN_MANY or numbers <= set(map(str, range(_MAX_GRADES + 1)))
     if n_words == 1 or n_numbers >= NUMERIC_SHARE * (n_numbers + n_words):
         return False
     if not has_many or n_numbers <= n_words:
@@ -44,7 +44,7 @@ def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: 
     # Tickets such as "PC 17609" beside "113803" are mostly numbers, but name things.
     numbered = [word for word in words if any(map(str.isdigit, word))]
     are_varied = len(cells) >= 0.4 * counts.sum() and len(numbered) > len(words) / 2
-    return are_varied or sum(word[0].isupper() for word in numbered) > _MOST_GRADES
+    return are_varied or sum(word[0].isupper() for word in numbered) > _MAX_GRADES
 
 
 def are_phones(cells: Sequence[str]) -> bool:

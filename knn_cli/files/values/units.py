@@ -30,7 +30,7 @@ _STREET = rf"(?!Sq|Cu|Fl)[A-Z][a-z]+ .+|(?i:.+ (?:{_STREET_WORDS})\.?)"
 # A unit is shared when this share of the cells has it, or all of them but one.
 _SHARED = 0.9
 # Odd cells among fewer values than this are values too, as in "2 door", "4 door", "other".
-_LEAST_VALUES = 8
+_MIN_VALUES = 8
 
 
 @functools.cache
@@ -120,7 +120,7 @@ def shared_style(cells: Sequence[str], counts: Sequence[int], is_forced: bool = 
     def is_enough(count: int) -> bool:
         if is_forced or count == total:
             return True
-        return len(cells) >= _LEAST_VALUES and (count >= _SHARED * total or count == total - 1)
+        return len(cells) >= _MIN_VALUES and (count >= _SHARED * total or count == total - 1)
 
     thousands, millions, billions = units["k"] + units["K"], units["M"], units["B"]
     n_multiplied = thousands + millions + billions

@@ -111,7 +111,7 @@ def csv_lines(
     for column in columns:
         if isinstance(column, Cells):
             own = column.for_writing()
-            parts.append(own.worked_out((delimiter, is_alone), encoded).take(own.codes).tolist())
+            parts.append(own.cached((delimiter, is_alone), encoded).take(own.codes).tolist())
         else:
             parts.append(encoded_numbers(column, delimiter, mark, cell))
     if len(parts) == 1:

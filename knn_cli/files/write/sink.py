@@ -152,7 +152,7 @@ class Sink(ABC):
     """Call `begin`, then `write` what `format` makes of each part, in order, and then `end`."""
 
     heading: Heading
-    most_rows: int | None = None  # That the format can hold.
+    max_rows: int | None = None  # That the format can hold.
     # Whether text must be marked, because the format cannot tell it from a formula.
     escapes_formulas = True
     is_preview = False  # Whether it shows a person only the first rows.
@@ -168,15 +168,15 @@ class Sink(ABC):
 
     def expect(self, n_rows: int) -> None:
         """Refuse, before the work is done, an output that will have too many rows."""
-        if self.most_rows is not None and n_rows > self.most_rows:
+        if self.max_rows is not None and n_rows > self.max_rows:
             raise KnnError(
-                f"The output has more than the {self.most_rows:,} rows that a sheet can hold. "
+                f"The output has more than the {self.max_rows:,} rows that a sheet can hold. "
                 "Write it as .csv or .parquet."
             )
 
     def expect_for_each_row(self, source: Source, n_rows: int = 1) -> None:
-        if self.most_rows is not None and n_rows:
-            self.expect(n_rows * source.count_rows(self.most_rows // n_rows))
+        if self.max_rows is not None and n_rows:
+            self.expect(n_rows * source.count_rows(self.max_rows // n_rows))
 
     def format(self, part: Part) -> Any:
         """The slow half of writing, which any thread may do."""
@@ -215,7 +215,7 @@ class Sink(ABC):
         if not isinstance(column, Cells) or not self.escapes_formulas:
             return column
         column = column.for_writing()
-        if not column.worked_out("may hold a formula", _may_hold_formula):
+        if not column.cached("may hold a formula", _may_hold_formula):
             return column
         used = column.compact()
         return Cells(used.codes, list(map(self.escape_formula, used.values)))

@@ -36,7 +36,7 @@ from knn_cli.table.stored import (
 )
 
 # Among no more values than this, None is a label and not a gap.
-_MOST_LABELS = 20
+_MAX_LABELS = 20
 # A leading zero or plus, or more digits than a float holds, makes a code.
 _DIGITS = r"-?(?!0\d|\d{16})\d"
 _DAY = r"[1-9]\d{3}-\d\d-\d\d"
@@ -134,7 +134,7 @@ class TypedSink(Sink):
             return TypedColumn("category" if style.stored_as == "category" else "text", None, cells)
         # Labels are kept as they are typed. Only what may be amounts can have words for gaps.
         are_labels = style.unit is None
-        has_none = len(cells.values) <= _MOST_LABELS and "None" in cells.values
+        has_none = len(cells.values) <= _MAX_LABELS and "None" in cells.values
         is_filled = self._missing_tokens.are_filled(cells.values)
         if are_labels or has_none:
             is_filled = list(map(bool, cells.values))

@@ -16,7 +16,7 @@ from knn_cli.files.write.sink import Heading
 from knn_cli.files.write.typed_sink import TypedColumn, TypedSink
 from knn_cli.table.stored import DATE_TYPES, CellType
 
-_MOST_COLUMNS, _MOST_CHARACTERS = 16_384, 32_767
+_MAX_COLUMNS, _MAX_CHARACTERS = 16_384, 32_767
 _FORMATS = {
     "date": "yyyy-mm-dd",
     "datetime": "yyyy-mm-dd hh:mm:ss",
@@ -28,22 +28,22 @@ _FIRST_SURE_DAY = 61
 
 
 class XlsxSink(TypedSink):
-    most_rows = 1_048_575  # Below the header.
+    max_rows = 1_048_575  # Below the header.
 
     def begin(self, heading: Heading) -> None:
         super().begin(heading)
-        if len(self.names) > _MOST_COLUMNS:
+        if len(self.names) > _MAX_COLUMNS:
             raise self._too_large(
-                f"{len(self.names):,} columns, and a sheet holds {_MOST_COLUMNS:,}"
+                f"{len(self.names):,} columns, and a sheet holds {_MAX_COLUMNS:,}"
             )
 
     def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
         for name, column in zip(self.names, formatted[1]):
             values = column.cells.compact().values if column.cells else ()
-            if (longest := max(map(len, values), default=0)) > _MOST_CHARACTERS:
+            if (longest := max(map(len, values), default=0)) > _MAX_CHARACTERS:
                 raise self._too_large(
                     f"{longest:,} characters in a cell of {quoted(name)}, and a sheet's cell "
-                    f"holds {_MOST_CHARACTERS:,}"
+                    f"holds {_MAX_CHARACTERS:,}"
                 )
         super().write(formatted)
 

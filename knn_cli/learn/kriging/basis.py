@@ -9,12 +9,12 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints, changes
 from knn_cli.plain_data import plain_data
 
-MOST_VALUES = 32
+MAX_VALUES = 32
 # Among more values than that, one needs this many rows to get a function of its own.
-_LEAST_ROWS = 10
+_MIN_ROWS = 10
 # A 0/1 column needs this many rows of each.
-_LEAST_FLAGGED = 5
-_MOST_RAMPS = 10
+_MIN_FLAGGED = 5
+_MAX_RAMPS = 10
 # A wide table gets fewer ramps a number, since a prediction's time grows with their total.
 _RAMPS_IN_ALL = 500
 # In a table of this many rows, a number with up to this many values has a knot at each.
@@ -66,7 +66,7 @@ class Design:
     @classmethod
     def of(cls, values: Floats, terms: Sequence[Term]) -> Self:
         n_numbers = sum(term.kind == "number" for term in terms)
-        n_ramps = min(max(_RAMPS_IN_ALL // max(n_numbers, 1), 1), _MOST_RAMPS)
+        n_ramps = min(max(_RAMPS_IN_ALL // max(n_numbers, 1), 1), _MAX_RAMPS)
         rows: list[tuple[float, ...]] = []
         for number, term in enumerate(terms):
             for shape, column, low, width, coefficient in _functions(values, term, n_ramps):
@@ -88,7 +88,7 @@ def _functions(values: Floats, term: Term, n_ramps: int) -> list[tuple[float, ..
         return [(LINEAR, column, 0, spread, 1) for column in term.columns if spread > 1e-9]
     if term.kind == "flags":
         counts = values[:, term.columns].sum(axis=0)
-        varies = np.minimum(counts, len(values) - counts) >= _LEAST_FLAGGED
+        varies = np.minimum(counts, len(values) - counts) >= _MIN_FLAGGED
         return [
             (MATCH, column, 1, 1, len(counts) ** -0.5) for column in compress(term.columns, varies)
         ]
@@ -99,15 +99,15 @@ def _functions(values: Floats, term: Term, n_ramps: int) -> list[tuple[float, ..
         knots = _knots(distinct, counts, n_ramps)
         slopes = _slopes(distinct, counts, knots)
         return [(RAMP, first, *each) for each in zip(knots, np.diff(knots), slopes)]
-    if len(distinct) > MOST_VALUES:
-        commonest = np.argsort(-counts, kind="stable")[:MOST_VALUES]
-        distinct = distinct[np.sort(commonest[counts[commonest] >= _LEAST_ROWS])]
+    if len(distinct) > MAX_VALUES:
+        commonest = np.argsort(-counts, kind="stable")[:MAX_VALUES]
+        distinct = distinct[np.sort(commonest[counts[commonest] >= _MIN_ROWS])]
     return [(MATCH, first, value, 1, _ONE_HOT) for value in distinct.tolist()]
 
 
 def _knots(distinct: Floats, counts: Ints, n_ramps: int) -> Floats:
     """Quantiles of the distinct values, in which a common value counts for its root."""
-    has_room = n_ramps == _MOST_RAMPS and counts.sum() >= _MANY_ROWS
+    has_room = n_ramps == _MAX_RAMPS and counts.sum() >= _MANY_ROWS
     if len(distinct) <= (_FEW_VALUES if has_room else n_ramps + 1):
         return distinct
     mass = np.sqrt(counts).cumsum()

@@ -12,17 +12,17 @@ from knn_cli.learn.adam import Adam
 from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.kriging.basis import Design
 from knn_cli.learn.kriging.batches import Batch, next_batch
-from knn_cli.learn.kriging.weights import LEAST_NOISE, distances_among, nearness, nearness_slope
 from knn_cli.plain_data import plain_data
+from knn_cli.voting.kriging import MIN_NOISE, distances_among, nearness, nearness_slope
 
 _N_STEPS, _RATE, _MAP_RATE = 100, 0.1, 0.04
-_STEPS_A_REFRESH = 10
+_STEPS_PER_REFRESH = 10
 # The likelihood's share of the loss is this over the number of rows.
 _LIKELIHOOD_ROWS = 500
 # Pulls towards the starting shapes and towards no mixing, with the force of this many rows.
 _SHAPE_PRIOR, _MAP_PRIOR = 2, 30
 # With more dimensions, a map has too many parameters to learn.
-_MOST_MAPPED = 160
+_MAX_MAPPED = 160
 # Held-out rows that lie together share much of their error by luck. This share of their mean error
 # is forgiven, which makes the gradient less noisy.
 _SHARED_ERROR = 0.6
@@ -42,7 +42,7 @@ def train(
 ) -> Parameters:
     """`functions` and `y` are centred, and are for a shuffled sample of the `n_rows`."""
     term, starts = design.term, np.flatnonzero(changes(design.dimension))
-    n_terms, n_mapped = term[-1] + 1, len(starts) if len(starts) <= _MOST_MAPPED else 0
+    n_terms, n_mapped = term[-1] + 1, len(starts) if len(starts) <= _MAX_MAPPED else 0
     variances = np.bincount(term, np.square(functions).mean(axis=0))
     u_scale = 1 / np.sqrt(n_terms * np.maximum(variances, 0.1)).take(term)
     # Logarithms: each term's weight in z and in u, each function's own factor, the size, the noise.
@@ -65,7 +65,7 @@ def train(
     loss = _Loss(min(1, _LIKELIHOOD_ROWS / n_rows))
     for step in range(_N_STEPS):
         now = parameters()
-        if step % _STEPS_A_REFRESH == 0:
+        if step % _STEPS_PER_REFRESH == 0:
             places = coordinates(functions, now)[1]
         chosen = next_batch(places, dependence, seed + step + 1)
         batch = functions.take(chosen.rows, axis=0).astype(float)
@@ -97,7 +97,7 @@ class _Loss:
         r = distances_among(z)
         near = now.size * nearness(r)
         covariance = near + u @ u.T + 1
-        covariance.flat[:: len(z) + 1] += now.noise + LEAST_NOISE
+        covariance.flat[:: len(z) + 1] += now.noise + MIN_NOISE
         if batch.is_held_out:
             derivative = self._of_held_out_error(covariance, y, batch.n_scored)
         else:

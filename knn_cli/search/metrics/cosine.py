@@ -3,10 +3,10 @@
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, reduce_rows
+from knn_cli.runtime.workers import each_strip
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points, norms
-from knn_cli.workers import each_strip
 
 # Distances below this are rounding: the rows point the same way.
 ZERO = 1e-30

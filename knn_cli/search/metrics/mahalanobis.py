@@ -4,13 +4,13 @@ import numpy as np
 
 from knn_cli.arrays import Floats
 from knn_cli.errors import KnnError
+from knn_cli.runtime.workers import serial_blas
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import euclidean
 from knn_cli.search.points import Points
-from knn_cli.workers import serial_blas
 
 # The covariance grows as the square of this, and its factoring as the cube.
-MOST_DIMENSIONS = 2000
+MAX_DIMENSIONS = 2000
 # The correlation matrix is singular when its eigenvalues span more than this.
 _SINGULAR = 1e-12
 # Added to a singular one. A pseudo-inverse would hide rows that leave the data's subspace.
@@ -25,9 +25,9 @@ class Distance(euclidean.Distance):
         n_dimensions = geometry.n_dimensions
         if not n_dimensions:
             raise KnnError("mahalanobis needs a number or a category. Use another --metric.")
-        if n_dimensions > MOST_DIMENSIONS:
+        if n_dimensions > MAX_DIMENSIONS:
             raise KnnError(
-                f"mahalanobis takes up to {MOST_DIMENSIONS:,} numbers and category values, and "
+                f"mahalanobis takes up to {MAX_DIMENSIONS:,} numbers and category values, and "
                 f"these columns have {n_dimensions:,}. Leave the largest categories out with "
                 "--ignore, or use --metric euclidean or gower."
             )

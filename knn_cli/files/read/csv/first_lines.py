@@ -3,7 +3,7 @@
 import re
 
 from knn_cli.errors import KnnError
-from knn_cli.files.layout.table_layout import MOST_COLUMNS, Layout, Row, find_layout
+from knn_cli.files.layout.table_layout import MAX_COLUMNS, Layout, Row, find_layout
 from knn_cli.files.read.csv.delimiter import find_delimiter
 from knn_cli.files.read.csv.escapes import with_doubled_quotes
 from knn_cli.files.read.csv.records import SPACES, records_in, tidy_spaces
@@ -14,7 +14,7 @@ from knn_cli.plain_data import plain_data
 
 # The layout is judged on the first lines, or on fewer if they are long.
 _SAMPLE_BYTES = 1 << 17
-_LEAST_SAMPLE_LINES, _MOST_SAMPLE_BYTES = 12, 2 << 20
+_MIN_SAMPLE_LINES, _MAX_SAMPLE_BYTES = 12, 2 << 20
 
 
 @plain_data
@@ -31,15 +31,15 @@ def holds_sample(data: bytes) -> bool:
     """Whether `sample_lines` would give the same for any longer text."""
     if len(data) <= _SAMPLE_BYTES:
         return count_lines(data) >= FIRST_LINES
-    return len(data) > _MOST_SAMPLE_BYTES or count_lines(data) >= _LEAST_SAMPLE_LINES
+    return len(data) > _MAX_SAMPLE_BYTES or count_lines(data) >= _MIN_SAMPLE_LINES
 
 
 def sample_lines(data: bytes) -> list[bytes]:
     lines = data[:_SAMPLE_BYTES].splitlines(keepends=True)
     if len(data) > _SAMPLE_BYTES:
         lines.pop()
-        if len(lines) < _LEAST_SAMPLE_LINES or not any(map(bytes.strip, lines)):
-            return data.splitlines(keepends=True)[:_LEAST_SAMPLE_LINES]
+        if len(lines) < _MIN_SAMPLE_LINES or not any(map(bytes.strip, lines)):
+            return data.splitlines(keepends=True)[:_MIN_SAMPLE_LINES]
     return lines[:FIRST_LINES]
 
 
@@ -47,7 +47,7 @@ def find_csv_layout(
     source: str, lines: list[bytes], reading: Reading, hints: HeaderHints
 ) -> CsvLayout:
     for line in lines:
-        if len(line) > MOST_COLUMNS:
+        if len(line) > MAX_COLUMNS:
             _check_width(source, line, reading.delimiter)
     lines = b"".join(with_doubled_quotes(b"".join(lines))).splitlines(keepends=True)
     sep_line = re.fullmatch(rb'"?sep=([^"\r\n\x80-\xff])"?[\s,;]*', lines[0]) if lines else None
@@ -79,9 +79,9 @@ def _one_cell_a_column(header: bytes, table: Layout, delimiter: str) -> bytes:
 
 
 def _check_width(source: str, line: bytes, delimiter: str | None) -> None:
-    bare = re.sub(rb'"[^"]*"', b"q", line) if line.count(b'"') < 8 * MOST_COLUMNS else line
+    bare = re.sub(rb'"[^"]*"', b"q", line) if line.count(b'"') < 8 * MAX_COLUMNS else line
     most = max(bare.count(candidate.encode()) for candidate in delimiter or "\t;|,")
     if delimiter == SPACES or not (most or delimiter):
-        most = len(bare.split(None, MOST_COLUMNS)) - 1
-    if most >= MOST_COLUMNS:
-        raise KnnError(f"{source} has more than the limit of {MOST_COLUMNS:,} columns.")
+        most = len(bare.split(None, MAX_COLUMNS)) - 1
+    if most >= MAX_COLUMNS:
+        raise KnnError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from knn_cli.arrays import Bools, Ints, offsets_of
 from knn_cli.files.read.csv.records import SPACES, Records, Shape
-from knn_cli.files.read.csv.text_stream import MOST_RECORD_BYTES
+from knn_cli.files.read.csv.text_stream import MAX_RECORD_BYTES
 
 _LF, _CR, _QUOTE = b'\n\r"'
 _MAYBE_REMARK = re.compile(rb"#\D|\([\d,]+ row")
@@ -50,7 +50,7 @@ def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
         return None
     starts = np.append(0, ends[:-1] + 1)
     longest = int((ends - starts).max()) + len(typed) - len(data)
-    if longest > MOST_RECORD_BYTES or _has_blank_row(data, starts, ends, shape.blank):
+    if longest > MAX_RECORD_BYTES or _has_blank_row(data, starts, ends, shape.blank):
         return None
     if _may_hold_remark(data, starts):
         return None
@@ -106,7 +106,7 @@ def _whole_records(data: bytes, delimiter: str) -> tuple[bytes, bytes] | None:
     end = len(data)
     if len(quotes) % 2:
         ends = ((text == _LF) & ~_quoted(text)).nonzero()[0]
-        if not len(ends) or len(data) - ends[-1] > MOST_RECORD_BYTES:
+        if not len(ends) or len(data) - ends[-1] > MAX_RECORD_BYTES:
             return None
         end = int(ends[-1]) + 1
     returns = returns[returns < end]

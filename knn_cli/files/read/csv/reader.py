@@ -21,11 +21,11 @@ from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 
 # Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
-_BATCH_BYTES = 2 << 20
-_BATCH_BYTES_A_COLUMN = 8 << 10
-_MOST_BATCH_BYTES = 48 << 20
+BATCH_BYTES = 2 << 20
+BATCH_BYTES_PER_COLUMN = 8 << 10
+_MAX_BATCH_BYTES = 48 << 20
 # Many rows are asked for so that they can share a tree, which longer rows than this do not use.
-_MOST_ROW_BYTES = 1024
+_MAX_ROW_BYTES = 1024
 # Every label of a row of totals holds one of these.
 _LABEL_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
 
@@ -58,10 +58,10 @@ class CsvReader(Reader):
         with_gaps = {n for n, c in enumerate(self.first_cells) if set(gaps) & set(c.values)}
         self._parser = Parser(layout.delimiter, width, gaps, with_gaps)
 
-    def next_batch(self, least_rows: int) -> CsvBatch | None:
-        row_bytes = min(self._bytes_a_row, _MOST_ROW_BYTES)
-        wanted = _BATCH_BYTES_A_COLUMN * len(self.header), int(least_rows * row_bytes)
-        size, splitter = min(max(_BATCH_BYTES, *wanted), _MOST_BATCH_BYTES), self._splitter
+    def next_batch(self, min_rows: int) -> CsvBatch | None:
+        row_bytes = min(self._bytes_a_row, _MAX_ROW_BYTES)
+        wanted = BATCH_BYTES_PER_COLUMN * len(self.header), int(min_rows * row_bytes)
+        size, splitter = min(max(BATCH_BYTES, *wanted), _MAX_BATCH_BYTES), self._splitter
         splitter.misfits = self.misfits
         while not splitter.fault:
             line = splitter.line + count_lines(splitter.open_record)
@@ -105,7 +105,7 @@ class CsvReader(Reader):
     def _head(self, skip: int) -> tuple[bytes, int]:
         """The first lines after `skip`, whatever a pipe's pace, and the number of the first."""
         head, line = b"", 1
-        while data := self._next_lines(_BATCH_BYTES, line + count_lines(head)):
+        while data := self._next_lines(BATCH_BYTES, line + count_lines(head)):
             head += data
             if line <= skip or head[:1] in b"\r\n":
                 lines = head.splitlines(keepends=True)
@@ -132,11 +132,11 @@ class CsvBatch(Batch):
     def take(self, rows: Ints | slice) -> Self:
         return type(self)(self.records.take(rows), self._reader)
 
-    def parts(self, most_rows: int) -> Iterator[Self]:
-        if len(self) <= most_rows:
+    def parts(self, max_rows: int) -> Iterator[Self]:
+        if len(self) <= max_rows:
             return iter([self])
         listed = replace(self.records, listed=self.records.each())  # Split once, for all parts.
-        return (type(self)(listed.take(s), self._reader) for s in slices(len(self), most_rows))
+        return (type(self)(listed.take(s), self._reader) for s in slices(len(self), max_rows))
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:

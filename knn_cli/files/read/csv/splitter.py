@@ -11,7 +11,7 @@ from knn_cli.files.layout.skipped_rows import SkippedRows
 from knn_cli.files.read.csv.escapes import with_doubled_quotes
 from knn_cli.files.read.csv.quick_split import quick_split
 from knn_cli.files.read.csv.records import SPACES, Records, Shape, records_in, tidy_spaces
-from knn_cli.files.read.csv.text_stream import MOST_RECORD_BYTES, too_long
+from knn_cli.files.read.csv.text_stream import MAX_RECORD_BYTES, too_long
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Splitter:
     def batch(self, data: bytes) -> Records:
         if self.open_record and b'"' not in data.replace(b'""', b""):  # Nothing here closes it.
             self.open_record += data
-            if len(self.open_record) > MOST_RECORD_BYTES:
+            if len(self.open_record) > MAX_RECORD_BYTES:
                 raise too_long(self.source, self.line)
             return Records(np.empty(0, np.intp), b"")
         data, unfinished = with_doubled_quotes(self.open_record + data)
@@ -64,7 +64,7 @@ class Splitter:
             if record is None:
                 done = start
                 break
-            if len(record) > MOST_RECORD_BYTES:
+            if len(record) > MAX_RECORD_BYTES:
                 raise too_long(self.source, self.line + start)
             if not (record.strip(blank) or "".join(cells).strip(" \t\x1a")):
                 continue
@@ -90,7 +90,7 @@ class Splitter:
     def _spanning(self, lines: list[bytes], start: int, end: int) -> bytes | None:
         """A record of several lines, or None if it goes on in the next piece."""
         record = b"".join(lines[start:end])
-        if len(record) > MOST_RECORD_BYTES:
+        if len(record) > MAX_RECORD_BYTES:
             raise too_long(self.source, self.line + start)
         if end > len(lines):
             return None

@@ -11,10 +11,10 @@ from knn_cli.files.read.charsets import encoding_of, non_ascii_cells
 from knn_cli.files.read.signatures import refuse_foreign
 from knn_cli.files.reader import FIRST_LINES
 
-MOST_RECORD_BYTES = 16 << 20
+MAX_RECORD_BYTES = 16 << 20
 
 # The encoding is judged on this much of the file.
-_HEAD_BYTES = 4 << 20
+HEAD_BYTES = 4 << 20
 # A pipe that stays silent for this long has its rows passed on, so that results follow its pace.
 _PATIENCE_SECONDS = 0.3
 
@@ -23,7 +23,7 @@ def too_long(name: str, line: int) -> LineError:
     return LineError(
         name,
         line,
-        f"this row is over the limit of {MOST_RECORD_BYTES >> 20} MB. "
+        f"this row is over the limit of {MAX_RECORD_BYTES >> 20} MB. "
         "Is a quote left open, or is this not a CSV file?",
     )
 
@@ -45,9 +45,9 @@ class TextStream:
             self._is_pipe, self._size = False, None
         self.bytes_read = 0
         self.ended = False
-        head = self._read(_HEAD_BYTES)
-        while not self.ended and len(head) < _HEAD_BYTES and count_lines(head) < FIRST_LINES:
-            head += self._read(_HEAD_BYTES - len(head))
+        head = self._read(HEAD_BYTES)
+        while not self.ended and len(head) < HEAD_BYTES and count_lines(head) < FIRST_LINES:
+            head += self._read(HEAD_BYTES - len(head))
         refuse_foreign(name, head)
         whole_lines = head if self.ended else head[: head.rfind(b"\n") + 1] or head
         self.encoding = encoding or encoding_of(whole_lines) or self._refuse_binary()
@@ -87,7 +87,7 @@ class TextStream:
             end = data.rfind(b"\n") + 1
             end = max(end, data.rfind(b"\r", end, -1) + 1)  # A last CR may be half of a CRLF.
             self._partial = data[end:]
-            if len(self._partial) > MOST_RECORD_BYTES:
+            if len(self._partial) > MAX_RECORD_BYTES:
                 raise too_long(self.name, line + count_lines(data[:end]))
             if end:
                 return data[:end]

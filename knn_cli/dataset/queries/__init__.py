@@ -1,0 +1,1 @@
+"""Reading queries, from a file or from --row, with the columns of a dataset."""

@@ -1,0 +1,1 @@
+"""From a training file and the options to a dataset and a spec."""

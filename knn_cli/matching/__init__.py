@@ -1,0 +1,1 @@
+"""The parts of `knn match`: pairing two files' columns, and grouping the rows that match."""

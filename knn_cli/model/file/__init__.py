@@ -1,0 +1,1 @@
+"""The model file, which docs/model-format.md describes."""

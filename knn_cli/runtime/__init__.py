@@ -1,0 +1,1 @@
+"""How a command runs: its threads, cores, cluster, signals and progress."""

@@ -1,0 +1,1 @@
+"""How good the answers are. This package works on arrays only."""

@@ -1,0 +1,1 @@
+"""The algorithms that find each query's candidates."""

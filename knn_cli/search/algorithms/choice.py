@@ -1,0 +1,149 @@
+"""Building the algorithm asked for, and choosing one for `auto`."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from knn_cli.arrays import middle_of
+from knn_cli.errors import UsageError
+from knn_cli.options import Search
+from knn_cli.search.algorithms import projection
+from knn_cli.search.algorithms.brute import Algorithm, Brute
+from knn_cli.search.algorithms.candidates import Candidates, NeedsFinerScreen, TooManyCandidates
+from knn_cli.search.algorithms.rare_values import RareValuesFirst, rare_columns
+from knn_cli.search.algorithms.walks import FEW_DIMENSIONS, TileWalk, walk_for
+from knn_cli.search.embedded import EmbeddedMetric
+from knn_cli.search.metric import BruteForceMetric, Metric, Precision
+from knn_cli.search.screens.norms import ProductScreen, screen_for
+
+# Two short cuts for brute force, which only `auto` takes, and only if a sample shows that they pay.
+PROJECTED, RARE_VALUES = "projected", "rare values"
+
+# Rough costs in nanoseconds. Only their ratios matter, and only to speed.
+_BUILD_PER_ROW_AND_LEVEL = 6
+_PAIR_WALK_PER_QUERY = 450
+_TILE_WALK_PER_QUERY = 900
+# A tree that prunes nothing costs this many times what brute force does.
+_TILE_WALK_PENALTY = 1.2
+# A tree nearly always prunes where, in a sample, a row's nearest is at most this share as far as
+# the average row: up to about 13 Gaussian dimensions, and in most real tables.
+_PRUNING_CONTRAST = 0.555
+# Otherwise one is built only to be tried, and only if that costs under this share of brute force.
+_WORTH_TRYING = 0.02
+_MAX_DIMENSIONS = 256
+_SAMPLED_QUERIES = 48
+_MIN_LISTED_PAIRS = 3_000_000
+# On wide rows that a tree can prune, a projection costs about this share of brute force.
+_PROJECTED_SHARE = 0.3
+# Fewer do not repay projecting the rows, or finding the directions.
+_MIN_PROJECTED_QUERIES, _MIN_PROJECTED_PAIRS = 1000, 30_000_000
+
+
+def usable_algorithm(metric: Metric[Any], name: str) -> str:
+    """Texts beside other columns are searched by brute force, whichever algorithm is named."""
+    if metric.has_tree_bounds or name == "brute":
+        return name
+    has_coordinates = isinstance(metric, EmbeddedMetric) and metric.geometry.n_dimensions
+    if name != "auto" and not has_coordinates:
+        raise UsageError(
+            f"{name} has no valid bounds for this distance. The algorithms that work are "
+            "brute and auto."
+        )
+    return "brute"
+
+
+def build_algorithm(
+    metric: Metric[Any], name: str, search: Search, k: int, precision: Precision
+) -> Algorithm:
+    if isinstance(metric, BruteForceMetric):
+        return Brute(metric.screen(precision), len(metric.rows))
+    assert isinstance(metric, EmbeddedMetric)
+    if name == RARE_VALUES:
+        rest = Brute(screen_for(metric, precision), len(metric.rows))
+        return RareValuesFirst(rest, rare_columns(metric))
+    if name == PROJECTED and precision == Precision.FLOAT32:
+        screen = ProductScreen(metric, precision)
+        if (basis := projection.best_basis(screen, k)) is not None:
+            return projection.Projected(screen, basis)
+    if name in ("brute", PROJECTED):
+        return Brute(screen_for(metric, precision), len(metric.rows))
+    return walk_for(metric, name, search.leaf_size, precision)
+
+
+def choose_algorithm(
+    metric: Metric[Any], n_queries: int, k: int, build: Callable[[str], Algorithm]
+) -> tuple[str, bool]:
+    """The quickest algorithm, and whether it would stay so if more queries came."""
+    assert isinstance(metric, EmbeddedMetric)
+    is_large = n_queries * len(metric.rows) >= _MIN_LISTED_PAIRS
+    if is_large and rare_columns(metric) and _lists_settle_most(metric, k, build(RARE_VALUES)):
+        return RARE_VALUES, True
+    name, is_final = _tree_or_brute(metric, n_queries, k, build)
+    can_project = metric.norm == 2 and not len(metric.code_columns)
+    if name != "brute" or not can_project or metric.n_dimensions < projection.MIN_DIMENSIONS:
+        return name, is_final
+    if n_queries < _MIN_PROJECTED_QUERIES or n_queries * len(metric.rows) < _MIN_PROJECTED_PAIRS:
+        return name, False
+    return PROJECTED, True
+
+
+def _tree_or_brute(
+    metric: EmbeddedMetric, n_queries: int, k: int, build: Callable[[str], Algorithm]
+) -> tuple[str, bool]:
+    n_rows, n_dimensions = len(metric.rows), metric.n_dimensions
+    pair_cost = (
+        0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.code_columns)
+    )
+    query_cost = n_rows * pair_cost
+    few = n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
+    walk = (_PAIR_WALK_PER_QUERY if few else _TILE_WALK_PER_QUERY) * (1 + k / 10)
+    if query_cost < walk or not 0 < n_dimensions <= _MAX_DIMENSIONS:
+        return "brute", True
+    levels = max(math.log2(n_rows / 32), 1)
+    building = 300_000 + n_rows * (levels * _BUILD_PER_ROW_AND_LEVEL + 10 * n_dimensions)
+    saving = n_queries * (query_cost - walk)
+    if building > saving / 2:
+        return "brute", False
+    prunes = few or _contrast(metric) < _PRUNING_CONTRAST
+    has_projection = metric.norm == 2 and n_dimensions >= projection.MIN_DIMENSIONS
+    # A tree cannot split on categories compared by code.
+    if prunes and not len(metric.code_columns) and not has_projection:
+        return "kd_tree", True
+    trying = building + 4 * _SAMPLED_QUERIES * query_cost  # So few queries are slow to search.
+    if not prunes and trying > saving * _WORTH_TRYING:
+        return "brute", False
+    if not isinstance(tree := build("kd_tree"), TileWalk):
+        return "kd_tree", True
+    tree_cost = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * query_cost + walk
+    pays = tree_cost < query_cost * (_PROJECTED_SHARE if has_projection else 1)
+    return "kd_tree" if pays else "brute", True
+
+
+def _lists_settle_most(metric: EmbeddedMetric, k: int, algorithm: Algorithm) -> bool:
+    assert isinstance(algorithm, RareValuesFirst)
+    prepared = algorithm.screen.prepare_queries(metric.sample)
+    try:
+        _, is_settled = algorithm.listed(prepared, k + 1, np.empty(0))
+    except NeedsFinerScreen, TooManyCandidates:
+        return False
+    return bool(is_settled.mean() > 0.5)
+
+
+def _contrast(metric: EmbeddedMetric) -> float:
+    with np.errstate(all="ignore"):
+        sample = metric.embed(metric.sample)
+        squares = np.einsum("ij,ij->i", sample, sample)
+        apart = np.sort(squares[:64, None] + squares - 2 * sample[:64] @ sample.T, axis=1)
+        return float(np.sqrt(middle_of(apart[:, 1:2] / apart[:, [len(sample) // 2]])[0]))
+
+
+def _share_scanned(metric: EmbeddedMetric, tree: TileWalk, k: int) -> float:
+    """How much of the tree a query needs, judged by a few training rows."""
+    step = max(len(metric.sample) // _SAMPLED_QUERIES, 1)
+    prepared = tree.screen.prepare_queries(metric.sample.take(slice(None, None, step)))
+    try:
+        return tree.share_scanned(Candidates(tree.screen, prepared, k + 1, None))
+    except NeedsFinerScreen, TooManyCandidates:
+        return 0.0  # Many close rows: a tree at least keeps the far ones out.

@@ -1,0 +1,1 @@
+"""Screens: cheap estimates of distance that rule most rows out."""
