@@ -4,7 +4,7 @@ from knn_cli.cli.binding import COMMANDS, command_named
 from knn_cli.flags import flag_name
 
 # Groups of options that several commands take are listed once, at the end.
-SHARED = ("Columns", "Model", "Cross-validation", "Search", "Reading", "General")
+SHARED = ("Columns", "Model", "Cross-validation", "Speed", "Reading", "General")
 
 
 def row(option):
@@ -14,7 +14,7 @@ def row(option):
         usage = f"`{flag.metavar}`"
     else:
         usage = f"{name} `{flag.metavar}`" if flag.metavar else name
-    return f"| {usage} | {option.help}{' Required.' if flag.required else ''} |"
+    return f"| {usage} | {option.help} |"
 
 
 def table(options):

@@ -22,6 +22,9 @@ class Flag:
     negatable: bool = False
     shown_default: str = ""  # For a default that is worked out.
     choices: Sequence[str] = ()
+    # `-h` shows the everyday flags, and `--help` puts the expert ones last. A command's own flags
+    # are everyday unless they say otherwise, and a shared group's are usual.
+    level: Literal["", "everyday", "usual", "expert"] = ""
 
     def value_of(self, given: str | Sequence[str], split_commas: bool) -> Any:
         """Raises ValueError, saying what the value must be."""

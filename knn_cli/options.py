@@ -18,7 +18,7 @@ SCALES = ("standard", "minmax", "robust", "rank", "none")
 CLASS_SCORES = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 NUMBER_SCORES = ("rmse", "mae", "r2")
 
-SEARCHED_BY_THOROUGH = "--thorough searches that itself"
+SEARCHED_BY_THOROUGH = "--thorough chooses that itself"
 SEARCHED = (
     "k", "metric", "p", "weights", "scale", "feature_weights", "learn_map", "local_linear",
     "kriging", "log_target",
@@ -89,28 +89,42 @@ class Reading:
     panel: ClassVar[str] = "Reading (worked out from the file unless given)"
 
     sheet: str | None = flag(
-        None, "A workbook's sheet, by name or from 1.", "NAME", shown_default="the first"
+        None,
+        "Which sheet of a workbook to read: its name, or its position from 1.",
+        "NAME",
+        shown_default="the first",
     )
     delimiter: str | None = flag(
         None, "What separates cells: a character, tab or space.", "CHAR", _delimiter, short="-d"
     )
-    decimal: str | None = flag(None, "The decimal mark: '.' or ','.", "MARK", _decimal)
+    decimal: str | None = flag(None, "The decimal mark in numbers: '.' or ','.", "MARK", _decimal)
     encoding: str | None = flag(None, "The text encoding, such as cp1250.", "NAME", _encoding)
     header: bool | None = flag(None, "Whether the first row names the columns.", negatable=True)
-    names: tuple[str, ...] = flag((), "Names for the columns, in order.", "A,B", many="commas")
-    skip_rows: int | None = flag(None, "Lines to skip above the table.", "N", whole(0))
+    names: tuple[str, ...] = flag(
+        (), "Call the columns by these names, in order.", "A,B", many="commas"
+    )
+    skip_rows: int | None = flag(None, "Skip this many lines above the table.", "N", whole(0))
     skip_footer: bool = flag(False, "Skip any notes below the table.")
     all_rows: bool = flag(
-        False, "Read every row as data, even one that looks like a total, a remark or a header."
+        False,
+        "Read every row as data, even one that looks like a total, a remark or a header.",
+        level="expert",
     )
-    na: tuple[str, ...] = flag((), "Another cell that means missing.", "TOKEN", many="repeated")
+    na: tuple[str, ...] = flag(
+        (),
+        "Also treat this text as a missing value, as in --na unknown. Can be repeated.",
+        "TOKEN",
+        many="repeated",
+    )
     numeric: tuple[str, ...] = flag(
         (),
-        "Read these columns as numbers, and any odd cell in them as a gap.",
+        "Read these columns as numbers, and treat any other cell in them as missing.",
         "A,B",
         many="commas",
     )
-    no_default_na: bool = flag(False, "Do not read NA, N/A, NaN, null, ? and #N/A as missing.")
+    no_default_na: bool = flag(
+        False, "Do not read NA, N/A, NaN, null, ? and #N/A as missing.", level="expert"
+    )
 
 
 @dataclass(frozen=True)
@@ -119,35 +133,44 @@ class Columns:
 
     panel: ClassVar[str] = "Columns (by name, by position from 1, or first or last)"
 
-    target: str | None = flag(None, "The column to predict.", "COL", short="-t")
+    target: str | None = flag(None, "The column to predict.", "COL", short="-t", level="everyday")
     features: tuple[str, ...] = flag(
         (),
-        "Use exactly these columns. A date D also has D.hour, D.weekday, D.month and D.dayofyear.",
+        "Use only these columns. A date column D also offers D.hour, D.weekday, D.month and "
+        "D.dayofyear.",
         "A,B",
         many="commas",
+        level="everyday",
     )
     ignore: tuple[str, ...] = flag(
         (),
-        "Leave these columns out. Any list takes patterns and ranges: 'e*', e0:e9.",
+        "Leave these columns out. Patterns and ranges work too, as in 'e*' or e0:e9.",
         "A,B",
         many="commas",
+        level="everyday",
     )
-    id: str | None = flag(None, "The column that names each row; never a feature.", "COL")
+    id: str | None = flag(
+        None, "The column that names each row. It is never used as a feature.", "COL"
+    )
     categorical: tuple[str, ...] = flag(
         (), "Treat these columns as categories, even if they hold numbers.", "A,B", many="commas"
     )
     text: tuple[str, ...] = flag(
-        (), "Compare rows by the words in these columns alone.", "A,B", many="commas"
+        (), "Compare rows only by the words in these columns.", "A,B", many="commas"
     )
     task: str | None = flag(
         None,
-        "Predict a class or a number.",
+        "classify predicts a class, and regress predicts an amount.",
         choices=("classify", "regress"),
-        shown_default="from the target",
+        shown_default="judged from the target",
     )
-    lat: str | None = flag(None, "The latitude column, for haversine.", "COL")
-    lon: str | None = flag(None, "The longitude column, for haversine.", "COL")
-    case_sensitive: bool = flag(False, "Keep values such as Male and male apart.")
+    lat: str | None = flag(
+        None, "The latitude column. Rows are then compared by the kilometres between them.", "COL"
+    )
+    lon: str | None = flag(None, "The longitude column, to go with --lat.", "COL")
+    case_sensitive: bool = flag(
+        False, "Treat values such as Male and male as different.", level="expert"
+    )
 
 
 @dataclass(frozen=True)
@@ -156,53 +179,83 @@ class Options(Columns):
 
     panel: ClassVar[str] = "Model"
 
-    thorough: bool = flag(False, "Find the best model, from every column, on held-out rows.")
+    thorough: bool = flag(
+        False,
+        "Try several kinds of model and keep the best. Slower, but usually more accurate.",
+        level="everyday",
+    )
     k: int | str | None = flag(
         None,
-        "How many neighbours: a number, sqrt or auto.",
+        "How many neighbours to use: a number, auto (the best by cross-validation) or sqrt.",
         "N",
         _k,
-        shown_default=f"{DEFAULT_K}; {KRIGING_K} with --kriging",
+        shown_default=str(DEFAULT_K),
+        level="everyday",
     )
     metric: str | None = flag(
         None, "How distance is measured.", choices=METRICS, shown_default="euclidean"
     )
     p: float | None = flag(
         None,
-        "The power of minkowski: 1 or more, or inf.",
+        "The power p of --metric minkowski: 1 or more, or inf.",
         "P",
         number("a number, 1 or more, or inf", lambda p: p >= 1),
         shown_default="2",
+        level="expert",
     )
-    weights: str = flag("uniform", "How much more a nearer neighbour counts.", choices=WEIGHTS)
+    weights: str = flag(
+        "uniform",
+        "How votes are weighted: uniform (equally), distance (by 1/distance) or kernel (fading "
+        "smoothly with distance).",
+        choices=WEIGHTS,
+    )
     scale: str | None = flag(
         None,
-        "How numbers are brought to one scale.",
+        "How numbers are rescaled, so that no column dominates.",
         choices=SCALES,
         shown_default="standard; none for cosine",
     )
     class_weight: str = flag(
-        "none", "With balanced, rare classes count for more.", choices=("none", "balanced")
+        "none",
+        "balanced gives rare classes heavier votes; none does not.",
+        choices=("none", "balanced"),
     )
     cutoff: str | None = flag(
-        None, "Predict this label when its share of the vote is at least P.", "LABEL=P", _cutoff
+        None,
+        "Predict this label whenever it gets at least this share of the vote, as in yes=0.2.",
+        "LABEL=P",
+        _cutoff,
     )
     feature_weights: tuple[str, ...] = flag(
         (),
-        "How much each column counts: learn, or pairs such as age=2,fare=0.5.",
+        "How much each column counts in the distance: pairs such as age=2,fare=0.5, or learn.",
         "WEIGHTS",
         _feature_weight,
         many="commas",
     )
     learn_map: bool = flag(
-        False, "Also learn how columns combine: a linear map under euclidean distance."
+        False,
+        "Learn a linear transformation of the columns that brings rows with similar targets "
+        "together.",
+        level="expert",
     )
     local_linear: bool = flag(
-        False, "Tilt the votes by a plane through the neighbours, to allow for trends."
+        False,
+        "Fit a linear regression through the neighbours, which can follow a trend.",
+        level="expert",
     )
-    kriging: bool = flag(False, "Learn the distance, and solve for the neighbours' weights.")
-    log_target: bool = flag(False, "With --kriging, average log(1 + target): for a skewed one.")
-    seed: int = flag(0, "Fixes every random choice.", "N", whole(0, 2**63 - 1))
+    kriging: bool = flag(
+        False,
+        "Use kriging (a local Gaussian process), which learns the distance and each neighbour's "
+        f"weight. It uses {KRIGING_K} neighbours unless -k is given.",
+        level="expert",
+    )
+    log_target: bool = flag(
+        False,
+        "With --kriging, predict on a log scale. This suits a skewed target, such as prices.",
+        level="expert",
+    )
+    seed: int = flag(0, "The seed for every random choice.", "N", whole(0, 2**63 - 1))
 
     @property
     def learns_weights(self) -> bool:
@@ -213,20 +266,36 @@ class Options(Columns):
 class Search:
     """How to find the neighbours."""
 
-    panel: ClassVar[str] = "Search (changes the speed, never the answer)"
+    panel: ClassVar[str] = "Speed"
 
-    algorithm: str = flag("auto", "How neighbours are found.", choices=ALGORITHMS)
+    algorithm: str = flag(
+        "auto",
+        "The search algorithm. It changes the speed, never the answer.",
+        choices=ALGORITHMS,
+        level="expert",
+    )
     leaf_size: int | None = flag(
-        None, "Rows in a tree's leaf.", "N", whole(1), shown_default="by the number of columns"
+        None,
+        "How many rows a leaf of the search tree holds.",
+        "N",
+        whole(1),
+        shown_default="suited to the number of columns",
+        level="expert",
     )
     jobs: int | None = flag(
-        None, "Threads to use.", "N", whole(1, 1024), short="-j", shown_default="all usable cores"
+        None,
+        "How many threads to use.",
+        "N",
+        whole(1, 1024),
+        short="-j",
+        shown_default="all usable cores",
     )
     cluster: str | None = flag(
         None,
-        "Search on the Dask cluster of this scheduler, which is sent the rows.",
+        "Search on a Dask cluster: give its scheduler's address. Your rows are sent there.",
         "ADDRESS",
         _address,
+        level="expert",
     )
 
 
@@ -237,16 +306,26 @@ class Validation:
     panel: ClassVar[str] = "Cross-validation"
 
     folds: int | None = flag(
-        None, "Cross-validate in this many folds.", "N", whole(2), shown_default="leave-one-out"
+        None,
+        "Cross-validate with this many folds.",
+        "N",
+        whole(2),
+        shown_default="leave-one-out",
+        level="everyday",
     )
-    group: str | None = flag(None, "Keep rows that share this column's value together.", "COL")
+    group: str | None = flag(
+        None,
+        "Hold out together the rows that share a value in this column, such as one patient's.",
+        "COL",
+    )
     time: str | None = flag(
         None,
-        "Validate forward in time along this column. Give none to shuffle.",
+        "Predict each held-out row only from rows that are earlier in this column. Give none to "
+        "hold rows out at random.",
         "COL",
         shown_default="a date in --features",
     )
-    no_shuffle: bool = flag(False, "Score each block of rows from earlier rows only.")
+    no_shuffle: bool = flag(False, "Predict each held-out row only from rows above it in the file.")
 
 
 @dataclass(frozen=True)
@@ -255,17 +334,29 @@ class Sweep:
 
     panel: ClassVar[str] = "What to try"
 
-    k_min: int = flag(1, "The smallest k.", "N", whole(1))
-    k_max: int = flag(31, "The largest k.", "N", whole(1))
+    k_min: int = flag(1, "The smallest k to try.", "N", whole(1), level="everyday")
+    k_max: int = flag(31, "The largest k to try.", "N", whole(1), level="everyday")
     k_step: int = flag(2, "The step from one k to the next.", "N", whole(1))
-    metric: tuple[str, ...] = flag((), "Metrics to try.", "A,B", choices=METRICS, many="commas")
-    weights: tuple[str, ...] = flag((), "Weightings to try.", "A,B", choices=WEIGHTS, many="commas")
-    scale: tuple[str, ...] = flag((), "Scalings to try.", "A,B", choices=SCALES, many="commas")
+    metric: tuple[str, ...] = flag(
+        (), "Distance metrics to try.", "A,B", choices=METRICS, many="commas"
+    )
+    weights: tuple[str, ...] = flag(
+        (),
+        "Ways of weighting votes to try.",
+        "A,B",
+        choices=WEIGHTS,
+        many="commas",
+        level="everyday",
+    )
+    scale: tuple[str, ...] = flag(
+        (), "Ways of rescaling numbers to try.", "A,B", choices=SCALES, many="commas"
+    )
     score: str | None = flag(
         None,
-        "The score to choose by.",
+        "The score that picks the best k.",
         choices=CLASS_SCORES + NUMBER_SCORES,
-        shown_default="rmse or accuracy; roc_auc for a rare class; balanced_accuracy if balanced",
+        shown_default="accuracy or rmse; roc_auc if a class is rare; balanced_accuracy with "
+        "--class-weight balanced",
     )
 
     @property

@@ -7,14 +7,12 @@ from typing import Any
 lazy import pandas as pd
 
 from knn_cli.api.saved_model import SavedModel
-from knn_cli.dataset.training.file import read_with_target
-from knn_cli.dataset.training.resolve import resolve
 from knn_cli.errors import UsageError, quoted, suggestion
 from knn_cli.files.source import Source
 from knn_cli.flags import Flag, refuse
 from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
 from knn_cli.runtime.workers import threads
-from knn_cli.validation.choose_k import fit_choosing_k
+from knn_cli.tasks.fit import fit_source
 lazy from knn_cli.files.read.frame import Frame
 
 _FOR_FILES = (
@@ -40,8 +38,8 @@ def fit(frame: pd.DataFrame, target: str | int, **flags: Any) -> SavedModel:
     if options.thorough:
         refuse({name: SEARCHED_BY_THOROUGH for name in SEARCHED if given.get(name)})
     with threads(search.jobs):
-        file = read_with_target(Source(Frame(frame), reading), options, validation)
-        return SavedModel(*fit_choosing_k(*resolve(file), search, checks_leaks=True))
+        model, notes = fit_source(Source(Frame(frame), reading), options, validation, search)
+    return SavedModel(model, notes)
 
 
 def _groups_of(given: Mapping[str, Any], *groups: Any) -> list[Any]:

@@ -18,6 +18,7 @@ from knn_cli.options import Reading, Search
 from knn_cli.runtime.workers import threads
 from knn_cli.table.cells import Cells
 from knn_cli.validation.calibration import calibration_of
+from knn_cli.wording import merged
 lazy from knn_cli.files.read.frame import Frame
 
 
@@ -26,7 +27,7 @@ class SavedModel:
 
     def __init__(self, model: Model, notes: Sequence[str] = ()) -> None:
         self._model = model
-        self.notes = list(notes)  # What `knn fit` would note.
+        self.notes = merged(notes)  # What `knn fit` would note.
         self._predictors: dict[tuple[bool, float | None], Predictor] = {}
         self.features = list(self._model.schema.features)
         self.target = self._model.schema.target
@@ -64,7 +65,7 @@ class SavedModel:
                 return _frame_of(dict.fromkeys(predictor.columns, nothing), frame.index)
             columns, notes = predictor.predict(table)
         predictions = _frame_of(columns, frame.index)
-        predictions.attrs["notes"] = queries.notes + notes.about(source.name, NO_PREDICTION)
+        predictions.attrs["notes"] = merged(queries.notes + notes.about(source.name, NO_PREDICTION))
         return predictions
 
     def _predictor(self, proba: bool, level: float | None) -> Predictor:

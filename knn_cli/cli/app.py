@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from knn_cli.cli.binding import COMMANDS, Command, command_named
+from knn_cli.cli.binding import COMMANDS, command_named
+from knn_cli.cli.help import Command
 from knn_cli.display.messages import say
 from knn_cli.errors import KnnError, is_closed_pipe, is_out_of_memory
 from knn_cli.version import __version__
@@ -50,9 +51,7 @@ def build(with_options: bool = True) -> typer.Typer:
 
 def _add_command(app: typer.Typer, name: str, with_options: bool = True) -> None:
     command = command_named(name)
-    register = app.command(
-        name, cls=Command, help=command.help, epilog=command.epilog, context_settings=_CONTEXT
-    )
+    register = app.command(name, cls=Command, help=command.help, context_settings=_CONTEXT)
     register(command.callback() if with_options else lambda: None)
 
 

@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import Annotated, Any, get_args
 
 import typer
-from typer.core import TyperCommand
 
 from knn_cli.cli.call import Call, Without
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
@@ -27,6 +26,7 @@ COMMANDS = (
     "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "match",
     "impute", "outliers",
 )  # fmt: skip
+_OWN_PANEL = "Options"
 
 
 @plain_data
@@ -41,6 +41,18 @@ class Option:
         return flag
 
     @property
+    def level(self) -> str:
+        return self.flag.level or ("everyday" if self.panel == _OWN_PANEL else "usual")
+
+    @property
+    def usage(self) -> str:
+        """How the option is typed, such as "-t, --target COL"."""
+        if self.flag.positional:
+            return self.flag.metavar
+        spellings = sorted((name for name in self.spellings if name not in ("--k", "--p")), key=len)
+        return f"{', '.join(spellings)} {self.flag.metavar}".strip()
+
+    @property
     def spellings(self) -> list[str]:
         long = "--" + key_of(self.field.name)
         if self.flag.negatable:
@@ -51,12 +63,15 @@ class Option:
 
     @property
     def help(self) -> str:
-        default = self.field.default
-        shown = self.flag.shown_default or (
-            "" if default in (None, ()) or default is False else default
-        )
-        choices = f" One of {', '.join(self.flag.choices)}." if self.flag.choices else ""
-        return self.flag.help + choices + (f" Default: {shown}." if shown != "" else "")
+        sentences = [self.flag.help]
+        if not all(choice in self.flag.help for choice in self.flag.choices):
+            sentences.append(f"One of {', '.join(self.flag.choices)}.")
+        default = self.flag.shown_default or self.field.default
+        if default not in (None, (), "") and default is not False:
+            sentences.append(f"Default: {default}.")
+        if self.flag.required and not self.flag.positional:
+            sentences.append("Required.")
+        return " ".join(sentences)
 
     def declared(self) -> inspect.Parameter:
         flag = self.flag
@@ -69,9 +84,8 @@ class Option:
             info = typer.Option(
                 *self.spellings,
                 metavar=flag.metavar or None,
-                help=f"{self.help} Required." if flag.required else self.help,
+                help=self.help,
                 show_default=False,
-                rich_help_panel=self.panel,
                 autocompletion=(lambda: list(flag.choices)) if flag.choices else None,
             )
         annotation = Annotated[kind | None, info]
@@ -98,7 +112,6 @@ class CommandFunction:
         self.function = function
         self.help, _, examples = (inspect.getdoc(function) or "").partition("\n\nExamples:\n")
         self.examples = [line.strip() for line in examples.splitlines()]
-        self.epilog = "\n\n".join(["Examples:", *self.examples])
         self.groups = {
             name: get_args(hint) if hasattr(hint, "__metadata__") else (hint, Without())
             for name, hint in inspect.get_annotations(function).items()
@@ -113,7 +126,7 @@ class CommandFunction:
                 owner = next(c for c in group.__mro__ if field.name in inspect.get_annotations(c))
                 if choice.takes(field.name):
                     options[field.name] = Option(
-                        parameter, field, getattr(owner, "panel", "Options")
+                        parameter, field, getattr(owner, "panel", _OWN_PANEL)
                     )
         return options
 
@@ -197,22 +210,3 @@ def _check_known(path: str, line: int, key: str) -> None:
             f"{path}, line {line}: no command has the key {quoted(key)}.{suggestion(key, known)} "
             "Keys are the long flag names."
         )
-
-
-class Command(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Values are checked by their `Flag`, as a config file's are. So typer only splits the
-        words: its own checks would import pydantic, which is a quarter of a small job's time."""
-        given, extra, _ = self.make_parser(ctx).parse_args(list(args))
-        if ctx.resilient_parsing:  # The shell is asking for completions.
-            return super().parse_args(ctx, args)
-        if given.pop("help", False):
-            for parameter in self.get_params(ctx):
-                if getattr(parameter, "is_flag", False):
-                    parameter.metavar = " "  # Otherwise <bool> shows, as if it took a value.
-            typer.echo(self.get_help(ctx))
-            raise typer.Exit
-        if extra:
-            ctx.fail(f"Got unexpected extra argument(s) ({' '.join(extra)})")
-        ctx.params.update(given)
-        return []

@@ -29,27 +29,41 @@ class General:
     panel: ClassVar[str] = "General"
 
     config: str | None = flag(
-        None, "A YAML file of flags; a typed flag beats it.", "FILE", short="-c"
+        None,
+        "Read options from this YAML file. Those that you type take precedence.",
+        "FILE",
+        short="-c",
+        level="everyday",
     )
-    output: str | None = flag(None, "Write here instead of to standard output.", "FILE", short="-o")
-    json: bool = flag(False, "Report as one JSON object.")
-    no_escape: bool = flag(False, "Put no apostrophe before text that looks like a formula.")
-    quiet: bool = flag(False, "No notes and no progress bars.", short="-q")
+    output: str | None = flag(
+        None, "Write to this file instead of standard output.", "FILE", short="-o", level="everyday"
+    )
+    json: bool = flag(False, "Print the report as JSON.", level="everyday")
+    no_escape: bool = flag(
+        False,
+        "Do not put an apostrophe before text that a spreadsheet would run as a formula.",
+        level="expert",
+    )
+    quiet: bool = flag(False, "Print no notes and no progress bars.", short="-q")
 
 
 @dataclass(frozen=True)
 class ModelSource:
     panel: ClassVar[str] = "Where the model comes from"
 
-    model: str | None = flag(None, "A model file from `knn fit`.", "FILE", short="-m")
-    train: str | None = flag(None, "A training file, to fit on the spot.", "FILE")
+    model: str | None = flag(
+        None, "Use this model file, saved by `knn fit`.", "FILE", short="-m", level="everyday"
+    )
+    train: str | None = flag(
+        None, "Use this training file, and fit a model on the spot.", "FILE", level="everyday"
+    )
 
 
 @dataclass(frozen=True)
 class QueryRows:
     data: str | None = data_argument("A file of rows, or - for standard input.", required=False)
     row: tuple[str, ...] = flag(
-        (), "A row typed in place of DATA. Can be repeated.", "A=1,B=2", many="repeated"
+        (), "Type a row instead of giving DATA. Can be repeated.", "A=1,B=2", many="repeated"
     )
 
     def checked(self, call: Call) -> QueryRows:
@@ -74,7 +88,7 @@ def drop_unused_options(
     Beside a model, those in `keep` stay if they were typed.
     """
     if model is not None:
-        reason = "the model's own settings stand. To change one, fit again or use --train"
+        reason = "the model keeps its own settings. To change one, fit again or use --train"
         kept = set(keep).intersection(call.typed)
         return call.dropping(
             options, {f.name: reason for f in fields(Options) if f.name not in kept}

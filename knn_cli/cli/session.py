@@ -12,6 +12,7 @@ from knn_cli.display.messages import is_terminal, say, visible
 from knn_cli.errors import KnnError
 from knn_cli.files.write.output import Output, outputs
 from knn_cli.runtime.signals import ignore_later_signals
+from knn_cli.wording import merged
 lazy from knn_cli.display.json_reports import as_json
 lazy from knn_cli.display.preview import Preview
 lazy from knn_cli.display.tables import rendered, width_of
@@ -88,7 +89,7 @@ class Session:
 
     def show(self) -> None:
         quiet = self.general.quiet
-        say("Note", () if quiet else self.notes)
+        say("Note", () if quiet else merged(self.notes))
         with suppress(BrokenPipeError):  # Whether anyone reads the report changes nothing else.
             if self._stream is sys.stderr:
                 sys.stderr.write("" if quiet else self._text)

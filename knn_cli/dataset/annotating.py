@@ -29,10 +29,11 @@ def read_for_annotating(
     path: str, train: str | None, reading: Reading, options: Options
 ) -> tuple[FileToAnnotate, Dataset, Spec]:
     with open_source(train or path, reading, hints_from(options)) as source:
-        file, batches = read_training_file(source, options)
+        file = read_training_file(source, options, keep_rows=train is None)
     dataset, spec = resolve(file)
-    if train is None:
+    if file.as_typed is not None:
         same = {name: dataset.schema.source_of(name) for name in dataset.schema.features}
+        batches = list(file.as_typed.batches)
         own = FileToAnnotate(source, batches, file.table, same, True, [*dataset.notes])
         return own, dataset, spec
     with open_queries(dataset, path, reading) as queries:

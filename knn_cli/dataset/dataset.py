@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Array, Bools, Floats, Ints
 from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.groups import group_codes, repeats_among
 from knn_cli.dataset.schema import Schema
-from knn_cli.errors import KnnError, counted
+from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
 from knn_cli.features.scaling import check_size
@@ -20,11 +20,12 @@ from knn_cli.learn.sampling import content_order, permutation
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Copies
 from knn_cli.table.table import Table
+from knn_cli.wording import NoteOfKind
 
 
 @plain_data
 class Target:
-    values: Floats  # Each row's number, or the number of its label.
+    values: Array  # Each row's number, or the number of its label.
     labels: Categories | None
 
     @classmethod
@@ -124,19 +125,32 @@ class Dataset:
         return Dependence(times, groups)
 
 
-def training_rows(table: Table, schema: Schema, notes: list[str]) -> Table:
-    """What a model stores of a table's labelled rows."""
+def training_rows(table: Table, schema: Schema) -> tuple[Table, list[str]]:
+    """Return the rows and columns that a model stores, and a note on any rows left out."""
+    table, notes = rows_with_target(table, schema.target)
     table = schema.stored(table)
     if any(encoding.is_required for encoding in schema.features.values()):
-        table = without(table, ~usable_rows(table, schema.features), "no coordinates", notes)
-    return table
+        table, more = without_rows(table, ~usable_rows(table, schema.features), "no coordinates")
+        notes += more
+    return table, notes
 
 
-def without(table: Table, unwanted: Ints, lack: str, notes: list[str]) -> Table:
-    """The other rows, with a note that these had some `lack`."""
-    if not unwanted.any():
-        return table
-    if unwanted.all():
+def rows_with_target(table: Table, target: str | None) -> tuple[Table, list[str]]:
+    """Return the rows whose target is filled, and a note on any others."""
+    if target is None:
+        return table, []
+    column = table[target]
+    if column.problem:
+        raise KnnError(f"{column.problem} If the target is a class, add --task classify.")
+    return without_rows(table, column.missing, f"no {quoted(target)}")
+
+
+def without_rows(table: Table, is_unwanted: Bools, lack: str) -> tuple[Table, list[str]]:
+    """Return the other rows, and a note that the unwanted ones have `lack`, such as "no 'age'"."""
+    if not is_unwanted.any():
+        return table, []
+    if is_unwanted.all():
         raise KnnError(f"{table.source}: every row has {lack}.")
-    notes.append(f"{table.source}: left out {counted(int(unwanted.sum()), 'row')} with {lack}.")
-    return table.take(np.flatnonzero(~unwanted))
+    rows = counted(int(is_unwanted.sum()), "row")
+    note = NoteOfKind(f"Rows with {lack} were left out", f"{rows} of {table.source}")
+    return table.take(np.flatnonzero(~is_unwanted)), [note]

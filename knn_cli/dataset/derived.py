@@ -121,11 +121,12 @@ def about_time(times: Column, name: str, features: Collection[str], file: str) -
     notes = []
     if name in features or name in map(_date_of_cycle, features):
         notes.append(
-            f"Rows are held out forward in time, along {quoted(name)}, as a forecast would need; "
-            f"--time {NO_TIME} shuffles them."
+            f"Each scored row is predicted only from rows with an earlier {quoted(name)}, as in a "
+            f"forecast. To hold rows out at random, add --time {NO_TIME}."
         )
     if n_missing := int(times.missing.sum()):
         notes.append(
-            f"{file}: {counted(n_missing, 'row')} with no {quoted(name)} went to training."
+            f"{file}: {counted(n_missing, 'row')} with no {quoted(name)} cannot be placed in "
+            "time, and went to training."
         )
     return notes

@@ -73,6 +73,6 @@ def about_repeats(repeats: Ints | None, source: str, fate: str) -> list[str]:
         return []
     n_repeats = len(repeats) - int(repeats.max()) - 1
     return [
-        f"{source}: {counted(n_repeats, 'row')} repeat others more often than chance explains, so "
-        f"each record's repeats {fate}."
+        f"{source}: {counted(n_repeats, 'row')} repeat other rows, which is too many to be "
+        f"chance. So that none is predicted from itself, a row and its repeats {fate}."
     ]

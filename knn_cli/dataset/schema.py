@@ -6,6 +6,7 @@ from dataclasses import field
 from knn_cli.dataset.derived import TIME, Sources
 from knn_cli.features.encoder import EncodingsByName
 from knn_cli.plain_data import plain_data
+from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
 
@@ -75,16 +76,23 @@ class Schema:
     def main_score(self) -> str:
         return main_score(self.task)
 
+    @property
+    def stored_columns(self) -> list[str]:
+        """The names of the columns that a model holds."""
+        others = self.target, self.id, None if self.time is None else TIME
+        return [*self.features, *(name for name in others if name is not None)]
+
     def stored(self, table: Table) -> Table:
         """The columns that a model holds, each as numbers or as text but not both."""
-        columns = {name: encoding.stored(table, name) for name, encoding in self.features.items()}
-        if self.target is not None:
-            column = table[self.target]
-            columns[self.target] = column.as_text() if self.label_column else column.as_numbers()
-        if self.id is not None:
-            columns[self.id] = table[self.id].as_text()
-        if self.time is not None:
-            columns[TIME] = table[TIME]
+
+        def column_named(name: str) -> Column:
+            if name in self.features:
+                return self.features[name].stored(table, name)
+            if name in (self.id, self.label_column):
+                return table[name].as_text()
+            return table[name].as_numbers()
+
+        columns = {name: column_named(name) for name in self.stored_columns}
         return Table(table.source, columns, table.lines, table.taken)
 
 

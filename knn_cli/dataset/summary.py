@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from knn_cli.arrays import Floats, spaced
-from knn_cli.dataset.dataset import Target
-from knn_cli.dataset.target import labelled
+from knn_cli.dataset.dataset import Target, rows_with_target
+from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training.roles import Roles
 from knn_cli.errors import KnnError
 from knn_cli.features.categories import Categories
@@ -83,13 +83,11 @@ def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) ->
     )
 
 
-def scatter_of(table: Table, names: Sequence[str], options: Options) -> Scatter:
+def scatter_of(table: Table, names: Sequence[str], options: Options | Schema) -> Scatter:
     numeric = [name for name in names if table[name].numbers is not None]
     if not numeric:
         raise KnnError(f"{table.source} has no numeric feature to plot.")
-    notes: list[str] = []
-    if options.target is not None:
-        table = labelled(table, options.target, notes)
+    table, notes = rows_with_target(table, options.target)
     if len(numeric) > _MAX_PLOTTED_COLUMNS:
         notes.append(
             f"The plot shows the first {_MAX_PLOTTED_COLUMNS} numbers; --features picks others."

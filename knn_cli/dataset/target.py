@@ -1,13 +1,14 @@
 """Reading a target, and telling classes from numbers."""
 
-from knn_cli.dataset.dataset import without
-from knn_cli.errors import KnnError, counted, quoted
+from knn_cli.errors import quoted
 from knn_cli.features.kinds import could_be_classes, is_classes
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Options
 from knn_cli.table.column import Column
-from knn_cli.table.table import Table
+
+# Whole numbers that lie close together, and are this many, could be either classes or amounts.
+_MIN_LIKELY_GRADES, _MAX_LIKELY_CLASSES = 5, 100
 
 
 def target_request(source: Source, target: str, options: Options) -> ColumnRequest:
@@ -22,19 +23,18 @@ def task_of(target: Column, options: Options) -> str:
     return options.task or ("classify" if is_classes(target) else "regress")
 
 
-def about_task(target: Column, task: str) -> str:
-    name = quoted(target.name)
-    if task == "regress":
-        return f"Task: regress, since {name} is a number; --task classify makes it a class."
-    note = f"Task: classify, since {name} has {counted(target.n_distinct, 'distinct value')}."
-    if target.numbers is not None and target.n_distinct >= 5:
-        note += " If they are amounts or grades, --task regress may suit them better."
-    return note
-
-
-def labelled(table: Table, target: str, notes: list[str]) -> Table:
-    """The rows that have a target."""
-    column = table[target]
-    if column.problem:
-        raise KnnError(f"{column.problem} If the target is a class, add --task classify.")
-    return without(table, column.missing, f"no {quoted(target)}", notes)
+def about_task(target: Column, task: str | None) -> list[str]:
+    """Return a note on the task that knn chose, if the user might want the other one."""
+    if target.numbers is None or not target.is_whole:
+        return []
+    low, high = target.extremes
+    if task == "regress" and high - low < min(2 * target.n_distinct, _MAX_LIKELY_CLASSES):
+        taken_for, other_reading = "an amount", "classes, add --task classify"
+    elif task == "classify" and target.n_distinct >= _MIN_LIKELY_GRADES:
+        taken_for, other_reading = "a class", "amounts or grades, add --task regress"
+    else:
+        return []
+    return [
+        f"{quoted(target.name)} is predicted as {taken_for}. If its {target.n_distinct} different "
+        f"numbers are {other_reading}."
+    ]

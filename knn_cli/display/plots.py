@@ -9,8 +9,9 @@ lazy from matplotlib.colors import ListedColormap
 lazy from matplotlib.lines import Line2D
 
 from knn_cli.arrays import spaced
-from knn_cli.display.scores import SCORE_NAMES, families, kind_of_trial
+from knn_cli.display.scores import families, kind_of_trial, rules_of_thumb
 from knn_cli.display.tables import number, shortened
+from knn_cli.wording import SCORE_NAMES
 lazy from knn_cli.dataset.summary import Scatter
 lazy from knn_cli.model.regions import Regions
 lazy from knn_cli.tasks.evaluate import Evaluation
@@ -45,13 +46,13 @@ def sweep(figure: Any, tuning: Tuning) -> None:
             label=kind_of_trial(rival[0]),
         )
     axes.plot(best.k, best.score, "*", color="C3", markersize=15, label=f"best: k = {best.k}")
-    smooth = tuning.within_one_stderr
-    if smooth is not best:
+    smooth, rules = tuning.within_one_stderr, rules_of_thumb(tuning)
+    if "1 SE" in rules:
         label = f"within 1 standard error: k = {smooth.k}"
         axes.plot(
             smooth.k, smooth.score, "s", color="C3", fillstyle="none", markersize=9, label=label
         )
-    if ks[0] <= tuning.rule_of_thumb <= ks[-1]:
+    if "√n/2" in rules:
         axes.axvline(
             tuning.rule_of_thumb,
             color="0.7",
@@ -66,7 +67,7 @@ def sweep(figure: Any, tuning: Tuning) -> None:
     )
     axes.title.set_fontsize(10)
     axes.grid(axis="y", alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=3, fontsize=8, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2 if others else 3, fontsize=8, frameon=False)
 
 
 def evaluation(figure: Any, result: Evaluation) -> None:

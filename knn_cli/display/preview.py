@@ -23,7 +23,6 @@ class Preview(Sink):
     def __init__(self) -> None:
         super().__init__()
         self._first: list[list[str | float]] = []
-        self._above: dict[int, list[str | float]] = {}  # By the row that each stands above.
         self._highlighted: Sequence[str] = ()
         self._n_rows = 0
 
@@ -39,10 +38,6 @@ class Preview(Sink):
             columns = part.kept_cells(self.heading.kept_places)
             kept = [cells.each(str)[room].tolist() for cells in columns]
             added = [_values(take_cells(column, room)) for column in part.added]
-            if part.captions:
-                places, columns_above = part.captions
-                rows_above = map(list, zip(*map(_values, columns_above)))
-                self._above |= zip((places + len(self._first)).tolist(), rows_above)
             self._first += map(list, zip(*kept, *added))
         self._n_rows += len(part)
 
@@ -57,8 +52,7 @@ class Preview(Sink):
         # The first column of an input often names its rows.
         wanted = [*added, *range(min(n_kept, 1)), *highlighted] if n_kept else highlighted
         wanted = list(dict.fromkeys([*wanted, *added, *range(n_kept)]))
-        every = [r for n, row in enumerate(self._first) for r in (self._above.get(n), row) if r]
-        rows = list(zip(*(_texts(column, self.heading.mark) for column in zip(*every))))
+        rows = list(zip(*(_texts(column, self.heading.mark) for column in zip(*self._first))))
         made, n_shown = tables.fitting_table(header, rows, width, wanted)
         yield made
         # A list of neighbours is there to be read whole, so its other columns go in further tables.
@@ -74,8 +68,6 @@ class Preview(Sink):
         if n_shown < len(header):
             cuts.append(f"{n_shown} of {len(header):,} columns")
         summary = f"Showing {' and '.join(cuts)}" if cuts else counted(self._n_rows, "row")
-        if self._above:
-            summary = f"A row with no rank is the query. {summary}"
         yield tables.text(f"{summary}; -o FILE or a pipe gives {'all' if cuts else 'CSV'}.", "dim")
 
 

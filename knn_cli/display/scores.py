@@ -5,27 +5,21 @@ from functools import partial
 import numpy as np
 from rich.console import RenderableType
 
-from knn_cli.display.summaries import Report, extras, method_of
+from knn_cli.display.summaries import Report, method_of, settings_in_words
 from knn_cli.display.tables import Cell, bar, heading, number, share, shortened, table, text
 from knn_cli.errors import counted
 from knn_cli.scoring.scores import LOWER_IS_BETTER
-from knn_cli.spec import OWN_SCALE
 from knn_cli.validation.trials import Trial, best_of, merit
+from knn_cli.wording import SCORE_NAMES
 lazy from knn_cli.tasks.evaluate import Evaluation
 lazy from knn_cli.tasks.tune_k import Tuning
 
-SCORE_NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "macro_f1": "macro F1",
-    "roc_auc": "ROC AUC",
-    "average_precision": "average precision",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-}
 _MAX_MISTAKES = 12
 _MAX_CONFUSED = 30
+_RULES_OF_THUMB = {
+    "1 SE": "1 SE: k = {} is the smoothest choice within one standard error (±) of the best.",
+    "√n/2": "√n/2: a textbook rule of thumb, half the square root of the rows, gives k = {}.",
+}
 
 
 def _score(name: str, value: float | None, like: float | None) -> str:
@@ -105,11 +99,7 @@ def _confusion(evaluation: Evaluation, width: int) -> Report:
 
 
 def kind_of_trial(trial: Trial) -> str:
-    spec = trial.spec
-    if spec.kriging:
-        return ", ".join(extras(spec))
-    scale = [] if spec.scale == OWN_SCALE else [spec.scale]
-    return ", ".join([spec.metric, *scale, spec.weights, *extras(spec)])
+    return settings_in_words(trial.spec)
 
 
 def families(tuning: Tuning) -> list[list[Trial]]:
@@ -120,36 +110,47 @@ def families(tuning: Tuning) -> list[list[Trial]]:
     return list(by_kind.values())
 
 
+def rules_of_thumb(tuning: Tuning) -> dict[str, int]:
+    """Return the k of each rule of thumb that says something about this sweep."""
+    ks, rules = [trial.k for trial in families(tuning)[0]], {}
+    if tuning.best.k < tuning.within_one_stderr.k < ks[-1]:
+        rules["1 SE"] = tuning.within_one_stderr.k
+    if ks[0] < tuning.rule_of_thumb < ks[-1] and not tuning.best.spec.kriging:
+        rules["√n/2"] = tuning.rule_of_thumb
+    return rules
+
+
 def tuning_report(tuning: Tuning) -> Report:
     name, best, (family, *others) = SCORE_NAMES[tuning.score], tuning.best, families(tuning)
-    rivals = tuning.contenders or [
-        best_of(each, tuning.score) for each in [family, *others] if others
-    ]
-    if rivals:
-        yield heading(f"The best of each kind of model, by {name}")
-        rows = [
-            [kind_of_trial(trial), str(trial.k), _with_error(tuning, trial)] for trial in rivals
-        ]
-        yield table(["model", "k", "validation"], rows, "lrr", None)
-    if tuning.verdict:
-        yield text(tuning.verdict)
-    yield heading(f"{name[0].upper()}{name[1:]} by k: {tuning.method}")
-    yield text(kind_of_trial(best), "dim")
-    yield _by_k(tuning, family)
-    yield text(f"Best: k = {best.k}, with {name} {number(best.score)}.", "bold")
-    yield text(f"The baseline, one answer for every row, gets {number(tuning.baseline)}.", "dim")
+    yield heading(f"Best: k = {best.k}, with {name} {number(best.score)} ({tuning.method}).")
+    yield text(f"Settings: {settings_in_words(best.spec, tuning.model.has_numbers)}.")
     if tuning.cutoff:
         label, at = shortened(tuning.cutoff[0], 30), tuning.cutoff[1]
         yield text(
             f"{label} is rare, so the model has --cutoff {label}={at.cutoff:g}: "
             f"F1 {number(at.f1)}, precision {number(at.precision)}, recall {number(at.recall)}."
         )
-    if len(family) > 1:
-        yield text(
-            f"The largest k within one standard error (1 SE) is {tuning.within_one_stderr.k}; "
-            f"the √n/2 rule gives {tuning.rule_of_thumb}.",
-            "dim",
-        )
+    guessed = "the mean" if tuning.model.labels is None else "the commonest class"
+    yield text(f"A baseline that always guesses {guessed} gets {number(tuning.baseline)}.", "dim")
+    yield _by_k(tuning, family)
+    for rule, k in rules_of_thumb(tuning).items():
+        yield text(_RULES_OF_THUMB[rule].format(k), "dim")
+    if others or len(tuning.contenders) > 1:
+        yield from _rivals(tuning)
+    if tuning.verdict:
+        yield text(tuning.verdict)
+
+
+def _rivals(tuning: Tuning) -> Report:
+    rivals = tuning.contenders or [best_of(family, tuning.score) for family in families(tuning)]
+    rows = [[kind_of_trial(trial), str(trial.k), _with_error(tuning, trial)] for trial in rivals]
+    headings = ["model", "k", SCORE_NAMES[tuning.score]]
+    if tuning.losses:
+        headings.append("loss")
+        for row, loss in zip(rows, tuning.losses):
+            row.append(number(loss, like=tuning.losses[0]))
+    yield heading("The best of each kind of model")
+    yield table(headings, rows, "lrrr", None)
 
 
 def _with_error(tuning: Tuning, trial: Trial) -> str:
@@ -159,24 +160,21 @@ def _with_error(tuning: Tuning, trial: Trial) -> str:
 
 def _by_k(tuning: Tuning, family: list[Trial]) -> RenderableType:
     merits = [merit(trial.score or 0, tuning.score) for trial in family]
-    spread = max(merits) - min(merits)
+    spread, rules = max(merits) - min(merits), rules_of_thumb(tuning)
     rows: list[list[Cell]] = []
     for trial, own in zip(family, merits):
-        marks = {
-            "best": trial is tuning.best,
-            "1 SE": trial is tuning.within_one_stderr,
-            "√n/2": trial.k == tuning.rule_of_thumb,
-            "no copies": trial is tuning.best_without_copies,
-        }
-        style = "bold green" if marks["best"] else ""
+        is_best = trial is tuning.best
+        marks = ["best"] if is_best else []
+        marks += [rule for rule, k in rules.items() if k == trial.k]
+        style = "bold green" if is_best else ""
         length = 0.1 + 0.9 * (own - min(merits)) / spread if spread else 1
         rows.append(
             [
                 text(str(trial.k), style),
                 _score(tuning.score, trial.train_score, tuning.best.score),
                 text(_with_error(tuning, trial), style),
-                bar(length, 14, "green" if marks["best"] else "cyan"),
-                text(", ".join(mark for mark, applies in marks.items() if applies), style),
+                bar(length, 14, "green" if is_best else "cyan"),
+                text(", ".join(marks), style),
             ]
         )
     if family[0].has_training_score:

@@ -20,6 +20,7 @@ from knn_cli.display.tables import (
 from knn_cli.errors import counted, quoted
 from knn_cli.model.model import Model
 from knn_cli.spec import OWN_SCALE, Spec
+from knn_cli.wording import plain_number
 lazy from knn_cli.dataset.summary import ColumnSummary
 lazy from knn_cli.tasks.inspect import Inspection
 lazy from knn_cli.tasks.split import Split
@@ -28,46 +29,63 @@ Report = Iterator[RenderableType]
 
 _FORMATS = {"workbook": "a workbook", "parquet": "Parquet", "arrow": "Arrow", "arff": "ARFF"}
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
+_METRIC_NAMES = {"cosine": "cosine", "haversine": "haversine"}  # The others are people's names.
+_SCALE_NAMES = {"none": "no scaling", "minmax": "min-max scaling"}
+_VOTE_NAMES = {
+    "uniform": "equal votes",
+    "distance": "votes weighted by 1/distance",
+    "kernel": "kernel-weighted votes",
+}
+_SPLIT_METHODS = {
+    "stratified": "at random, keeping each class's share (stratified)",
+    "shuffled": "at random",
+}
 
 
 def split_report(split: Split, train: str, test: str) -> Report:
     n_test = int(split.is_test.sum())
     sizes = {train: len(split.is_test) - n_test, test: n_test}
-    yield heading(f"Split {counted(len(split.is_test), 'row')}: {split.method}")
+    method = _SPLIT_METHODS.get(split.method, split.method)
+    yield heading(f"Split {counted(len(split.is_test), 'row')}: {method}")
     rows = [["all rows", *(f"{size:,}" for size in sizes.values())]]
     rows += [[shortened(label, 40), f"{a:,}", f"{b:,}"] for label, (a, b) in split.classes.items()]
     yield table(["", train, test], rows, "lrr")
 
 
-def extras(spec: Spec) -> list[str]:
-    """What a model does beyond a plain vote."""
+def settings_in_words(spec: Spec, has_numbers: bool = True) -> str:
+    """Describe a spec, apart from its k and cut-off, as "cosine distance, no scaling, ..."."""
+    words = []
+    if not spec.kriging:
+        metric = _METRIC_NAMES.get(spec.metric, spec.metric.capitalize())
+        words.append(f"{metric} distance (p = {spec.p:g})" if spec.p else f"{metric} distance")
+        if spec.scale != OWN_SCALE and has_numbers:
+            words.append(_SCALE_NAMES.get(spec.scale, f"{spec.scale} scaling"))
+        words.append(_VOTE_NAMES[spec.weights])
     switches = {
         "kriging": spec.kriging,
         "log scale": spec.log_target,
-        "learned weights": spec.learns_weights,
-        "given weights": bool(spec.feature_weights),
+        "learned feature weights": spec.learns_weights,
+        "given feature weights": bool(spec.feature_weights),
         "learned map": spec.learn_map,
-        "local linear": spec.local_linear,
+        "local linear regression": spec.local_linear,
         "balanced classes": spec.class_weight == "balanced",
     }
-    return [name for name, is_on in switches.items() if is_on]
+    return ", ".join(words + [name for name, is_on in switches.items() if is_on])
 
 
 def method_of(model: Model) -> str:
     spec = model.spec
-    cutoff = ["cut-off {}={:g}".format(*spec.cutoff)] if spec.cutoff else []
-    if spec.kriging:
-        return ", ".join([f"k = {spec.k}", *extras(spec), *cutoff])
-    parts = [f"k = {spec.k}", f"{spec.metric} (p = {spec.p:g})" if spec.p else spec.metric]
-    if spec.scale not in (OWN_SCALE, "none") and model.has_numbers:
-        parts.append(f"{spec.scale} scaling")
-    return ", ".join([*parts, f"{spec.weights} votes", *extras(spec), *cutoff])
+    method = f"k = {spec.k}, {settings_in_words(spec, model.has_numbers)}"
+    return f"{method}, cut-off {spec.cutoff[0]}={spec.cutoff[1]:g}" if spec.cutoff else method
 
 
 def _facts_of(model: Model) -> list[tuple[str, str]]:
-    labels, target = model.labels, model.schema.target
-    task = f"regress {target}" if labels is None else f"classify {target}: {names(labels, 8)}"
-    return [("Task", task), ("Rows", f"{len(model):,}"), ("Method", method_of(model))]
+    kind = "an amount" if model.labels is None else f"one of {names(model.labels, 8)}"
+    return [
+        ("Predicts", f"{model.schema.target}: {kind}"),
+        ("Rows", f"{len(model):,}"),
+        ("Method", method_of(model)),
+    ]
 
 
 def _weight_heading(model: Model) -> str:
@@ -142,7 +160,8 @@ def data_report(inspection: Inspection, width: int) -> Report:
 
 def _values(column: ColumnSummary) -> str:
     if column.range:
-        return f"{column.range[0]:.6g} to {column.range[1]:.6g} {column.unit or ''}".strip()
+        low, high = (plain_number(end, 6) for end in column.range)
+        return f"{low} to {high} {column.unit or ''}".strip()
     if column.length:
         return f"{counted(column.length, 'number')} each"
     return shortened(", ".join(column.commonest), 22)

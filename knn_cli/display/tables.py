@@ -24,7 +24,7 @@ _UNBOUNDED = 4000
 _USUAL_CELL, _LONGEST_CELL = 24, 70
 # Borders and padding: each column takes three more characters, and the table one.
 _AROUND_CELL = 3
-_NUMBER = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?%?")
 
 Cell = str | Text
 

@@ -13,7 +13,6 @@ from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.features.encoding import Fitting
 from knn_cli.learn import feature_weights
-from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.kriging.space import Kriging
 from knn_cli.model.kriging import fit_kriging, inputs_of
 from knn_cli.model.model import Model
@@ -140,7 +139,7 @@ class _Steps:
     def with_weights(self) -> Encoder:
         by_name, features = dict(self._spec.feature_weights), self._dataset.schema.features
         if self._spec.learns_weights:
-            found = feature_weights.learn_weights(*self._learning_inputs()).tolist()
+            found = self._learn(feature_weights.learn_weights).tolist()
             by_name = {feature.name: w for feature, w in zip(self.encoder.in_search_order, found)}
         elif unused := [name for name in by_name if name not in features]:
             raise KnnError(
@@ -153,26 +152,20 @@ class _Steps:
         return encoder
 
     def with_learned_map(self) -> Encoder:
-        inputs = self._learning_inputs()
-        _check_dimensions("--learn-map", inputs[0].n_dimensions, feature_weights.MAX_MAPPED)
-        return replace(self.encoder, linear_map=feature_weights.learn_map(*inputs))
+        n_dimensions = self.encoder.geometry(self._spec.p).n_dimensions
+        _check_dimensions("--learn-map", n_dimensions, feature_weights.MAX_MAPPED)
+        return replace(self.encoder, linear_map=self._learn(feature_weights.learn_map))
 
     def with_metrics_map(self) -> Encoder:
         geometry, points = self.encoder.geometry(self._spec.p), self.encoded.rows
         linear_map = metric_named(self._spec.metric).fit_linear_map(geometry, points)
         return replace(self.encoder, linear_map=linear_map)
 
-    def _learning_inputs(self) -> tuple[Any, Any, Floats, bool, Dependence, int]:
+    def _learn(self, learner: Callable[..., Floats]) -> Floats:
         geometry, target = self.encoder.geometry(self._spec.p), self._dataset.target
-        rows, seed = self.encoded.rows, self._spec.seed
-        return (
-            geometry,
-            rows,
-            target.values,
-            bool(target.labels),
-            self._dataset.dependence(seed),
-            seed,
-        )
+        seed, has_classes = self._spec.seed, bool(target.labels)
+        dependence = self._dataset.dependence(seed)
+        return learner(geometry, self.encoded.rows, target.values, has_classes, dependence, seed)
 
 
 def _check_dimensions(flag: str, count: int, most: int) -> None:

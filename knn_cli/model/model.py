@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, code_counts, slices, unique_keys
+from knn_cli.arrays import Floats, Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
@@ -16,11 +16,9 @@ from knn_cli.learn.kriging.space import Kriging
 from knn_cli.model.kriging import inputs_of
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
-from knn_cli.runtime.workers import run_all, serial_blas, using_cluster
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
-from knn_cli.search.points import Copies
 from knn_cli.spec import Spec
 from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
@@ -29,8 +27,8 @@ from knn_cli.voting.answers import Answers, Detail
 from knn_cli.voting.voter import Voter
 from knn_cli.voting.votes import VoteRule
 
-_MIN_SCANNED_ROWS, _MAX_SCANNED_QUERIES, _MAX_SCANS = 200_000, 100, 2
-_CELLS_PER_STRIP, _MIN_STRIP_ROWS = 1 << 19, 8192
+# A model of this many rows answers up to this many queries sooner by `scan.py` than by an index.
+MIN_SCANNED_ROWS, _MAX_SCANNED_QUERIES = 200_000, 100
 
 
 class _Built:
@@ -39,7 +37,6 @@ class _Built:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.encoded: Encoded | None = None
-        self.n_scans = 0  # How often `rows_near` has gone through the rows.
         self.index: Index[Any] | None = None
         self.voter: Voter | None = None
 
@@ -58,7 +55,7 @@ class Model:
     sharpness: float = 1.0  # Of kriging's class shares.
     smoothing: float = 0.0  # The part of kriging's vote that all the classes share evenly.
     never_negative: bool = False  # Whether predictions and their bounds are kept at 0 or more.
-    # Of all the rows, if this holds only those `near` some queries.
+    # Rows per class in the full training set. Set only on a model that holds a subset.
     class_sizes: Ints | None = None
     _built: _Built = field(default_factory=_Built)
 
@@ -152,52 +149,18 @@ class Model:
 
     def expect(self, n_queries: int, k: int | None = None) -> None:
         """Get ready for this many queries in all."""
-        if not self._is_quicker_scanned(n_queries):
+        if not self.is_quicker_scanned(n_queries):
             self.index.expect(n_queries, k or self.spec.k)
-
-    def near(self, queries: Encoded) -> Model:
-        """A model that answers these queries just as this one does, and may hold fewer rows."""
-        if (rows := self.rows_near(queries, self.spec.k)) is None:
-            return self
-        target = self.dataset.target
-        sizes = None if target.labels is None else code_counts(target.values, len(target.labels))
-        return replace(self.of_rows(rows), class_sizes=sizes)
 
     def of_rows(self, rows: Ints) -> Model:
         """Some of the rows, under the encodings of all."""
         encoded = None if self.encoded_rows is None else self.encoded_rows.take(rows)
         return replace(self, dataset=self.dataset.take(rows), encoded_rows=encoded, _built=_Built())
 
-    def rows_near(self, queries: Encoded, k: int) -> Ints | None:
-        """For a few queries of a large model that has just been opened: rows that include their k
-        nearest. It goes a strip at a time, so that the rows are never copied whole."""
-        if not self._is_quicker_scanned(len(queries)):
-            return None
-        self._built.n_scans += 1
-        metric, geometry, table = metric_named(self.spec.metric), self.geometry, self.dataset.table
-
-        def nearest(strip: slice) -> Ints:
-            rows = self.encoder.encode(table.take(strip)).rows
-            index = Index(
-                metric,
-                geometry,
-                rows,
-                replace(self.search, algorithm="auto"),
-                Copies.none(len(rows)),
-            )
-            found: Ints = strip.start + index.nearest_pairs(queries.rows, k)[1]
-            return found
-
-        strips = slices(
-            len(self), max(_CELLS_PER_STRIP // max(len(geometry.weights), 1), _MIN_STRIP_ROWS)
-        )
-        with serial_blas(), using_cluster(None):  # Sending the rows would take longer.
-            return unique_keys(np.concatenate(run_all(nearest, strips)))[0]
-
-    def _is_quicker_scanned(self, n_queries: int) -> bool:
-        is_fresh = self.encoded_rows is None and self._built.encoded is None
-        is_few = n_queries <= _MAX_SCANNED_QUERIES and self._built.n_scans < _MAX_SCANS
-        return is_fresh and is_few and len(self) >= _MIN_SCANNED_ROWS
+    def is_quicker_scanned(self, n_queries: int) -> bool:
+        """Whether going through the rows once would beat encoding and indexing them all."""
+        is_unencoded = self.encoded_rows is None and self._built.encoded is None
+        return is_unencoded and n_queries <= _MAX_SCANNED_QUERIES and len(self) >= MIN_SCANNED_ROWS
 
     def encode(self, table: Table) -> Encoded:
         """Queries, with notes on what was done to them and on any far from the training rows."""

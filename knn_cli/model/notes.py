@@ -39,8 +39,8 @@ def _about_swamping(model: Model) -> list[str]:
     if share < 0.5 or share < _SWAMPING * (1 - share) / n_others:
         return []
     return [
-        f"Under cosine, {quoted(name)} makes up {share:.0%} of a row's length, and swamps those "
-        "with smaller numbers. Use --scale standard or --feature-weights, or --ignore it."
+        f"{quoted(name)} has the largest numbers, so it swamps the other columns: it decides "
+        f"{share:.0%} of the cosine distance. Add --scale standard, or --ignore the column."
     ]
 
 

@@ -9,6 +9,7 @@ from knn_cli.arrays import Bools, Floats, row_keys
 from knn_cli.errors import UsageError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.model.model import Model
+from knn_cli.model.scan import model_near
 from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
 from knn_cli.voting.answers import Detail
@@ -23,6 +24,7 @@ class Predictor:
         self.model, self.labels, self._proba = model, model.labels, proba
         if proba and self.labels is None:
             raise UsageError("--proba is for classes, and this target is a number. Try --interval.")
+        self._is_first_batch = True
         self._conformal: Intervals | LabelSets | None = None
         # The names of what `predict` gives.
         self.columns = ["prediction"] if self.labels is None else ["prediction", "confidence"]
@@ -41,7 +43,9 @@ class Predictor:
         """One value a row in each of `columns`; empty for a row with no usable feature."""
         encoded = self.model.encode(table)
         detail: Detail = "spread" if self._conformal else "shares" if self._proba else "confidence"
-        (answers,) = self.model.near(encoded).answer(encoded, [self.model.rule], detail)
+        model = model_near(self.model, encoded) if self._is_first_batch else self.model
+        self._is_first_batch = False
+        (answers,) = model.answer(encoded, [self.model.rule], detail)
         columns: list[Floats | Cells] = [answers.value]
         if self.labels is not None:
             assert answers.confidence is not None

@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.dataset.dataset import Dataset, training_rows
-from knn_cli.dataset.derived import TIME
 from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.queries.file import open_queries
-from knn_cli.dataset.target import labelled
 from knn_cli.dataset.training.resolve import with_cutoff
 from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.files.values.numbers import MissingTokens
@@ -22,15 +20,16 @@ from knn_cli.validation.choose_k import fit_choosing_k
 
 def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, list[str]]:
     """The model refitted on its own rows and the file's, how many were added, and notes."""
-    old, schema, target = model.dataset, model.schema, str(model.schema.target)
+    old, schema = model.dataset, model.schema
     _check_groups_are_known(model)
-    required = [target, schema.id, schema.time and TIME, schema.group]
+    required = [*schema.stored_columns, schema.group]
     with open_queries(old, path, reading, required=required) as queries:
         whole, notes = queries.read()[0], queries.notes
     others = [name for name in queries.source.names.all if name not in queries.own_names.values()]
     if others:
         notes.append(f"The model does not hold {listed(others)}, so those cells were not added.")
-    new = training_rows(labelled(whole, target, notes), schema, notes)
+    new, about_rows = training_rows(whole, schema)
+    notes += about_rows
     # Encoded by themselves, so that any complaint names the new file's own line.
     notes += model.encode(new).notes.about_ranges(new.source)
 
@@ -38,7 +37,8 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
     columns = {name: _extended(c, new[name], reading) for name, c in old.table.columns.items()}
     table = Table(f"{old.table.source} with {new.source}", columns, numbers, numbers)
     if reading.na:  # These may have taken an old row's target or coordinates.
-        table = training_rows(labelled(table, target, notes), schema, notes)
+        table, about_rows = training_rows(table, schema)
+        notes += about_rows
     groups = None
     if schema.group is not None and old.group_keys is not None:
         more = group_keys(whole[schema.group].take(new.row_numbers - 1), schema.case_sensitive)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints
-from knn_cli.dataset.training.file import open_training_file, read_with_target
+from knn_cli.dataset.training.file import open_training_file, read_training_file, require_target
 from knn_cli.dataset.training.resolve import resolve
 from knn_cli.files.write.sink import Heading, RowsAsTyped, Sink
 from knn_cli.model.model import Model, check_k
@@ -14,7 +14,6 @@ from knn_cli.scoring.cutoffs import Curve, CutoffScore, smaller_class
 from knn_cli.scoring.score_intervals import interval, precision_interval
 from knn_cli.scoring.scores import SCORES, class_counts
 from knn_cli.table.cells import Cells
-from knn_cli.table.column import Style
 from knn_cli.validation import warnings
 from knn_cli.validation.choose_k import about_k, fit_choosing_k
 from knn_cli.validation.giveaways import about_giveaways, find_giveaways, scores_by_column
@@ -49,7 +48,6 @@ class Evaluation:
     baseline: dict[str, float | None]
     train_score: float | None
     labels: list[str] | None
-    label_style: Style  # How the training file wrote them.
     confusion: Ints | None
     per_class: dict[str, ClassScore] | None
     positive: str | None  # Of two classes, the one that average precision and cut-offs are for.
@@ -85,7 +83,8 @@ def cross_validate(
     sink: Sink | None,
 ) -> Evaluation:
     with open_training_file(path, reading, options, validation) as source:
-        file = read_with_target(source, options, validation, keep_rows=sink is not None)
+        require_target(source, options)
+        file = read_training_file(source, options, validation, keep_rows=sink is not None)
     if sink and file.as_typed:
         sink.expect(len(file.as_typed))
     (dataset, spec), as_typed = resolve(file), file.as_typed
@@ -93,7 +92,7 @@ def cross_validate(
     if spec.k_rule == "thorough":
         model, notes = fit_choosing_k(dataset, spec, search)
         nested = NestedFolds(model, spec, search, validation.folds)
-        notes.append("Each fold made that choice afresh, without the rows that it scores.")
+        notes.append("For a fair score, each fold chose its own model, without its held-out rows.")
         return _evaluate(model, nested, notes, dataset.table.row_numbers, as_typed)
     scheme = scheme_for(dataset, spec, search, validation.folds)
     spec = with_best_k(spec, scheme) if spec.k_rule == "auto" else spec
@@ -101,7 +100,7 @@ def cross_validate(
     if spec.k_rule == "auto":
         notes.append("The same rows chose k and are scored, which flatters the score a little.")
     if not spec.kriging:  # That takes as many of its k as there are.
-        check_k(spec.k, scheme.most_k, f"{scheme.method} training row")
+        check_k(spec.k, scheme.max_k, f"{scheme.method} training row")
     model = scheme.model(spec)
     notes += about_training_rows(model) + warnings.about_lone_labels(model)
     return _evaluate(model, scheme, notes, dataset.table.row_numbers, as_typed)
@@ -114,10 +113,7 @@ def _evaluate(
     truth, (answers,), groups = outcome.truth, outcome.answers, outcome.groups
     assert outcome.train_truth is not None
     names = NUMBER_SCORES if scheme.labels is None else CLASS_SCORES
-    copies, n_copies = warnings.about_copies(answers), warnings.n_copies(answers)
     without_copies = warnings.score_without_copies(main, truth, answers)
-    if copies and without_copies is not None:
-        copies += f" On the {len(truth) - n_copies:,} without one, {main} is {without_copies:.4g}."
     giveaways = find_giveaways(model, scheme)
     confusion, per_class = None, None
     if scheme.labels is not None:
@@ -153,15 +149,14 @@ def _evaluate(
         cutoffs=cutoffs,
         train_score=SCORES[main](outcome.train_truth, outcome.train_answers[0]),
         labels=scheme.labels,
-        label_style=model.dataset.table[str(model.schema.target)].style,
         confusion=confusion,
         per_class=per_class,
-        n_copies=n_copies,
+        n_copies=warnings.n_copies(answers),
         score_without_copies=without_copies,
         giveaways=scores_by_column(giveaways),
         warnings=[
             *warnings.about_baseline(aim, scores[aim], baseline[aim]),
-            *filter(None, [copies]),
+            *warnings.about_copies(main, truth, answers),
             *about_giveaways(giveaways),
         ],
         notes=notes + scheme.notes,
@@ -200,9 +195,8 @@ def write_predictions(evaluation: Evaluation, sink: Sink) -> None:
     if evaluation.labels is None or evaluation.confidence is None:
         added["prediction"] = for_every_row(evaluation.predicted, np.nan)
     else:
-        added["prediction"] = Cells(
-            for_every_row(evaluation.predicted, -1), evaluation.labels, style=evaluation.label_style
-        )
+        codes = for_every_row(evaluation.predicted, -1)
+        added["prediction"] = evaluation.model.label_cells(codes)
         added["confidence"] = for_every_row(evaluation.confidence, np.nan)
     sink.begin(Heading.annotating(evaluation.as_typed.source, list(added)))
     for part in evaluation.as_typed.with_added(list(added.values())):

@@ -14,23 +14,26 @@ from knn_cli.model.fit import fit
 from knn_cli.model.imputing import imputed_cells
 from knn_cli.model.model import check_k
 from knn_cli.options import Options, Reading, Search
+from knn_cli.plain_data import plain_data
 
 _MAX_NAMED = 8
 
 
+@plain_data
+class ImputeRequest:
+    data: str
+    train: str | None
+    columns: Sequence[str]
+    indicator: bool
+
+
 def impute(
-    path: str,
-    train: str | None,
-    reading: Reading,
-    options: Options,
-    search: Search,
-    columns: Sequence[str],
-    indicator: bool,
-    sink: Sink,
+    request: ImputeRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
+    columns, indicator = request.columns, request.indicator
     # Haversine would otherwise be chosen for places, and it leaves out rows with gaps.
     options = replace(options, metric="euclidean")
-    file, dataset, spec = read_for_annotating(path, train, reading, options)
+    file, dataset, spec = read_for_annotating(request.data, request.train, reading, options)
     check_k(spec.k, len(dataset))
     sink.expect(len(file.table))
     model, source = fit(dataset, spec, search, keeps_gaps=True), file.source
@@ -55,7 +58,8 @@ def impute(
         )
         if unfilled := {file.own_names[name] for name in others}.difference(n_filled):
             notes.append(
-                f"Left {listed(sorted(unfilled))} missing: those only help to find donors."
+                f"Left {listed(sorted(unfilled))} unfilled: knn uses such a column only to find "
+                "similar rows. Add it to --categorical to fill it by vote."
             )
     return file.notes + notes + _about_filling(n_filled, n_gaps, dataset.left_out)
 
@@ -76,7 +80,7 @@ def _features_to_fill(
             if encoding := next(used, None):
                 raise KnnError(
                     f"Cannot fill {quoted(name)}: a {encoding.label or encoding.name} only helps "
-                    "to find the donors. Add it to --categorical to fill it by vote."
+                    "to find similar rows. Add it to --categorical to fill it by vote."
                 )
             raise _cannot_fill(name, dataset.left_out.get(name, "not in the training file"))
     return [name for name in fillable if file.own_names[name] in chosen]
@@ -108,8 +112,9 @@ def _about_filling(n_filled: dict[str, int], n_gaps: int, left_out: Mapping[str,
     notes = [filled if total else "Nothing was filled."]
     if n_left := n_gaps - total:
         notes.append(
-            f"Left {counted(n_left, 'cell')} missing: no donor shares a column with their rows."
+            f"Left {counted(n_left, 'cell')} missing: no row with a value shares another "
+            "filled column with theirs."
         )
     if empty := [name for name, reason in left_out.items() if reason == "empty"]:
-        notes.append(f"Left {listed(empty)} missing: there is no donor, as no row has a value.")
+        notes.append(f"Left {listed(empty)} missing: no row has a value to give.")
     return notes

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from knn_cli.dataset.dataset import Dataset, rows_with_target
 from knn_cli.dataset.derived import cycle_sources, names_in, with_derived
 from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.summary import ColumnSummary, rows_by_label, summary_of
-from knn_cli.dataset.target import labelled, task_of
+from knn_cli.dataset.target import task_of
 from knn_cli.dataset.training.file import TrainingFile, requests_for, with_numeric, with_text
 from knn_cli.dataset.training.naming import hints_from, with_real_names
-from knn_cli.dataset.training.resolve import options_for, resolve
+from knn_cli.dataset.training.resolve import resolve
 from knn_cli.dataset.training.roles import Roles, assign_roles
 from knn_cli.errors import KnnError, LineError, UsageError, first_few, quoted
 from knn_cli.features.kinds import MIN_ROWS_TO_JUDGE
@@ -119,34 +120,46 @@ def _about_rows(misfits: dict[int, LineError], faults: list[KnnError]) -> list[s
     return problems
 
 
-def options_of(model: Model) -> Options:
-    """Those that would fit it again."""
-    schema = model.schema
-    options = Options(target=schema.target, task=schema.task, case_sensitive=schema.case_sensitive)
-    if schema.is_on_map:
-        lat, lon = schema.features
-        options = replace(options, lat=lat, lon=lon)
-    return options_for(model.spec, options)
-
-
-def decision_regions(
-    table: Table, options: Options, axes: tuple[str, str], rows: Sequence[str], search: Search
-) -> tuple[Model, tuple[str, str], Regions]:
-    """A model fitted on these two columns alone, their real names, and its regions."""
+def fit_on_two_columns(table: Table, options: Options, x: str, y: str, search: Search) -> Model:
+    """Fit a model of a data file on the plot's two columns alone."""
     if options.target is None:
-        raise UsageError("Decision regions need a --target.")
+        raise UsageError("A plot with --x and --y shows predictions, so it needs a --target.")
+    weights = tuple(w for w in options.feature_weights if w.rpartition("=")[0] in ("", x, y))
+    on_two = replace(options, features=(x, y), ignore=(), id=None, text=(), feature_weights=weights)
+    labelled, _ = rows_with_target(table, options.target)
+    dataset, spec = resolve(TrainingFile(labelled, on_two, names_in(table)))
+    return fit_choosing_k(dataset, spec, search)[0]
+
+
+def refit_on_two_columns(model: Model, x: str, y: str) -> Model:
+    """Fit a saved model again, with its own settings, on the plot's two columns alone."""
+    features = {name: each for name, each in model.schema.features.items() if name in (x, y)}
+    sources = {
+        name: model.schema.sources[name] for name in features if name in model.schema.sources
+    }
+    schema = replace(model.schema, features=features, id=None, sources=sources)
+    dataset = Dataset.of(schema.stored(model.dataset.table), schema, model.dataset.group_keys)
+    weights = tuple(pair for pair in model.spec.feature_weights if pair[0] in features)
+    spec = replace(model.spec, k_rule=None, feature_weights=weights)
+    return fit_choosing_k(dataset, spec, model.search)[0]
+
+
+def plot_axes(table: Table, target: str | None, x: str, y: str) -> tuple[str, str]:
+    """Return the real names of the columns of --x and --y, which must hold numbers."""
     names = names_in(table)
-    x, y = names.find(axes[0], "--x"), names.find(axes[1], "--y")
-    if len({x, y, options.target}) < 3:
+    x, y = names.find(x, "--x"), names.find(y, "--y")
+    if x == y or target in (x, y):
         raise UsageError("--x, --y and the target must be three different columns.")
     for name in x, y:
         if table[name].numbers is None or table[name].missing.all():
             raise KnnError(f"{quoted(name)} does not hold numbers, so it cannot be an axis.")
-    weights = tuple(w for w in options.feature_weights if w.rpartition("=")[0] in ("", x, y))
-    on_two = replace(options, features=(x, y), ignore=(), id=None, text=(), feature_weights=weights)
-    file = TrainingFile(labelled(table, options.target, []), on_two, names)
-    (model, _), asked = fit_choosing_k(*resolve(file), search), None
-    if rows:
-        with open_queries(model.dataset, None, Reading(), rows) as queries:
-            asked, _ = queries.read()
-    return model, (x, y), regions_of(model, x, y, asked)
+    return x, y
+
+
+def decision_regions(model: Model, x: str, y: str, typed_rows: Sequence[str]) -> Regions:
+    """Return what a model of two columns predicts over their plane, with any --row marked."""
+    marked = None
+    if typed_rows:
+        with open_queries(model.dataset, None, Reading(), typed_rows) as queries:
+            marked, _ = queries.read()
+    return regions_of(model, x, y, marked)

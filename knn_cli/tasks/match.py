@@ -15,8 +15,9 @@ from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
 from knn_cli.files.write.sink import Heading, Part, RowsAsTyped, Sink
+from knn_cli.matching.comparison import Comparison
 from knn_cli.matching.grouping import linked, one_to_one
-from knn_cli.matching.pairing import Pairing
+from knn_cli.matching.pairing import Pairing, pair_columns
 from knn_cli.model.fit import fit
 from knn_cli.model.listing import about_radius
 from knn_cli.options import Options, Reading, Search
@@ -26,16 +27,21 @@ from knn_cli.search.points import Copies, Points
 from knn_cli.table.cells import Cells
 from knn_cli.table.names import folded
 from knn_cli.table.table import Table
+from knn_cli.wording import plain_number
 
 _SHARES = {"a quarter": 0.25, "half": 0.5, "three quarters": 0.75, "90%": 0.9, "all": 1}
 
 
 @plain_data
 class MatchRequest:
+    data: str
+    other: str | None  # None when looking for the duplicates in one file.
     on: Sequence[str]
     same: Sequence[str]
     radius: float | None
+    one_to_one: bool
     keep: Sequence[str]
+    show: Sequence[str]
 
     @property
     def hints(self) -> HeaderHints:
@@ -47,7 +53,8 @@ class _Reference:
     """The rows to look in."""
 
     def __init__(self, pairing: Pairing, table: Table, options: Options, search: Search) -> None:
-        self._pairing, self.model = pairing, fit(*pairing.dataset(table), search)
+        self._pairing, self.comparison = pairing, Comparison.of(pairing, table)
+        self.model = fit(self.comparison.dataset(table), self.comparison.spec, search)
         self.places = self.model.dataset.table.row_numbers - 1  # In the file.
         columns = [table[name].take(self.places) for name in pairing.same]
         self._same = Same(columns, options.case_sensitive) if columns else None
@@ -57,7 +64,7 @@ class _Reference:
 
     def queries(self, table: Table) -> tuple[Points, Ints, Ints | None, EncodingNotes]:
         """The rows, those of them that have something in common with any here, and their groups."""
-        encoded = self.model.encode(self._pairing.queries(table))
+        encoded = self.model.encode(self.comparison.queries(table))
         is_asked = encoded.usable
         if self._is_text_alone:  # Its last two words stand for unknown trigrams, and for none.
             (text,) = encoded.rows.texts
@@ -72,22 +79,15 @@ class _Reference:
 
 
 def join(
-    paths: tuple[str, str],
-    request: MatchRequest,
-    show: Sequence[str],
-    is_one_to_one: bool,
-    reading: Reading,
-    options: Options,
-    search: Search,
-    sink: Sink,
+    request: MatchRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
     """Write each row of the first file with its nearest in the second. Gives notes."""
     with (
-        open_source(paths[0], reading, request.hints) as first,
-        open_source(paths[1], reading, request.hints) as second,
+        open_source(request.data, reading, request.hints) as first,
+        open_source(str(request.other), reading, request.hints) as second,
     ):
-        pairing = Pairing(first, second, request.on, request.same, options)
-        shown = second.names.find_all(show, "--show") or second.names.all
+        pairing = pair_columns(first, second, request.on, request.same, options)
+        shown = second.names.find_all(request.show, "--show") or second.names.all
         kept = first.names.find_all(request.keep, "--keep") or None
         sink.begin(Heading.annotating(first, [*(f"match_{n}" for n in shown), "distance"], kept))
         sink.expect_for_each_row(first)
@@ -99,7 +99,7 @@ def join(
             for n, each in zip(shown, pieces)
         ]
         radius = reference.radius_for(request.radius)
-        first.settle(requests := pairing.first_requests())
+        first.settle(requests := reference.comparison.first_requests())
 
         def columns(found: Listing, n_rows: int) -> list[Floats | Cells]:
             row, distance = np.full(n_rows, -1), np.full(n_rows, np.nan)
@@ -117,7 +117,7 @@ def join(
             return Part(batch, columns(found, len(batch))), notes
 
         distances = [np.empty(0)]
-        if is_one_to_one:
+        if request.one_to_one:
             table, batches = first.read(requests)
             rows, asked, groups, notes = reference.queries(table)
             found = one_to_one(reference.finder, rows, asked, groups, radius)
@@ -140,7 +140,7 @@ def join(
     return [
         *first.notes,
         *second.notes,
-        pairing.description(),
+        reference.comparison.description(),
         *about_radius(reference.model, request.radius),
         *of_second,
         *notes.about(first.name),
@@ -149,11 +149,11 @@ def join(
 
 
 def find_duplicates(
-    path: str, request: MatchRequest, reading: Reading, options: Options, search: Search, sink: Sink
+    request: MatchRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
     """Write each row with its group. Gives notes."""
-    with open_source(path, reading, request.hints) as source:
-        pairing = Pairing(source, source, request.on, request.same, options)
+    with open_source(request.data, reading, request.hints) as source:
+        pairing = pair_columns(source, source, request.on, request.same, options)
         kept = source.names.find_all(request.keep, "--keep") or None
         sink.begin(Heading.annotating(source, ["group", "group_size"], kept))
         ids = [source.names.find(options.id, "--id")] if options.id else id_like_columns(source)[:1]
@@ -184,7 +184,7 @@ def find_duplicates(
     )
     return [
         *source.notes,
-        pairing.description(),
+        reference.comparison.description(),
         *about_radius(reference.model, request.radius),
         summary,
     ]
@@ -199,7 +199,7 @@ def _spread(what: str, distances: Floats) -> str:
         return ""
     ordered = np.sort(distances)
     within = ", ".join(
-        f"{name} within {ordered[round(share * (len(ordered) - 1))]:.4g}"
+        f"{name} within {plain_number(ordered[round(share * (len(ordered) - 1))])}"
         for name, share in _SHARES.items()
     )
-    return f" {what} start at {ordered[0]:.3g}: {within}."
+    return f" {what} start at {plain_number(ordered[0], 3)}: {within}."

@@ -23,6 +23,7 @@ from knn_cli.files.source import Source
 from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.model import listing
 from knn_cli.model.model import Model, check_k
+from knn_cli.model.scan import rows_near
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime import progress
@@ -70,10 +71,9 @@ def rows_of_file(
     with open_source(path, reading, hints_from(options, *show, *same)) as source:
         shown = source.names.find_all(show, "--show")
         same = source.names.find_all(same, "--same")
-        named = (*options.features, *options.ignore)
-        options = replace(options, ignore=(*options.ignore, *(n for n in same if n not in named)))
-        file, _ = read_training_file(source, options, [*shown, *same], keep_id=True)
-    model, notes = fit_choosing_k(*resolve(file), search)
+        file = read_training_file(source, options, shown=shown, same=same, keep_id=True)
+    dataset, spec = resolve(file)
+    model, notes = fit_choosing_k(dataset, spec, search)
     table, agreed = (other_columns(file, model.dataset.table, names) for names in (shown, same))
     return ReferenceRows(
         model, table, model.spec.k if has_k else None, radius, agreed, source, notes
@@ -182,8 +182,8 @@ class _Lister:
         elif self._same:
             groups = self._same.groups_of([table[name] for name in self._reference.same.columns])
         asked, near = np.flatnonzero(queries.usable), None
-        if wanted.k is not None and groups is None and own is None:
-            near = model.rows_near(queries, wanted.k)
+        if wanted.k is not None and groups is None and own is None and table.row_numbers[0] == 1:
+            near = rows_near(model, queries, wanted.k)
         if near is None:
             found = self._finder.find(queries.rows, asked, groups, wanted, own)
         else:

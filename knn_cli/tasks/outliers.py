@@ -25,25 +25,20 @@ _ROWS_PER_PART = 1 << 16
 
 
 @plain_data
-class Selection:
+class OutlierRequest:
+    data: str
+    train: str | None
+    method: str
     top: int | None
     threshold: float | None
-    strangest_first: bool
 
 
 def outliers(
-    path: str,
-    train: str | None,
-    reading: Reading,
-    options: Options,
-    search: Search,
-    method: str,
-    selection: Selection,
-    sink: Sink,
+    request: OutlierRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
-    file, dataset, spec = read_for_annotating(path, train, reading, options)
-    if selection.threshold is None:
-        sink.expect(min(len(file.table), selection.top or len(file.table)))
+    file, dataset, spec = read_for_annotating(request.data, request.train, reading, options)
+    if request.threshold is None:
+        sink.expect(min(len(file.table), request.top or len(file.table)))
     # A row of gaps would become a typical row of medians, so it is no neighbour.
     if not (usable := usable_rows(dataset.table, dataset.schema.features)).all():
         dataset = dataset.take(np.flatnonzero(usable))
@@ -52,7 +47,8 @@ def outliers(
     model = fit(with_numbers_imputed(dataset, search), spec, search)
     notes = file.notes + about_training_rows(model)
     sink.begin(Heading.annotating(file.source, _COLUMNS))
-    scores, reasons = _scores(model, file, method, notes)
+    scores, reasons, about_scores = _scores(model, file, request.method)
+    notes += about_scores
 
     order = _strangest_first(scores)
     places = np.zeros(len(scores), np.intp)
@@ -60,12 +56,12 @@ def outliers(
     # Only stored values can be whole numbers and have gaps, for the rows with no score.
     ranks = places if places.all() else each_row(of_numbers(places, places == 0))
     rows = np.arange(len(scores))
-    if (threshold := selection.threshold) is not None:
+    if (threshold := request.threshold) is not None:
         order = order[scores.take(order) >= threshold - abs(threshold) * TOLERANCE]
-    if selection.top is not None or threshold is not None:
-        rows = order[: selection.top]
+    if request.top is not None or threshold is not None:
+        rows = order[: request.top]
         notes.append(f"Kept the strangest {len(rows):,} of {counted(len(scores), 'row')}.")
-    elif selection.strangest_first:
+    elif sink.is_preview:
         rows = np.concatenate([order, np.flatnonzero(np.isnan(scores))])
 
     if sink.is_preview:
@@ -80,11 +76,9 @@ def outliers(
     return notes
 
 
-def _scores(
-    model: Model, file: FileToAnnotate, method: str, notes: list[str]
-) -> tuple[Floats, Cells]:
-    """For every row of the file; empty for one that cannot be compared."""
-    queries, rows = None, model.dataset.table.row_numbers - 1
+def _scores(model: Model, file: FileToAnnotate, method: str) -> tuple[Floats, Cells, list[str]]:
+    """Return each row's score and reason, which are empty if it cannot be compared, and notes."""
+    queries, rows, notes = None, model.dataset.table.row_numbers - 1, list[str]()
     if not file.is_training_file:
         encoded = model.encode(file.table)
         # A text of unknown words cannot be predicted from, but it is certainly strange.
@@ -95,11 +89,11 @@ def _scores(
     if n_unscored := len(scores) - len(rows):
         notes.append(f"{counted(n_unscored, 'row')} with no usable feature got no score.")
     if not len(rows):
-        return scores, Cells(codes, ())
+        return scores, Cells(codes, ()), notes
     scores[rows], reasons = outlier_scores(model, file.table.take(rows), queries, method)
     codes[rows] = reasons.codes
     names = [n if n in model.schema.sources else file.own_names[n] for n in reasons.values]
-    return scores, Cells(codes, names)
+    return scores, Cells(codes, names), notes
 
 
 def _strangest_first(scores: Floats) -> Ints:

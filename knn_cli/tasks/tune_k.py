@@ -6,8 +6,13 @@ from functools import partial
 from itertools import product
 
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.dataset.training.file import TrainingFile, open_training_file, read_with_target
-from knn_cli.dataset.training.resolve import options_for, resolve
+from knn_cli.dataset.training.file import (
+    TrainingFile,
+    open_training_file,
+    read_training_file,
+    require_target,
+)
+from knn_cli.dataset.training.resolve import resolve
 from knn_cli.dataset.unused_options import unused_options
 from knn_cli.errors import KnnError, UsageError, quoted
 from knn_cli.model.model import Model
@@ -44,10 +49,11 @@ class Tuning:
     within_one_stderr: Trial
     rule_of_thumb: int
     best_without_copies: Trial | None
-    options: Options  # These and the next reproduce the best score.
+    options: Options  # With the model's spec and `validation`, these reproduce the best score.
     validation: Validation
     contenders: list[Trial]  # The best of each kind of model that --thorough tried.
-    verdict: str | None  # Why its winner won.
+    losses: list[float]  # What decided between the contenders; the lowest won.
+    verdict: str | None
     warnings: list[str]
     notes: list[str]
 
@@ -70,7 +76,10 @@ def tune(
     if sweep.k_min > sweep.k_max:
         raise UsageError(f"--k-min {sweep.k_min} is above --k-max {sweep.k_max}.")
     with open_training_file(path, reading, options, validation) as source:
-        file = read_with_target(source, options, validation, partial(crossed, sweep=sweep))
+        require_target(source, options)
+        file = read_training_file(
+            source, options, validation, variants=partial(crossed, sweep=sweep)
+        )
     variants = list(dict.fromkeys(map(_without_unused, crossed(file.options, sweep))))
     tests: dict[tuple[object, ...], TestRows] = {}
     swept: dict[Options, Swept] = {}
@@ -95,16 +104,16 @@ def tune(
         score = score or default_score(dataset, spec)
         if options.thorough:
             contest = find_best_model(scheme, replace(spec, k_rule=None), score)
-            specs = with_each_rule(replace(contest.winner, cutoff=spec.cutoff), scheme.most_k)
+            specs = with_each_rule(replace(contest.winner, cutoff=spec.cutoff), scheme.max_k)
             swept[variant] = sweep_specs(scheme, specs, score)
         else:
-            ks = usable_ks(sweep.ks, scheme, about_ks)
+            ks, about_ks = usable_ks(sweep.ks, scheme)
             weightings = dict.fromkeys(sweep.weights or [spec.weights])
             specs = [replace(spec, weights=each, k=k) for each in weightings for k in ks]
             swept[variant] = sweep_specs(scheme, specs, score)
         notes += [*dataset.notes, *scheme.notes, *about_ks]
     tuning = _conclusion(swept, score, file.validation, contest, notes)
-    tuning.notes.extend(_about_edges(tuning.best.k, ks, scheme.most_k - sweep.k_step))
+    tuning.notes.extend(_about_edges(tuning.best.k, ks, scheme.max_k - sweep.k_step))
     return tuning
 
 
@@ -148,13 +157,11 @@ def _conclusion(
     family = [trial for trial in winner.trials if trial.is_like(best)]
     enough = merit(best.score, score) - (best.stderr or 0)
     smoothest = max((t for t in family if merit(t.score, score) >= enough), key=lambda t: t.k)
-    copies, other_best = winner.copies, None
-    if copies and best.score_without_copies is not None:
+    other_best, copy_warnings = None, winner.copy_warnings
+    if best.score_without_copies is not None:
         other_best = best_of(family, score, without_copies=True)
-        copies += (
-            f" On the rows without one, the best k is {other_best.k}, with {score} "
-            f"{other_best.score_without_copies:.4g}."
-        )
+        if other_best.k != best.k:
+            copy_warnings = [f"{w} On those, the best k is {other_best.k}." for w in copy_warnings]
     giveaways = about_giveaways(find_giveaways(model, scheme))
     return Tuning(
         score=score,
@@ -167,13 +174,14 @@ def _conclusion(
         within_one_stderr=smoothest,
         rule_of_thumb=rule_of_thumb(len(model)),
         best_without_copies=other_best,
-        options=options_for(model.spec, options),
+        options=options,
         validation=replace(validation, folds=scheme.n_folds),
         contenders=contest.contenders if contest else [],
+        losses=contest.losses if contest else [],
         verdict=contest.verdict if contest else None,
         warnings=[
             *warnings.about_baseline(score, best.score, winner.baseline),
-            *filter(None, [copies]),
+            *copy_warnings,
             *giveaways,
         ],
         notes=notes + about_training_rows(model) + warnings.about_lone_labels(model),

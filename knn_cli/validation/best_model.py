@@ -20,6 +20,7 @@ from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.validation.schemes import Outcome, Scheme
 from knn_cli.validation.sweep import Swept, swept_from, with_chosen_cutoff
 from knn_cli.validation.trials import Trial, best_of
+from knn_cli.wording import SCORE_NAMES, plain_number
 
 _KS = (1, 3, 5, 7, 9, 13, 17, 25, 35, 49)
 _KRIGING_KS = (13, 25, 49, KRIGING_K)
@@ -40,6 +41,7 @@ _FORECAST_HANDICAP = 0.5
 class Contest:
     winner: Spec  # With any cut-off for a rare class.
     contenders: list[Trial]  # The best trial of each, the winner's first.
+    losses: list[float]  # Each contender's, with its handicap. The lowest won.
     verdict: str
 
 
@@ -51,7 +53,7 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
     enough = _ENOUGH_TO_RANK if score == "roc_auc" else _ENOUGH_ROWS
 
     def entered(spec: Spec) -> tuple[float, Swept]:
-        specs = with_each_rule(spec, scheme.most_k, [KRIGING_K])
+        specs = with_each_rule(spec, scheme.max_k, [KRIGING_K])
         outcome = scheme.held_out(specs, "ranking", enough)
         swept = swept_from(scheme, outcome, specs, score)
         loss = _loss(best_of(swept.trials, score), outcome, score)
@@ -64,14 +66,16 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
     contenders = _contenders(scheme.dataset, base)
     with progress.stage("Finding the best model", len(contenders)) as stage:
         results = run_all(stage.counting(entered), contenders)
-    ranked = [swept for _, swept in sorted(results, key=lambda result: result[0])]
-    trials = [best_of(swept.trials, score) for swept in ranked]
-    return Contest(with_chosen_cutoff(trials[0].spec, ranked[0]), trials, _verdict(trials, score))
+    results.sort(key=lambda result: result[0])
+    trials = [best_of(swept.trials, score) for _, swept in results]
+    losses = [math.sqrt(loss) if score == "rmse" else loss for loss, _ in results]
+    winner = with_chosen_cutoff(trials[0].spec, results[0][1])
+    return Contest(winner, trials, losses, _verdict(trials, losses, score))
 
 
-def with_each_rule(spec: Spec, most_k: int, kriging_ks: Sequence[int] = _KRIGING_KS) -> list[Spec]:
+def with_each_rule(spec: Spec, max_k: int, kriging_ks: Sequence[int] = _KRIGING_KS) -> list[Spec]:
     weightings, ks = (["uniform"], kriging_ks) if spec.kriging else (WEIGHTS, _KS)
-    usable = sorted({min(k, most_k) for k in ks})
+    usable = sorted({min(k, max_k) for k in ks})
     return [replace(spec, weights=weighting, k=k) for weighting in weightings for k in usable]
 
 
@@ -122,22 +126,27 @@ def _shared_luck(dataset: Dataset, outcome: Outcome) -> float:
     return max(float(errors[1:] @ errors[:-1] / (errors @ errors or 1)), 0)
 
 
-def _verdict(trials: list[Trial], name: str) -> str:
+def _loss_name(score: str) -> str:
+    """Say what `_loss` measures, in the units in which it is shown."""
+    if score == "accuracy":
+        return "twice the error rate plus the Brier score"
+    return SCORE_NAMES[score] if score in LOWER_IS_BETTER else f"1 − {SCORE_NAMES[score]}"
+
+
+def _verdict(trials: list[Trial], losses: list[float], score: str) -> str:
     def described(trial: Trial) -> str:
         spec = trial.spec
         if spec.kriging:
             return "kriging on a log scale" if spec.log_target else "kriging"
         return "k-NN with learned weights" if spec.learns_weights else "plain k-NN"
 
-    def shown(trial: Trial) -> str:
-        if trial.score is None:
-            return "undefined"
-        return f"{trial.score:,.0f}" if 1000 <= trial.score < 1e15 else f"{trial.score:.4g}"
-
-    winner, *others = trials
-    verdict = f"--thorough chose {described(winner)}, with held-out {name} {shown(winner)}"
-    if others:
-        verdict += ", against " + " and ".join(f"{shown(t)} for {described(t)}" for t in others)
-    if best_of(trials, name).score != winner.score:
-        verdict += ". The choice also allows for luck, and for how well the shares fit"
-    return verdict + "."
+    winner = trials[0]
+    shown = "undefined" if winner.score is None else plain_number(winner.score)
+    verdict = f"--thorough chose {described(winner)}, with held-out {SCORE_NAMES[score]} {shown}."
+    others = [f"{plain_number(loss)} for {described(t)}" for t, loss in zip(trials, losses)][1:]
+    if not others:
+        return verdict
+    return (
+        f"{verdict} It had the lowest loss: {plain_number(losses[0])}, against "
+        f"{' and '.join(others)}. The loss is {_loss_name(score)}, plus a margin for luck."
+    )

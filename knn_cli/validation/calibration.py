@@ -24,9 +24,9 @@ def calibration_of(model: Model) -> list[Calibration]:
     scheme = scheme_for(model.dataset, replace(model.spec, seed=model.spec.seed ^ 1), model.search)
     if isinstance(scheme, Folds):
         return _by_folds(model, scheme)
-    if model.spec.k > scheme.most_k:
+    if model.spec.k > scheme.max_k:
         raise KnnError(
-            f"--interval leaves each training row out in turn, which leaves {scheme.most_k:,}, so "
+            f"--interval leaves each training row out in turn, which leaves {scheme.max_k:,}, so "
             f"k must be at most that; it is {model.spec.k:,}."
         )
     rows, repeats = _one_of_each_record(model, scheme.order), model.dataset.repeats

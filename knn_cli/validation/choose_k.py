@@ -22,7 +22,6 @@ def fit_choosing_k(
     With `checks_leaks`, the score that --thorough reports comes with any giveaways.
     """
     method, leaks = "", []
-    # These import late, since most commands hold no rows out, and start sooner without them.
     if spec.k_rule == "thorough":
         folds = Folds(dataset, spec.seed, search, None)
         contest = find_best_model(folds, spec, default_score(dataset, spec))
@@ -48,11 +47,13 @@ def about_k(spec: Spec, method: str) -> list[str]:
     """`method` is how rows were held out, or the verdict of --thorough."""
     if spec.k_rule is None:
         return []
-    how = "the odd number nearest √n/2" if spec.k_rule == "sqrt" else f"the best by {method}"
+    how = f"the best by {method}"
+    if spec.k_rule == "sqrt":
+        how = "the odd number nearest half the square root of the number of rows"
     notes = [method if spec.k_rule == "thorough" else f"k is {spec.k}, {how}."]
     if spec.chose_cutoff and spec.cutoff:
         notes.append(
-            f"{quoted(spec.cutoff[0])} is rare, so it is predicted from a share of "
-            f"{spec.cutoff[1]:g}, which had the best F1; --cutoff sets another."
+            f"{quoted(spec.cutoff[0])} is rare, so it is predicted whenever its share of the vote "
+            f"is at least {spec.cutoff[1]:g}, which gave the best F1. --cutoff sets another share."
         )
     return notes

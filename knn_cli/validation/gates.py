@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from knn_cli.arrays import TOLERANCE
 from knn_cli.errors import GateError, UsageError
 from knn_cli.scoring.scores import LOWER_IS_BETTER
+from knn_cli.wording import SCORE_NAMES, plain_number
 
 # A score's name, or nothing for the usual one; and its bound.
 Gate = tuple[str, float]
-
-_SHOWN = {"r2": "R²", "rmse": "RMSE", "mae": "MAE"}
 
 
 def missed_gate(
@@ -36,11 +35,13 @@ def _missed(flag: str, scores: Mapping[str, float | None], gates: Sequence[Gate]
     for name, bound in bounds.items():
         if name not in scores:
             raise UsageError(f"{flag} cannot use {name} here; the choices are {', '.join(scores)}.")
-        score, shown = scores[name], _SHOWN.get(name, name)
+        score, shown = scores[name], SCORE_NAMES.get(name, name)
         if score is None:
             missed.append(f"{shown} is undefined for a constant target, so {flag} is missed.")
-        elif flag == "--min-score" and score < bound - abs(bound) * TOLERANCE:
-            missed.append(f"The {shown}, {score:.6g}, is below {flag} {bound:g}.")
+            continue
+        value, limit = plain_number(score, 6), f"{flag} {plain_number(bound, 6)}"
+        if flag == "--min-score" and score < bound - abs(bound) * TOLERANCE:
+            missed.append(f"The {shown}, {value}, is below {limit}.")
         elif flag == "--max-error" and score > bound * (1 + TOLERANCE):
-            missed.append(f"The {shown}, {score:.6g}, is above {flag} {bound:g}.")
+            missed.append(f"The {shown}, {value}, is above {limit}.")
     return missed

@@ -8,6 +8,7 @@ from knn_cli.learn.giveaways import formula_columns, giveaway_score, target_show
 from knn_cli.model.model import Model
 from knn_cli.plain_data import plain_data
 from knn_cli.validation.schemes import Scheme
+from knn_cli.wording import plain_number
 
 _MAX_ROWS, _MAX_WARNINGS = 5000, 10
 
@@ -61,7 +62,7 @@ def _by_filling(model: Model, rows: Ints) -> list[Giveaway]:
         if is_filled.all() or (shown := target_shown_by_filling(is_filled, truth)) is None:
             continue
         (side, value), column = shown, schema.source_of(name)
-        label = f"{value:g}" if model.labels is None else quoted(model.labels[int(value)])
+        label = plain_number(value, 6) if model.labels is None else quoted(model.labels[int(value)])
         warning = (
             f"Column {quoted(column)} is {'filled' if side else 'empty'} almost only where "
             f"{quoted(str(schema.target))} is {label}, so it may give the answer away. If it is "

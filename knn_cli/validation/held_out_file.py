@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.dataset.dataset import Dataset, Target, without
+from knn_cli.dataset.dataset import Dataset, Target, rows_with_target, without_rows
 from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.queries.file import open_queries
-from knn_cli.dataset.target import labelled
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
@@ -39,8 +38,10 @@ def read_test_rows(
     ) as queries:
         (table, batches), notes = queries.read(), queries.notes
     as_typed = RowsAsTyped(queries.source, batches) if keep_rows else None
-    table = labelled(table, target, notes)
-    table = without(table, ~usable_rows(table, schema.features), "no usable feature", notes)
+    table, about_targets = rows_with_target(table, target)
+    is_unusable = ~usable_rows(table, schema.features)
+    table, about_features = without_rows(table, is_unusable, "no usable feature")
+    notes += about_targets + about_features
     keys = None
     if schema.group in table.columns and table[str(schema.group)].codes is not None:
         keys = group_keys(table[str(schema.group)], schema.case_sensitive)
@@ -83,7 +84,7 @@ class HeldOutFile(Scheme):
         return scheme
 
     @property
-    def most_k(self) -> int:
+    def max_k(self) -> int:
         return len(self.dataset)
 
     @property

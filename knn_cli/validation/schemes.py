@@ -56,7 +56,7 @@ class Scheme(ABC):
 
     @property
     @abstractmethod
-    def most_k(self) -> int:
+    def max_k(self) -> int:
         """How many rows the smallest training set has."""
 
     @abstractmethod
@@ -104,7 +104,7 @@ class LeaveOneOut(Scheme):
     method = "leave-one-out"
 
     @property
-    def most_k(self) -> int:
+    def max_k(self) -> int:
         repeats = self.dataset.repeats
         return len(self.dataset) - (1 if repeats is None else int(np.bincount(repeats).max()))
 
@@ -162,7 +162,7 @@ class Folds(Scheme):
             self.method += " by group"
 
     @property
-    def most_k(self) -> int:
+    def max_k(self) -> int:
         if self.is_forward:
             return int(np.count_nonzero(self._fold < 0))
         return len(self._fold) - int(np.bincount(self._fold).max())

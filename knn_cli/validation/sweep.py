@@ -21,7 +21,7 @@ class Swept:
 
     scheme: Scheme
     trials: list[Trial]
-    copies: str | None  # A warning, if many scored rows have a copy in training.
+    copy_warnings: list[str]  # For the best of the trials.
     baseline: float | None
     cutoff: tuple[str, CutoffScore] | None  # For a rare class, under the best of the trials.
 
@@ -41,16 +41,16 @@ def sweep_specs(scheme: Scheme, specs: Sequence[Spec], score: str) -> Swept:
 
 def swept_from(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str) -> Swept:
     trials, target, cutoff = trials_of(outcome, specs, score), scheme.dataset.target, None
+    answers = outcome.answers[trials.index(best_of(trials, score))]
     # A ranking says nothing of which rows to call the rare class, so that is chosen apart.
     needs_cutoff = score == "roc_auc" and specs[0].cutoff is None and len(scheme.labels or ()) == 2
     if needs_cutoff and scheme.labels and has_rare_class(target.values, target.n_classes):
         label = smaller_class(target.values)
-        answers = outcome.answers[trials.index(best_of(trials, score))]
         curve = Curve.of(outcome.truth, answers, label)
         if best := curve and curve.best():
             cutoff = scheme.labels[label], best
     baseline = SCORES[score](outcome.truth, outcome.baseline)
-    return Swept(scheme, trials, about_copies(outcome.answers[0]), baseline, cutoff)
+    return Swept(scheme, trials, about_copies(score, outcome.truth, answers), baseline, cutoff)
 
 
 def with_chosen_cutoff(spec: Spec, swept: Swept) -> Spec:
@@ -59,20 +59,22 @@ def with_chosen_cutoff(spec: Spec, swept: Swept) -> Spec:
     return replace(spec, cutoff=(swept.cutoff[0], swept.cutoff[1].cutoff), chose_cutoff=True)
 
 
-def usable_ks(wanted: Sequence[int], scheme: Scheme, notes: list[str]) -> list[int]:
-    ks = [k for k in wanted[: scheme.most_k] if k <= scheme.most_k]
-    rows = f"{scheme.method} leaves only {scheme.most_k:,} rows to train on"
+def usable_ks(wanted: Sequence[int], scheme: Scheme) -> tuple[list[int], list[str]]:
+    """Return the wanted k that every training set has enough rows for, and a note on any others."""
+    ks = [k for k in wanted[: scheme.max_k] if k <= scheme.max_k]
+    rows = f"{scheme.method} leaves only {scheme.max_k:,} rows to train on"
     if not ks:
         raise KnnError(f"The smallest k is {wanted[0]:,}, but {rows}. Lower --k-min.")
     if len(ks) < len(wanted):
-        notes.append(f"The sweep stops at k = {ks[-1]:,}, since {rows}.")
-    return ks
+        return ks, [f"The largest k tried is {ks[-1]:,}, since {rows}."]
+    return ks, []
 
 
 def with_best_k(spec: Spec, scheme: Scheme) -> Spec:
     """What `-k auto` stands for."""
     spec = spec.without_chosen_cutoff()
     score = default_score(scheme.dataset, spec)
-    specs = [replace(spec, k=k) for k in usable_ks(Sweep().ks, scheme, [])]
+    ks, _ = usable_ks(Sweep().ks, scheme)
+    specs = [replace(spec, k=k) for k in ks]
     swept = swept_from(scheme, scheme.held_out(specs, detail_for(score)), specs, score)
     return with_chosen_cutoff(best_of(swept.trials, score).spec, swept)

@@ -5,11 +5,14 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Floats
 from knn_cli.errors import counted, quoted
 from knn_cli.model.model import Model
-from knn_cli.scoring.scores import LOWER_IS_BETTER, SCORES
+from knn_cli.scoring.scores import LOWER_IS_BETTER, SCORES, standard_error
 from knn_cli.voting.answers import Answers
+from knn_cli.wording import SCORE_NAMES, plain_number
 
 # Past this share of scored rows with a copy in training, the score without them is given too.
 _COPIES_SHARE = 0.05
+# Copies get a warning if they improve the score by more than this many standard errors.
+_STANDARD_ERRORS = 2
 
 
 def about_lone_labels(model: Model) -> list[str]:
@@ -20,8 +23,8 @@ def about_lone_labels(model: Model) -> list[str]:
         return []
     example = model.labels[int(lone[0])]
     return [
-        f"{counted(len(lone), 'label')}, such as {quoted(example)}, had only one "
-        "row, which cannot be predicted rightly once it is held out."
+        f"{counted(len(lone), 'label')}, such as {quoted(example)}, had only one row. "
+        "Such a row is always wrong when it is held out, since no other row has its label."
     ]
 
 
@@ -32,8 +35,8 @@ def about_baseline(name: str, score: float | None, baseline: float | None) -> li
     if lead > TOLERANCE * abs(baseline):
         return []
     return [
-        f"The model does not beat its baseline: {name} is {score:.4g}, and giving every row the "
-        f"same answer gets {baseline:.4g}."
+        f"The model does not beat its baseline: its {SCORE_NAMES[name]} is {plain_number(score)}, "
+        f"and giving every row the same answer gets {plain_number(baseline)}."
     ]
 
 
@@ -43,18 +46,33 @@ def n_copies(answers: Answers) -> int:
     return int(np.count_nonzero(answers.has_copy))
 
 
-def about_copies(answers: Answers) -> str | None:
-    """A warning, if enough rows have a copy to matter."""
-    count, n_rows = n_copies(answers), len(answers)
-    if count <= _COPIES_SHARE * n_rows:
-        return None
-    return (
-        f"{count:,} of the {n_rows:,} scored rows ({count / n_rows:.0%}) have a copy in training."
-    )
-
-
 def score_without_copies(name: str, truth: Floats, answers: Answers) -> float | None:
-    """None unless enough rows have a copy to matter, and some have none."""
-    if answers.has_copy is None or not about_copies(answers) or answers.has_copy.all():
+    """Score the rows that have no copy in training. It is None if few rows have one, or all do."""
+    if answers.has_copy is None or not _has_many_copies(answers) or answers.has_copy.all():
         return None
     return SCORES[name](truth[~answers.has_copy], answers.without_copies())
+
+
+def about_copies(name: str, truth: Floats, answers: Answers) -> list[str]:
+    """Warn if rows with a copy in training make the score better than luck could explain."""
+    if not _has_many_copies(answers):
+        return []
+    count, n_rows = n_copies(answers), len(answers)
+    warning = (
+        f"{count:,} of the {n_rows:,} scored rows ({count / n_rows:.0%}) have a copy in training: "
+        "a row with the same features."
+    )
+    score, without = SCORES[name](truth, answers), score_without_copies(name, truth, answers)
+    if score is None or without is None:
+        return [warning]
+    gain = without - score if name in LOWER_IS_BETTER else score - without
+    if gain <= _STANDARD_ERRORS * (standard_error(name, truth, answers, None) or 0):
+        return []
+    return [
+        f"{warning} That flatters the score. On the {n_rows - count:,} other rows, the "
+        f"{SCORE_NAMES[name]} is {plain_number(without)}."
+    ]
+
+
+def _has_many_copies(answers: Answers) -> bool:
+    return n_copies(answers) > _COPIES_SHARE * len(answers)

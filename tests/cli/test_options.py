@@ -124,7 +124,7 @@ def test_a_config_value_is_text(knn, name, encoding):
         ("- k", "key: value"),
         ("k: [1", "not valid YAML"),
         ("ignore: &a [x]\nfeatures: *a", "aliases"),
-        ("k: 1\n---\nk: 2", "one YAML document"),
+        ("k: 1\n---\nk: 2", "line 2: this is not valid YAML (expected a single document"),
         ("k: " + "[" * 100_000, "c.yaml, line 1"),
         ("#" * (1 << 20) + "\n", "1 MB"),
         (b"\x80\x81\x00\x01", "c.yaml"),

@@ -1,1 +1,1 @@
-"""One file a command. Tasks are imported inside the commands, which keeps `--help` instant."""
+"""One file a command. Each imports its task lazily, which keeps `--help` instant."""

@@ -31,7 +31,8 @@ def add(
 ) -> None:
     """Add labelled rows to a model.
 
-    The task and the columns' roles stay. All else is learned again, as a fit on both files would.
+    The model keeps its target and features. Everything else, such as the scaling, is learned
+    again from the old and new rows together.
 
     Examples:
         knn add titanic.knn more.csv

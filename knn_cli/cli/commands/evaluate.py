@@ -37,20 +37,24 @@ class Arguments:
     data: str = data_argument("The labelled rows to score, or - for standard input.")
     min_score: tuple[tuple[str, float], ...] = flag(
         (),
-        "Exit 3 if accuracy or R² is lower, or a named score is, as in roc_auc=0.9.",
+        "Exit with code 3 if accuracy (or R²) is below this. Name another score as in roc_auc=0.9.",
         "X",
         _gate((*CLASS_SCORES, "average_precision", "r2"), any_number),
         many="commas",
     )
     max_error: tuple[tuple[str, float], ...] = flag(
         (),
-        "Exit 3 if the error rate or RMSE is higher, or a named error is, as in mae=2.",
+        "Exit with code 3 if the error rate (or RMSE) is above this. Name another error as in "
+        "mae=2.",
         "X",
         _gate(("rmse", "mae"), non_negative),
         many="commas",
+        level="usual",
     )
-    predictions: str | None = flag(None, "Write each row with its held-out prediction.", "FILE")
-    plot: str | None = flag(None, "Draw the confusion matrix, or predicted against true.", "FILE")
+    predictions: str | None = flag(None, "Write each row and its prediction to this file.", "FILE")
+    plot: str | None = flag(
+        None, "Draw the confusion matrix, or predicted against true amounts.", "FILE"
+    )
 
 
 def evaluate(

@@ -29,7 +29,8 @@ def fit(
 ) -> None:
     """Fit a model and save it.
 
-    The model file holds the training rows' features and target.
+    The model file holds the training rows' features and target, so share it only as you would
+    share the data.
 
     Examples:
         knn fit train.csv --target survived -k 11 -o titanic.knn

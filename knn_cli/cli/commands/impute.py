@@ -32,7 +32,8 @@ def impute(
 ) -> None:
     """Fill missing cells from the nearest rows that have the value.
 
-    Numbers take the mean and categories the vote. Every other cell stays as typed.
+    A missing number gets its neighbours' mean, and a missing category their vote. Every other
+    cell stays as it is.
 
     Examples:
         knn impute titanic.csv --ignore survived -o filled.csv
@@ -42,7 +43,7 @@ def impute(
         search = Search(jobs=search.jobs)
     with session(general, [arguments.data, arguments.train], writes_rows=True) as current:
         options = drop_options_needing_target(call, options)
-        inputs = arguments.data, arguments.train, reading, options, search
-        current.rows(
-            lambda sink: task.impute(*inputs, arguments.columns, arguments.indicator, sink)
+        request = task.ImputeRequest(
+            arguments.data, arguments.train, arguments.columns, arguments.indicator
         )
+        current.rows(lambda sink: task.impute(request, reading, options, search, sink))

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Annotated
 
@@ -9,12 +10,10 @@ from knn_cli.errors import KnnError, UsageError
 from knn_cli.flags import flag
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.dataset.summary import scatter_of
+lazy from knn_cli.dataset.summary import Scatter, scatter_of
 lazy from knn_cli.display import json_reports, plots, summaries
 lazy from knn_cli.model.model import Model
-lazy from knn_cli.table.table import Table
 lazy from knn_cli.tasks import inspect as task
-lazy from knn_cli.tasks.inspect import decision_regions
 
 _VOTING = (
     "k", "p", "weights", "scale", "class_weight", "cutoff", "feature_weights", "learn_map",
@@ -25,11 +24,16 @@ _VOTING = (
 @plain_data
 class Arguments:
     data: str = data_argument("A CSV, Excel or Parquet file, - for standard input, or a model.")
-    plot: str | None = flag(None, "Draw a scatter matrix, or with --x and --y the regions.", "FILE")
+    plot: str | None = flag(
+        None,
+        "Draw each pair of numeric columns. With --x and --y, draw what a model predicts over "
+        "those two.",
+        "FILE",
+    )
     x: str | None = flag(None, "The column along the bottom of the plot.", "COL")
     y: str | None = flag(None, "The column up the side of the plot.", "COL")
     row: tuple[str, ...] = flag(
-        (), "A query to mark, with its neighbours.", "X=1,Y=2", many="repeated"
+        (), "Mark this row and its neighbours on the plot.", "X=1,Y=2", many="repeated"
     )
 
 
@@ -56,29 +60,46 @@ def inspect(
         arguments, options = call.dropping(arguments, unused), call.dropping(options, unused)
     if arguments.plot:
         plot_format(arguments.plot)
-    with session(general, [arguments.data], arguments.plot) as current:
-        with task.data_or_model(arguments.data, reading, options, search) as source:
-            if isinstance(source, Model):
-                model = source
-                drop_unused_options(call, options, arguments.data)
-                call.dropping(reading, {f.name: "this is a model" for f in fields(Reading)})
-                table, options = model.dataset.table, task.options_of(model)
-                features = list(model.schema.features)
-                current.report(
-                    json_reports.of_model(model), lambda _: summaries.model_report(model), []
-                )
-            else:
-                found = task.inspect_data(source, drop_unused_options(call, options))
-                table, options = found.table, found.options
-                features = [column.name for column in found.columns if column.used]
-                current.report(
-                    json_reports.of_inspection(found),
-                    lambda width: summaries.data_report(found, width),
-                    found.notes,
-                    failure=_failure(found.problems),
-                )
-        if arguments.plot:
-            _plot(current, arguments, table, options, features, search)
+    with (
+        session(general, [arguments.data], arguments.plot) as current,
+        task.data_or_model(arguments.data, reading, options, search) as source,
+    ):
+        if isinstance(source, Model):
+            drop_unused_options(call, options, arguments.data)
+            call.dropping(reading, {f.name: "this is a model" for f in fields(Reading)})
+            _show_model(current, arguments, source)
+        else:
+            inspection = task.inspect_data(source, drop_unused_options(call, options))
+            _show_data(current, arguments, inspection, search)
+
+
+def _show_model(current: Session, arguments: Arguments, model: Model) -> None:
+    current.report(json_reports.of_model(model), lambda _: summaries.model_report(model), [])
+    table, schema = model.dataset.table, model.schema
+    if arguments.x is not None and arguments.y is not None:
+        x, y = task.plot_axes(table, schema.target, arguments.x, arguments.y)
+        _plot_regions(current, task.refit_on_two_columns(model, x, y), x, y, arguments.row)
+    elif arguments.plot:
+        _plot_scatter(current, scatter_of(table, list(schema.features), schema))
+
+
+def _show_data(
+    current: Session, arguments: Arguments, inspection: task.Inspection, search: Search
+) -> None:
+    current.report(
+        json_reports.of_inspection(inspection),
+        lambda width: summaries.data_report(inspection, width),
+        inspection.notes,
+        failure=_failure(inspection.problems),
+    )
+    table, options = inspection.table, inspection.options
+    if arguments.x is not None and arguments.y is not None:
+        x, y = task.plot_axes(table, options.target, arguments.x, arguments.y)
+        model = task.fit_on_two_columns(table, options, x, y, search)
+        _plot_regions(current, model, x, y, arguments.row)
+    elif arguments.plot:
+        features = [column.name for column in inspection.columns if column.used]
+        _plot_scatter(current, scatter_of(table, features, options))
 
 
 def _failure(problems: list[str]) -> KnnError | None:
@@ -87,20 +108,13 @@ def _failure(problems: list[str]) -> KnnError | None:
     return KnnError(problems[0]) if problems else None
 
 
-def _plot(
-    current: Session,
-    arguments: Arguments,
-    table: Table,
-    options: Options,
-    features: list[str],
-    search: Search,
-) -> None:
-    if arguments.x is None or arguments.y is None:
-        dots = scatter_of(table, features, options)
-        current.plot(lambda figure: plots.scatter_matrix(figure, dots))
-    else:
-        axes = arguments.x, arguments.y
-        model, axes, regions = decision_regions(table, options, axes, arguments.row, search)
-        dots = scatter_of(model.dataset.table, axes, options)
-        current.plot(lambda figure: plots.decision_regions(figure, regions, dots))
+def _plot_scatter(current: Session, dots: Scatter) -> None:
+    current.plot(lambda figure: plots.scatter_matrix(figure, dots))
+    current.notes += dots.notes
+
+
+def _plot_regions(current: Session, model: Model, x: str, y: str, rows: Sequence[str]) -> None:
+    regions = task.decision_regions(model, x, y, rows)
+    dots = scatter_of(model.dataset.table, (x, y), model.schema)
+    current.plot(lambda figure: plots.decision_regions(figure, regions, dots))
     current.notes += dots.notes

@@ -15,24 +15,26 @@ class Arguments:
     data: str = data_argument("The rows to match, or - for standard input.")
     other: str | None = flag(
         None,
-        "The rows to look in. Without it, DATA's duplicates are found.",
+        "The file to look in. Without it, knn finds DATA's duplicates.",
         "OTHER",
         positional=True,
     )
     on: tuple[str, ...] = flag(
         (),
-        "The columns to compare; b=c pairs DATA's b with OTHER's c.",
+        "The columns to compare. b=c compares DATA's b with OTHER's c.",
         "A,B=C",
         many="commas",
         shown_default="coordinates, or else the shared columns",
     )
-    same: tuple[str, ...] = flag((), "Match only rows that agree on these.", "A,B", many="commas")
+    same: tuple[str, ...] = flag(
+        (), "Match only rows that agree in these columns.", "A,B", many="commas"
+    )
     radius: float | None = flag(
         None, "Match only within this distance.", "R", non_negative, shown_default="0 in one file"
     )
-    one_to_one: bool = flag(False, "Use each row of OTHER once, nearest pairs first.")
+    one_to_one: bool = flag(False, "Use each row of OTHER at most once, nearest pairs first.")
     keep: tuple[str, ...] = flag(
-        (), "Pass only these columns of DATA through.", "A,B", many="commas"
+        (), "Copy only these columns of DATA to the output.", "A,B", many="commas"
     )
     show: tuple[str, ...] = flag((), "Add only these columns of OTHER.", "A,B", many="commas")
 
@@ -45,7 +47,7 @@ def match(
     reading: Reading,
     general: Annotated[General, Without("json")],
 ) -> None:
-    """Join two files by nearness, or find the duplicates in one.
+    """Pair each row with the most similar row of another file, or find duplicates in one file.
 
     Places are compared in kilometres, text by its spelling, and numbers after scaling.
 
@@ -63,10 +65,15 @@ def match(
     if arguments.on:
         options = call.dropping(options, {"ignore": "--on names the columns"})
     with session(general, [arguments.data, arguments.other], writes_rows=True) as current:
-        request = task.MatchRequest(arguments.on, arguments.same, arguments.radius, arguments.keep)
-        data, other, shared = arguments.data, arguments.other, (reading, options, search)
-        if other is None:
-            current.rows(lambda sink: task.find_duplicates(data, request, *shared, sink))
-        else:
-            how = arguments.show, arguments.one_to_one, reading, options, search
-            current.rows(lambda sink: task.join((data, other), request, *how, sink))
+        request = task.MatchRequest(
+            data=arguments.data,
+            other=arguments.other,
+            on=arguments.on,
+            same=arguments.same,
+            radius=arguments.radius,
+            one_to_one=arguments.one_to_one,
+            keep=arguments.keep,
+            show=arguments.show,
+        )
+        run = task.find_duplicates if arguments.other is None else task.join
+        current.rows(lambda sink: run(request, reading, options, search, sink))

@@ -25,12 +25,16 @@ lazy from knn_cli.tasks import neighbors as task
 class Arguments:
     radius: float | None = flag(
         None,
-        "List every row within this distance, or with -k the nearest of those.",
+        "List every row within this distance. With -k, list the k nearest of those.",
         "R",
         non_negative,
     )
-    same: tuple[str, ...] = flag((), "List only rows that agree on these.", "A,B", many="commas")
-    show: tuple[str, ...] = flag((), "Columns of the neighbour to add.", "A,B", many="commas")
+    same: tuple[str, ...] = flag(
+        (), "List only rows that agree with the query in these columns.", "A,B", many="commas"
+    )
+    show: tuple[str, ...] = flag(
+        (), "Also show these columns of each neighbour.", "A,B", many="commas"
+    )
 
 
 def neighbors(
@@ -45,8 +49,8 @@ def neighbors(
 ) -> None:
     """List each row's nearest training rows: similar items, the nearest places.
 
-    Needs no target. With no DATA and no --row, each training row is matched against the others.
-    A --row that gives only the --id stands for that training row.
+    It needs no target. With no DATA and no --row, it lists every training row's neighbours. A
+    --row that gives only the --id column picks that training row.
 
     Examples:
         knn neighbors --train airports.csv --row latitude=40.7,longitude=-74 --show name -k 3

@@ -17,7 +17,8 @@ class Arguments:
     train: str | None = flag(None, "Compare with this file's rows, not DATA's own.", "FILE")
     method: str = flag(
         "distance",
-        "The mean distance to the k nearest, or the local outlier factor.",
+        "distance is the mean distance to the k nearest rows. lof, the local outlier factor, also"
+        " allows for how crowded the area is.",
         choices=("distance", "lof"),
     )
     top: int | None = flag(None, "Keep only the N strangest rows.", "N", whole(1))
@@ -41,7 +42,8 @@ def outliers(
         knn outliers today.csv --train normal.csv --method lof -k 20 --threshold 2
     """
     with session(general, [arguments.data, arguments.train], writes_rows=True) as current:
-        selection = task.Selection(arguments.top, arguments.threshold, current.is_on_terminal)
         options = drop_options_needing_target(call, options)
-        inputs = arguments.data, arguments.train, reading, options, search
-        current.rows(lambda sink: task.outliers(*inputs, arguments.method, selection, sink))
+        request = task.OutlierRequest(
+            arguments.data, arguments.train, arguments.method, arguments.top, arguments.threshold
+        )
+        current.rows(lambda sink: task.outliers(request, reading, options, search, sink))

@@ -9,30 +9,39 @@ from knn_cli.cli.common import (
     load_or_fit,
     one_source,
 )
-from knn_cli.cli.session import session
+from knn_cli.cli.session import Session, session
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag, number
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.dataset.queries.file import open_queries
+lazy from knn_cli.dataset.queries.file import Queries, open_queries
+lazy from knn_cli.display.explanations import explanations_report
+lazy from knn_cli.model.model import Model
 lazy from knn_cli.tasks import predict as task
-lazy from knn_cli.tasks.explain import explain
+lazy from knn_cli.tasks.explain import explain, explain_first_queries
 
 _level = number("a share between 0 and 1, such as 0.9", lambda level: 0 < level < 1)
 
 
 @plain_data
 class Arguments:
-    keep: tuple[str, ...] = flag((), "Pass only these input columns through.", "A,B", many="commas")
-    as_: str | None = flag(None, "Write the prediction alone, under this name.", "NAME")
+    keep: tuple[str, ...] = flag(
+        (), "Copy only these input columns to the output.", "A,B", many="commas"
+    )
+    as_: str | None = flag(
+        None,
+        "Give the prediction column this name, and leave out the confidence.",
+        "NAME",
+        level="usual",
+    )
     proba: bool = flag(False, "Add each class's share of the vote.")
     interval: float | None = flag(
         None,
-        "Add bounds, or a set of labels, that hold this share of true values.",
+        "Add a range, or a set of labels, that holds the true value this often, as in 0.9.",
         "LEVEL",
         _level,
     )
-    explain: bool = flag(False, "Show each row's voting neighbours instead.")
+    explain: bool = flag(False, "Show the neighbours behind each prediction.")
 
 
 def predict(
@@ -48,7 +57,7 @@ def predict(
 ) -> None:
     """Predict a class or a number for each row.
 
-    Writes the input's cells as typed, then the prediction. Input of any length is streamed.
+    The output is the input's columns, and then the prediction.
 
     Examples:
         knn predict test.csv --model titanic.knn -o predictions.csv
@@ -63,7 +72,7 @@ def predict(
         )
         arguments = call.dropping(arguments, unused)
     if source.model is not None:
-        reason = "the model's own stands"
+        reason = "the model keeps the setting that it was fitted with"
         validation = call.dropping(
             validation, dict.fromkeys(("group", "time", "no_shuffle"), reason)
         )
@@ -79,8 +88,22 @@ def predict(
         explains = arguments.explain
         model, notes = load_or_fit(source, reading, options, validation, search, keep_id=explains)
         with open_queries(model.dataset, rows.data, reading, rows.row, with_id=explains) as queries:
-            added = arguments.proba, arguments.interval, arguments.keep, arguments.as_
-            if explains:
+            if explains and current.is_on_terminal:
+                _show_explanations(current, model, queries, notes)
+            elif explains:
                 current.rows(lambda sink: explain(model, queries, sink), notes)
             else:
-                current.rows(lambda sink: task.predict(model, queries, sink, *added), notes)
+                request = task.PredictRequest(
+                    arguments.proba, arguments.interval, arguments.keep, arguments.as_
+                )
+                current.rows(lambda sink: task.predict(request, model, queries, sink), notes)
+
+
+def _show_explanations(current: Session, model: Model, queries: Queries, notes: list[str]) -> None:
+    explanations, more_notes = explain_first_queries(model, queries)
+    n_queries = queries.source.n_rows_read
+    current.report(
+        {},
+        lambda width: explanations_report(explanations, model, n_queries, width),
+        notes + more_notes,
+    )

@@ -21,15 +21,17 @@ class Arguments:
     data: str = data_argument()
     train: str = flag("", "Where the training rows go.", "FILE", required=True)
     test: str = flag("", "Where the test rows go.", "FILE", required=True)
-    test_size: float = flag(0.25, "The test rows: a share, or a count.", "SIZE", _size)
-    group: str | None = flag(None, "Keep rows that share this column's value on one side.", "COL")
+    test_size: float = flag(0.25, "How many rows to test on: a share, or a count.", "SIZE", _size)
+    group: str | None = flag(
+        None, "Put the rows that share a value in this column in the same file.", "COL"
+    )
     time: str | None = flag(
         None,
-        "Take the latest rows by this column as the test set; none shuffles them.",
+        "Test on the latest rows by this column. Give none to split at random.",
         "COL",
         shown_default="a date in --features",
     )
-    no_shuffle: bool = flag(False, "Take the last rows as the test set.")
+    no_shuffle: bool = flag(False, "Test on the last rows of the file.")
 
 
 def split(

@@ -24,7 +24,7 @@ class Arguments:
     data: str = data_argument("The training file, or - for standard input.")
     validation: str | None = flag(None, "Score on this file instead of cross-validating.", "FILE")
     plot: str | None = flag(None, "Draw the training and validation scores against k.", "FILE")
-    save_config: str | None = flag(None, "Save the best settings as a config.", "FILE")
+    save_config: str | None = flag(None, "Save the best settings as a config file, for -c.", "FILE")
     save_model: str | None = flag(None, "Save the best model, fitted on all of DATA.", "FILE")
 
 
@@ -40,7 +40,8 @@ def tune_k(
 ) -> None:
     """Find the best k, and with --thorough the best model.
 
-    Sweeps odd k by leave-one-out. Lists of metrics, weights and scales are crossed.
+    Each k is scored on rows that are held out of training. If you list several metrics, weights
+    or scales, every combination is tried.
 
     Examples:
         knn tune-k train.csv --target survived --plot k.png --save-config best.yaml
@@ -78,7 +79,7 @@ def tune_k(
         if arguments.plot:
             current.plot(lambda figure: plots.sweep(figure, result))
         if arguments.save_config:
-            text = config_text(result.options, result.validation, reading, always=("k", "weights"))
+            text = config_text(result.options, result.model.spec, result.validation, reading)
             config.write(text.encode())
         if arguments.save_model:
             save_model(result.model, model)

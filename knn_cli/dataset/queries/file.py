@@ -1,5 +1,6 @@
 """Another file's rows, matched to a dataset's columns."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ from knn_cli.dataset.queries.columns import features_in_order, match_columns
 from knn_cli.dataset.queries.typed_rows import typed_rows
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training.file import id_like_columns, with_text
+from knn_cli.errors import KnnError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
@@ -44,7 +46,7 @@ class Queries:
         Any `optional` column that it has is read too, as text.
         """
         schema, self.source, self._n_training = dataset.schema, source, len(dataset)
-        needed = [*schema.features, *filter(None, required)]
+        needed = list(dict.fromkeys([*schema.features, *filter(None, required)]))
         stored_id = [schema.id] if with_id and schema.id else []
         columns = list(dict.fromkeys(map(schema.source_of, needed)))
         found, self._notes = match_columns(
@@ -85,6 +87,17 @@ class Queries:
     def read(self) -> tuple[Table, list[Batch]]:
         table, batches = self.source.read(self._requests)
         return self._renamed(table), batches
+
+    def first_rows(self, n_rows: int) -> Table:
+        """Return the first rows. The rest are checked and counted, but not kept."""
+        batches = self.source.stream(
+            self._requests, lambda _, table: table.take(slice(n_rows)), n_rows, 1 << 16, "Reading"
+        )
+        first = next(batches, None)
+        deque(batches, maxlen=0)
+        if first is None:
+            raise KnnError(f"{self.source.name} has a header but no rows.")
+        return self._renamed(first)
 
     def stream(
         self,

@@ -1,7 +1,6 @@
 """The features of --thorough: the usual ones, and dates, their cycles and free text too."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from knn_cli.dataset.dataset import Target
 from knn_cli.dataset.derived import derived
@@ -24,17 +23,17 @@ def takes_every_column(options: Options) -> bool:
     return options.thorough and not (options.features or options.text or options.lat or options.lon)
 
 
-def with_every_column(
+def every_column(
     table: Table, options: Options, names: Names, unnamed: Collection[str]
-) -> tuple[Options, dict[str, str]]:
-    """The options with those features named, and the reason for each column that is not.
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Return the features, or none if the usual ones will do, and why other columns are left out.
 
     The table's dates must have been read in days. One that could not be is left out.
     """
     kinds = column_kinds(table, options, possible_features(options, names), unnamed)
     dates = [n for n, kind in kinds.items() if kind == "date" and table[n].numbers is not None]
     if not dates and "text" not in kinds.values():
-        return options, {}
+        return (), {}
     texts = [name for name, kind in kinds.items() if kind == "text"]
     leaks = _filled_by_target(table, [*dates, *texts], options)
     features = [n for n, kind in kinds.items() if n in dates or kind not in _REASONS]
@@ -53,7 +52,7 @@ def with_every_column(
         for name, kind in kinds.items()
         if name not in features
     }
-    return replace(options, features=tuple(features)), left_out
+    return tuple(features), left_out
 
 
 def _filled_by_target(table: Table, names: Sequence[str], options: Options) -> list[str]:

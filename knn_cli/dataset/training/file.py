@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 
+from knn_cli.dataset.dataset import rows_with_target
 from knn_cli.dataset.derived import cycle_sources, with_derived
 from knn_cli.dataset.schema import TrainingLayout
-from knn_cli.dataset.target import about_task, labelled, target_request, task_of
-from knn_cli.dataset.training.every_column import takes_every_column, with_every_column
+from knn_cli.dataset.target import about_task, target_request, task_of
+from knn_cli.dataset.training.every_column import every_column, takes_every_column
 from knn_cli.dataset.training.naming import (
     columns_named_by,
     hints_from,
@@ -19,7 +20,6 @@ from knn_cli.errors import UsageError, listed, quoted
 from knn_cli.features.encodings import all_encodings
 from knn_cli.features.kinds import is_named_like_id, kind_of
 from knn_cli.files.formats import open_source
-from knn_cli.files.reader import Batch
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.files.write.sink import RowsAsTyped
@@ -31,6 +31,8 @@ from knn_cli.table.table import Table
 
 # Gives each set of options that the file will be used under, as tune-k crosses metrics and scales.
 Variants = Callable[[Options], list[Options]]
+
+_NO_VALIDATION = Validation()
 
 
 @plain_data
@@ -58,68 +60,78 @@ def open_training_file(
     return open_source(path, reading, hints_from(options, *columns_named_by(validation)))
 
 
-def read_with_target(
-    source: Source,
-    options: Options,
-    validation: Validation,
-    variants: Variants = _as_given,
-    keep_id: bool = False,
-    keep_rows: bool = False,
-) -> TrainingFile:
+def require_target(source: Source, options: Options) -> None:
     if options.target is None:
         raise UsageError(
             f"Name the column to predict with --target. The columns of {source.name} are "
             f"{listed(source.names.all)}."
         )
-    options = with_real_names(options, source.names)
-    validation = with_real_columns(validation, options.target, source.names)
-    group = validation.group
-    if group is not None and group not in (*options.features, *options.ignore):
-        options = replace(options, ignore=(*options.ignore, group))
-    also = filter(None, [group])
-    file, batches = read_training_file(source, options, also, variants, keep_id, validation.time)
-    as_typed = RowsAsTyped(source, batches) if keep_rows else None
-    return replace(file, validation=validation, as_typed=as_typed)
 
 
 def read_training_file(
     source: Source,
-    options: Options,
-    also: Iterable[str] = (),
+    typed: Options,
+    validation: Validation = _NO_VALIDATION,
+    *,
+    shown: Sequence[str] = (),
+    same: Sequence[str] = (),
     variants: Variants = _as_given,
     keep_id: bool = False,
-    time: str | None = None,
-) -> tuple[TrainingFile, list[Batch]]:
-    """The columns that the options need and the text of those in `also`; and the rows as typed."""
-    refuse(unused_in_all(variants(options)))
-    options = with_real_names(options, source.names)
-    requests = requests_for(source, options, [each.metric for each in variants(options)], time)
+    keep_rows: bool = False,
+) -> TrainingFile:
+    """Read the columns that the options need, and resolve the options against them.
+
+    This is the only function that changes the options as they were `typed`. It gives columns
+    their real names, settles the task, and names the features of --thorough.
+
+    The columns in `shown` and `same` are also read as text. Like a --group, those in `same` are
+    features only if --features names them.
+    """
+    refuse(unused_in_all(variants(typed)))
+    options = with_real_names(typed, source.names)
+    validation = with_real_columns(validation, options.target, source.names)
+    keys = [name for name in (*same, validation.group) if name is not None]
+    named = (*options.features, *options.ignore)
+    options = replace(options, ignore=(*options.ignore, *(n for n in keys if n not in named)))
+
+    metrics = [variant.metric for variant in variants(options)]
+    requests = requests_for(source, options, metrics, validation.time)
     id_like = [] if options.id else id_like_columns(source)
-    requests = with_text(requests, [*also, *(id_like if keep_id else ())])
-    table, batches = source.read(requests)
-    reading, notes = source.reading, source.notes
+    table, batches = source.read(
+        with_text(requests, [*shown, *keys, *(id_like if keep_id else ())])
+    )
     layout = TrainingLayout(
         width=len(source.names.all),
         has_header=source.has_names,
         n_rows=len(table),
-        na=reading.na,
-        no_default_na=reading.no_default_na,
-        numeric=source.names.find_all(reading.numeric, "--numeric"),
+        na=source.reading.na,
+        no_default_na=source.reading.no_default_na,
+        numeric=source.names.find_all(source.reading.numeric, "--numeric"),
     )
-    if options.target is not None:
-        table = labelled(table, options.target, notes)
-        task = task_of(table[options.target], options)
-        if options.task is None:
-            notes.append(about_task(table[options.target], task))
-        options = replace(options, task=task)
+    table, about_rows = rows_with_target(table, options.target)
+    notes = source.notes + about_rows
+
+    if options.target is not None and options.task is None:
+        options = replace(options, task=task_of(table[options.target], options))
+        notes += about_task(table[str(options.target)], options.task)
         refuse(unused_in_all(variants(options)))
-    unnamed = source.unnamed
     left_out: dict[str, str] = {}
     if takes_every_column(options):
-        options, left_out = with_every_column(table, options, source.names, unnamed)
-    table = with_derived(table, cycle_sources(options.features, source.names))
-    file = TrainingFile(table, options, source.names, unnamed, layout, notes)
-    return replace(file, id_like=id_like, keeps_id=keep_id, left_out=left_out), batches
+        features, left_out = every_column(table, options, source.names, source.unnamed)
+        options = replace(options, features=features)
+    return TrainingFile(
+        table=with_derived(table, cycle_sources(options.features, source.names)),
+        options=options,
+        names=source.names,
+        unnamed=source.unnamed,
+        layout=layout,
+        notes=notes,
+        validation=validation,
+        id_like=id_like,
+        keeps_id=keep_id,
+        left_out=left_out,
+        as_typed=RowsAsTyped(source, batches) if keep_rows else None,
+    )
 
 
 def requests_for(

@@ -11,8 +11,8 @@ from knn_cli.dataset.derived import TIME, cycle_sources, time_column, with_deriv
 from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training.file import TrainingFile
-from knn_cli.dataset.training.roles import Roles, assign_roles, how_to_use, numeric_features
-from knn_cli.errors import KnnError, UsageError, first_few, listed, quoted
+from knn_cli.dataset.training.roles import Roles, assign_roles, how_to_use_dates, numeric_features
+from knn_cli.errors import KnnError, UsageError, listed, quoted
 from knn_cli.options import DEFAULT_K, KRIGING_K, Options
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
@@ -43,23 +43,24 @@ def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset
     if options.target is not None and (time := time_column(table, options, file.validation)):
         sources[TIME] = time
         table = with_derived(table, {TIME: time})
-    own = (
-        name for name in (*roles.features, options.target, id_column, group) if name not in sources
-    )
-    kept = [*filter(None, own), *sources.values()]
     schema = Schema(
         features=roles.features,
         target=options.target,
         task=options.task if options.target else None,
         id=id_column,
         case_sensitive=options.case_sensitive,
-        layout=replace(layout, positions={name: file.names.position[name] for name in kept}),
+        layout=layout,
         group=group,
         has_group_keys=group is not None,
         no_shuffle=file.validation.no_shuffle,
         sources=sources,
     )
-    table, groups = training_rows(table, schema, notes), None
+    read = [name for name in (*schema.stored_columns, group) if name and name not in sources]
+    positions = {name: file.names.position[name] for name in (*read, *sources.values())}
+    schema = replace(schema, layout=replace(layout, positions=positions))
+    table, about_rows = training_rows(table, schema)
+    notes += about_rows
+    groups = None
     if group is not None:
         groups = group_keys(other_columns(file, table, [group])[group], options.case_sensitive)
     dataset = replace(Dataset.of(table, schema, groups), notes=notes, left_out=roles.left_out)
@@ -84,28 +85,6 @@ def with_cutoff(spec: Spec, typed: str | None, dataset: Dataset) -> Spec:
 def other_columns(file: TrainingFile, table: Table, names: Sequence[str]) -> Table:
     """More of the file's columns, for the rows that are in a dataset's table."""
     return file.table.only(names).take(file.table.row_numbers.searchsorted(table.row_numbers))
-
-
-def options_for(spec: Spec, options: Options) -> Options:
-    """The options that would give this spec, with the columns of `options`."""
-    given = options.feature_weights or tuple(f"{n}={w}" for n, w in spec.feature_weights)
-    return replace(
-        options,
-        thorough=False,
-        kriging=spec.kriging,
-        log_target=spec.log_target,
-        k=spec.k,
-        metric=None if spec.kriging else spec.metric,
-        p=spec.p,
-        weights=spec.weights,
-        scale=None if spec.kriging or spec.scale == OWN_SCALE else spec.scale,
-        class_weight=spec.class_weight,
-        cutoff=spec.typed_cutoff,
-        feature_weights=("learn",) if spec.learns_weights else given,
-        learn_map=spec.learn_map,
-        local_linear=spec.local_linear,
-        seed=spec.seed,
-    )
 
 
 def _spec(options: Options, metric_name: str) -> Spec:
@@ -152,20 +131,23 @@ def _about_metric(roles: Roles, options: Options) -> list[str]:
     if options.metric is not None or options.kriging or options.thorough:
         return []
     if roles.metric == "haversine":
-        return ["Using haversine: distances are kilometres. --metric names another metric."]
+        return ["Distances are kilometres on the globe (haversine). --metric chooses another."]
     if coordinates := coordinates_among(numeric_features(roles.features)):
         return [
-            f"{' and '.join(map(quoted, coordinates))} count as plain numbers; --lat and --lon "
-            "compare rows by the kilometres between them alone."
+            f"{' and '.join(map(quoted, coordinates))} are used as plain numbers. To compare rows "
+            "only by the kilometres between them, name the two with --lat and --lon."
         ]
     return []
 
 
 def _about_left_out(roles: Roles, by_thorough: Collection[str]) -> list[str]:
     """Only the columns that the user did not leave out."""
-    judged = {*roles.kinds, *by_thorough}
-    unasked = [f"{quoted(name)} ({why})" for name, why in roles.left_out.items() if name in judged]
-    if not unasked:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in roles.left_out.items():
+        if name in roles.kinds or name in by_thorough:
+            by_reason.setdefault(reason, []).append(name)
+    if not by_reason:
         return []
-    named, advice = first_few(unasked, _MAX_NAMED), how_to_use(roles.kinds, roles.features)
-    return [f"Left out {named}; --features chooses the columns.{advice}"]
+    named = "; ".join(f"{listed(names, _MAX_NAMED)} ({why})" for why, names in by_reason.items())
+    advice = how_to_use_dates(roles.kinds, roles.features)
+    return [f"Left out {named}. To choose the columns yourself, use --features.{advice}"]

@@ -72,20 +72,19 @@ def assign_roles(table: Table, options: Options, names: Names, unnamed: Collecti
     if not features:
         why = "; ".join(f"{quoted(name)}: {reason}" for name, reason in list(left_out.items())[:8])
         raise KnnError(
-            f"{table.source} has no usable feature{f' ({why})' if why else ''}. Name columns with "
-            f"--features, or a column of free text with --text.{how_to_use(kinds, features)}"
+            f"{table.source} has no usable feature{f' ({why})' if why else ''}. Name a column of "
+            "free text with --text, or any columns with --features."
+            + how_to_use_dates(kinds, features)
         )
     return Roles(features, metric, kinds, left_out)
 
 
-def how_to_use(kinds: Mapping[str, Kind], used: Collection[str]) -> str:
-    """Advice on the dates and free text that were left out."""
-    first = {kind: name for name, kind in reversed(list(kinds.items())) if name not in used}
-    advice = " Free text that is named there is compared by its words." if "text" in first else ""
-    if date := first.get("date"):
-        cycles = f"{date}.hour, .weekday, .month or .dayofyear"
-        advice += f" A date counts in days, or by its cycles: {cycles}."
-    return advice
+def how_to_use_dates(kinds: Mapping[str, Kind], used: Collection[str]) -> str:
+    """Return a sentence of advice if a date was left out, and otherwise nothing."""
+    date = next((name for name, kind in kinds.items() if kind == "date" and name not in used), None)
+    if date is None:
+        return ""
+    return f" It takes a date, or a part of one: {date}.hour, .weekday, .month or .dayofyear."
 
 
 def _named_kinds(

@@ -48,9 +48,8 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
     require(all(name in (f"{s}.{c}" for c in CYCLES) for name, s in cycles.items()), "a cycle")
     require(schema.time is None or table[TIME].numbers is not None, "the time")
     require(all(style.mark in (None, ".", ",") for style in styles), "a decimal mark")
-    kept = [*(feature.name for feature in features), schema.target]
-    kept += filter(None, [schema.id, schema.time and TIME])
-    require(sorted(map(str, kept)) == sorted(table.columns), "the columns")
+    require(len(features) == len(schema.features), "the features")
+    require(sorted(schema.stored_columns) == sorted(table.columns), "the columns")
     require(not table[str(schema.target)].missing.any(), "the target")
     weights = [*(feature.weight for feature in features), *dict(spec.feature_weights).values()]
     require(all(type(w) is float and w >= 0 for w in weights) and any(weights), "a weight")
