@@ -10,11 +10,11 @@ lazy from knn_cli.cli.app import run
 
 
 def main() -> None:
-    # knn runs BLAS on threads of its own; a pool that is never started costs no time.
+    # knn calls BLAS from its own threads, so BLAS need not spend time starting a pool of them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # pandas loads pyarrow, whose allocator would start a thread and complain if memory is short.
     os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
-    # Imports make many objects and no garbage, and collecting among them is a third of their time.
+    # Imports make many objects and no garbage. Collecting less often saves a third of their time.
     gc.set_threshold(200_000)
     catch_signals()
     try:

@@ -1,4 +1,4 @@
-"""Options as plain data: a dataclass field declares a flag, a config key and a default at once."""
+"""Declaring options. One dataclass field gives a flag, a config key and a default."""
 
 import csv
 import math
@@ -12,22 +12,25 @@ from knn_cli.plain_data import plain_data
 
 @plain_data
 class Flag:
+    """How one option is typed, checked and described."""
+
     help: str
-    metavar: str = ""  # Empty for a switch.
-    parse: Callable[[str], Any] = str  # Raises ValueError, saying what the value must be.
+    metavar: str = ""  # What the help calls the value. It is empty for a switch.
+    parse: Callable[[str], Any] = str  # It raises ValueError with what a valid value is.
     short: str = ""
+    # How several values are given: as a,b,c, or only by repeating the flag.
     many: Literal["", "commas", "repeated"] = ""
     positional: bool = False
     required: bool = False
-    negatable: bool = False
-    shown_default: str = ""  # For a default that is worked out.
+    negatable: bool = False  # Whether there is a --no- form too.
+    shown_default: str = ""  # What the help says, if the default depends on the data.
     choices: Sequence[str] = ()
     # `-h` shows the everyday flags, and `--help` puts the expert ones last. A command's own flags
     # are everyday unless they say otherwise, and a shared group's are usual.
     level: Literal["", "everyday", "usual", "expert"] = ""
 
     def value_of(self, given: str | Sequence[str], split_commas: bool) -> Any:
-        """Raises ValueError, saying what the value must be."""
+        """Parse the text that was given. Raise ValueError, saying what is valid, if it is wrong."""
         if not self.many:
             if not isinstance(given, str):
                 raise ValueError("takes one value here, not a list.")
@@ -52,7 +55,7 @@ class Flag:
 
 
 def _at_commas(text: str) -> list[str]:
-    """A name that holds a comma is put in double quotes."""
+    """Split a list at its commas, except for those inside double quotes."""
     if '"' not in text:
         return text.split(",")
     return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
@@ -65,27 +68,30 @@ def _switch(text: str) -> bool:
 
 
 def flag[T](default: T, help: str, metavar: str = "", *details: Any, **named: Any) -> T:
+    """Declare a dataclass field as an option. The other arguments are the fields of `Flag`."""
     metavar = metavar or ("NAME" if "choices" in named else "")
     return field(default=default, metadata={"flag": Flag(help, metavar, *details, **named)})
 
 
 def flag_name(field_name: str) -> str:
-    """A field's name as it is typed."""
+    """Return a field's name as it is typed: `k_max` gives --k-max."""
     return f"-{field_name}" if field_name in ("k", "p") else "--" + key_of(field_name)
 
 
 def refuse(reasons: Mapping[str, str]) -> None:
-    """Stop if any option is named, each with the reason that it can have no effect."""
+    """Raise a usage error for the first of these options, with the reason that it has no effect."""
     for name, reason in reasons.items():
         raise UsageError(f"{flag_name(name)} can have no effect: {reason}.")
 
 
 def key_of(field_name: str) -> str:
-    """A field's name in a config file."""
+    """Return a field's name in a config file: `k_max` gives k-max."""
     return field_name.rstrip("_").replace("_", "-")
 
 
 def whole(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
+    """Return a parser of whole numbers in this range."""
+
     def parse(text: str) -> int:
         digits = text.strip()
         if not digits.isdecimal() or len(digits) > 20 or int(digits) < least:
@@ -98,6 +104,8 @@ def whole(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
 
 
 def number(wanted: str, fits: Callable[[float], bool] = math.isfinite) -> Callable[[str], float]:
+    """Return a parser of numbers that pass `fits`. `wanted` describes them, for the error."""
+
     def parse(text: str) -> float:
         try:
             value = float(text)

@@ -1,4 +1,4 @@
-"""The options that commands share, as they were typed. Each default stands here, once."""
+"""The options that commands share, as they were typed. Every default is defined here."""
 
 import codecs
 import pkgutil
@@ -18,6 +18,7 @@ SCALES = ("standard", "minmax", "robust", "rank", "none")
 CLASS_SCORES = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 NUMBER_SCORES = ("rmse", "mae", "r2")
 
+# The options that --thorough chooses, and the reason given when one is typed beside it.
 SEARCHED_BY_THOROUGH = "--thorough chooses that itself"
 SEARCHED = (
     "k", "metric", "p", "weights", "scale", "feature_weights", "learn_map", "local_linear",
@@ -53,7 +54,7 @@ def _encoding(text: str) -> str:
 
 
 def _address(text: str) -> str:
-    if not text.strip():  # As from an unset variable. Dask would start a cluster of its own.
+    if not text.strip():  # With an empty address, Dask would start a cluster of its own.
         raise ValueError("a scheduler's address, such as tcp://host:8786")
     return text
 

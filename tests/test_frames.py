@@ -48,13 +48,15 @@ def test_fit_answers_as_the_command_does(knn, name, flags, options):
     frame = pd.read_csv(f"{name}.csv")
     model = fit(frame, **options)
     model.save(Path("python.knn"))
-    knn(f"fit {name}.csv -o command.knn {flags}")
+    command_notes = knn(f"fit {name}.csv -o command.knn {flags}").err
     assert (
         knn(f"predict {name}.csv -m python.knn").out
         == knn(f"predict {name}.csv -m command.knn").out
     )
     pd.testing.assert_frame_equal(model.predict(frame), load_model("command.knn").predict(frame))
-    assert type(model) is type(load_model("python.knn")) and "Task: " in " ".join(model.notes)
+    assert type(model) is type(load_model("python.knn"))
+    notes = [f"Note: {note}".replace("the data frame", f"{name}.csv") for note in model.notes]
+    assert notes and notes == command_notes.splitlines()
 
 
 def test_a_frames_own_types(knn):

@@ -56,7 +56,7 @@ def _add_command(app: typer.Typer, name: str, with_options: bool = True) -> None
 
 
 def _invoke(arguments: list[str]) -> Any:
-    """Declaring options takes a while, so only those that can be used are declared."""
+    """Run the command. Declaring options takes a while, so only its own are declared."""
     if arguments and arguments[0] in COMMANDS:
         app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
         _add_command(app, arguments[0])
@@ -66,7 +66,7 @@ def _invoke(arguments: list[str]) -> Any:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Run one command, and give its exit code."""
+    """Run one command, and return its exit code."""
     try:
         return int(_invoke(list(arguments)) or 0)
     except KeyboardInterrupt:
@@ -81,17 +81,18 @@ def run(arguments: Sequence[str]) -> int:
             say("Error", [f"{message}{stop_mark} See `{command} --help`."])
         return error.exit_code
     except Exception as error:
-        # A command's own output raises BrokenPipeError everywhere; typer's help does not.
+        # knn's own output turns a closed pipe into BrokenPipeError on every system. Help is printed
+        # by typer, which passes on whatever error the system gave.
         is_help = not {"-h", "--help", "--version"}.isdisjoint(arguments) or not arguments
         if isinstance(error, BrokenPipeError) or (is_help and is_closed_pipe(error)):
             return 0
         if os.environ.get("KNN_DEBUG") == "1":
             sys.excepthook(type(error), error, error.__traceback__)
-        say("Error", [_explained(error)])
+        say("Error", [_message_for(error)])
         return error.exit_code if isinstance(error, KnnError) else 1
 
 
-def _explained(error: Exception) -> str:
+def _message_for(error: Exception) -> str:
     if isinstance(error, KnnError):
         return str(error)
     if is_out_of_memory(error):

@@ -1,6 +1,8 @@
-"""From dataclasses of flags to a typer command, and from typed and configured values back to them.
+"""Connecting command functions to typer.
 
-A command is a function whose parameters are option groups, each annotated with its dataclass.
+A command is a function whose parameters are groups of options, each annotated with its dataclass.
+This module declares a flag for every field, and fills the dataclasses from what was typed, from any
+config file, and from their defaults.
 """
 
 import importlib
@@ -31,9 +33,11 @@ _OWN_PANEL = "Options"
 
 @plain_data
 class Option:
-    parameter: str  # The command's parameter whose group it is in.
+    """One option of one command."""
+
+    parameter: str  # The parameter of the command function that receives its group.
     field: Field[Any]
-    panel: str
+    panel: str  # Its section in the help.
 
     @property
     def flag(self) -> Flag:
@@ -73,7 +77,8 @@ class Option:
             sentences.append("Required.")
         return " ".join(sentences)
 
-    def declared(self) -> inspect.Parameter:
+    def as_parameter(self) -> inspect.Parameter:
+        """Describe the option as a function's parameter, which is the form that typer reads."""
         flag = self.flag
         # Options are declared as lists, or typer would keep only the last of two values.
         kind: Any = list[str] if flag.metavar else list[bool] if flag.negatable else bool
@@ -95,7 +100,7 @@ class Option:
         )
 
     def typed_value(self, given: Any) -> Any:
-        """The value of what typer found on the command line."""
+        """Parse what typer found for this option on the command line."""
         if isinstance(given, list | tuple) and not self.flag.many:
             if len(given) > 1:
                 raise ValueError(f"is given {len(given)} times, but takes one value.")
@@ -121,22 +126,24 @@ class CommandFunction:
     @cached_property
     def options(self) -> dict[str, Option]:
         options = {}
-        for parameter, (group, choice) in self.groups.items():
+        for parameter, (group, selection) in self.groups.items():
             for field in fields(group):
                 owner = next(c for c in group.__mro__ if field.name in inspect.get_annotations(c))
-                if choice.takes(field.name):
+                if selection.takes(field.name):
                     options[field.name] = Option(
                         parameter, field, getattr(owner, "panel", _OWN_PANEL)
                     )
         return options
 
     def callback(self) -> Callable[..., None]:
+        """Return a function for typer to call, which has one parameter for each option."""
+
         def invoke(**given: Any) -> None:
             self._invoke(
                 {name: value for name, value in given.items() if value not in (None, [], ())}
             )
 
-        parameters = [option.declared() for option in self.options.values()]
+        parameters = [option.as_parameter() for option in self.options.values()]
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return invoke
@@ -148,7 +155,7 @@ class CommandFunction:
                 values[name] = self.options[name].typed_value(given)
             except ValueError as error:
                 raise UsageError(f"{flag_name(name)} {error}") from None
-        if "config" in typed:  # Flag beats config beats default.
+        if "config" in typed:  # A typed flag overrides the config, which overrides the default.
             values |= self._configured(values["config"], typed)
         for name, option in self.options.items():
             if option.flag.required and name not in values:
@@ -164,15 +171,16 @@ class CommandFunction:
             self.function(Call(typed.keys()), **groups)
 
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
-        own, values = self.keys, {}
+        """Return the config's values for this command's options, apart from those typed."""
+        options, values = self.keys, {}
         for key, (line, given) in read_config(path).items():
             if key == "no-header" and isinstance(given, str):
                 key, given = "header", {"true": "false", "false": "true"}.get(given.lower(), given)
-            if key not in own:
+            if key not in options:
                 _check_known(path, line, key)
-            elif given not in ("", []) and own[key].field.name not in typed:
+            elif given not in ("", []) and options[key].field.name not in typed:
                 try:
-                    values[own[key].field.name] = own[key].flag.value_of(
+                    values[options[key].field.name] = options[key].flag.value_of(
                         given, isinstance(given, str)
                     )
                 except ValueError as error:
@@ -203,7 +211,7 @@ def command_named(name: str) -> CommandFunction:
 
 
 def _check_known(path: str, line: int, key: str) -> None:
-    """One file serves every command, so another command's key is skipped."""
+    """Refuse a key that no command has. One config serves them all, so another's key is fine."""
     known = {key for name in COMMANDS for key in command_named(name).keys}
     if key not in known:
         raise KnnError(

@@ -1,4 +1,4 @@
-"""What a command function says of its options, and learns of how it was called."""
+"""Choosing which options a command takes, and dropping those that can have no effect."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
@@ -18,18 +18,24 @@ class Without:
 
 
 class Only(Without):
+    """Marks the only fields of a group that a command takes."""
+
     def takes(self, name: str) -> bool:
         return name in self.names
 
 
 @plain_data
 class Call:
-    """Which options were typed, and so are errors if they can have no effect."""
+    """How a command was called."""
 
-    typed: Collection[str]
+    typed: Collection[str]  # The options that were typed, and did not come from a config.
 
     def dropping[G](self, group: G, reasons: Mapping[str, str]) -> G:
-        """The group without options that can have no effect; typing one is an error."""
+        """Reset the options in `reasons` to their defaults, since they can have no effect.
+
+        If the user typed one, raise a usage error with its reason. One from a config is dropped
+        silently, because it may be meant for another command.
+        """
         refuse({name: reason for name, reason in reasons.items() if name in self.typed})
         defaults = {f.name: f.default for f in fields(group) if f.name in reasons}  # type: ignore[arg-type]
         return replace(group, **defaults)  # type: ignore[type-var]

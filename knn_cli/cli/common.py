@@ -14,7 +14,7 @@ lazy from knn_cli.model.file.storage import load_model
 lazy from knn_cli.model.model import Model
 lazy from knn_cli.tasks.fit import fit_file
 
-# For the commands that give no prediction.
+# These options only shape predictions, so `neighbors` and `outliers` do not take them.
 FOR_PREDICTING = ("class_weight", "cutoff", "local_linear", "thorough", "kriging", "log_target")
 
 
@@ -71,6 +71,8 @@ class QueryRows:
 
 
 def one_source(call: Call, source: ModelSource, required: bool = True) -> ModelSource:
+    """Keep either --model or --train. If a config gives one and the user typed the other, the
+    typed one wins."""
     if source.model is not None and source.train is not None:
         if ("model" in call.typed) == ("train" in call.typed):
             raise UsageError("Give either --model or --train, not both.")
@@ -83,9 +85,9 @@ def one_source(call: Call, source: ModelSource, required: bool = True) -> ModelS
 def drop_unused_options(
     call: Call, options: Options, model: str | None = None, keep: Sequence[str] = ()
 ) -> Options:
-    """The options without those that a model, or a typed flag, leaves with no effect.
+    """Drop the options that a saved `model`, or a typed flag, leaves with no effect.
 
-    Beside a model, those in `keep` stay if they were typed.
+    With a model every option is dropped, except for those in `keep` that were typed.
     """
     if model is not None:
         reason = "the model keeps its own settings. To change one, fit again or use --train"
@@ -94,7 +96,7 @@ def drop_unused_options(
             options, {f.name: reason for f in fields(Options) if f.name not in kept}
         )
     if "thorough" not in call.typed and set(SEARCHED) & set(call.typed):
-        options = replace(options, thorough=False)  # A typed flag beats a config's.
+        options = replace(options, thorough=False)  # A typed -k, say, overrides the config's.
     if options.thorough:
         options = call.dropping(options, dict.fromkeys(SEARCHED, SEARCHED_BY_THOROUGH))
     options = without_conflicting_config(call, options, unused_options)
@@ -108,10 +110,13 @@ def drop_unused_options(
 def without_conflicting_config(
     call: Call, options: Options, unused_in: Callable[[Options], Mapping[str, str]]
 ) -> Options:
-    """Drop any kind of model from a config that would leave a typed flag with no effect."""
+    """Drop a config's setting if it would leave a typed flag with no effect.
 
-    def n_lost(each: Options) -> int:
-        return len(set(unused_in(each)).intersection(call.typed))
+    For example, a typed --weights drops a config's `kriging: true`.
+    """
+
+    def n_lost(variant: Options) -> int:
+        return len(set(unused_in(variant)).intersection(call.typed))
 
     for names in ("kriging", "log_target"), ("text",), ("lat", "lon"), ("metric",):
         if set(names).isdisjoint(call.typed):
@@ -121,7 +126,7 @@ def without_conflicting_config(
 
 
 def drop_options_needing_target(call: Call, options: Options) -> Options:
-    """The options without those that would have to be learned from a target."""
+    """Drop the options that would have to be learned from a target."""
     reasons = {"k": "auto needs a target"} if options.k == "auto" else {}
     if options.learns_weights:
         reasons["feature_weights"] = "learn needs a target"
@@ -136,7 +141,7 @@ def load_or_fit(
     search: Search,
     keep_id: bool = False,
 ) -> tuple[Model, list[str]]:
-    """The model, and any notes on fitting it."""
+    """Return the model of --model or --train, and any notes on fitting it."""
     if source.model is not None:
         model = load_model(source.model, search, is_mapped=True)
         if options.cutoff is not None:

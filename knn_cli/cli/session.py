@@ -1,4 +1,4 @@
-"""One command's outputs: files are published last, so they change only if the exit is 0."""
+"""One command's outputs. Files are put in place last, so a command that fails changes none."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +21,8 @@ lazy from knn_cli.files.write.sink import Sink
 
 
 class Session:
+    """Collects a command's report, rows and notes, and shows them when it has finished."""
+
     def __init__(self, general: General, main: Output, files: list[Output]) -> None:
         self.general, self._main, self.files = general, main, files
         self.sink: Sink | None = None
@@ -37,23 +39,23 @@ class Session:
 
     def report(
         self,
-        record: dict[str, Any],
+        json_report: dict[str, Any],
         tables: Callable[[int], Iterable[Any]],
         notes: Sequence[str],
         warnings: Sequence[str] = (),
         failure: KnnError | None = None,
     ) -> None:
-        """`tables` is given the width that there is room for.
+        """Set the command's report. `tables` makes its text form, given the screen's width.
 
         With a `failure`, the report is shown and no file is written.
         """
         to_file = self.general.output is not None and not self._main.is_stdout and not failure
         terminal = not to_file and is_terminal(self._stream)
         if self.general.json:
-            text = as_json(record)
+            text = as_json(json_report)
         else:
             text = rendered(tables(width_of(terminal)), terminal)
-            if self.general.quiet or to_file:  # A score is not passed on without its warnings.
+            if self.general.quiet or to_file:  # Warnings must travel with the score.
                 text += "".join(f"Warning: {visible(warning)}\n" for warning in warnings)
         self.notes[:0], self._warnings = notes, warnings
         if to_file:
@@ -65,11 +67,11 @@ class Session:
             raise failure
 
     def plot(self, draw: Callable[[Any], None]) -> None:
-        """Draw to the first of `files`."""
+        """Draw a plot, and save it as the first of `files`."""
         self.notes += save_plot(draw, self.files[0])
 
     def rows(self, write: Callable[[Sink], Sequence[str]], notes: Sequence[str] = ()) -> None:
-        """`write` is a task: it is given the sink for its rows, and gives its notes."""
+        """Run a task that writes rows. `write` is given the sink, and returns its notes."""
         sink = self.sink
         assert sink is not None, "the session was not opened for rows"
         self.notes = [*notes, *write(sink), *sink.notes]
@@ -79,7 +81,7 @@ class Session:
             self._text = rendered(sink.report(width_of(True)), True)
 
     def choose_format(self, writes_rows: bool) -> None:
-        """It is done first, so that a wrong name for -o costs no work."""
+        """Check -o's name and choose the sink. This comes first, so that an error costs no work."""
         if not writes_rows:
             check_report_name(self.general.output or "")
         elif self.is_on_terminal:
@@ -90,7 +92,7 @@ class Session:
     def show(self) -> None:
         quiet = self.general.quiet
         say("Note", () if quiet else merged(self.notes))
-        with suppress(BrokenPipeError):  # Whether anyone reads the report changes nothing else.
+        with suppress(BrokenPipeError):  # The files are still written if nobody reads the report.
             if self._stream is sys.stderr:
                 sys.stderr.write("" if quiet else self._text)
             elif self._text:
@@ -107,7 +109,10 @@ def session(
     writes_rows: bool = False,
     durable: bool = False,
 ) -> Iterator[Session]:
-    """Open -o and the other `files`, of which any may be None for not wanted."""
+    """Open -o and the other output `files`. One that was not asked for is None.
+
+    No output may overwrite one of the `inputs`. With `durable`, the files are flushed to disk.
+    """
     with outputs(general.output, *files, inputs=[*inputs, general.config]) as opened:
         current = Session(general, opened[0], opened[1:])
         current.choose_format(writes_rows)

@@ -37,6 +37,7 @@ def progress_bar(quiet: bool) -> Iterator[None]:
 
 
 def _watch(finished: threading.Event) -> None:
+    """Redraw the bar until the work has finished. Quick work never shows one."""
     if finished.wait(_DELAY_SECONDS):
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()

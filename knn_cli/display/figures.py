@@ -15,7 +15,7 @@ from knn_cli.files.write.output import Output
 lazy from knn_cli.display.fonts import fallback_fonts
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
-# Users' text stays text ($ is not mathematics), and the same plot gives the same bytes.
+# These settings keep a $ in users' text from starting a formula, and make runs give equal bytes.
 _STYLE = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -28,7 +28,7 @@ _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def plot_format(path: str) -> str:
-    """The format that a plot's file name asks for. Checked before any work is done."""
+    """Return the format that a plot's name asks for. Commands check it before they do any work."""
     ending = os.path.splitext(path)[1][1:].lower() or "png"
     if ending not in _FORMATS:
         raise UsageError(f"--plot {path}: the name must end in one of {', '.join(_FORMATS)}.")
@@ -37,7 +37,7 @@ def plot_format(path: str) -> str:
 
 
 def save_plot(draw: Callable[[Any], None], output: Output) -> list[str]:
-    """`draw` is given a figure. Gives any notes."""
+    """Let `draw` fill a figure, save it, and return a note on any letters that no font has."""
 
     def drawn() -> Figure:
         figure = Figure((7, 4.5), layout="constrained")

@@ -7,7 +7,7 @@ from matplotlib import font_manager
 
 
 def fallback_fonts(texts: Iterable[str]) -> tuple[list[str], set[str]]:
-    """The font families that these texts also need, and the letters that no installed font has."""
+    """Return the extra font families that these texts need, and the letters that no font has."""
     default = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     letters = {letter for text in texts for letter in text if letter.isprintable()}
     lacking = letters - _letters_in(default, letters)

@@ -12,14 +12,15 @@ lazy from knn_cli.tasks.split import Split
 lazy from knn_cli.tasks.tune_k import Tuning
 lazy from knn_cli.validation.trials import Trial
 
-Record = dict[str, Any]
+JsonReport = dict[str, Any]
 
 
-def as_json(record: Record) -> str:
-    return json.dumps(_finite(record), indent=2, ensure_ascii=True, allow_nan=False) + "\n"
+def as_json(report: JsonReport) -> str:
+    return json.dumps(_finite(report), indent=2, ensure_ascii=True, allow_nan=False) + "\n"
 
 
 def _finite(value: Any) -> Any:
+    """Replace NaN and infinity, which JSON cannot hold, with None at any depth."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -27,17 +28,17 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def of_split(split: Split) -> Record:
+def of_split(split: Split) -> JsonReport:
     n_test = int(split.is_test.sum())
     return {"train_rows": len(split.is_test) - n_test, "test_rows": n_test, "method": split.method}
 
 
-def _of_cutoff(model: Model) -> Record | None:
+def _of_cutoff(model: Model) -> JsonReport | None:
     cutoff = model.spec.cutoff
     return cutoff and {"label": cutoff[0], "share": cutoff[1]}
 
 
-def of_model(model: Model) -> Record:
+def of_model(model: Model) -> JsonReport:
     schema, spec = model.schema, model.spec
     return {
         "task": schema.task,
@@ -61,11 +62,11 @@ def of_model(model: Model) -> Record:
     }
 
 
-def of_fit(model: Model) -> Record:
+def of_fit(model: Model) -> JsonReport:
     return of_model(model) | {"left_out": model.dataset.left_out}
 
 
-def of_evaluation(evaluation: Evaluation) -> Record:
+def of_evaluation(evaluation: Evaluation) -> JsonReport:
     model, per_class = evaluation.model, evaluation.per_class
     return {
         "task": model.schema.task,
@@ -90,7 +91,7 @@ def of_evaluation(evaluation: Evaluation) -> Record:
     }
 
 
-def _of_trial(trial: Trial) -> Record:
+def _of_trial(trial: Trial) -> JsonReport:
     return {
         "k": trial.k,
         "metric": trial.spec.metric,
@@ -107,7 +108,7 @@ def _of_trial(trial: Trial) -> Record:
     }
 
 
-def of_tuning(tuning: Tuning) -> Record:
+def of_tuning(tuning: Tuning) -> JsonReport:
     return {
         "score": tuning.score,
         "method": tuning.method,
@@ -124,7 +125,7 @@ def of_tuning(tuning: Tuning) -> Record:
     }
 
 
-def of_inspection(inspection: Inspection) -> Record:
+def of_inspection(inspection: Inspection) -> JsonReport:
     return {
         "rows": len(inspection.table),
         "read_as": inspection.read_as,

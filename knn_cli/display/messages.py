@@ -1,4 +1,4 @@
-"""Notes and errors, on stderr: one line each, which only a terminal gets wrapped."""
+"""Printing notes, warnings and errors. Each is one line, except that a terminal wraps it."""
 
 import os
 import re
@@ -40,6 +40,7 @@ def is_limited_terminal(stream: TextIO | None) -> bool:
 
 
 def visible(text: str) -> str:
+    """Replace control characters with escapes such as \\x1b, so that text is safe to print."""
     return text.translate(_VISIBLE)
 
 
@@ -52,6 +53,7 @@ def wants_color() -> bool:
 
 
 def say(kind: str, messages: Iterable[str]) -> None:
+    """Print each distinct message on standard error. `kind` is Note, Warning or Error."""
     if sys.stderr is None:
         return
     colored = sys.stderr.isatty() and wants_color()
@@ -66,7 +68,7 @@ def say(kind: str, messages: Iterable[str]) -> None:
 
 
 def _wrapped(message: str, indent: int) -> str:
-    """Broken at spaces, but never inside a quoted name or a command."""
+    """Wrap a message to the terminal's width, but never inside a quoted name or a command."""
     try:
         room = os.get_terminal_size(sys.stderr.fileno()).columns - indent
     except OSError:

@@ -126,7 +126,7 @@ def _confusion(figure: Any, axes: Any, result: Evaluation, labels: list[str]) ->
 
 
 def _coloring(labels: Sequence[str] | None, values: Any) -> dict[str, Any]:
-    """Keywords that colour classes apart, or numbers along a scale."""
+    """Return matplotlib's keywords to give each class a colour, or to colour amounts on a scale."""
     if labels is None:
         return {"cmap": "viridis", "vmin": values.min(), "vmax": values.max()}
     pairs = colormaps["tab20"](np.arange(20))
@@ -135,7 +135,10 @@ def _coloring(labels: Sequence[str] | None, values: Any) -> dict[str, Any]:
     return {"cmap": colors, "vmin": -0.5, "vmax": len(labels) - 0.5}
 
 
-def _key(figure: Any, axes: Any, drawn: Any, dots: Scatter, more: Sequence[Any] = ()) -> None:
+def _add_legend(
+    figure: Any, axes: Any, drawn: Any, dots: Scatter, more: Sequence[Any] = ()
+) -> None:
+    """Add a legend of the classes or a colour bar of the amounts, and entries for `more`."""
     handles, names = list(more), [handle.get_label() for handle in more]
     if dots.labels is None:
         figure.colorbar(drawn, ax=axes, label=_label(dots.target_name), shrink=0.7)
@@ -172,7 +175,7 @@ def scatter_matrix(figure: Any, dots: Scatter) -> None:
             axes.set_xlabel(_label(x_name) if row == n - 1 else "")
             axes.set_ylabel(_label(y_name) if column == 0 else "")
     if dots.target is not None:
-        _key(figure, grid, drawn, dots)
+        _add_legend(figure, grid, drawn, dots)
 
 
 def _histogram(axes: Any, values: Any, dots: Scatter, drawn: Any) -> None:
@@ -227,4 +230,4 @@ def decision_regions(figure: Any, regions: Regions, dots: Scatter) -> None:
         ylabel=_label(y_name),
         title=f"k = {regions.k}, on these two columns alone",
     )
-    _key(figure, axes, drawn, dots, marks)
+    _add_legend(figure, axes, drawn, dots, marks)

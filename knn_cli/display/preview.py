@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from knn_cli.arrays import Floats
+from knn_cli.arrays import Array
 from knn_cli.display import tables
 from knn_cli.errors import counted
 from knn_cli.files.values.number_text import number_text
@@ -13,10 +13,11 @@ from knn_cli.table.cells import Cells, take_cells
 
 _MAX_TABLES = 3
 _DECIMALS = 4
+_LARGE = 10_000  # From here on, as for prices, two decimals are plenty.
 
 
 class Preview(Sink):
-    """Keeps the first rows, and counts the rest."""
+    """A sink that keeps the first rows to show, and only counts the rest."""
 
     is_preview = True
 
@@ -49,19 +50,19 @@ class Preview(Sink):
         n_kept = len(self.heading.kept_places)
         added = list(range(n_kept, len(header)))
         highlighted = [self.heading.names.index(name) for name in self._highlighted]
-        # The first column of an input often names its rows.
+        # Columns get room in this order. An input's first is early, as it often names the rows.
         wanted = [*added, *range(min(n_kept, 1)), *highlighted] if n_kept else highlighted
         wanted = list(dict.fromkeys([*wanted, *added, *range(n_kept)]))
         rows = list(zip(*(_texts(column, self.heading.mark) for column in zip(*self._first))))
-        made, n_shown = tables.fitting_table(header, rows, width, wanted)
-        yield made
+        table, n_shown = tables.fitting_table(header, rows, width, wanted)
+        yield table
         # A list of neighbours is there to be read whole, so its other columns go in further tables.
         for _ in range(0 if n_kept else _MAX_TABLES - 1):
             if n_shown < len(header):
                 keys = [header.index("query"), header.index("rank")]
-                made, n_more = tables.fitting_table(header, rows, width, keys + wanted[n_shown:])
+                table, n_more = tables.fitting_table(header, rows, width, keys + wanted[n_shown:])
                 n_shown += max(n_more - len(keys), 0)
-                yield made
+                yield table
         cuts = []
         if self._n_rows > len(self._first):
             cuts.append(f"the first {len(self._first)} of {self._n_rows:,} rows")
@@ -71,16 +72,17 @@ class Preview(Sink):
         yield tables.text(f"{summary}; -o FILE or a pipe gives {'all' if cuts else 'CSV'}.", "dim")
 
 
-def _values(column: Floats | Cells) -> list[str | float]:
+def _values(column: Array | Cells) -> list[str | float]:
     return list((column.compact().each(str) if isinstance(column, Cells) else column).tolist())
 
 
 def _texts(column: Sequence[str | float], mark: str) -> list[str]:
-    """A column's numbers all get the same decimals: as many as they need, up to four."""
+    """Format a column. Its numbers all get the same decimals: as many as they need, up to four."""
     numbers = [cell for cell in column if not isinstance(cell, str) and cell == cell]
     largest = max(map(abs, numbers), default=0)
     needed = (len(number_text(number, ".").partition(".")[2]) for number in numbers)
-    form = f"z.{min(max(needed, default=0), _DECIMALS)}f"
+    decimals = _DECIMALS if largest < _LARGE else 2
+    form = f"z.{min(max(needed, default=0), decimals)}f"
     if largest and not 1e-3 <= largest < 1e15:
         form = f".{_DECIMALS}g"
 

@@ -23,7 +23,7 @@ _RULES_OF_THUMB = {
 
 
 def _score(name: str, value: float | None, like: float | None) -> str:
-    """An error, which has the target's unit, gets the decimals of `like`."""
+    """Format a score. An error is in the target's unit, so it gets the decimals of `like`."""
     return number(value, like=like) if name in LOWER_IS_BETTER else share(value)
 
 
@@ -44,7 +44,8 @@ def evaluation_report(evaluation: Evaluation, width: int) -> Report:
             ]
         )
     headings = ["score", "value", "95% interval", "baseline", "on training"]
-    n_shown = 4 if evaluation.model.spec.weights == "distance" else 5  # Or training is perfect.
+    # With distance weights each training row predicts itself, so that score would say nothing.
+    n_shown = 4 if evaluation.model.spec.weights == "distance" else 5
     yield table(headings[:n_shown], [row[:n_shown] for row in rows], "lrrrr"[:n_shown])
     guessed = "the mean" if evaluation.labels is None else "the commonest class"
     yield text(f"The baseline always guesses {guessed}.", "dim")
@@ -65,6 +66,7 @@ def evaluation_report(evaluation: Evaluation, width: int) -> Report:
 
 
 def _confusion(evaluation: Evaluation, width: int) -> Report:
+    """Show the confusion matrix if it fits the screen, and otherwise the commonest mistakes."""
     if (matrix := evaluation.confusion) is None or evaluation.labels is None:
         return
     labels = [shortened(label, 16) for label in evaluation.labels]
@@ -103,7 +105,7 @@ def kind_of_trial(trial: Trial) -> str:
 
 
 def families(tuning: Tuning) -> list[list[Trial]]:
-    """The trials that differ in k alone, the best one's first."""
+    """Group the trials that differ only in k. The best trial's group comes first."""
     by_kind: dict[str, list[Trial]] = {kind_of_trial(tuning.best): []}
     for trial in tuning.trials:
         by_kind.setdefault(kind_of_trial(trial), []).append(trial)
@@ -125,10 +127,11 @@ def tuning_report(tuning: Tuning) -> Report:
     yield heading(f"Best: k = {best.k}, with {name} {number(best.score)} ({tuning.method}).")
     yield text(f"Settings: {settings_in_words(best.spec, tuning.model.has_numbers)}.")
     if tuning.cutoff:
-        label, at = shortened(tuning.cutoff[0], 30), tuning.cutoff[1]
+        label, cutoff = shortened(tuning.cutoff[0], 30), tuning.cutoff[1]
         yield text(
-            f"{label} is rare, so the model has --cutoff {label}={at.cutoff:g}: "
-            f"F1 {number(at.f1)}, precision {number(at.precision)}, recall {number(at.recall)}."
+            f"{label} is rare, so the model has --cutoff {label}={cutoff.cutoff:g}: "
+            f"F1 {number(cutoff.f1)}, precision {number(cutoff.precision)}, "
+            f"recall {number(cutoff.recall)}."
         )
     guessed = "the mean" if tuning.model.labels is None else "the commonest class"
     yield text(f"A baseline that always guesses {guessed} gets {number(tuning.baseline)}.", "dim")
@@ -143,7 +146,10 @@ def tuning_report(tuning: Tuning) -> Report:
 
 def _rivals(tuning: Tuning) -> Report:
     rivals = tuning.contenders or [best_of(family, tuning.score) for family in families(tuning)]
-    rows = [[kind_of_trial(trial), str(trial.k), _with_error(tuning, trial)] for trial in rivals]
+    rows = [
+        [kind_of_trial(trial), str(trial.k), _with_standard_error(tuning, trial)]
+        for trial in rivals
+    ]
     headings = ["model", "k", SCORE_NAMES[tuning.score]]
     if tuning.losses:
         headings.append("loss")
@@ -153,7 +159,7 @@ def _rivals(tuning: Tuning) -> Report:
     yield table(headings, rows, "lrrr", None)
 
 
-def _with_error(tuning: Tuning, trial: Trial) -> str:
+def _with_standard_error(tuning: Tuning, trial: Trial) -> str:
     shown = partial(_score, tuning.score, like=tuning.best.score)
     return shown(trial.score) + ("" if trial.stderr is None else f" ± {shown(trial.stderr)}")
 
@@ -162,17 +168,17 @@ def _by_k(tuning: Tuning, family: list[Trial]) -> RenderableType:
     merits = [merit(trial.score or 0, tuning.score) for trial in family]
     spread, rules = max(merits) - min(merits), rules_of_thumb(tuning)
     rows: list[list[Cell]] = []
-    for trial, own in zip(family, merits):
+    for trial, its_merit in zip(family, merits):
         is_best = trial is tuning.best
         marks = ["best"] if is_best else []
         marks += [rule for rule, k in rules.items() if k == trial.k]
         style = "bold green" if is_best else ""
-        length = 0.1 + 0.9 * (own - min(merits)) / spread if spread else 1
+        length = 0.1 + 0.9 * (its_merit - min(merits)) / spread if spread else 1
         rows.append(
             [
                 text(str(trial.k), style),
                 _score(tuning.score, trial.train_score, tuning.best.score),
-                text(_with_error(tuning, trial), style),
+                text(_with_standard_error(tuning, trial), style),
                 bar(length, 14, "green" if is_best else "cyan"),
                 text(", ".join(marks), style),
             ]

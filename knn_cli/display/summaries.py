@@ -143,7 +143,7 @@ def data_report(inspection: Inspection, width: int) -> Report:
     if n_shown < len(header):
         yield text(f"The first rows, in {n_shown} of the columns.", "dim")
     rows = [
-        [shortened(c.name, 24), c.kind, f"{c.missing:,}", f"{c.distinct:,}", _values(c), _fate(c)]
+        [shortened(c.name, 24), c.kind, f"{c.missing:,}", f"{c.distinct:,}", _values(c), _use_of(c)]
         for c in inspection.columns[:300]
     ]
     yield table(["column", "kind", "gaps", "distinct", "values", "use"], rows, "llrrll", None)
@@ -167,7 +167,7 @@ def _values(column: ColumnSummary) -> str:
     return shortened(", ".join(column.commonest), 22)
 
 
-def _fate(column: ColumnSummary) -> str:
+def _use_of(column: ColumnSummary) -> str:
     if column.used or column.reason in ("target", BY_CYCLES):
         return column.reason or "feature"
     return f"no: {column.reason}"

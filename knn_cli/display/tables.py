@@ -22,7 +22,7 @@ MAX_ROWS = 60
 _UNBOUNDED = 4000
 # A cell is cut to the first length, or to the second if there is room.
 _USUAL_CELL, _LONGEST_CELL = 24, 70
-# Borders and padding: each column takes three more characters, and the table one.
+# Borders and padding take this many characters for each column, and one more for the table.
 _AROUND_CELL = 3
 _NUMBER = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?%?")
 
@@ -34,6 +34,7 @@ def width_of(terminal: bool) -> int:
 
 
 def rendered(parts: Iterable[RenderableType], terminal: bool) -> str:
+    """Return a report as text, with colours and wrapping only if it is for a terminal."""
     is_limited = terminal and is_limited_terminal(sys.stdout)
     file = _AsciiText() if is_limited else io.StringIO()
     console = Console(
@@ -59,7 +60,7 @@ class _AsciiText(io.StringIO):
 
 
 def _replace_symbols(part: RenderableType) -> None:
-    """Done before the layout, since a symbol's stand-in may be wider than it is."""
+    """Replace symbols with ASCII. This comes before layout, since +/- is wider than ±."""
     if isinstance(part, Text):
         part.plain = in_ascii(part.plain)
     elif isinstance(part, Table):
@@ -72,19 +73,19 @@ def text(content: Cell, style: str = "") -> Text:
     return content if isinstance(content, Text) else Text(visible(content), style)
 
 
-def shortened(content: str, most: int) -> str:
-    content = visible(content[: 4 * most])
-    if cell_len(content) <= most:
+def shortened(content: str, limit: int) -> str:
+    content = visible(content[: 4 * limit])
+    if cell_len(content) <= limit:
         return content
     cut = Text(content)
-    cut.truncate(most, overflow="ellipsis")
+    cut.truncate(limit, overflow="ellipsis")
     return cut.plain
 
 
 def number(value: float | None, digits: int = 4, like: float | None = None) -> str:
-    """Enough digits to compare by, and a dash for what is undefined.
+    """Format a number for a table's column, or give a dash if it is undefined.
 
-    With `like`, it has the decimals that this number would, so that the two line up.
+    With `like`, it gets the decimals that `like` would get, so that the two line up.
     """
     if value is None:
         return "–"
@@ -96,7 +97,7 @@ def number(value: float | None, digits: int = 4, like: float | None = None) -> s
 
 
 def share(value: float | None) -> str:
-    """A score without a unit, always to four decimals."""
+    """Format a score that has no unit, always to four decimals."""
     return number(value, like=1)
 
 
@@ -104,26 +105,26 @@ def table(
     headings: Sequence[str],
     rows: Sequence[Sequence[Cell]],
     align: str,
-    most: int | None = MAX_ROWS,
+    limit: int | None = MAX_ROWS,
 ) -> Table:
-    """`align` has an l or an r for each column."""
+    """Make a table. `align` has an l (left) or an r (right) for each column."""
     made = Table(box=box.ROUNDED, header_style="bold", border_style="dim")
     for heading, side in zip(headings, align):
         made.add_column(text(heading), justify="right" if side == "r" else "left", overflow="fold")
-    for row in rows[:most]:
+    for row in rows[:limit]:
         made.add_row(*map(text, row))
-    if most is not None and len(rows) > most:
-        made.caption = text(f"{len(rows) - most:,} more; --json gives all")
+    if limit is not None and len(rows) > limit:
+        made.caption = text(f"{len(rows) - limit:,} more; --json gives all")
     return made
 
 
 def fitting_table(
     header: Sequence[str], rows: Sequence[Sequence[str]], width: int, wanted: Iterable[int]
 ) -> tuple[Table, int]:
-    """As many of the `wanted` columns as fit, and their number."""
+    """Make a table of as many of the `wanted` columns as fit. Also return how many that is."""
 
-    def column(place: int, most: int) -> list[str]:
-        return [shortened(row[place].strip(), most) for row in [header, *rows]]
+    def column(place: int, limit: int) -> list[str]:
+        return [shortened(row[place].strip(), limit) for row in [header, *rows]]
 
     widths: dict[int, int] = {}
     room = width - 1
@@ -140,10 +141,11 @@ def fitting_table(
         sum(bool(_NUMBER.fullmatch(c)) for c in cells[1:]) > len(rows) / 2 for cells in shown
     )
     headings, *body = zip(*shown) if shown else [()]
-    return table(headings, body, "".join("lr"[n] for n in numeric)), len(shown)
+    return table(headings, body, "".join("r" if each else "l" for each in numeric)), len(shown)
 
 
 def facts(pairs: Iterable[tuple[str, str]]) -> Table:
+    """Make a table of names and values, with no header."""
     made = Table(box=box.ROUNDED, show_header=False, border_style="dim")
     made.add_column(style="bold", no_wrap=True)
     made.add_column(overflow="fold")
@@ -157,9 +159,10 @@ def heading(title: str) -> Text:
 
 
 def bar(part: float, width: int, style: str = "cyan") -> Text:
+    """Draw a bar that fills this part, from 0 to 1, of `width` characters."""
     eighths = round(max(0.0, min(part, 1.0)) * width * 8)
     return Text("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip(), style)
 
 
-def names(every: Iterable[str], most: int = 30) -> str:
-    return first_few([shortened(name, 40) for name in every], most)
+def names(every: Iterable[str], limit: int = 30) -> str:
+    return first_few([shortened(name, 40) for name in every], limit)

@@ -144,8 +144,10 @@ def test_the_sample_configs_beat_the_baseline(knn, name):
 
 def test_quiet_drops_notes(knn):
     assert knn("evaluate titanic.csv -t survived").err
-    quiet = knn("evaluate titanic.csv -t survived -q")
-    assert not quiet.err and "have a copy in training" in quiet.out
+    assert not knn("evaluate titanic.csv -t survived -q").err
+    write("t.csv", [("x", "y"), *((n / 2, "ab"[n % 2]) for n in range(40))])
+    quiet = knn("evaluate t.csv -t y -k 1 -q")
+    assert not quiet.err and "does not beat its baseline" in quiet.out
 
 
 def test_a_traceback_only_when_asked(knn, monkeypatch):

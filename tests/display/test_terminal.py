@@ -8,7 +8,7 @@ import pytest
 from knn_cli.cli import session
 from knn_cli.display import messages
 from knn_cli.display.tables import number, share
-from tests.conftest import write_table
+from tests.conftest import write, write_table
 
 
 @pytest.fixture
@@ -44,8 +44,27 @@ def test_outliers_shows_the_column_that_it_blames(shown, wide):
 def test_explain_shows_the_query_and_the_columns_that_tell(shown, wide):
     row = ",".join("31" if place == 33 else "0" for place in range(40))
     header, query, *voters = shown(f"predict --train {wide} -t y -k 3 --row {row} --explain")
-    assert (query[header.index("rank")], float(query[header.index("x33")])) == ("", 31)
-    assert [voter[header.index("rank")] for voter in voters] == ["1", "2", "3"]
+    assert (query[0], float(query[header.index("x33")])) == ("query", 31)
+    assert [voter[header.index("vote")] for voter in voters] == ["33.3%"] * 3
+    assert {voter[0] for voter in voters} <= {"1", "2", "3", "4"}
+
+
+def test_explain_shows_the_heaviest_voters_and_sums_up_the_rest(shown):
+    write("t.csv", [("x", "price"), *((n + 0.5, 9_000_000 + 1000 * n) for n in range(30))])
+    command = "predict --train t.csv -t price -k 12 --weights distance --scale none --row x=0"
+    header, query, *voters, rest = shown(f"{command} --explain")
+    weights = 1 / (np.arange(12) + 0.5)
+    assert header == ["row", "vote", "distance", "price", "x"] and query[-1] == "0"
+    assert [voter[1] for voter in voters] == [f"{w / weights.sum():.1%}" for w in weights[:5]]
+    assert [voter[3] for voter in voters] == [f"9,00{n},000" for n in range(5)]
+    share_left = f"{weights[5:].sum() / weights.sum():.1%}"
+    assert rest[:4] == ["7 more", share_left, "to 11.500", "mean 9,008,000"]
+
+
+def test_explain_gives_each_of_a_files_first_queries_a_table(knn, shown):
+    screen = knn("predict titanic.csv --train titanic.csv -t survived -k 17 --explain").out
+    assert screen.count("╭") == screen.count("predicted survived = ") == 3
+    assert "Showing 3 of 1,309 queries" in screen and max(map(len, screen.splitlines())) <= 80
 
 
 def test_a_columns_numbers_have_the_same_decimals(shown):

@@ -12,6 +12,7 @@ import pytest
 
 from knn_cli.errors import KnnError
 from knn_cli.model import model as models
+from knn_cli.model import scan
 from knn_cli.model.file.storage import FORMAT_VERSION, read_model, write_model
 from knn_cli.options import Search
 from knn_cli.search.index import Index
@@ -105,8 +106,9 @@ def test_a_few_queries_of_a_large_model_change_no_byte(knn, monkeypatch, fitting
     knn(f"fit titanic.csv -o m.knn {fitting}")
     write("q.csv", "".join(Path("titanic.csv").read_text().splitlines(True)[:1310:40]))
     expected = knn(f"{command} q.csv -m m.knn").data
-    for name, value in ("_MIN_SCANNED_ROWS", 1), ("_CELLS_PER_STRIP", 1), ("_MIN_STRIP_ROWS", 100):
-        monkeypatch.setattr(models, name, value)
+    monkeypatch.setattr(models, "MIN_SCANNED_ROWS", 1)
+    monkeypatch.setattr(scan, "CELLS_PER_STRIP", 1)
+    monkeypatch.setattr(scan, "MIN_STRIP_ROWS", 100)
     if "interval" not in command:  # The whole model must then never be searched.
         monkeypatch.setattr(Index, "expect", None)
     assert knn(f"{command} q.csv -m m.knn").data == expected

@@ -122,7 +122,7 @@ def test_copies_in_training_are_reported(knn):
     result = knn("tune-k t.csv -t y --validation q.csv --score roc_auc --k-max 1")
     write_table("fresh.csv", x[200:], y=y[200:])
     fresh = knn("evaluate fresh.csv --train t.csv -t y -k 1 --json").json["scores"]["roc_auc"]
-    assert f"On the rows without one, the best k is 1, with roc_auc {fresh:.4g}" in result.err
+    assert f"On the 100 other rows, the ROC AUC is {fresh:.4g}." in result.err
 
 
 def test_a_giveaway_is_judged_on_the_reports_own_folds(knn):

@@ -110,7 +110,7 @@ def test_gates_take_names(knn, buys):
     command = "evaluate t.csv -t y -k 25"
     knn(f"{command} --min-score 0.9,roc_auc=0.8 --max-error 0.1")
     missed = knn.attempt(f"{command} --min-score roc_auc=0.99 --predictions p.csv")
-    assert missed.code == 3 and "roc_auc" in missed.err and not Path("p.csv").exists()
+    assert missed.code == 3 and "ROC AUC" in missed.err and not Path("p.csv").exists()
     assert knn.attempt("evaluate iris.csv -t petal_width --max-error mae=0.01").code == 3
     for flags in (
         "--min-score r2=0.5",

@@ -44,7 +44,7 @@ def test_equal_scores_go_to_the_larger_k_and_the_range_is_cut(knn):
     write("t.csv", [("x", "y"), *((n + 100 * (n > 5), n > 5) for n in range(12))])
     result = knn("tune-k t.csv -t y --json")
     assert [trial["k"] for trial in result.json["results"]] == [1, 3, 5, 7, 9, 11]
-    assert result.json["best"]["k"] == 9 and "stops at k = 11" in result.err
+    assert result.json["best"]["k"] == 9 and "largest k tried is 11" in result.err
     assert "edge of the range" in knn("tune-k t.csv -t y --k-max 5").err
 
 

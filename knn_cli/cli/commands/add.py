@@ -38,7 +38,7 @@ def add(
         knn add titanic.knn more.csv
         knn add titanic.knn more.csv -o larger.knn
     """
-    # A config's output is some other command's, and must not divert the model.
+    # An `output` in a config is meant for another command, so only a typed -o moves the model.
     destination = arguments.output if "output" in call.typed else arguments.model
     with (
         locked(str(destination)),

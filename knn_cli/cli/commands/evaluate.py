@@ -23,6 +23,8 @@ lazy from knn_cli.validation.gates import missed_gate
 def _gate(
     names: Sequence[str], bound: Callable[[str], float]
 ) -> Callable[[str], tuple[str, float]]:
+    """Return a parser of a limit such as 0.9 or roc_auc=0.9. The name is empty if none is given."""
+
     def parse(text: str) -> tuple[str, float]:
         name, _, value = text.rpartition("=")
         if name and name.strip().lower() not in names:

@@ -15,6 +15,7 @@ lazy from knn_cli.display import json_reports, plots, summaries
 lazy from knn_cli.model.model import Model
 lazy from knn_cli.tasks import inspect as task
 
+# These options matter only to the model that is drawn with --x and --y.
 _VOTING = (
     "k", "p", "weights", "scale", "class_weight", "cutoff", "feature_weights", "learn_map",
     "local_linear", "kriging", "log_target",

@@ -52,7 +52,7 @@ def tune_k(
     if arguments.validation is not None:
         validation = call.dropping(validation, dict.fromkeys(_FOLDING, "--validation is given"))
     if "thorough" not in call.typed and set(_SWEPT) & set(call.typed):
-        options = replace(options, thorough=False)  # A typed flag beats a config's.
+        options = replace(options, thorough=False)  # A typed --k-max, say, overrides the config's.
     if "kriging" not in call.typed and {"weights", "metric", "scale"} & set(call.typed):
         options = call.dropping(
             options, dict.fromkeys(("kriging", "log_target"), "it needs --kriging")
