@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from knn_cli.errors import UsageError
 from knn_cli.extras import require_extra
-from knn_cli.files.read.compression import COMPRESSED_ENDINGS, ZIP, seekable, unpacked
+from knn_cli.files.read.compression import COMPRESSORS, ZIP, seekable, unpacked
 from knn_cli.files.read.csv.arff import ArffReader, is_arff
 from knn_cli.files.read.csv.reader import CsvReader
 from knn_cli.files.read.csv.text_stream import TextStream
@@ -64,10 +64,10 @@ def _reader_for(name: str, file: io.BufferedReader, reading: Reading, hints: Hea
 
 
 def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:
-    name, packing = (output.path or "").lower(), ""
-    if name.endswith(COMPRESSED_ENDINGS):
-        name, _, packing = name.rpartition(".")
-    if name.endswith(_UNWRITTEN_ENDINGS) or (packing and name.endswith(_BINARY_ENDINGS)):
+    name = (output.path or "").lower()
+    compression = next(filter(name.endswith, COMPRESSORS), "")
+    name = name.removesuffix(compression)
+    if name.endswith(_UNWRITTEN_ENDINGS) or (compression and name.endswith(_BINARY_ENDINGS)):
         raise UsageError(
             f"knn does not write the format of {output.name}. End the name with .csv, .tsv, "
             ".csv.gz, .xlsx, .parquet or .arrow."
@@ -77,9 +77,9 @@ def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:
     if name.endswith(_BINARY_ENDINGS):
         require_extra("pyarrow", "parquet", output.name)
         return ArrowSink(output, is_parquet=name.endswith(_PARQUET_ENDINGS))
-    return CsvSink(output, "\t" if name.endswith(".tsv") else None, packing, escapes_formulas)
+    return CsvSink(output, "\t" if name.endswith(".tsv") else None, compression, escapes_formulas)
 
 
 def check_report_name(path: str) -> None:
-    if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSED_ENDINGS, *_FOREIGN_ENDINGS)):
+    if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSORS, *_FOREIGN_ENDINGS)):
         raise UsageError(f"This command's -o gets a report as text or --json, so not {path}.")

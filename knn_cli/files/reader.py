@@ -46,11 +46,10 @@ class Batch(ABC):
     def columns(self, numbers: Places, texts: Places, mark: str) -> Parsed:
         """Give some columns. Those of `numbers` come as numbers if they hold nothing else."""
         places = [*numbers, *texts]
-        columns = dict(zip(places, self.cells(places)))
-        parsed: Parsed = {**columns}
-        for place in numbers:
-            if (found := columns[place].stored_numbers()) is not None:
-                parsed[place] = found
+        parsed: Parsed = {}
+        for place, cells in zip(places, self.cells(places)):
+            floats = cells.stored_numbers() if place in numbers else None
+            parsed[place] = cells if floats is None else floats
         return parsed
 
     @abstractmethod

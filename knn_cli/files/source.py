@@ -145,23 +145,23 @@ class Source:
         """
         parse = self._parser(requests)
 
-        def handle(part: tuple[Batch, int, bool]) -> tuple[Batch, Table, T, bool]:
-            batch, first, is_last = part
+        def handle(job: tuple[Batch, int, bool]) -> tuple[Batch, Table, T, bool]:
+            batch, first_row, is_last = job
             table = self._table(parse(batch), requests, batch.lines)
             table.check()
-            numbered = replace(table, taken=first + np.arange(len(batch)))
+            numbered = replace(table, taken=first_row + np.arange(len(batch)))
             return batch, table, work(batch, numbered), is_last
 
-        def parts() -> Iterator[tuple[Batch, int, bool]]:
-            first = 1
+        def jobs() -> Iterator[tuple[Batch, int, bool]]:
+            first_row = 1
             for whole in self._batches(min(min_rows, max_rows)):
-                for part in whole.parts(max_rows):
-                    yield part, first, self._has_ended and part.lines[-1] == whole.lines[-1]
-                    first += len(part)
+                for batch in whole.parts(max_rows):
+                    yield batch, first_row, self._has_ended and batch.lines[-1] == whole.lines[-1]
+                    first_row += len(batch)
 
         totals, held = Totals(), []
         with progress.stage(label, self.reader.expected_rows) as stage:
-            for batch, table, result, is_last in in_order(handle, parts()):
+            for batch, table, result, is_last in in_order(handle, jobs()):
                 if self._checks_totals:
                     totals.add(table, [batch])
                 stage.done += len(batch)
@@ -213,31 +213,33 @@ class Source:
     def _parser(self, requests: Requests) -> Callable[[Batch], Parsed]:
         """Parses a batch: as numbers or vectors where that needs no judgement, or else as text."""
         mark = self.mark
-        numbers, texts, unproven = set[int](), set[int](), set[int]()
-        vectors: dict[int, int] = {}  # Their lengths.
+        places = {self.names.position[name] for name in requests}
+        numbers = set[int]()
+        unproven = set[int]()  # Columns of numbers in which 1.200 may yet turn out to mean 1200.
+        vector_lengths: dict[int, int] = {}
         for name, request in requests.items():
             place, cells = self.names.position[name], self._styles.first_cells[name]
             style = self._styles.settled.get(name, Style(self._styles.known_mark))
             stored = self.reader.first_cells[place].values
             if request.keep_text or request.kind in ("text", "date") or style.unit == "%":
-                texts.add(place)
-            elif length := request.vector_length(cells):
-                texts.add(place)
-                vectors[place] = length
+                continue
+            if length := request.vector_length(cells):
+                vector_lengths[place] = length
             elif isinstance(stored, Stored):
-                (numbers if stored.type in NUMBER_TYPES else texts).add(place)
+                if stored.type in NUMBER_TYPES:
+                    numbers.add(place)
             elif (style.mark or ".") == mark and _are_plain(cells, mark):
-                may_be_dates = request.kind in ("any", "measure") and are_short_dates(cells)
-                (texts if may_be_dates else numbers).add(place)
+                if request.kind in ("any", "measure") and are_short_dates(cells):
+                    continue
+                numbers.add(place)
                 if style.mark is None and not self._styles.assumes_point:
                     unproven.add(place)
-            else:
-                texts.add(place)
 
         def parse(batch: Batch) -> Parsed:
-            doubted = unproven if unproven and batch.may_contain(_MAYBE_THOUSANDS) else set()
-            parsed = batch.columns(numbers - doubted, texts | doubted, mark)
-            for place, length in vectors.items():
+            is_doubtful = unproven and batch.may_contain(_MAYBE_THOUSANDS)
+            as_numbers = numbers - unproven if is_doubtful else numbers
+            parsed = batch.columns(as_numbers, places - as_numbers, mark)
+            for place, length in vector_lengths.items():
                 if isinstance(cells := parsed[place], Cells):
                     parsed[place] = quick_vectors(cells, length, self._tokens)
             return parsed
@@ -265,12 +267,13 @@ class Source:
         return whole | {place: Cells.end_to_end(parts) for place, parts in texts.items()}
 
     def _table(self, parsed: Parsed, requests: Requests, lines: Ints) -> Table:
-        def column(name: str, request: ColumnRequest) -> Column:
+        columns = {}
+        for name, request in requests.items():
             if isinstance(cells := parsed[self.names.position[name]], Cells):
-                return self._interpreter.of_cells(name, cells, request, lines)
-            return self._interpreter.of_numbers(name, cells)
-
-        columns = {name: self._declared(column(name, each)) for name, each in requests.items()}
+                column = self._interpreter.of_cells(name, cells, request, lines)
+            else:
+                column = self._interpreter.of_numbers(name, cells)
+            columns[name] = self._declared(column)
         return Table(self.name, columns, lines)
 
     def _declared(self, column: Column) -> Column:
@@ -284,14 +287,14 @@ class Source:
 
 def _texts(cells: Cells) -> Sequence[str]:
     """The values that show how a file is written. A stored number or date shows nothing."""
-    if isinstance(stored := cells.values, Stored) and stored.type == "vector":
+    if not isinstance(stored := cells.values, Stored):
+        return stored
+    if stored.type == "vector":
         return stored.print_at(np.flatnonzero(~np.isnan(stored.numbers[:, 0]))[:1])
-    if isinstance(stored, Stored):
-        return stored.print_at(np.flatnonzero(stored.is_text)) if stored.type != "category" else []
-    return cells.values
+    return [] if stored.type == "category" else stored.print_at(np.flatnonzero(stored.is_text))
 
 
 def _are_plain(cells: Sequence[str], mark: str) -> bool:
     """Whether there are cells, and each is a bare number that loses no digits as a float."""
     numbers = plain_numbers(cells, mark) if not are_phones(cells) else None
-    return numbers is not None and np.abs(numbers).max() < 2**53
+    return numbers is not None and bool(np.abs(numbers).max() < 2**53)

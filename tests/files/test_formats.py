@@ -125,7 +125,8 @@ COMMANDS = [
 @pytest.mark.parametrize("name", SAVERS)
 def test_every_command_answers_as_for_the_clean_file(knn, name, monkeypatch):
     monkeypatch.setattr(workbook, "CELLS_PER_BATCH", 100)
-    monkeypatch.setattr(arrow_reader, "_rows_a_batch", lambda _: 25)
+    monkeypatch.setattr(arrow_reader, "CELLS_PER_BATCH", 1)
+    monkeypatch.setattr(arrow_reader, "MIN_ROWS_PER_BATCH", 25)
     table().to_csv("clean.csv", index=False)
     SAVERS[name](table(), name)
     for command in COMMANDS:
@@ -133,9 +134,8 @@ def test_every_command_answers_as_for_the_clean_file(knn, name, monkeypatch):
         if "--json" in command:
             assert found.out.replace(name, "clean.csv") == expected.out
         else:
-            assert [
-                {k: v.strip("? ") for k, v in row.items()} for row in found.rows()
-            ] == expected.rows()
+            rows = [{name: cell.strip("? ") for name, cell in row.items()} for row in found.rows()]
+            assert rows == expected.rows()
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.parquet", "t.arrow", "t.arrows", "t.arff"])
@@ -159,11 +159,8 @@ def test_sheets(knn):
     assert first.json["rows"] == 1 and "--sheet names another: 'Part 2'" in first.err
     for wanted in "part 2", "2", "last":
         chosen = knn("inspect b.xlsx --json --sheet", wanted)
-        assert (chosen.json["rows"], chosen.json["read_as"]["sheet"], chosen.err) == (
-            2,
-            "Part 2",
-            "",
-        )
+        assert chosen.json["read_as"]["sheet"] == "Part 2"
+        assert (chosen.json["rows"], chosen.err) == (2, "")
     assert "Its sheets are 'Part 1', 'Part 2'" in knn.fails(1, "inspect b.xlsx --sheet 3")
     assert "--sheet does not apply" in knn("inspect iris.csv --sheet 2").err
     save_xlsx("e.xlsx", [], [["c"], [3]])
@@ -176,13 +173,11 @@ def test_cells_come_out_as_a_spreadsheet_shows_them(knn):
         [3.0, dt.datetime(2024, 5, 1), True, dt.time(9, 30), 7],
         [0, dt.datetime(2024, 5, 1, 13, 5), False, dt.timedelta(hours=26), "#DIV/0!"],
     ]
-    copied = knn(
-        "split", save_xlsx("b.xlsx", rows), *["--no-shuffle", "--train", "-", "--test", "b.csv"]
-    )
+    save_xlsx("b.xlsx", rows)
+    copied = knn("split b.xlsx --no-shuffle --train - --test b.csv")
     assert copied.out.splitlines()[1] == "3,2024-05-01 00:00:00,TRUE,09:30:00,7"
-    assert (
-        Path("b.csv").read_text().splitlines()[1] == "0,2024-05-01 13:05:00,FALSE,26:00:00,#DIV/0!"
-    )
+    held_out = Path("b.csv").read_text()
+    assert held_out.splitlines()[1] == "0,2024-05-01 13:05:00,FALSE,26:00:00,#DIV/0!"
 
 
 def test_stored_numbers_keep_their_point_beside_text_with_commas(knn):
@@ -288,10 +283,8 @@ ARFF = "@relation r\n@attribute grade {1,2,3}\n@attribute x real\n@attribute y n
 def test_arff_keeps_its_declared_types(knn):
     write("t.arff", ARFF + "".join(f"{n % 3 + 1},{n}.5,{n % 2}\n" for n in range(20)))
     found = knn("inspect t.arff -t y --json").json
-    assert ([c["kind"] for c in found["columns"]], found["task"]) == (
-        ["category", "number", "number"],
-        "regress",
-    )
+    assert [column["kind"] for column in found["columns"]] == ["category", "number", "number"]
+    assert found["task"] == "regress"
     assert knn("inspect t.arff -t grade --json").json["task"] == "classify"
 
 

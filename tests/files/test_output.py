@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from knn_cli.cli.app import run
-from knn_cli.files.write.csv_sink import CsvSink
+from knn_cli.files.formats import sink_for
 from knn_cli.files.write.output import Output
 from tests.conftest import write
 
@@ -93,9 +93,8 @@ def test_formulas_from_another_file_are_defused(knn, label, written):
     result = knn(PREDICT, "--task", "classify")
     assert result.column("prediction") == [written]
     assert ("apostrophe" in result.err) == (label != written)
-    assert knn("neighbors query.csv --train train.csv --features x -k 1 --show y").column("y") == [
-        written
-    ]
+    neighbors = knn("neighbors query.csv --train train.csv --features x -k 1 --show y")
+    assert neighbors.column("y") == [written]
 
 
 def test_a_replaced_file_keeps_its_mode_and_its_link(knn):
@@ -160,7 +159,7 @@ def test_ids_and_added_names_are_defused_too(knn):
 
 
 def test_a_set_of_numbered_labels_is_no_formula():
-    sink = CsvSink(Output("-"))
+    sink = sink_for(Output("-"))
     assert [sink.escape_formula(text) for text in ("-1|1", "\t=A1")] == ["-1|1", "'\t=A1"]
 
 

@@ -46,10 +46,8 @@ def test_each_column_gets_the_type_of_all_its_cells(knn, monkeypatch, name):
     monkeypatch.setattr(reader, "BATCH_BYTES_PER_COLUMN", 1)
     first, second, last = zip(*(typed for typed, _ in CELLS.values()))
     write("t.csv", [CELLS, *[first] * 300, second, last])
-    assert (
-        "apostrophe"
-        not in knn(f"predict t.csv --train t.csv -t y --features x,whole -o {name}").err
-    )
+    result = knn(f"predict t.csv --train t.csv -t y --features x,whole -o {name}")
+    assert "apostrophe" not in result.err
     columns = saved_columns(name)
     for column, (_, expected) in CELLS.items():
         assert columns[column][-3:] == expected
@@ -137,7 +135,7 @@ def test_too_long_for_a_sheet_is_refused_before_any_search(knn, monkeypatch, com
     monkeypatch.setattr(XlsxSink, "max_rows", 500)
     monkeypatch.setattr(Model, "encode", None)
     monkeypatch.setattr(Model, "leave_one_out", None)
-    monkeypatch.setattr(XlsxSink, "_format", None)
+    monkeypatch.setattr(XlsxSink, "format", None)
     assert "500 rows that a sheet can hold" in knn.fails(1, command, "o.xlsx")
 
 

@@ -1,4 +1,4 @@
-"""Checking a whole piece at once gives just what `csv` gives a record at a time."""
+"""`quick_split`, which checks a whole piece at once, agrees with `csv`, which reads each record."""
 
 import random
 
@@ -18,10 +18,8 @@ DAMAGE = ['"', ",", " ", "\t", "\n", "\r", "\r\n", "h,h\n", "\x1a"]
 
 def random_piece(rng, shape):
     cells = [c for c in CELLS if shape.delimiter != " " or (c and c != "a b")]
-    cells, end = (
-        rng.sample(cells, rng.randint(1, 4)),
-        rng.choice(["\n", "\n", "\r\n", "\r", "\n\n"]),
-    )
+    cells = rng.sample(cells, rng.randint(1, 4))
+    end = rng.choice(["\n", "\n", "\r\n", "\r", "\n\n"])
     gap = rng.choice([" ", "  ", " \t"]) if shape.delimiter == " " else shape.delimiter
     pad = rng.choice(["", " "]) * (shape.delimiter == " ")
     text = "".join(
@@ -36,20 +34,14 @@ def random_piece(rng, shape):
 
 
 def outcome(data, shape):
-    cutter = splitter.Splitter(
-        "file", shape, SkippedRows("file", shape.width, [["h", "h"]], [], Reading()), 7
-    )
+    skipped = SkippedRows("file", shape.width, [["h", "h"]], [], Reading())
+    cutter = splitter.Splitter("file", shape, skipped, 7)
     try:
         batch = cutter.batch(data)
     except KnnError as error:
         return str(error)
-    return (
-        batch.each(),
-        batch.each_as_typed(),
-        batch.lines.tolist(),
-        cutter.line,
-        cutter.open_record,
-    )
+    records = batch.each(), batch.each_as_typed(), batch.lines.tolist()
+    return records, cutter.line, cutter.open_record
 
 
 @pytest.mark.parametrize("delimiter", [",", " "])

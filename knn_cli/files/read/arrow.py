@@ -16,18 +16,17 @@ from knn_cli.files.reader import FIRST_LINES, Batch, Reader
 from knn_cli.table.cells import Cells
 
 CELLS_PER_BATCH = 1 << 19
-_MIN_ROWS_PER_BATCH = 1024
+MIN_ROWS_PER_BATCH = 1024
 PANDAS_INDEX = "__index_level_"
 _INDEX_TYPE = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
 
 
 class ArrowReader(Reader):
     def __init__(self, name: str, file: io.BufferedIOBase, form: str) -> None:
-        self.name, self._file, self._form = name, file, form
-        self._n_read = self._n_taken = 0  # Rows given out, and rows taken from the file.
+        self.name, self._file = name, file
         self.description = {"format": "parquet" if form == "parquet" else "arrow"}
         with self._read_errors():
-            schema, self._pieces = self._open()
+            schema, pieces = self._open_parquet() if form == "parquet" else self._open_ipc(form)
             fields = [field.with_type(without_views(field.type)) for field in schema]
             self.pandas_metadata = about = schema.pandas_metadata or {}
             indexes = about.get("index_columns", [])
@@ -38,7 +37,8 @@ class ArrowReader(Reader):
                 about["index_columns"] = [label]
                 about["columns"].append(_INDEX_TYPE | {"name": label, "field_name": label})
             self.schema = pa.schema(fields, schema.metadata)
-            self._waiting = self._next_piece()
+            self._batches = self._as_batches(pieces)
+            self._upcoming = next(self._batches, None)
         names = self.schema.names
         self.header = ["" if name.startswith(PANDAS_INDEX) else name.strip() for name in names]
         self.declared = {n: "id" for n, name in enumerate(schema.names) if PANDAS_INDEX in name}
@@ -50,20 +50,16 @@ class ArrowReader(Reader):
             c.get("field_name") for c in columns if c["pandas_type"] == "categorical"
         }
         self.first_cells = [Cells.of([])] * len(fields)
-        if self._waiting is not None:
-            first = self._waiting.slice(0, FIRST_LINES)
-            batch = ArrowBatch(first, np.arange(len(first)), self)
-            self.first_cells = batch.cells(range(len(fields)))
+        if self._upcoming is not None:
+            self.first_cells = next(self._upcoming.parts(FIRST_LINES)).cells(range(len(fields)))
 
-    def _open(self) -> tuple[Any, Iterator[Any]]:
-        if self._form == "parquet":
-            return self._open_parquet()
-        if self._form == "arrow":
+    def _open_ipc(self, form: str) -> tuple[Any, Iterator[Any]]:
+        if form == "arrow":
             opened = pa.ipc.open_file(self._file)
             pieces = map(opened.get_batch, range(opened.num_record_batches))
         else:
             pieces = opened = pa.ipc.open_stream(self._file)
-        self._size = _rows_a_batch(len(opened.schema))
+        self._batch_rows = _rows_a_batch(len(opened.schema))
         return opened.schema, iter(pieces)
 
     def _open_parquet(self) -> tuple[Any, Iterator[Any]]:
@@ -71,35 +67,38 @@ class ArrowReader(Reader):
         groups = map(about.row_group, range(about.num_row_groups))
         chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
         self.expected_rows = about.num_rows
-        self._size = _rows_a_batch(sum(c.num_values for c in chunks) // max(about.num_rows, 1))
+        self._batch_rows = _rows_a_batch(
+            sum(c.num_values for c in chunks) // max(about.num_rows, 1)
+        )
         # With a buffer, a large group of rows is not read whole. Spark's timestamps are read as
         # microseconds, since nanoseconds end in the year 2262.
         options = {"buffer_size": 1 << 16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
         opened = parquet.ParquetFile(self._file, metadata=about, **options)
-        return opened.schema_arrow, opened.iter_batches(self._size, use_threads=False)
+        return opened.schema_arrow, opened.iter_batches(self._batch_rows, use_threads=False)
 
-    def _next_piece(self) -> Any:
-        if (piece := next((piece for piece in self._pieces if piece.num_rows), None)) is None:
-            return None
-        rows, self._n_taken = self._n_taken + np.arange(len(piece)), self._n_taken + len(piece)
-        if self._range and piece.num_columns < len(self.schema):
-            ids = self._range["start"] + self._range["step"] * rows
-            piece = piece.append_column(self.schema[-1], pa.array(ids))
-        return piece if piece.schema == self.schema else piece.cast(self.schema)
+    def _as_batches(self, pieces: Iterator[Any]) -> Iterator[ArrowBatch]:
+        """Yield each piece that has rows, cast to `schema` and with any range index added."""
+        n_rows = 0
+        for piece in filter(len, pieces):
+            rows = np.arange(n_rows, n_rows + len(piece))
+            n_rows += len(piece)
+            if self._range and piece.num_columns < len(self.schema):
+                ids = self._range["start"] + self._range["step"] * rows
+                piece = piece.append_column(self.schema[-1], pa.array(ids))
+            piece = piece if piece.schema == self.schema else piece.cast(self.schema)
+            yield ArrowBatch(piece, rows + 1, self)
 
     def next_batch(self, min_rows: int) -> ArrowBatch | None:
-        pieces, n_rows = [], 0
+        batches, n_rows = [], 0
         with self._read_errors():
-            while self._waiting is not None and n_rows < max(min_rows, self._size):
-                pieces.append(self._waiting)
-                n_rows += self._waiting.num_rows
-                self._waiting = self._next_piece()
-        if not pieces:
+            while self._upcoming is not None and n_rows < max(min_rows, self._batch_rows):
+                batches.append(self._upcoming)
+                n_rows += len(self._upcoming)
+                self._upcoming = next(self._batches, None)
+        if not batches:
             return None
-        self.has_ended = self._waiting is None
-        first, self._n_read = self._n_read + 1, self._n_read + n_rows
-        whole = pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
-        return ArrowBatch(whole, first + np.arange(n_rows), self)
+        self.has_ended = self._upcoming is None
+        return batches[0] if len(batches) == 1 else ArrowBatch.joined(batches)
 
     def close(self) -> None:
         self._file.close()
@@ -116,7 +115,7 @@ class ArrowReader(Reader):
 
 
 def _rows_a_batch(cells_a_row: int) -> int:
-    return max(CELLS_PER_BATCH // max(cells_a_row, 1), _MIN_ROWS_PER_BATCH)
+    return max(CELLS_PER_BATCH // max(cells_a_row, 1), MIN_ROWS_PER_BATCH)
 
 
 class ArrowBatch(Batch):

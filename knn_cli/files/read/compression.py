@@ -13,7 +13,12 @@ from typing import Any
 
 from knn_cli.errors import KnnError, is_out_of_memory, listed
 
-COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz")
+# What makes a compressor for each file name ending. A compressor has `compress` and `flush`.
+COMPRESSORS: dict[str, Callable[[], Any]] = {
+    ".gz": lambda: zlib.compressobj(wbits=31),  # This writes gzip's format, with no timestamp.
+    ".bz2": bz2.BZ2Compressor,
+    ".xz": lzma.LZMACompressor,
+}
 ZIP = b"PK\x03\x04"
 # The limit for a file that must be unpacked whole, as a workbook must.
 MAX_UNPACKED_BYTES = 1 << 30
@@ -56,13 +61,6 @@ def check_unpacked_size(name: str, size: int) -> None:
             f"{name} unpacks to {size >> 20:,} MB or more, over the limit of "
             f"{MAX_UNPACKED_BYTES >> 20:,} MB. Unpack it first, or save a sheet as CSV."
         )
-
-
-def compressor_for(ending: str) -> Any:
-    """It has `compress` and `flush`."""
-    if ending == "gz":
-        return zlib.compressobj(wbits=31)  # gzip's form, with no date in it.
-    return bz2.BZ2Compressor() if ending == "bz2" else lzma.LZMACompressor()
 
 
 @contextmanager
@@ -110,22 +108,21 @@ class _EveryStream:
         self._decompressor = new_decompressor()
 
     def read(self, size: int) -> bytes:
-        data = b""
-        while not data:
+        while True:
             packed = b""
             if self._decompressor.eof:
                 packed = self._decompressor.unused_data.lstrip(b"\0")
-                while not packed and (more := self._file.read1(_PACKED_BYTES_PER_READ)):
+                while not packed:
+                    if not (more := self._file.read1(_PACKED_BYTES_PER_READ)):
+                        return b""
                     packed = more.lstrip(b"\0")
-                if not packed:
-                    break
                 self._decompressor = self._new_decompressor()
             elif self._decompressor.needs_input:
-                packed = self._file.read1(_PACKED_BYTES_PER_READ)
-                if not packed:
+                if not (packed := self._file.read1(_PACKED_BYTES_PER_READ)):
                     raise EOFError("it ends in the middle of a stream")
-            data = self._decompressor.decompress(packed, size)
-        return data
+            data: bytes = self._decompressor.decompress(packed, size)
+            if data:
+                return data
 
 
 def _only_member(name: str, file: io.BufferedReader) -> Callable[[int], bytes] | None:

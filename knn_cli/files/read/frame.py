@@ -56,12 +56,10 @@ def _cells_of(array: Any) -> Cells:
     if isinstance(array.dtype, pd.PeriodDtype):
         return periods(array)
     if isinstance(array, pd.arrays.DatetimeArray):
-        seconds = seconds_since_1970(array if array.tz is None else array.tz_convert(None))
-        zones = (
-            None
-            if array.tz is None
-            else np.rint(seconds_since_1970(array.tz_localize(None)) - seconds)
-        )
+        if array.tz is None:
+            return stored.each_row(stored.of_seconds("datetime", seconds_since_1970(array)))
+        seconds = seconds_since_1970(array.tz_convert(None))
+        zones = np.rint(seconds_since_1970(array.tz_localize(None)) - seconds)
         return stored.each_row(stored.of_seconds("datetime", seconds, zones))
     if kind == "b" or isinstance(array.dtype, pd.StringDtype):
         codes, values = array.factorize()

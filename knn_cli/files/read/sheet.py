@@ -31,16 +31,13 @@ class Sheet:
     name: str
     cells: calamine.CalamineSheet
     visible_names: list[str]  # Of all the sheets that a user sees.
+    merged_cells: list[tuple[tuple[int, int], tuple[int, int]]]  # Two corners of each, from 0.
     xml_start: bytes  # The start of an .xlsx sheet's XML, if its formulas are still to be computed.
 
     def merged_ranges(self) -> dict[int, list[MergedRange]]:
         """By their first row, from 1. Columns count from the sheet's first filled one."""
         ranges, left = dict[int, list[MergedRange]](), (self.cells.start or (0, 0))[1]
-        try:
-            merged_cells = self.cells.merged_cell_ranges or ()
-        except calamine.MergedCellsNotSupported:  # An .ods file.
-            return ranges
-        for (top, first), (bottom, last) in merged_cells:
+        for (top, first), (bottom, last) in self.merged_cells:
             if 0 <= first - left < self.cells.width:
                 merged = MergedRange(slice(first - left, last - left + 1), bottom + 1)
                 ranges.setdefault(top + 1, []).append(merged)
@@ -57,7 +54,7 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
     members = [] if archive is None else archive.infolist()
     size = sum(each.file_size for each in members if each.filename.endswith((".xml", ".bin")))
     check_unpacked_size(name, size or len(data))
-    # calamine ends the process when it runs out of memory. Asking first gives a MemoryError.
+    # calamine aborts if memory runs out, so a trial allocation raises a MemoryError first.
     np.empty(_MEMORY_PER_BYTE * (size or len(data)), np.uint8)
     try:
         with _opened(data, archive) as book:
@@ -71,7 +68,8 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
             is_ods = any(each.filename == "content.xml" for each in members)
             cells = book.get_sheet_by_name(chosen, load_merged_cells=not is_ods)
             xml_start = _xml_start(archive, book.sheet_names.index(chosen))
-            return Sheet(chosen, cells, visible, xml_start)
+            merged_cells = [] if is_ods else cells.merged_cell_ranges
+            return Sheet(chosen, cells, visible, merged_cells, xml_start)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         if isinstance(error, calamine.PasswordError) or (archive is None and _ENCRYPTED in data):
             raise KnnError(f"{name} has a password. Save a copy without one.") from None

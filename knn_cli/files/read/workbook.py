@@ -1,7 +1,7 @@
 """Reading a sheet of an .xlsx, .xls or .ods workbook, by python-calamine."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -15,7 +15,6 @@ from knn_cli.files.read.sheet import MergedRange, open_sheet
 from knn_cli.files.reader import FIRST_LINES, HeaderHints, Reader
 from knn_cli.files.values.stored_values import described, of_objects
 from knn_cli.options import Reading
-from knn_cli.table.cells import Cells
 
 CELLS_PER_BATCH = 1 << 18
 _BOOLEANS = "FALSE", "TRUE"
@@ -37,6 +36,8 @@ class WorkbookReader(Reader):
         self.name, self._reading = name, reading
         with file:
             self._sheet = sheet = open_sheet(name, file, reading.sheet)
+        others = [other for other in sheet.visible_names if other != sheet.name]
+        self._other_sheets = f" --sheet names another: {listed(others)}." if others else ""
         rows = _filled_rows(sheet.cells, reading.skip_rows or 0)
         if not (first := list(islice(rows, FIRST_LINES))):
             raise KnnError(f"{name}: the sheet {quoted(sheet.name)} is empty.{self._other_sheets}")
@@ -52,7 +53,7 @@ class WorkbookReader(Reader):
         first = list(islice(self._rows, FIRST_LINES))
         self._rows = chain(first, self._rows)
         columns = list(zip(*(row for _, row in first))) or [()] * len(self.header)
-        self.first_cells = list(map(_cells, columns))
+        self.first_cells = [of_objects(column, _BOOLEANS) for column in columns]
         self.problems = {
             place: _NEVER_COMPUTED
             for place, column in enumerate(columns)
@@ -64,8 +65,10 @@ class WorkbookReader(Reader):
         if not (found := list(islice(self._rows, size))):
             return None
         self.has_ended = len(found) < size
-        numbers, rows = zip(*found)
-        return ColumnBatch(list(map(_cells, zip(*rows))), np.array(numbers))
+        lines, rows = zip(*found)
+        return ColumnBatch(
+            [of_objects(column, _BOOLEANS) for column in zip(*rows)], np.array(lines)
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -74,11 +77,6 @@ class WorkbookReader(Reader):
             first = f"Read the sheet {quoted(self._sheet.name)} of {self.name}.{self._other_sheets}"
             notes.insert(0, first)
         return notes
-
-    @property
-    def _other_sheets(self) -> str:
-        others = [name for name in self._sheet.visible_names if name != self._sheet.name]
-        return f" --sheet names another: {listed(others)}." if others else ""
 
     def _texts(self, row: list[Any]) -> list[str]:
         """A title that stands to the left of the table is moved into its first column."""
@@ -109,10 +107,6 @@ class WorkbookReader(Reader):
             for each, value in merging:
                 row[each.columns] = [value] * len(row[each.columns])
             yield number, row[start:end]
-
-
-def _cells(values: Sequence[Any]) -> Cells:
-    return of_objects(values, _BOOLEANS)
 
 
 def _filled_rows(sheet: calamine.CalamineSheet, skip: int) -> Iterator[_SheetRow]:

@@ -1,8 +1,8 @@
 """Writing a Parquet or Arrow file."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -37,23 +37,24 @@ class ArrowSink(TypedSink):
         # By column. An Arrow file must have the same categories in every part.
         self._categories: dict[int, Any] = {}
 
-    def _kept(self, part: Part, places: Sequence[int]) -> list[TypedColumn]:
+    def _kept(self, part: Part) -> list[TypedColumn]:
         if not isinstance(batch := part.batch, ArrowBatch):
-            return super()._kept(part, places)
+            return super()._kept(part)
+        places = self.heading.kept_places
         # A slice would be pickled with all of the array that it is cut from.
         arrays = {place: pa.concat_arrays([batch.rows[place]]) for place in places}
         for edit in part.edits:
             (old,) = batch.cells([edit.place])
             arrays[edit.place] = self._edited(arrays[edit.place], old, edit)
         field = batch.rows.field
-        return [TypedColumn("text", None, arrow=arrays[n], arrow_field=field(n)) for n in places]
+        return [TypedColumn("text", arrow=arrays[n], metadata=field(n).metadata) for n in places]
 
     def _edited(self, array: Any, cells: Cells, edit: Edit) -> Any:
         """The new cells take the type of the old, which stay exactly as they were."""
         assert isinstance(cells.values, Stored)
         new = self._typed(each_row(of_written(edit.cells, cells.values.type)))
         plain = getattr(array.type, "value_type", getattr(array.type, "storage_type", array.type))
-        added = _array(new, new.type, len(edit.cells)).cast(plain, safe=False).cast(array.type)
+        added = _array(new, new.type).cast(plain, safe=False).cast(array.type)
         rows = np.arange(len(array))
         rows[edit.rows] = len(array) + np.arange(len(added))
         return pa.concat_arrays([array, added]).take(rows)
@@ -64,39 +65,35 @@ class ArrowSink(TypedSink):
             return super()._typed(column)
         array = stored.arrow.take(pa.array(column.codes, mask=column.codes < 0))
         kind: CellType = "category" if stored.type == "category" else "text"
-        field = stored.arrow_field.with_type(array.type).with_nullable(True)
-        return TypedColumn(kind, None, arrow=array, arrow_field=field)
+        return TypedColumn(kind, arrow=array, metadata=stored.arrow_field.metadata)
 
     def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
         super().write(formatted)
         for place, column in enumerate(formatted[1]):
             if column.type == "category" or isinstance(column.arrow, pa.DictionaryArray):
-                array = _array(column, "text", formatted[0])
+                array = _array(column, "text")
                 own = getattr(array, "dictionary", array).drop_null()
                 known = self._categories.get(place, own)
                 self._categories[place] = pa.concat_arrays([known, own]).unique()
 
-    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
-        batches = (self._batch(*part) for part in parts)
-        first = next(batches, None)
-        schema = pa.schema(dict.fromkeys(self._names, "string")) if first is None else first.schema
-        if self._is_parquet:
-            writer = parquet.ParquetWriter(file, schema)
-        else:
-            writer = pa.ipc.new_file(file, schema)
-        with writer:
-            for batch in chain([] if first is None else [first], batches):
+    def _save(self, file: Any, parts: Iterator[list[TypedColumn]]) -> None:
+        batches = map(self._batch, parts)
+        first = list(islice(batches, 1))
+        schema = first[0].schema if first else pa.schema(dict.fromkeys(self._names, "string"))
+        open_writer = parquet.ParquetWriter if self._is_parquet else pa.ipc.new_file
+        with open_writer(file, schema) as writer:
+            for batch in chain(first, batches):
                 writer.write_batch(batch)
 
-    def _batch(self, n_rows: int, columns: list[TypedColumn]) -> Any:
-        arrays = [_array(column, kind, n_rows) for column, kind in zip(columns, self.types)]
+    def _batch(self, columns: list[TypedColumn]) -> Any:
+        arrays = list(map(_array, columns, self.types))
         for place, categories in self._categories.items():
             array = arrays[place]
             codes = pc.index_in(array.cast(categories.type), value_set=categories)
             is_ordered = getattr(array.type, "ordered", False)
             arrays[place] = pa.DictionaryArray.from_arrays(codes, categories, ordered=is_ordered)
         fields = (
-            pa.field(name, array.type, metadata=getattr(column.arrow_field, "metadata", None))
+            pa.field(name, array.type, metadata=column.metadata)
             for name, array, column in zip(self._names, arrays, columns)
         )
         return pa.record_batch(arrays, pa.schema(fields, self._pandas_metadata()))
@@ -118,14 +115,14 @@ class ArrowSink(TypedSink):
         return [f"{PANDAS_INDEX}{unnamed.index(n)}__" if n in unnamed else n for n in self.names]
 
 
-def _array(column: TypedColumn, kind: CellType, n_rows: int) -> Any:
+def _array(column: TypedColumn, kind: CellType) -> Any:
     if column.arrow is not None:
         return column.arrow
     if kind in TEXT_TYPES:
         cells = column.as_cells()
         values = pa.array([*(text or None for text in cells.values), None], pa.string())
         return values.take(np.where(cells.codes < 0, len(cells.values), cells.codes))
-    numbers = column.floats(n_rows)
+    numbers = column.numbers
     if kind == "number":
         return pa.array(numbers, mask=np.isnan(numbers))
     arrow_type, ticks = _TYPES[kind]

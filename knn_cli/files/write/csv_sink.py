@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import Floats
-from knn_cli.files.read.compression import compressor_for
+from knn_cli.files.read.compression import COMPRESSORS
 from knn_cli.files.read.csv.reader import CsvBatch, CsvReader
 from knn_cli.files.read.csv.records import SPACES
 from knn_cli.files.values.number_text import encoded_numbers
@@ -19,17 +19,13 @@ from knn_cli.table.cells import Cells
 
 class CsvSink(Sink):
     def __init__(
-        self,
-        output: Output,
-        delimiter: str | None = None,
-        packing: str = "",
-        escapes_formulas: bool = True,
+        self, output: Output, delimiter: str | None, compression: str, escapes_formulas: bool
     ) -> None:
-        """By default, the delimiter is the input's. `packing` is gz, bz2 or xz."""
+        """With no `delimiter`, the input's is used. `compression` is .gz, .bz2, .xz or empty."""
         super().__init__()
         self.escapes_formulas = escapes_formulas
         self._output, self._given_delimiter = output, delimiter
-        self._compressor = compressor_for(packing) if packing else None
+        self._compressor = COMPRESSORS[compression]() if compression else None
 
     def begin(self, heading: Heading) -> None:
         super().begin(heading)

@@ -24,13 +24,14 @@ class Output:
         self.outlives_reader = False
         self._temporary: str | None = None
         self._file: BinaryIO | None = None
-        self._scratch: list[IO[bytes]] = []
+        self.scratch_files: list[IO[bytes]] = []  # A sink's own files, which `discard` closes too.
 
     def open(self) -> None:
         if self.path is None:
             return
-        status = _status(self.path)
-        if self.path == "-" or (status and _same(status, _status(1)) and self.path != os.devnull):
+        status, stdout = _status(self.path), _status(1)
+        names_stdout = status and stdout and os.path.samestat(status, stdout)
+        if self.path == "-" or (names_stdout and self.path != os.devnull):
             self.is_stdout = True
             return
         with self._errors():
@@ -73,11 +74,6 @@ class Output:
             yield (buffer := io.BytesIO())
             self.write(buffer.getbuffer())
 
-    def closing(self, file: IO[bytes]) -> IO[bytes]:
-        """A scratch file, which is closed when this output is done with."""
-        self._scratch.append(file)
-        return file
-
     def finish(self, durable: bool) -> None:
         """Close the file. With `durable`, its data reaches the disk first."""
         if self._file:
@@ -94,7 +90,7 @@ class Output:
             self._temporary = None
 
     def discard(self) -> None:
-        for file in filter(None, [self._file, *self._scratch]):
+        for file in filter(None, [self._file, *self.scratch_files]):
             with suppress(OSError):  # Windows cannot remove a file that is open.
                 file.close()
         if self._temporary:
@@ -158,7 +154,7 @@ def _check_distinct(paths: list[str], inputs: list[str]) -> None:
         status = _status(1 if path == "-" else path)
         if status and not stat.S_ISREG(status.st_mode):
             continue
-        if status and any(_same(status, other) for other in read):
+        if status and any(os.path.samestat(status, other) for other in read if other):
             raise UsageError(
                 f"{Output(path).name} is one of the inputs; writing to it would destroy it."
             )
@@ -172,7 +168,3 @@ def _status(path: str | int) -> os.stat_result | None:
         return os.stat(path)
     except OSError, ValueError:
         return None
-
-
-def _same(status: os.stat_result, other: os.stat_result | None) -> bool:
-    return other is not None and os.path.samestat(status, other)

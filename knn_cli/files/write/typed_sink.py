@@ -8,7 +8,8 @@ import pickle
 import re
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import field
 from itertools import compress
 from typing import Any, cast
 
@@ -54,22 +55,20 @@ class TypedColumn:
     """One part's cells of a column."""
 
     type: CellType
-    numbers: Floats | None  # (n_rows,) as `Stored` has them
+    # (n_rows,) in the units of `Stored.numbers`. Text and Arrow arrays have no numbers.
+    numbers: Floats = field(default_factory=lambda: np.empty(0))
     cells: Cells | None = None  # The text, unless the numbers give it.
     # The type of the numbers, if they were stored as that. A sheet keeps them even among words.
     stored_type: CellType | None = None
-    arrow: Any = None  # The cells as Arrow held them, if they came from there ...
-    arrow_field: Any = None  # ... with their type.
-
-    def floats(self, n_rows: int) -> Floats:
-        return np.full(n_rows, np.nan) if self.numbers is None else self.numbers
+    arrow: Any = None  # The cells as an Arrow array, if they came from one.
+    metadata: Any = None  # The metadata of that array's field.
 
     def as_cells(self) -> Cells:
-        if self.cells is not None or self.numbers is None:
-            return self.cells or Cells.of([])
-        is_number = self.type in NUMBER_TYPES
-        stored = of_numbers(self.numbers) if is_number else of_seconds(self.type, self.numbers)
-        return each_row(stored)
+        if self.cells is not None:
+            return self.cells
+        if self.type in NUMBER_TYPES:
+            return each_row(of_numbers(self.numbers))
+        return each_row(of_seconds(self.type, self.numbers))
 
 
 class TypedSink(Sink):
@@ -85,17 +84,17 @@ class TypedSink(Sink):
         source, self.names = heading.source, heading.names
         self.types: list[CellType] = ["empty"] * len(self.names)
         self._missing_tokens = MissingTokens(source.reading if source else Reading())
-        self._waiting = self.output.closing(tempfile.TemporaryFile())  # noqa: SIM115
+        self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
+        self.output.scratch_files.append(self._waiting)
 
     def _format(self, part: Part) -> tuple[int, list[TypedColumn]]:
-        added = list(map(self._typed, part.added))
-        return len(part), [*self._kept(part, self.heading.kept_places), *added]
+        return len(part), [*self._kept(part), *map(self._typed, part.added)]
 
-    def _kept(self, part: Part, places: Sequence[int]) -> list[TypedColumn]:
+    def _kept(self, part: Part) -> list[TypedColumn]:
         if (source := self.heading.source) is None:
             return []
-        names = map(source.names.all.__getitem__, places)
-        return list(map(self._typed, map(source.for_output, names, part.kept_cells(places))))
+        columns = zip(self.names, part.kept_cells(self.heading.kept_places))
+        return [self._typed(source.for_output(name, cells)) for name, cells in columns]
 
     def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
         n_rows, columns = formatted
@@ -103,7 +102,7 @@ class TypedSink(Sink):
         self.expect(self._n_rows)
         self.types = [common_type(old, new.type) for old, new in zip(self.types, columns)]
         try:
-            pickle.dump(formatted, self._waiting, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(columns, self._waiting, pickle.HIGHEST_PROTOCOL)
         except OSError as error:
             raise KnnError(f"Cannot write in {tempfile.gettempdir()}: {error.strerror}.") from None
 
@@ -114,8 +113,8 @@ class TypedSink(Sink):
             self._save(file, (pickle.load(self._waiting) for _ in range(self._n_parts)))
 
     @abstractmethod
-    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
-        """Write every part, each with its number of rows, under `names` and `types`."""
+    def _save(self, file: Any, parts: Iterator[list[TypedColumn]]) -> None:
+        """Write the columns of every part to the file, with this sink's `names` and `types`."""
 
     def _typed(self, column: Floats | Cells) -> TypedColumn:
         if not isinstance(column, Cells):
@@ -131,7 +130,8 @@ class TypedSink(Sink):
             stored = of_written(cells.values, cast(CellType, style.stored_as))
             return self._of_stored(cells.codes, stored)
         if style.stored_as:
-            return TypedColumn("category" if style.stored_as == "category" else "text", None, cells)
+            kind: CellType = "category" if style.stored_as == "category" else "text"
+            return TypedColumn(kind, cells=cells)
         # Labels are kept as they are typed. Only what may be amounts can have words for gaps.
         are_labels = style.unit is None
         has_none = len(cells.values) <= _MAX_LABELS and "None" in cells.values
@@ -139,19 +139,19 @@ class TypedSink(Sink):
         if are_labels or has_none:
             is_filled = list(map(bool, cells.values))
         if not (filled := list(map(str.strip, compress(cells.values, is_filled)))):
-            return TypedColumn("empty", None, cells)
-        kind, found = _values_of(filled, style)
-        if found is None:
-            return TypedColumn("text", None, cells)
+            return TypedColumn("empty", np.full(len(cells.codes), np.nan), cells)
+        kind, values = _values_of(filled, style)
+        if values is None:
+            return TypedColumn("text", cells=cells)
         numbers = np.full(len(cells.values) + 1, np.nan)
-        numbers[np.flatnonzero(is_filled)] = found
+        numbers[np.flatnonzero(is_filled)] = values
         return TypedColumn(kind, numbers.take(cells.codes), cells)
 
     def _of_stored(self, codes: Ints, stored: Stored) -> TypedColumn:
         has_zones = stored.zones is not None and bool(np.nan_to_num(stored.zones).any())
         if stored.type in (*TEXT_TYPES, "vector") or has_zones:  # A sheet has no time zones.
             kind: CellType = "category" if stored.type == "category" else "text"
-            return TypedColumn(kind, None, Cells(codes, stored.texts))
+            return TypedColumn(kind, cells=Cells(codes, stored.texts))
         words = stored.print_at(np.flatnonzero(stored.is_text))
         kind = "text" if any(self._missing_tokens.are_filled(words)) else stored.type
         cells = Cells(codes, stored.texts) if words or kind in ("boolean", "empty") else None

@@ -1,7 +1,7 @@
 """Writing an .xlsx workbook, by XlsxWriter."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any, get_args
@@ -47,32 +47,36 @@ class XlsxSink(TypedSink):
                 )
         super().write(formatted)
 
-    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
+    def _save(self, file: Any, parts: Iterator[list[TypedColumn]]) -> None:
         # After a failure XlsxWriter's file is still open, and Windows will not remove it. That
         # second error must not hide the first.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
             book = xlsxwriter.Workbook(file, options)
             book.set_properties({"created": datetime(1980, 1, 1)})  # So that runs give equal bytes.
-            sheet, first_row = book.add_worksheet(), 0
+            sheet = book.add_worksheet()
             if self.heading.has_header:
-                first_row = self._write_header(book, sheet)
-            writers = {kind: _writer(book, sheet, kind) for kind in get_args(CellType)}
-            for n_rows, columns in parts:
-                kinds = [(t == "text" and c.stored_type) or t for c, t in zip(columns, self.types)]
-                values = [_values(column, kind, n_rows) for column, kind in zip(columns, kinds)]
-                for row, cells in enumerate(zip(*values), first_row):
+                self._write_header(book, sheet)
+            writers = _cell_writers(book, sheet)
+            row = 1 if self.heading.has_header else 0
+            for columns in parts:
+                # In a column of mixed types, cells that were stored with a type keep it.
+                kinds = [
+                    column.stored_type if kind == "text" and column.stored_type else kind
+                    for column, kind in zip(columns, self.types)
+                ]
+                for cells in zip(*map(_values, columns, kinds)):
                     for place, cell in enumerate(cells):
                         if cell is not None:
                             kind = "text" if isinstance(cell, str) else kinds[place]
                             writers[kind](row, place, cell)
-                first_row += n_rows
+                    row += 1
             try:
                 book.close()
             except FileCreateError as error:
                 raise error.args[0] from None  # The OSError, which the output words.
 
-    def _write_header(self, book: Any, sheet: Any) -> int:
+    def _write_header(self, book: Any, sheet: Any) -> None:
         bold = book.add_format({"bold": True})
         for place, (name, kind) in enumerate(zip(self.names, self.types)):
             # A date in too narrow a column shows as ####.
@@ -81,17 +85,16 @@ class XlsxSink(TypedSink):
             if name not in self.heading.unnamed:
                 sheet.write_string(0, place, name, bold)
         sheet.freeze_panes(1, 0)
-        return 1
 
     def _too_large(self, what: str) -> KnnError:
         return KnnError(f"{self.output.name} would have {what}. Write it as .csv or .parquet.")
 
 
-def _values(column: TypedColumn, kind: CellType, n_rows: int) -> list[Any]:
+def _values(column: TypedColumn, kind: CellType) -> list[Any]:
     """Give one for each row: a number, text, or None for an empty cell."""
     if kind in ("text", "category"):
         return list(column.as_cells().each(lambda text: text or None))
-    numbers = column.floats(n_rows)
+    numbers = column.numbers
     if kind in _FORMATS:
         numbers = numbers / 86400 + DAYS_AT_1970 * (kind in DATE_TYPES)
     values = np.where(np.isfinite(numbers), numbers.astype(object), None)  # type: ignore[call-overload]
@@ -103,11 +106,11 @@ def _values(column: TypedColumn, kind: CellType, n_rows: int) -> list[Any]:
     return list(values)
 
 
-def _writer(book: Any, sheet: Any, kind: CellType) -> Callable[[int, int, Any], Any]:
-    """`write_string` never takes text for a formula, a link or a number."""
-    if kind in _FORMATS:
-        style = book.add_format({"num_format": _FORMATS[kind]})
-        return partial(sheet.write_number, cell_format=style)
-    by_type = {"text": sheet.write_string, "boolean": sheet.write_boolean}
-    write: Callable[[int, int, Any], Any] = by_type.get(kind, sheet.write_number)
-    return write
+def _cell_writers(book: Any, sheet: Any) -> dict[str, Any]:
+    """Return the function that writes a cell of each type, given its row, column and value."""
+    writers = dict.fromkeys(get_args(CellType), sheet.write_number)
+    for kind, pattern in _FORMATS.items():
+        style = book.add_format({"num_format": pattern})
+        writers[kind] = partial(sheet.write_number, cell_format=style)
+    # Unlike `write`, `write_string` never takes text for a formula, a link or a number.
+    return writers | {"text": sheet.write_string, "boolean": sheet.write_boolean}

@@ -9,7 +9,6 @@ lazy import pandas as pd
 
 from knn_cli.errors import LineError, quoted
 from knn_cli.files.read.csv.reader import CsvReader
-from knn_cli.files.read.csv.records import Records
 from knn_cli.files.read.csv.text_stream import TextStream, count_lines
 from knn_cli.files.reader import HeaderHints, Parsed, Places
 from knn_cli.options import Reading
@@ -54,8 +53,8 @@ class ArffReader(CsvReader):
         self.declared = {n: "number" for n, a in enumerate(self._attributes) if a[1] in _NUMERIC}
         self.first_cells = [self._typed(*each) for each in enumerate(self.first_cells)]
 
-    def parse(self, records: Records, numbers: Places, texts: Places, mark: str) -> Parsed:
-        parsed = super().parse(records, numbers, texts, mark)
+    def parse(self, data: bytes, numbers: Places, texts: Places, mark: str) -> Parsed:
+        parsed = super().parse(data, numbers, texts, mark)
         return {n: self._typed(n, c) if isinstance(c, Cells) else c for n, c in parsed.items()}
 
     def _typed(self, place: int, cells: Cells) -> Cells:

@@ -71,7 +71,7 @@ def find_csv_layout(
 
 def _one_cell_a_column(header: bytes, table: Layout, delimiter: str) -> bytes:
     if delimiter == SPACES:
-        header = tidy_spaces(header.decode()).encode()
+        header = tidy_spaces(header)
     n_cells = len(table.header_rows[0].cells)
     if table.has_row_names:
         header, n_cells = b'""' + delimiter.encode() + header, n_cells + 1

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Ints, slices
+from knn_cli.arrays import Ints
 from knn_cli.errors import quoted
 from knn_cli.files.layout.totals import LABEL
 from knn_cli.files.read.csv.first_lines import find_csv_layout, holds_sample, sample_lines
@@ -74,8 +74,8 @@ class CsvReader(Reader):
                 return CsvBatch(records, self)
         raise splitter.fault
 
-    def parse(self, records: Records, numbers: Places, texts: Places, mark: str) -> Parsed:
-        return self._parser.parse(records.data, numbers, texts, mark)
+    def parse(self, data: bytes, numbers: Places, texts: Places, mark: str) -> Parsed:
+        return self._parser.parse(data, numbers, texts, mark)
 
     def close(self) -> None:
         self._stream.close()
@@ -123,7 +123,7 @@ class CsvBatch(Batch):
         self.records, self._reader, self.lines = records, reader, records.lines
 
     def columns(self, numbers: Places, texts: Places, mark: str) -> Parsed:
-        return self._reader.parse(self.records, numbers, texts, mark)
+        return self._reader.parse(self.records.data, numbers, texts, mark)
 
     def cells(self, places: Sequence[int]) -> list[Cells]:
         parsed = self.columns((), set(places), ".")
@@ -133,10 +133,9 @@ class CsvBatch(Batch):
         return type(self)(self.records.take(rows), self._reader)
 
     def parts(self, max_rows: int) -> Iterator[Self]:
-        if len(self) <= max_rows:
-            return iter([self])
-        listed = replace(self.records, listed=self.records.each())  # Split once, for all parts.
-        return (type(self)(listed.take(s), self._reader) for s in slices(len(self), max_rows))
+        if len(self) > max_rows:  # Split the text into records once, and not again for each part.
+            self.records = replace(self.records, listed=self.records.each())
+        return super().parts(max_rows)
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:

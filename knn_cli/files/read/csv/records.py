@@ -1,10 +1,8 @@
 """Records: each row's text and line number."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 
 from knn_cli.arrays import Ints
 from knn_cli.plain_data import plain_data
@@ -19,11 +17,11 @@ def split_cells(records: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(records, delimiter=delimiter, skipinitialspace=True)
 
 
-def tidy_spaces(record: str) -> str:
-    """A record whose cells are separated by single spaces."""
-    if '"' not in record:
-        return re.sub(r"[ \t]+", " ", record.strip(" \t"))
-    return re.sub(r'("[^"]*")|[ \t]+', lambda match: match[1] or " ", record.strip(" \t"))
+def tidy_spaces(record: bytes) -> bytes:
+    """Return the record with one space between its cells, and none at either end."""
+    if b'"' not in record:
+        return re.sub(rb"[ \t]+", b" ", record.strip(b" \t"))
+    return re.sub(rb'("[^"]*")|[ \t]+', lambda match: match[1] or b" ", record.strip(b" \t"))
 
 
 @plain_data
@@ -40,11 +38,6 @@ class Shape:
     def blank(self) -> bytes:
         """What an empty row is made of."""
         return b' \t\r\n"\x1a' + self.delimiter.encode()
-
-    @cached_property
-    def skippable_starts(self) -> tuple[bytes, ...]:
-        """How a record of the right width starts, if it may be a remark or a repeated header."""
-        return (b"#", b"(", codecs.BOM_UTF8, *self.above_table)
 
 
 @plain_data

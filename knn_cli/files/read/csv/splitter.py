@@ -1,5 +1,6 @@
 """Cutting a file into batches of records, and refusing a record that does not fit the table."""
 
+import codecs
 import csv
 import re
 from dataclasses import dataclass
@@ -35,14 +36,14 @@ class Splitter:
                 raise too_long(self.source, self.line)
             return Records(np.empty(0, np.intp), b"")
         data, unfinished = with_doubled_quotes(self.open_record + data)
-        records = self._split(data)
+        if not self.skipped.needs_every_row and (split := quick_split(data, self.line, self.shape)):
+            records, self.line, self.open_record = split
+        else:
+            records = self._up_to_fault(data)
         self.open_record += unfinished
         return records
 
-    def _split(self, data: bytes) -> Records:
-        if not self.skipped.needs_every_row and (found := quick_split(data, self.line, self.shape)):
-            batch, self.line, self.open_record = found
-            return batch
+    def _up_to_fault(self, data: bytes) -> Records:
         while True:
             try:
                 return self._by_record(data)
@@ -59,16 +60,20 @@ class Splitter:
         typed: list[bytes] = []
         starts, uneven = [], []
         blank, width, done = shape.blank, shape.width + shape.spare, len(lines)
+        # A record of the right width may be a remark or a repeated header only if it starts so.
+        skippable_starts = (b"#", b"(", codecs.BOM_UTF8, *shape.above_table)
         for start, end, cells in records_in(lines, shape.delimiter):
-            record = lines[start] if end == start + 1 else self._spanning(lines, start, end)
-            if record is None:
-                done = start
-                break
+            record = lines[start] if end == start + 1 else b"".join(lines[start:end])
             if len(record) > MAX_RECORD_BYTES:
                 raise too_long(self.source, self.line + start)
+            if end > start + 1:
+                if end > len(lines):  # The record goes on in the next piece.
+                    done = start
+                    break
+                self._check_quotes(record, self.line + start)
             if not (record.strip(blank) or "".join(cells).strip(" \t\x1a")):
                 continue
-            may_skip = len(cells) != width or record.startswith(shape.skippable_starts)
+            may_skip = len(cells) != width or record.startswith(skippable_starts)
             may_skip = may_skip or self.skipped.needs_every_row
             if may_skip and self.skipped.skips(cells, self.line + start):
                 continue
@@ -82,27 +87,21 @@ class Splitter:
         self.line, self.open_record = self.line + done, b"".join(lines[done:])
         records = typed.copy() if uneven else typed
         if shape.delimiter == SPACES:
-            records = [tidy_spaces(record.decode()).encode() for record in typed]
+            records = list(map(tidy_spaces, typed))
         for place, extra in uneven:
             records[place] = records[place].rsplit(shape.delimiter.encode(), extra)[0]
         return Records(numbers, None, records, None if records is typed else typed)
 
-    def _spanning(self, lines: list[bytes], start: int, end: int) -> bytes | None:
-        """A record of several lines, or None if it goes on in the next piece."""
-        record = b"".join(lines[start:end])
-        if len(record) > MAX_RECORD_BYTES:
-            raise too_long(self.source, self.line + start)
-        if end > len(lines):
-            return None
-        # A quote left open is closed by the next one, which then has text straight after it.
+    def _check_quotes(self, record: bytes, line: int) -> None:
+        """Check that a record of several lines is not the result of a quote left open."""
+        # Such a quote is closed by the next opening quote, which has text straight after it.
         tight, delimiter = record.decode(), self.shape.delimiter
         if delimiter != SPACES:
             tight = re.sub(r'" +', '"', tight)
         try:
             next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
         except csv.Error:
-            raise self._unclosed(self.line + start) from None
-        return record
+            raise self._unclosed(line) from None
 
     def _unclosed(self, line: int) -> LineError:
         remedy = 'Close it, or write a quote inside a quoted cell as "".'

@@ -50,9 +50,13 @@ class TextStream:
             head += self._read(HEAD_BYTES - len(head))
         refuse_foreign(name, head)
         whole_lines = head if self.ended else head[: head.rfind(b"\n") + 1] or head
-        self.encoding = encoding or encoding_of(whole_lines) or self._refuse_binary()
-        if self.encoding == "utf-8" and head.startswith(codecs.BOM_UTF8):
-            self.encoding = "utf-8-sig"
+        if not (codec := encoding or encoding_of(whole_lines)):
+            raise KnnError(
+                f"{name} is a binary file, not CSV text. Save or export it as CSV; if it is text "
+                "after all, name its --encoding."
+            )
+        has_bom = codec == "utf-8" and head.startswith(codecs.BOM_UTF8)
+        self.encoding = "utf-8-sig" if has_bom else codec
         self._decoder = codecs.getincrementaldecoder(self.encoding)()
         self.start = self._unread = head
         self._partial = b""
@@ -139,9 +143,3 @@ class TextStream:
         if not self._is_pipe or os.name != "posix":
             return False
         return not select.select([self._file], [], [], _PATIENCE_SECONDS)[0]
-
-    def _refuse_binary(self) -> str:
-        raise KnnError(
-            f"{self.name} is a binary file, not CSV text. Save or export it as CSV; if it is text "
-            "after all, name its --encoding."
-        )
