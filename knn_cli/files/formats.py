@@ -1,4 +1,4 @@
-"""Which reader a file gets, by its first bytes; and which sink, by its name."""
+"""Choosing a file's reader from its first bytes, and an output's sink from its name."""
 
 import io
 from contextlib import ExitStack
@@ -26,7 +26,7 @@ _ARROW_FORMS = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff
 
 _PARQUET_ENDINGS, _ARROW_ENDINGS = (".parquet", ".pq"), (".arrow", ".feather")
 _BINARY_ENDINGS = (".xlsx", *_PARQUET_ENDINGS, *_ARROW_ENDINGS)
-# Names that promise a format that knn writes neither rows nor reports in.
+# These endings name formats in which knn writes neither rows nor reports.
 _FOREIGN_ENDINGS = (
     ".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".zst", ".zip", ".7z", ".tar", ".tgz", ".pdf",
     ".html", ".htm", ".xml", ".doc", ".docx", ".odt", ".pptx", ".png", ".jpg", ".svg", ".db",
@@ -41,7 +41,7 @@ def open_source(
     hints: HeaderHints | None = None,
     file: io.BufferedReader | None = None,
 ) -> Source:
-    """`file` is the path's, if that is already open."""
+    """Open a file of any format. Pass `file` if `path` has already been opened."""
     name, hints = display_name(path), hints or HeaderHints()
     with ExitStack() as on_failure:
         file = unpacked(name, on_failure.enter_context(file or open_binary(path)))

@@ -1,4 +1,4 @@
-"""What a file format must supply."""
+"""The two classes that each input format must implement: `Reader` and `Batch`."""
 
 import re
 from abc import ABC, abstractmethod
@@ -10,10 +10,10 @@ from knn_cli.errors import LineError
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 
-# The first lines, from which a file's layout and style are worked out.
+# A file's layout and its columns' styles are inferred from this many lines at its start.
 FIRST_LINES = 200
 
-# Columns by their position from 0.
+# A column's place is its position in the file, counted from 0.
 Places = Collection[int]
 Parsed = dict[int, Floats | Cells]
 Description = dict[str, str | int | bool | None]
@@ -21,14 +21,14 @@ Description = dict[str, str | int | bool | None]
 
 @plain_data
 class HeaderHints:
-    """What the command already knows about the file."""
+    """What the command already knows about a file, which helps to tell a header from data."""
 
-    names: Collection[str] = ()  # Folded names that its header would have.
-    values: Collection[str] = ()  # Folded category values that its rows would have.
-    widths: Collection[int] = ()  # How many columns it should have if it has no header.
-    # Numbers that were typed for columns. One that is past the last column must be a name.
+    names: Collection[str] = ()  # Column names that a header would have, after `folded`.
+    values: Collection[str] = ()  # Categories that rows of data would have, after `folded`.
+    widths: Collection[int] = ()  # How many columns the file should have if it has no header.
+    # Numbers that the user gave for columns. One too large to be a position must be a name.
     numbers: Collection[str] = ()
-    droppable: str | None = None  # A column of --names that the file need not have.
+    droppable: str | None = None  # A column in --names that the file may lack.
 
 
 class Batch(ABC):
@@ -40,11 +40,10 @@ class Batch(ABC):
         return len(self.lines)
 
     @abstractmethod
-    def cells(self, places: Sequence[int]) -> list[Cells]:
-        """Give the columns at these positions."""
+    def cells(self, places: Sequence[int]) -> list[Cells]: ...
 
     def columns(self, numbers: Places, texts: Places, mark: str) -> Parsed:
-        """Give some columns. Those of `numbers` come as numbers if they hold nothing else."""
+        """Return the columns: `texts` as cells, and `numbers` as floats if all are numbers."""
         places = [*numbers, *texts]
         parsed: Parsed = {}
         for place, cells in zip(places, self.cells(places)):
@@ -57,16 +56,16 @@ class Batch(ABC):
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:
-        """A format that gives all its rows in one batch need not supply this."""
+        """Concatenate batches. A format that always gives one batch need not override this."""
         (batch,) = batches
         return batch
 
     def may_contain(self, pattern: re.Pattern[bytes]) -> bool:
-        """False only if no cell does. A quick answer saves reading the cells."""
+        """Return False if no cell matches. True is always safe, but makes the caller read them."""
         return True
 
     def labelled_totals(self) -> Iterator[int]:
-        """The rows that have a cell such as "Total"."""
+        """Yield the position of each row that has a cell such as "Total"."""
         return iter(())
 
     def parts(self, max_rows: int) -> Iterator[Self]:
@@ -76,7 +75,7 @@ class Batch(ABC):
 
 
 def with_rows(batches: Iterable[Batch]) -> Iterator[tuple[Batch, slice]]:
-    """Each batch, and which of all their rows it holds."""
+    """Yield each batch with the slice that its rows take up among those of all the batches."""
     first = 0
     for batch in batches:
         yield batch, slice(first, first + len(batch))
@@ -86,27 +85,27 @@ def with_rows(batches: Iterable[Batch]) -> Iterator[tuple[Batch, slice]]:
 class Reader(ABC):
     """An open file of one format."""
 
-    name: str  # What messages call it.
+    name: str  # What messages call the file.
     header: Sequence[str]  # Each column's name, which is empty if the file gives none.
     has_header = True
-    first_cells: Sequence[Cells]  # Each column's first rows, which show how it is written.
-    declared: Mapping[int, Literal["number", "id"]] = {}  # What the file says columns are.
-    problems: Mapping[int, str] = {}  # Why a column cannot be used, whatever its cells show.
-    advice: Mapping[int, str] = {}  # For a line that may be part of the header, what to do.
-    assumes_point = True  # Whether 1.200 is taken for a decimal number where nothing shows more.
+    first_cells: Sequence[Cells]  # Each column's first rows, from which its style is inferred.
+    declared: Mapping[int, Literal["number", "id"]] = {}  # The kinds that the file gives, by place.
+    problems: Mapping[int, str] = {}  # Why a column is unusable whatever its cells hold, by place.
+    advice: Mapping[int, str] = {}  # What to tell the user if a line may be more header, by line.
+    assumes_point = True  # Whether 1.200 means 1.2, and not 1200, when no other cell decides it.
     may_hold_totals = False
-    n_index_columns = 0  # The last columns, if they only hold the index of a pandas frame.
-    # If a caller sets this, a row that does not fit the table is listed by its line, and skipped.
+    n_index_columns = 0  # How many of the last columns only hold the index of a pandas frame.
+    # If a caller sets this, a row of the wrong width is skipped and its error kept here, by line.
     misfits: dict[int, LineError] | None = None
-    has_ended = False  # Whether it is known that there is no further batch.
+    has_ended = False  # True once the reader knows that no further batch will come.
     expected_rows: int | None = None
     description: Description = {}  # noqa: RUF012  How the file was read, for `inspect`.
 
     @abstractmethod
     def next_batch(self, min_rows: int) -> Batch | None:
-        """More rows, best at least that many; None at the end.
+        """Return the next rows, preferably at least `min_rows` of them, or None at the end.
 
-        The rows above a fault come first, and the next call raises it.
+        If a row is bad, the rows above it are returned first, and the next call raises the error.
         """
 
     @property

@@ -1,4 +1,4 @@
-"""An open file of any format, as one table or as a stream of them."""
+"""`Source`, which reads an open file of any format as one table or as a stream of tables."""
 
 import re
 from collections import deque
@@ -32,13 +32,13 @@ from knn_cli.table.table import Table
 Requests = Mapping[str, ColumnRequest]
 type Work[T] = Callable[[Batch, Table], T]
 
-# Rows that are searched for a cell that settles an ambiguous one in the first rows.
+# If a first row has an ambiguous cell, such as 1/2/2024, this many rows are searched for a clue.
 _MAX_LOOKAHEAD_ROWS = 100_000
 _MAYBE_THOUSANDS = re.compile(rb"\.\d{3}(?!\d)")
 
 
 class Source:
-    """Use it in a `with` block, which closes the file."""
+    """A file with named columns and interpreted cells. A `with` block closes the file."""
 
     def __init__(self, reader: Reader, reading: Reading, hints: HeaderHints | None = None) -> None:
         self.reader, self.reading, self.name = reader, reading, reader.name
@@ -46,8 +46,8 @@ class Source:
         self.names = Names(self.name, names, reader.n_index_columns)
         self.has_names = reader.has_header or bool(reading.names)
         # The columns that the header leaves without a name, as pandas leaves its index.
-        is_named = bool(reading.names) or not reader.has_header
-        self.unnamed = {name for name, own in zip(names, reader.header) if not (own or is_named)}
+        uses_header = reader.has_header and not reading.names
+        self.unnamed = {name for name, top in zip(names, reader.header) if uses_header and not top}
         self._tokens = MissingTokens(reading)
         first_cells = {n: self._tokens.filled(_texts(c)) for n, c in zip(names, reader.first_cells)}
         self._styles = FileStyles(first_cells, reading.decimal, reader.assumes_point)
@@ -55,7 +55,7 @@ class Source:
         self._checks_totals = reader.may_hold_totals and not reading.all_rows
         self._read_ahead: deque[Batch] = deque()
         self.n_rows_read = 0
-        # Raised once the rows above it have been checked, so that a file's first fault is named.
+        # A reader's error waits here until the rows above it are checked, in case one is bad too.
         self._fault: KnnError | None = None
 
     def __enter__(self) -> Self:
@@ -70,33 +70,33 @@ class Source:
 
     @property
     def notes(self) -> list[str]:
-        """Complete once the rows have been read."""
+        """Return the notes on how the file was read, which are complete once all rows are read."""
         notes = self.reader.notes + self._interpreter.met.about(self.name)
         if self.reading.sheet is not None and "sheet" not in self.reader.description:
             notes.append(f"{self.name} is not a workbook, so --sheet does not apply to it.")
         return notes
 
     def for_output(self, name: str, cells: Cells) -> Cells:
-        """A column's cells, with what a typed format must know of how this file writes numbers."""
+        """Return the cells with their style attached, so that a typed sink can parse numbers."""
         if isinstance(cells.values, Stored):
             return cells
         return replace(cells, style=self._styles.for_output(name, cells.values, self._tokens))
 
-    def count_rows(self, most: int) -> int:
-        """How many rows the file has, or more than `most`. It reads ahead, and keeps those rows."""
-        while self.n_rows_read <= most and (batch := self._next_batch(0)) is not None:
+    def count_rows(self, limit: int) -> int:
+        """Count the rows, stopping once past `limit`. The rows read are kept for later use."""
+        while self.n_rows_read <= limit and (batch := self._next_batch(0)) is not None:
             self._read_ahead.append(batch)
         return self.n_rows_read
 
     def sample(self, name: str, kind: Literal["any", "target"] = "any") -> Column:
-        """A column's first cells."""
+        """Return a column made from the first rows only, without adding to the file's notes."""
         cells = self.reader.first_cells[self.names.position[name]]
         scratch = replace(self._interpreter, met=ReadingNotes())
         request = self._as_declared({name: ColumnRequest(kind)})[name]
         return self._declared(scratch.of_cells(name, cells, request, np.arange(len(cells.codes))))
 
     def settle(self, requests: Requests) -> None:
-        """Fix how these columns are written, for a file that is read against a model."""
+        """Fix these columns' styles before reading, as a file of queries for a model needs."""
         undecided = [n for n, r in requests.items() if self._styles.is_open(n, r.kind, r.training)]
         later = self._later_cells(undecided)
         self._styles.prove_mark(later.values())
@@ -104,7 +104,7 @@ class Source:
             self._styles.settle(name, request.kind, request.training, later.get(name, ()))
 
     def read(self, requests: Requests) -> tuple[Table, list[Batch]]:
-        """Some columns of the whole file, and its rows as typed."""
+        """Return the requested columns of the whole file, and the batches that they came from."""
         table, batches, faults = self.read_despite_faults(requests)
         if self._styles.settled:  # Otherwise a bad cell matters only if its column is used.
             table.check()
@@ -113,13 +113,13 @@ class Source:
         return table, batches
 
     def read_despite_faults(self, requests: Requests) -> tuple[Table, list[Batch], list[KnnError]]:
-        """Give the rows above the first that cannot be split, and what is wrong with whole rows."""
+        """Like `read`, but stop at a malformed row and return errors about whole rows in a list."""
         batches, pieces, requests = list[Batch](), list[Parsed](), self._as_declared(requests)
         parse = self._parser(requests)
-        # A reader of rows in memory has ended from the start. Threads would slow its one batch.
-        each = map if self._has_ended else in_order
+        # A reader of rows in memory has only one batch, which threads would just slow down.
+        mapper = map if self._has_ended else in_order
         with progress.stage(f"Reading {self.name}", self.reader.expected_rows) as stage:
-            for batch, parsed in each(lambda b: (b, parse(b)), self._batches()):
+            for batch, parsed in mapper(lambda b: (b, parse(b)), self._batches()):
                 batches.append(batch)
                 pieces.append(parsed)
                 stage.done += len(batch)
@@ -139,9 +139,9 @@ class Source:
     def stream[T](
         self, requests: Requests, work: Work[T], min_rows: int, max_rows: int, label: str
     ) -> Iterator[T]:
-        """Apply `work` to each batch and its table, in order, with memory for only a few.
+        """Yield `work(batch, table)` for each batch in order, holding only a few in memory.
 
-        The columns must be settled.
+        Call `settle` first, so that a cell means the same in every batch.
         """
         parse = self._parser(requests)
 
@@ -165,7 +165,7 @@ class Source:
                 if self._checks_totals:
                     totals.add(table, [batch])
                 stage.done += len(batch)
-                if is_last:  # It waits for the checks below, so a short, bad file gives no rows.
+                if is_last:  # Hold it until the checks below, so a short, bad file gives no output.
                     held.append(result)
                 else:
                     yield result
@@ -192,14 +192,14 @@ class Source:
         return batch
 
     def _as_declared(self, requests: Requests) -> Requests:
-        """A column whose kind is left to its cells takes the kind that the file declares."""
+        """Return the requests, asking for a number where one is declared and the kind is open."""
         declared = self.reader.declared
         numbers = [name for name in requests if declared.get(self.names.position[name]) == "number"]
         changed = {n: replace(requests[n], kind="number") for n in numbers if requests[n].is_free}
         return {**requests, **changed}
 
     def _later_cells(self, names: list[str]) -> dict[str, list[str]]:
-        """Read ahead for more of these columns' filled cells."""
+        """Read further rows, and return these columns' distinct cells in them, without gaps."""
         cells: dict[str, dict[str, None]] = {name: {} for name in names}
         places = [self.names.position[name] for name in names]
         n_wanted = _MAX_LOOKAHEAD_ROWS if names else 0
@@ -211,7 +211,7 @@ class Source:
         return {name: self._tokens.filled(cells[name]) for name in names}
 
     def _parser(self, requests: Requests) -> Callable[[Batch], Parsed]:
-        """Parses a batch: as numbers or vectors where that needs no judgement, or else as text."""
+        """Return a function that parses plain numbers and vectors, and leaves the rest as text."""
         mark = self.mark
         places = {self.names.position[name] for name in requests}
         numbers = set[int]()
@@ -247,7 +247,7 @@ class Source:
         return parse
 
     def _joined(self, pieces: list[Parsed], batches: list[Batch], requests: Requests) -> Parsed:
-        """Each column, from every batch's piece. If any piece is text, it is judged on its text."""
+        """Concatenate each column's pieces. If any piece is text, they are all read as text."""
         whole: Parsed = {}
         for name, request in requests.items():
             place = self.names.position[name]
@@ -255,7 +255,7 @@ class Source:
                 continue
             parts = cast(list[Floats], [piece.pop(place) for piece in pieces])
             whole[place] = numbers = np.concatenate(parts)
-            # A number shorter than the first rows' may have been written with leading zeros.
+            # Among codes such as 90210, a shorter number may be 01001, which must keep its zero.
             length = code_length(self._styles.first_cells[name])
             if length and request.kind != "number" and (numbers < 10 ** (length - 1)).any():
                 del whole[place]
@@ -277,7 +277,7 @@ class Source:
         return Table(self.name, columns, lines)
 
     def _declared(self, column: Column) -> Column:
-        """Add what the file itself says of the column."""
+        """Return the column with any problem or kind that the reader reports for it."""
         place = self.names.position[column.name]
         if problem := self.reader.problems.get(place):
             return replace(column, problem=f"{self.name}: {quoted(column.name)} {problem}")
@@ -286,7 +286,7 @@ class Source:
 
 
 def _texts(cells: Cells) -> Sequence[str]:
-    """The values that show how a file is written. A stored number or date shows nothing."""
+    """Return the values that are evidence of a style, which stored numbers and dates are not."""
     if not isinstance(stored := cells.values, Stored):
         return stored
     if stored.type == "vector":
@@ -295,6 +295,6 @@ def _texts(cells: Cells) -> Sequence[str]:
 
 
 def _are_plain(cells: Sequence[str], mark: str) -> bool:
-    """Whether there are cells, and each is a bare number that loses no digits as a float."""
+    """Return whether there are cells, and each is a bare number that loses no digits as a float."""
     numbers = plain_numbers(cells, mark) if not are_phones(cells) else None
     return numbers is not None and bool(np.abs(numbers).max() < 2**53)

@@ -1,1 +1,1 @@
-"""One reader for each format. `input` opens a file, and `compression` unpacks it."""
+"""The readers, one for each format. `input` opens a file, and `compression` decompresses it."""

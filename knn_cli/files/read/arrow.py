@@ -1,4 +1,4 @@
-"""An open Parquet or Arrow file, read a batch at a time."""
+"""Reading a Parquet or Arrow file, a batch at a time."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -28,14 +28,14 @@ class ArrowReader(Reader):
         with self._read_errors():
             schema, pieces = self._open_parquet() if form == "parquet" else self._open_ipc(form)
             fields = [field.with_type(without_views(field.type)) for field in schema]
-            self.pandas_metadata = about = schema.pandas_metadata or {}
-            indexes = about.get("index_columns", [])
+            self.pandas_metadata = recorded = schema.pandas_metadata or {}
+            indexes = recorded.get("index_columns", [])
             # pandas stores an index of evenly spaced ids as its start and step, with no column.
             self._range = next((i for i in indexes if isinstance(i, dict) and i["name"]), None)
             if self._range and (label := str(self._range["name"])) not in schema.names:
                 fields.append(pa.field(label, pa.int64()))
-                about["index_columns"] = [label]
-                about["columns"].append(_INDEX_TYPE | {"name": label, "field_name": label})
+                recorded["index_columns"] = [label]
+                recorded["columns"].append(_INDEX_TYPE | {"name": label, "field_name": label})
             self.schema = pa.schema(fields, schema.metadata)
             self._batches = self._as_batches(pieces)
             self._upcoming = next(self._batches, None)
@@ -43,12 +43,10 @@ class ArrowReader(Reader):
         self.header = ["" if name.startswith(PANDAS_INDEX) else name.strip() for name in names]
         self.declared = {n: "id" for n, name in enumerate(schema.names) if PANDAS_INDEX in name}
         self.declared |= dict.fromkeys(range(len(schema), len(names)), "id")
-        self.n_index_columns = sum(name in about.get("index_columns", ()) for name in names)
-        # Parquet keeps only text as a category, but pandas notes which others were.
-        columns = about.get("columns", ())
-        self.categories = {
-            c.get("field_name") for c in columns if c["pandas_type"] == "categorical"
-        }
+        self.n_index_columns = sum(name in recorded.get("index_columns", ()) for name in names)
+        # Parquet stores only text as categories, but pandas records which other columns were too.
+        categorical = (c for c in recorded.get("columns", ()) if c["pandas_type"] == "categorical")
+        self.categories = {column.get("field_name") for column in categorical}
         self.first_cells = [Cells.of([])] * len(fields)
         if self._upcoming is not None:
             self.first_cells = next(self._upcoming.parts(FIRST_LINES)).cells(range(len(fields)))
@@ -59,21 +57,20 @@ class ArrowReader(Reader):
             pieces = map(opened.get_batch, range(opened.num_record_batches))
         else:
             pieces = opened = pa.ipc.open_stream(self._file)
-        self._batch_rows = _rows_a_batch(len(opened.schema))
+        self._batch_rows = _rows_per_batch(len(opened.schema))
         return opened.schema, iter(pieces)
 
     def _open_parquet(self) -> tuple[Any, Iterator[Any]]:
-        about = parquet.read_metadata(self._file)
-        groups = map(about.row_group, range(about.num_row_groups))
+        metadata = parquet.read_metadata(self._file)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
         chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
-        self.expected_rows = about.num_rows
-        self._batch_rows = _rows_a_batch(
-            sum(c.num_values for c in chunks) // max(about.num_rows, 1)
-        )
-        # With a buffer, a large group of rows is not read whole. Spark's timestamps are read as
-        # microseconds, since nanoseconds end in the year 2262.
+        self.expected_rows = metadata.num_rows
+        n_cells = sum(chunk.num_values for chunk in chunks)
+        self._batch_rows = _rows_per_batch(n_cells // max(metadata.num_rows, 1))
+        # The buffer stops a large row group from being read whole. Spark's timestamps are read as
+        # microseconds, since nanoseconds overflow in the year 2262.
         options = {"buffer_size": 1 << 16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
-        opened = parquet.ParquetFile(self._file, metadata=about, **options)
+        opened = parquet.ParquetFile(self._file, metadata=metadata, **options)
         return opened.schema_arrow, opened.iter_batches(self._batch_rows, use_threads=False)
 
     def _as_batches(self, pieces: Iterator[Any]) -> Iterator[ArrowBatch]:
@@ -114,8 +111,8 @@ class ArrowReader(Reader):
             raise KnnError(f"{self.name} is truncated or damaged ({reason}).") from None
 
 
-def _rows_a_batch(cells_a_row: int) -> int:
-    return max(CELLS_PER_BATCH // max(cells_a_row, 1), MIN_ROWS_PER_BATCH)
+def _rows_per_batch(cells_per_row: int) -> int:
+    return max(CELLS_PER_BATCH // max(cells_per_row, 1), MIN_ROWS_PER_BATCH)
 
 
 class ArrowBatch(Batch):

@@ -1,7 +1,7 @@
-"""Arrow's arrays as `Stored` values.
+"""Converting Arrow's arrays to `Stored` values.
 
-`to_numpy`, and any call with a Python value, would import pandas, which takes longer than reading
-most files. So arrays go to NumPy by DLPack.
+`to_numpy`, and any pyarrow call that takes a Python value, would import pandas, which takes longer
+than reading most files. So arrays are passed to NumPy through DLPack.
 """
 
 import json
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 lazy from pandas import PeriodIndex
 
-from knn_cli.arrays import Bools, Floats, Ints
+from knn_cli.arrays import Array, Bools, Floats, Ints
 from knn_cli.files.values import stored_values as stored
 from knn_cli.table.cells import Cells
 from knn_cli.table.stored import CellType, Stored
@@ -24,7 +24,7 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def without_views(kind: Any) -> Any:
-    """The same type with plain strings, since pyarrow cannot pick rows from Polars' views."""
+    """Return the type without Polars' string and binary views, whose rows pyarrow cannot `take`."""
     if types.is_dictionary(kind):
         return pa.dictionary(kind.index_type, without_views(kind.value_type), kind.ordered)
     if types.is_struct(kind):
@@ -50,12 +50,11 @@ def cells_of(column: Any, field: Any, is_category: bool = False) -> Cells:
 
 
 def _stored(column: Any, field: Any) -> Stored:
-    """Give one value for each of the column's."""
     kind = column.type
     if (frequency := _period_frequency(field)) is not None:
         ordinals = getattr(column, "storage", column).fill_null(np.iinfo(np.int64).min)
         index = PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
-        return _one_each(periods(index.array))
+        return _one_value_per_row(periods(index.array))
     if types.is_integer(kind) or types.is_floating(kind):
         return stored.of_numbers(_with_zeros(column), column.null_count > 0 and _is_null(column))
     if types.is_temporal(kind) and not types.is_interval(kind):
@@ -63,7 +62,7 @@ def _stored(column: Any, field: Any) -> Stored:
     if (vectors := _vectors(column)) is not None:
         return vectors
     if not types.is_nested(kind):
-        return _one_each(stored.of_objects(column.to_pylist()))
+        return _one_value_per_row(stored.of_objects(column.to_pylist()))
 
     def print_at(places: Ints) -> list[str]:
         try:
@@ -74,13 +73,13 @@ def _stored(column: Any, field: Any) -> Stored:
     return Stored("text", np.full(len(column), np.nan), print_at, ~_is_null(column))
 
 
-def _one_each(cells: Cells) -> Stored:
+def _one_value_per_row(cells: Cells) -> Stored:
     assert isinstance(cells.values, Stored)
     return cells.values.take(cells.codes)
 
 
 def _period_frequency(field: Any) -> str | None:
-    """pandas stores a period as a count, with its frequency beside the column's type."""
+    """Return the frequency if the field holds pandas periods, which are stored as plain counts."""
     if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
         return str(json.loads(field.metadata[b"ARROW:extension:metadata"])["freq"])
     return getattr(field.type, "freq", None)
@@ -92,8 +91,8 @@ def _times(column: Any) -> Stored:
     def seconds(column: Any) -> Floats:
         ticks = _with_zeros(column.view(pa.int32() if kind.bit_width == 32 else pa.int64()))
         whole, part = np.divmod(ticks, per_second := _TICKS_PER_SECOND[getattr(kind, "unit", "ms")])
-        found = ticks * 86400.0 if types.is_date32(kind) else whole + part / per_second
-        return np.where(_is_null(column), np.nan, found)
+        total = ticks * 86400.0 if types.is_date32(kind) else whole + part / per_second
+        return np.where(_is_null(column), np.nan, total)
 
     zones = None
     if getattr(kind, "tz", None):
@@ -104,7 +103,7 @@ def _times(column: Any) -> Stored:
 
 
 def _vectors(column: Any) -> Stored | None:
-    """None unless each filled cell is a list of equally many finite numbers."""
+    """Return vectors if all filled cells are lists of finite numbers of one length, else None."""
     kind = column.type
     if not (types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)):
         return None
@@ -116,8 +115,8 @@ def _vectors(column: Any) -> Stored | None:
     return stored.of_vectors(np.from_dlpack(items).reshape(len(filled), -1), _is_null(column))
 
 
-def _with_zeros(column: Any) -> Floats:
-    """The numbers, with 0 for each null."""
+def _with_zeros(column: Any) -> Array:
+    """Return the numbers in their own type, with 0 for each null."""
     filled = np.from_dlpack(column.drop_null())
     if not column.null_count:
         return filled

@@ -1,4 +1,4 @@
-"""Which encoding a file's text is in."""
+"""Detecting the character encoding of a text file."""
 
 import codecs
 import re
@@ -11,26 +11,26 @@ _ENCODINGS = (
     "cp1256", "cp932", "cp949", "gb18030", "big5",
 )  # fmt: skip
 _MAX_LINES = 5000
-# A few English words before the sample decide a close call, such as a lone £, for Windows-1252.
+# These English words go before the sample, to tip a close call such as a lone £ to Windows-1252.
 _LEAD_IN = b"the name of,"
 
 
 def encoding_of(head: bytes) -> str | None:
-    """The encoding of a file that starts like this, or None if it is not text."""
+    """Return the encoding of a file that starts with these bytes, or None if it is not text."""
     if not (sample := _sample(head)):
         return "utf-8"
-    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    return found and codecs.lookup("utf-8" if found == "ascii" else found).name
+    detected = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    return detected and codecs.lookup("utf-8" if detected == "ascii" else detected).name
 
 
 def _sample(head: bytes) -> bytes:
-    """The part of a file that shows its encoding: digits and repeats would drown that out."""
-    if b"\0" in head or head.startswith(codecs.BOM_UTF8):  # UTF-16, binary or marked.
+    """Return the distinct non-ASCII cells. Digits and repeated cells would mislead chardet."""
+    if b"\0" in head or head.startswith(codecs.BOM_UTF8):  # UTF-16, binary, or UTF-8 with a BOM.
         return head
     if not (cells := non_ascii_cells(head)):
         return b""
-    # Other text is seldom valid UTF-8 by chance. So if half of the cells are, the rest are
-    # damaged, and reading will name their lines.
+    # Text in another encoding is seldom valid UTF-8 by chance. So if half of the cells are valid,
+    # the rest are taken to be damaged, and the reader will report their lines.
     valid = [cell for cell in cells if cell.decode(errors="ignore").encode() == cell]
     judged = valid if 2 * len(valid) >= len(cells) else cells
     distinct = {cell.translate(None, b"0123456789. "): cell for cell in judged}

@@ -1,4 +1,4 @@
-"""Unpacking gzip, bzip2, xz and zip, and packing the first three."""
+"""Decompressing gzip, bzip2, xz and zip files, and compressing to the first three formats."""
 
 import bz2
 import gzip
@@ -20,7 +20,7 @@ COMPRESSORS: dict[str, Callable[[], Any]] = {
     ".xz": lzma.LZMACompressor,
 }
 ZIP = b"PK\x03\x04"
-# The limit for a file that must be unpacked whole, as a workbook must.
+# This limits a file that must be decompressed whole into memory, as a workbook must.
 MAX_UNPACKED_BYTES = 1 << 30
 
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -28,22 +28,22 @@ _PACKED_BYTES_PER_READ = 1 << 16
 
 
 def unpacked(name: str, file: io.BufferedReader) -> io.BufferedReader:
-    """The file's contents, unpacked if its first bytes say so. A workbook is left as it is."""
+    """Return the file, decompressed if need be. A workbook is a zip file, but is left as it is."""
     magic = file.peek(8)
-    contents: Callable[[int], bytes] | None = None
+    read: Callable[[int], bytes] | None = None
     if magic.startswith(b"\x1f\x8b"):
-        contents = gzip.open(file).read1  # noqa: SIM115
+        read = gzip.open(file).read1  # noqa: SIM115
     elif re.match(rb"BZh\d(1AY|\x17rE)", magic):
-        contents = _EveryStream(file, bz2.BZ2Decompressor).read
+        read = _EveryStream(file, bz2.BZ2Decompressor).read
     elif magic.startswith(b"\xfd7zXZ"):
-        contents = _EveryStream(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ)).read
+        read = _EveryStream(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ)).read
     elif magic.startswith(ZIP):
-        contents = _only_member(name, file := seekable(name, file))
-    return file if contents is None else io.BufferedReader(_Unpacked(name, file, contents))
+        read = _only_member(name, file := seekable(name, file))
+    return file if read is None else io.BufferedReader(_Unpacked(name, file, read))
 
 
 def seekable(name: str, file: io.BufferedReader) -> io.BufferedReader:
-    """Read a pipe or an archive whole, for a format that has its table of contents at the end."""
+    """Return the file, read into memory if it cannot seek. Some formats are indexed at the end."""
     if file.seekable():
         return file
     with file:
@@ -64,7 +64,7 @@ def check_unpacked_size(name: str, size: int) -> None:
 
 
 @contextmanager
-def _damage_named(name: str) -> Iterator[None]:
+def _reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Each decompressor has error classes of its own.
@@ -76,13 +76,13 @@ def _damage_named(name: str) -> Iterator[None]:
 
 
 class _Unpacked(io.RawIOBase):
-    """Its file number is that of the packed file."""
+    """A stream of decompressed bytes, whose `fileno` is that of the compressed file."""
 
     def __init__(self, name: str, packed: io.BufferedReader, read: Callable[[int], bytes]) -> None:
         self._name, self._packed, self._read = name, packed, read
 
     def readinto(self, buffer: Any, /) -> int:
-        with _damage_named(self._name):
+        with _reporting_damage(self._name):
             data = self._read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
@@ -98,9 +98,9 @@ class _Unpacked(io.RawIOBase):
 
 
 class _EveryStream:
-    """Compressed streams end to end, with any zero padding between them.
+    """Decompresses several streams that follow one another, skipping any zeros between them.
 
-    `lzma.open` and `bz2.open` would stop in silence at padding, or at damage where a stream starts.
+    `lzma.open` and `bz2.open` would silently stop at the zeros, or at a stream's damaged start.
     """
 
     def __init__(self, file: io.BufferedReader, new_decompressor: Callable[[], Any]) -> None:
@@ -108,7 +108,8 @@ class _EveryStream:
         self._decompressor = new_decompressor()
 
     def read(self, size: int) -> bytes:
-        while True:
+        data = b""
+        while not data:
             packed = b""
             if self._decompressor.eof:
                 packed = self._decompressor.unused_data.lstrip(b"\0")
@@ -118,19 +119,19 @@ class _EveryStream:
                     packed = more.lstrip(b"\0")
                 self._decompressor = self._new_decompressor()
             elif self._decompressor.needs_input:
-                if not (packed := self._file.read1(_PACKED_BYTES_PER_READ)):
+                packed = self._file.read1(_PACKED_BYTES_PER_READ)
+                if not packed:
                     raise EOFError("it ends in the middle of a stream")
-            data: bytes = self._decompressor.decompress(packed, size)
-            if data:
-                return data
+            data = self._decompressor.decompress(packed, size)
+        return data
 
 
 def _only_member(name: str, file: io.BufferedReader) -> Callable[[int], bytes] | None:
-    """Give the `read` of a zip's one file, or None if the zip is a workbook."""
-    with _damage_named(name):
+    """Return the `read` method of the only file in a zip, or None if the zip is a workbook."""
+    with _reporting_damage(name):
         archive = zipfile.ZipFile(file)
         names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", n)]
-        if _WORKBOOK_MEMBERS.intersection(each.replace("\\", "/") for each in names):
+        if _WORKBOOK_MEMBERS.intersection(member.replace("\\", "/") for member in names):
             file.seek(0)
             return None
         if len(names) == 1:

@@ -1,4 +1,4 @@
-"""A Python caller's data frame, whose columns keep their types."""
+"""Reading a pandas data frame that is passed to the Python API. Its columns keep their types."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from knn_cli.table.stored import Stored
 
 
 class Frame(MemoryReader):
-    """Its columns are called by their own labels, even if those are only pandas' 0, 1, 2."""
+    """A reader that names the columns by their labels, even if those are pandas' 0, 1, 2."""
 
     name = FRAME
 
@@ -71,7 +71,7 @@ def _cells_of(array: Any) -> Cells:
 
 
 def periods(array: Any) -> Cells:
-    """A period, such as a month, is the date on which it starts."""
+    """Convert pandas periods, such as months, to the dates on which they start."""
     codes, distinct = array.factorize(use_na_sentinel=False)
     texts = ["" if pd.isna(period) else str(period) for period in distinct]
     dates = stored.of_seconds("datetime", seconds_since_1970(distinct.to_timestamp()))
@@ -79,7 +79,7 @@ def periods(array: Any) -> Cells:
 
 
 def _vectors(objects: Any, is_gap: Any) -> Cells | None:
-    """None unless each filled cell is a list of equally many finite numbers."""
+    """Return vectors if all filled cells are lists of finite numbers of one length, else None."""
     filled = objects[~is_gap].tolist()
     if not all(isinstance(cell, list | tuple | np.ndarray) for cell in filled):
         return None

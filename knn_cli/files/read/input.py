@@ -6,7 +6,7 @@ from typing import Any
 
 from knn_cli.errors import KnnError
 
-# A file's first bytes say what it is, so even a slow pipe is waited on for this many.
+# A format is recognised by its first bytes, so knn waits for this many even from a slow pipe.
 _SIGNATURE_BYTES = 64
 
 

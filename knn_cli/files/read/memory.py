@@ -20,8 +20,8 @@ class ColumnBatch(Batch):
         return [self._columns[place] for place in places]
 
     def take(self, rows: Ints | slice) -> Self:
-        # A value that no row holds any longer must not be judged with those that are left.
-        columns = [Cells(each.codes[rows], each.values).compact() for each in self._columns]
+        # Values that only the other rows hold are dropped, so that they cannot affect these rows.
+        columns = [Cells(cells.codes[rows], cells.values).compact() for cells in self._columns]
         return type(self)(columns, self.lines[rows])
 
     @classmethod

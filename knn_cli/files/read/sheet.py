@@ -1,4 +1,4 @@
-"""Opening one sheet of a workbook with python-calamine, and saying why if that fails."""
+"""Opening one sheet of a workbook with python-calamine, and explaining any failure."""
 
 import io
 import re
@@ -15,9 +15,9 @@ from knn_cli.plain_data import plain_data
 from knn_cli.table.names import Names
 
 MAX_CELLS = 100_000_000  # calamine's own limit, from a sheet's first filled cell to its last.
-# What calamine needs for each byte that it unpacks, at most.
+# calamine needs at most this many bytes of memory for each byte that it decompresses.
 _MEMORY_PER_BYTE = 4
-# A workbook with a password is wrapped in a file that has a part of this name.
+# A password-protected workbook is wrapped in a container that has a member of this name.
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
@@ -30,12 +30,12 @@ class MergedRange(NamedTuple):
 class Sheet:
     name: str
     cells: calamine.CalamineSheet
-    visible_names: list[str]  # Of all the sheets that a user sees.
-    merged_cells: list[tuple[tuple[int, int], tuple[int, int]]]  # Two corners of each, from 0.
+    visible_names: list[str]  # The names of all the workbook's sheets that are not hidden.
+    merged_cells: list[tuple[tuple[int, int], tuple[int, int]]]  # Each range's corners, from 0.
     xml_start: bytes  # The start of an .xlsx sheet's XML, if its formulas are still to be computed.
 
     def merged_ranges(self) -> dict[int, list[MergedRange]]:
-        """By their first row, from 1. Columns count from the sheet's first filled one."""
+        """Group the ranges by their first row, from 1. Column 0 is the first filled column."""
         ranges, left = dict[int, list[MergedRange]](), (self.cells.start or (0, 0))[1]
         for (top, first), (bottom, last) in self.merged_cells:
             if 0 <= first - left < self.cells.width:
@@ -52,7 +52,7 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
     data = file.read()
     archive = zipfile.ZipFile(io.BytesIO(data)) if zipfile.is_zipfile(io.BytesIO(data)) else None
     members = [] if archive is None else archive.infolist()
-    size = sum(each.file_size for each in members if each.filename.endswith((".xml", ".bin")))
+    size = sum(item.file_size for item in members if item.filename.endswith((".xml", ".bin")))
     check_unpacked_size(name, size or len(data))
     # calamine aborts if memory runs out, so a trial allocation raises a MemoryError first.
     np.empty(_MEMORY_PER_BYTE * (size or len(data)), np.uint8)
@@ -65,7 +65,7 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
                 and sheet.typ == calamine.SheetTypeEnum.WorkSheet
             ] or book.sheet_names
             chosen = wanted if wanted in book.sheet_names else _sheet_named(name, wanted, visible)
-            is_ods = any(each.filename == "content.xml" for each in members)
+            is_ods = any(item.filename == "content.xml" for item in members)
             cells = book.get_sheet_by_name(chosen, load_merged_cells=not is_ods)
             xml_start = _xml_start(archive, book.sheet_names.index(chosen))
             merged_cells = [] if is_ods else cells.merged_cell_ranges
@@ -82,7 +82,7 @@ def open_sheet(name: str, file: io.BufferedIOBase, wanted: str | None) -> Sheet:
 
 
 def _opened(data: bytes, archive: zipfile.ZipFile | None) -> calamine.CalamineWorkbook:
-    """Some programs write zip files that are too untidy for calamine. Those are packed again."""
+    """Open a workbook, repacking it first if its zip file is too irregular for calamine."""
     try:
         return calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
     except calamine.CalamineError:
@@ -96,17 +96,17 @@ def _opened(data: bytes, archive: zipfile.ZipFile | None) -> calamine.CalamineWo
 
 
 def _sheet_named(name: str, wanted: str | None, visible: list[str]) -> str:
-    found = next(iter(visible), None) if wanted is None else Names(name, visible).lookup(wanted)
-    if found is None:
+    chosen = next(iter(visible), None) if wanted is None else Names(name, visible).lookup(wanted)
+    if chosen is None:
         raise KnnError(
             f"{name} has no sheet {quoted(wanted or '1')} (given to --sheet)."
             f"{suggestion(wanted or '', visible)} Its sheets are {listed(visible)}."
         )
-    return found
+    return chosen
 
 
 def _xml_start(archive: zipfile.ZipFile | None, place: int) -> bytes:
-    """Libraries that write formulas without their results ask for them to be computed on load."""
+    """Return the start of a sheet's XML if the workbook leaves its formulas to compute on load."""
     part = f"xl/worksheets/sheet{place + 1}.xml"
     if archive is None or not {part, "xl/workbook.xml"} <= set(archive.namelist()):
         return b""

@@ -1,4 +1,4 @@
-"""Formats that knn does not read, known by how they start, so that none is taken for CSV."""
+"""Recognising formats that knn does not read by their first bytes, so none is taken for CSV."""
 
 import re
 
@@ -10,7 +10,7 @@ _PIPE = "Unpack it, or pipe it in with `{} FILE | knn COMMAND -`"
 _PANDAS = "Convert it with `pandas.read_json({}).to_csv(NEW, index=False)`"
 _JSON_KEY = rb'\{\s*"[^"\n]*"\s*:'
 
-# By how a file starts: what it is, and the remedy.
+# Each pattern for a file's first bytes maps to the format's description and advice for the user.
 _FOREIGN = {
     rb"\x28\xb5\x2f\xfd": ("compressed with zstd", _PIPE.format("zstd -dc")),
     rb"(?s:.{257})ustar[\0 ]": ("a tar archive", _PIPE.format("tar -xOf")),

@@ -23,7 +23,7 @@ _NEVER_COMPUTED = (
     "it, or leave the column out with --ignore."
 )
 
-# A row's number on the sheet, and its values.
+# This pairs a row's number on the sheet, counted from 1, with its values.
 _SheetRow = tuple[int, list[Any]]
 
 
@@ -62,10 +62,10 @@ class WorkbookReader(Reader):
 
     def next_batch(self, min_rows: int) -> ColumnBatch | None:
         size = max(CELLS_PER_BATCH // len(self.header), min_rows, 1)
-        if not (found := list(islice(self._rows, size))):
+        if not (numbered := list(islice(self._rows, size))):
             return None
-        self.has_ended = len(found) < size
-        lines, rows = zip(*found)
+        self.has_ended = len(numbered) < size
+        lines, rows = zip(*numbered)
         return ColumnBatch(
             [of_objects(column, _BOOLEANS) for column in zip(*rows)], np.array(lines)
         )
@@ -79,7 +79,7 @@ class WorkbookReader(Reader):
         return notes
 
     def _texts(self, row: list[Any]) -> list[str]:
-        """A title that stands to the left of the table is moved into its first column."""
+        """Return a row's text, with any title left of the table moved into its first column."""
         cells = [text for _, _, text, _ in (described(value, _BOOLEANS) for value in row)]
         if not any(cells[: self._margin]):
             return cells[self._margin :]
@@ -92,7 +92,7 @@ class WorkbookReader(Reader):
             if number <= self._layout.first_line:
                 continue
             outside = [value for value in row[:start] + row[end:] if value is not None]
-            spans = (each.columns for each in merged.get(number, ()))
+            spans = (area.columns for area in merged.get(number, ()))
             is_banner = any(s.start <= start < end - 1 < s.stop for s in spans)
             if outside or is_banner or self._skipped.may_skip(row[start]):
                 if self._skipped.skips(self._texts(row), number, is_banner):
@@ -102,15 +102,15 @@ class WorkbookReader(Reader):
                     complaint = f"a cell lies outside the table's {width}. Move or remove it."
                     raise LineError(self.name, number, complaint)
             # A merged range has its value in its first cell only.
-            merging += [(each, row[each.columns.start]) for each in merged.get(number, ())]
-            merging = [(each, value) for each, value in merging if number <= each.last_row]
-            for each, value in merging:
-                row[each.columns] = [value] * len(row[each.columns])
+            merging += [(area, row[area.columns.start]) for area in merged.get(number, ())]
+            merging = [(area, value) for area, value in merging if number <= area.last_row]
+            for area, value in merging:
+                row[area.columns] = [value] * len(row[area.columns])
             yield number, row[start:end]
 
 
 def _filled_rows(sheet: calamine.CalamineSheet, skip: int) -> Iterator[_SheetRow]:
-    """The rows start at the top of the sheet, and at its first filled column."""
+    """Yield the non-empty rows after the first `skip`, from the sheet's first filled column on."""
     rows = enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1)
     return (
         (number, row)
@@ -120,6 +120,6 @@ def _filled_rows(sheet: calamine.CalamineSheet, skip: int) -> Iterator[_SheetRow
 
 
 def _margin(rows: list[list[Any]]) -> int:
-    """How many columns on the left hold nothing but lone cells, such as titles."""
+    """Return how many columns lie left of the table. A lone cell, such as a title, is ignored."""
     filled = ([place for place, value in enumerate(row) if value is not None] for row in rows)
     return min((places[0] for places in filled if len(places) > 1), default=0)

@@ -1,1 +1,1 @@
-"""One sink for each format. `output` makes a file appear whole or not at all."""
+"""The sinks, one for each format. `output` makes a file appear whole or not at all."""

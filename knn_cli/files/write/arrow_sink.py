@@ -19,7 +19,7 @@ from knn_cli.files.write.typed_sink import TypedColumn, TypedSink
 from knn_cli.table.cells import Cells
 from knn_cli.table.stored import TEXT_TYPES, CellType, Stored
 
-# Each type, and how many of its ticks there are to one of `Stored`'s numbers.
+# Each cell type has an Arrow type, and a factor that converts `Stored.numbers` to that type's unit.
 _TYPES = {
     "whole": (pa.int64(), 1),
     "boolean": (pa.bool_(), 1),
@@ -34,14 +34,14 @@ class ArrowSink(TypedSink):
     def __init__(self, output: Output, is_parquet: bool) -> None:
         super().__init__(output)
         self._is_parquet = is_parquet
-        # By column. An Arrow file must have the same categories in every part.
+        # Each column's categories are collected here, since all parts of a file must share them.
         self._categories: dict[int, Any] = {}
 
     def _kept(self, part: Part) -> list[TypedColumn]:
         if not isinstance(batch := part.batch, ArrowBatch):
             return super()._kept(part)
         places = self.heading.kept_places
-        # A slice would be pickled with all of the array that it is cut from.
+        # This copies each column, since a slice would be pickled with the whole array behind it.
         arrays = {place: pa.concat_arrays([batch.rows[place]]) for place in places}
         for edit in part.edits:
             (old,) = batch.cells([edit.place])
@@ -50,7 +50,7 @@ class ArrowSink(TypedSink):
         return [TypedColumn("text", arrow=arrays[n], metadata=field(n).metadata) for n in places]
 
     def _edited(self, array: Any, cells: Cells, edit: Edit) -> Any:
-        """The new cells take the type of the old, which stay exactly as they were."""
+        """Return the array with the edit's cells cast to its type, and the others unchanged."""
         assert isinstance(cells.values, Stored)
         new = self._typed(each_row(of_written(edit.cells, cells.values.type)))
         plain = getattr(array.type, "value_type", getattr(array.type, "storage_type", array.type))
@@ -72,9 +72,9 @@ class ArrowSink(TypedSink):
         for place, column in enumerate(formatted[1]):
             if column.type == "category" or isinstance(column.arrow, pa.DictionaryArray):
                 array = _array(column, "text")
-                own = getattr(array, "dictionary", array).drop_null()
-                known = self._categories.get(place, own)
-                self._categories[place] = pa.concat_arrays([known, own]).unique()
+                in_part = getattr(array, "dictionary", array).drop_null()
+                known = self._categories.get(place, in_part)
+                self._categories[place] = pa.concat_arrays([known, in_part]).unique()
 
     def _save(self, file: Any, parts: Iterator[list[TypedColumn]]) -> None:
         batches = map(self._batch, parts)
@@ -99,18 +99,18 @@ class ArrowSink(TypedSink):
         return pa.record_batch(arrays, pa.schema(fields, self._pandas_metadata()))
 
     def _pandas_metadata(self) -> dict[str, str] | None:
-        """What tells pandas which of the input's columns is its index, and which types they had."""
+        """Return the input's pandas metadata, its index and types, for the columns that remain."""
         reader = self.heading.source and self.heading.source.reader
-        if not isinstance(reader, ArrowReader) or not (about := dict(reader.pandas_metadata)):
+        if not isinstance(reader, ArrowReader) or not (metadata := dict(reader.pandas_metadata)):
             return None
         kept = self._names[: len(self.heading.kept_places)]
-        about["index_columns"] = [name for name in about["index_columns"] if name in kept]
-        about["columns"] = [each for each in about["columns"] if each.get("field_name") in kept]
-        return {"pandas": json.dumps(about | {"column_indexes": []})}
+        metadata["index_columns"] = [name for name in metadata["index_columns"] if name in kept]
+        metadata["columns"] = [c for c in metadata["columns"] if c.get("field_name") in kept]
+        return {"pandas": json.dumps(metadata | {"column_indexes": []})}
 
     @property
     def _names(self) -> list[str]:
-        """A column with no name gets the one that pandas gives to an index."""
+        """Return the column names, where an unnamed column gets pandas' name for an index."""
         unnamed = [name for name in self.names if name in self.heading.unnamed]
         return [f"{PANDAS_INDEX}{unnamed.index(n)}__" if n in unnamed else n for n in self.names]
 

@@ -32,9 +32,9 @@ class CsvSink(Sink):
         reader = heading.source and heading.source.reader
         csv = reader if isinstance(reader, CsvReader) else None
         self._delimiter = self._given_delimiter or (csv.layout.delimiter if csv else ",")
-        # The input's layout, if its records can be copied as they are.
+        # This is set only if the input's records can be copied, as they have the same delimiter.
         self._layout = csv.layout if csv and csv.layout.delimiter == self._delimiter else None
-        # It waits for the first rows, so that an early error leaves no output at all.
+        # The header waits for the first rows, so that an early error leaves no output at all.
         self._unwritten = codecs.BOM_UTF8 if csv and csv.is_from_excel else b""
         if (header := self._header()) is not None:
             self._unwritten += header + b"\n"
@@ -88,15 +88,15 @@ def quoted_cell(text: str, delimiter: str) -> str:
 def csv_lines(
     records: list[bytes] | None, columns: Sequence[Floats | Cells], delimiter: str, mark: str
 ) -> bytes:
-    """Each record, if there are any, followed by its cell of each column."""
+    """Return the rows as CSV. Each has its record, if given, and then a cell from each column."""
     is_alone = records is None and len(columns) == 1
-    empty = '""' if is_alone else ""  # A blank line would be no row.
+    empty = '""' if is_alone else ""  # A blank line would not be read as a row.
 
     def cell(text: str) -> bytes:
         return (quoted_cell(text, delimiter) or empty).encode(errors="replace")
 
     def encoded(values: Sequence[str]) -> Any:
-        """With an empty cell last, for the code −1."""
+        """Return the values as CSV cells, followed by an empty one that the code −1 picks."""
         joined = "\0".join([*values, ""])
         needs_care = is_alone or delimiter == SPACES or joined.count("\0") != len(values)
         if needs_care or quoted_cell(joined, delimiter) != joined:
@@ -106,8 +106,8 @@ def csv_lines(
     parts = [] if records is None else [records]
     for column in columns:
         if isinstance(column, Cells):
-            own = column.for_writing()
-            parts.append(own.cached((delimiter, is_alone), encoded).take(own.codes).tolist())
+            text = column.for_writing()
+            parts.append(text.cached((delimiter, is_alone), encoded).take(text.codes).tolist())
         else:
             parts.append(encoded_numbers(column, delimiter, mark, cell))
     if len(parts) == 1:
@@ -121,7 +121,7 @@ def csv_lines(
 
 
 def _edited(data: bytes, cells: Mapping[int, str], delimiter: str) -> bytes:
-    """A record with the cells at some positions replaced, and all else as typed."""
+    """Return the record with the cells at some places replaced, and everything else as typed."""
     record = data.decode()
     if '"' in record:
         end = re.escape(delimiter)
@@ -131,6 +131,6 @@ def _edited(data: bytes, cells: Mapping[int, str], delimiter: str) -> bytes:
     for place, cell in cells.items():
         indent = len(typed[place]) - len(typed[place].lstrip(" "))
         text = quoted_cell(cell, delimiter)
-        # Most programs take a quote after a space for part of the cell.
+        # A quoted cell loses its indent, as most programs take a quote after a space for text.
         typed[place] = " " * indent + text if text == cell else text
     return delimiter.join(typed).encode()

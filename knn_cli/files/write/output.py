@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Writing output files so that each appears whole or not at all."""
 
 import errno
 import io
@@ -13,14 +13,14 @@ from knn_cli.errors import KnnError, UsageError, is_closed_pipe
 
 
 class Output:
-    """One destination. A regular file is written beside its place, and moved there at the end."""
+    """One destination. A regular file is written under a temporary name, and renamed at the end."""
 
     def __init__(self, path: str | None) -> None:
         """With no path, anything written goes to standard output."""
         self.path = path
         self.name = "standard output" if path in ("-", None) else path
         self.is_stdout = False
-        # Whether to go on when this pipe's reader has gone, since other outputs are still wanted.
+        # Whether to carry on if this pipe's reader closes it, because other outputs are wanted.
         self.outlives_reader = False
         self._temporary: str | None = None
         self._file: BinaryIO | None = None
@@ -42,9 +42,9 @@ class Output:
                 os.close(os.open(self.path, os.O_WRONLY))  # A read-only file is not replaced.
             elif not os.path.basename(self.path):
                 raise KnnError(f"Cannot write {self.path!r}: that is not a file's name.")
-            self._place = os.path.realpath(self.path)  # A symbolic link keeps pointing at it.
+            self._real_path = os.path.realpath(self.path)  # Replace a link's target, not the link.
             self._temporary = os.path.join(
-                os.path.dirname(self._place), f".knn-{os.urandom(6).hex()}.tmp"
+                os.path.dirname(self._real_path), f".knn-{os.urandom(6).hex()}.tmp"
             )
             mode = 0o600 if status else 0o666
             self._file = open(self._temporary, "xb", opener=lambda p, f: os.open(p, f, mode))  # noqa: SIM115
@@ -64,7 +64,7 @@ class Output:
 
     @contextmanager
     def binary(self) -> Iterator[BinaryIO]:
-        """A seekable file, for a model, a plot or a workbook."""
+        """Yield a seekable file, as a model, a plot or a workbook needs."""
         if self.is_stdout and sys.stdout.isatty():
             raise UsageError("A model or a plot is not text. Send it to a file or a pipe.")
         if self._temporary and self._file:
@@ -86,7 +86,7 @@ class Output:
     def publish(self) -> None:
         if self._temporary:
             with self._errors():
-                os.replace(self._temporary, self._place)
+                os.replace(self._temporary, self._real_path)
             self._temporary = None
 
     def discard(self) -> None:
@@ -125,23 +125,23 @@ def _copy_permissions(old: os.stat_result, path: str) -> None:
 def outputs(*paths: str | None, inputs: Iterable[str | None]) -> Iterator[list[Output]]:
     """Open every destination before the work begins, and publish them all only if it succeeds.
 
-    The caller must `finish` each.
+    The caller must call `finish` on each output before the block ends.
     """
     named = [path for path in paths if path is not None]
-    # `knn predict data.csv >> data.csv` would never end.
+    # Standard output is checked too, since `knn predict data.csv >> data.csv` would never end.
     if paths[0] is None and not {"-", "/dev/stdout"} & set(named):
         named.append("-")
     _check_distinct(named, [path for path in inputs if path is not None])
-    every = [Output(path) for path in paths]
+    destinations = [Output(path) for path in paths]
     try:
-        for output in every:
+        for output in destinations:
             output.open()
             output.outlives_reader = sum(path is not None for path in paths) > 1
-        yield every
-        for output in every:
+        yield destinations
+        for output in destinations:
             output.publish()
     finally:
-        for output in every:
+        for output in destinations:
             output.discard()
 
 
@@ -149,7 +149,7 @@ def _check_distinct(paths: list[str], inputs: list[str]) -> None:
     if inputs.count("-") > 1:
         raise UsageError("Standard input (-) can be read only once.")
     read = [_status(0 if path == "-" else path) for path in inputs]
-    places = set()
+    real_paths = set()
     for path in paths:
         status = _status(1 if path == "-" else path)
         if status and not stat.S_ISREG(status.st_mode):
@@ -158,9 +158,9 @@ def _check_distinct(paths: list[str], inputs: list[str]) -> None:
             raise UsageError(
                 f"{Output(path).name} is one of the inputs; writing to it would destroy it."
             )
-        if os.path.realpath(path) in places:
+        if os.path.realpath(path) in real_paths:
             raise UsageError(f"{path} is named for two outputs. Give each its own file.")
-        places.add(os.path.realpath(path))
+        real_paths.add(os.path.realpath(path))
 
 
 def _status(path: str | int) -> os.stat_result | None:

@@ -1,4 +1,4 @@
-"""Where a task's rows go, whatever the format."""
+"""`Sink`, which takes a task's rows in any format, and the types that describe those rows."""
 
 import re
 from abc import ABC, abstractmethod
@@ -22,9 +22,9 @@ PREVIEWED_ROWS = 20
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-# A phone number, and a sign or @ before one word, can run nothing.
+# A phone number cannot run anything, and nor can a single word after a sign or @.
 _HARMLESS = re.compile(r"\+[\d ().\-/]+|[-+@]\w+")
-# A quick look for one that is not a plain negative number, among cells between zero bytes.
+# This screens many cells, joined by zero bytes, for such a start. It passes over negative numbers.
 _MAYBE_FORMULA = re.compile(r"\0(?:[=+@\t\r]|-(?![0-9]+(?:\.[0-9]+)?\0))")
 
 
@@ -33,7 +33,7 @@ class Heading:
     """The output's columns: some of an input's, and then some that are added."""
 
     source: Source | None  # The input, whose style the output follows.
-    kept: Sequence[str] | None  # None for all of the input's columns.
+    kept: Sequence[str] | None  # The input's columns to pass through. None means all of them.
     added: Sequence[str] = ()
     is_copy: bool = False  # Whether even the spacing and any empty last column must stay as typed.
 
@@ -41,8 +41,8 @@ class Heading:
     def annotating(
         cls, source: Source, added: Sequence[str], kept: Sequence[str] | None = None
     ) -> Heading:
-        own = source.names.all if kept is None else kept
-        if clash := next((name for name in added if name in own), None):
+        existing = source.names.all if kept is None else kept
+        if clash := next((name for name in added if name in existing), None):
             raise KnnError(
                 f"{source.name} already has a column {quoted(clash)}, which the output would add. "
                 "Rename it, or choose the columns to pass through with --keep where there is one, "
@@ -54,7 +54,7 @@ class Heading:
 
     @classmethod
     def listing(cls, source: Source | None, own: Sequence[str], shown: Sequence[str]) -> Heading:
-        """knn's own columns, then the neighbours', renamed if they would clash."""
+        """Return a heading of knn's `own` columns, then the neighbours', renamed if they clash."""
         names = list(own)
         for name in shown:
             while name in names:
@@ -72,12 +72,12 @@ class Heading:
 
     @property
     def names(self) -> list[str]:
-        own = self.source.names.all if self.source else []
-        return [*(own[place] for place in self.kept_places), *self.added]
+        input_names = self.source.names.all if self.source else []
+        return [*(input_names[place] for place in self.kept_places), *self.added]
 
     @property
     def unnamed(self) -> Collection[str]:
-        """The columns whose header stays empty, as it was in the input."""
+        """Return the columns whose header cell stays empty, as it was in the input."""
         if self.source is None or self.kept is not None:
             return ()
         return self.source.unnamed
@@ -106,7 +106,7 @@ class Part:
     batch: Batch | None  # The input's rows, if any of its columns are kept.
     added: Sequence[Floats | Cells] = ()
     edits: Sequence[Edit] = ()
-    # For a preview: some of the rows, and the added columns of a further row to show above each.
+    # A preview shows a caption row above some rows. This has their positions, and the captions.
     captions: tuple[Ints, Sequence[Floats | Cells]] | None = None
 
     def __len__(self) -> int:
@@ -116,7 +116,7 @@ class Part:
         return len(first.codes if isinstance(first, Cells) else first)
 
     def kept_cells(self, places: Sequence[int]) -> list[Cells]:
-        """Some of the input's columns, with any edits made."""
+        """Return the input's columns at these places, with any edits applied."""
         if self.batch is None:
             return []
         columns = dict(zip(places, self.batch.cells(places)))
@@ -134,7 +134,7 @@ class Part:
 
 @plain_data
 class RowsAsTyped:
-    """All of a file's rows."""
+    """All of a file's rows, kept so that they can be written out with columns added."""
 
     source: Source
     batches: Sequence[Batch]
@@ -143,19 +143,19 @@ class RowsAsTyped:
         return sum(map(len, self.batches))
 
     def with_added(self, columns: Sequence[Floats | Cells]) -> Iterator[Part]:
-        """Each column has a cell for every row."""
+        """Yield a part for each batch, with its rows of `columns`, which cover the whole file."""
         for batch, rows in with_rows(self.batches):
             yield Part(batch, [take_cells(column, rows) for column in columns])
 
 
 class Sink(ABC):
-    """Call `begin`, then `write` what `format` makes of each part, in order, and then `end`."""
+    """An output. Call `begin`, then `write(format(part))` for each part in order, then `end`."""
 
     heading: Heading
-    max_rows: int | None = None  # That the format can hold.
-    # Whether text must be marked, because the format cannot tell it from a formula.
+    max_rows: int | None = None  # How many rows the format can hold.
+    # Whether text such as =A1 gets an apostrophe, because the format cannot mark it as text.
     escapes_formulas = True
-    is_preview = False  # Whether it shows a person only the first rows.
+    is_preview = False  # Whether the sink shows a person only the first rows.
 
     def __init__(self) -> None:
         self._escaped: set[str] = set()
@@ -164,7 +164,7 @@ class Sink(ABC):
         self.heading = replace(heading, added=list(map(self.escape_formula, heading.added)))
 
     def highlight(self, names: Sequence[str]) -> None:  # noqa: B027
-        """The columns that matter most, for a sink that has no room for all."""
+        """Name the columns that matter most, in case the sink has no room for all of them."""
 
     def expect(self, n_rows: int) -> None:
         """Refuse, before the work is done, an output that will have too many rows."""
@@ -179,7 +179,7 @@ class Sink(ABC):
             self.expect(n_rows * source.count_rows(self.max_rows // n_rows))
 
     def format(self, part: Part) -> Any:
-        """The slow half of writing, which any thread may do."""
+        """Prepare a part for `write`. This is the slow step, and any thread may run it."""
         return self._format(replace(part, added=list(map(self._escape_formulas, part.added))))
 
     @abstractmethod
@@ -202,10 +202,10 @@ class Sink(ABC):
         ]
 
     def escape_formula(self, text: str) -> str:
-        """Text that knn brings in, made safe to open in a spreadsheet."""
+        """Return text that knn adds, with an apostrophe in front if a spreadsheet would run it."""
         if not self.escapes_formulas or not text.startswith(_FORMULA_STARTS) or len(text) == 1:
             return text
-        # The bars are for a set of labels, such as -1|1.
+        # Bars separate a set of labels, such as -1|1, which is harmless if they are all numbers.
         if _HARMLESS.fullmatch(text) or all(map(is_number, text.split("|"))):
             return text
         self._escaped.add(text)

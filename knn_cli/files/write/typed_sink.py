@@ -36,9 +36,9 @@ from knn_cli.table.stored import (
     common_type,
 )
 
-# Among no more values than this, None is a label and not a gap.
+# In a column with at most this many distinct values, the word None is a label and not a gap.
 _MAX_LABELS = 20
-# A leading zero or plus, or more digits than a float holds, makes a code.
+# A cell with a leading zero or plus, or more digits than a float holds, is kept as text.
 _DIGITS = r"-?(?!0\d|\d{16})\d"
 _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 _PATTERNS: dict[CellType, str] = {
@@ -52,13 +52,13 @@ _PATTERNS: dict[CellType, str] = {
 
 @plain_data
 class TypedColumn:
-    """One part's cells of a column."""
+    """One column of one part, with the narrowest type that fits those cells."""
 
     type: CellType
     # (n_rows,) in the units of `Stored.numbers`. Text and Arrow arrays have no numbers.
     numbers: Floats = field(default_factory=lambda: np.empty(0))
-    cells: Cells | None = None  # The text, unless the numbers give it.
-    # The type of the numbers, if they were stored as that. A sheet keeps them even among words.
+    cells: Cells | None = None  # The text. It is None if it can be printed from the numbers.
+    # The type that the input stored the numbers as. A sheet keeps it even in a column with words.
     stored_type: CellType | None = None
     arrow: Any = None  # The cells as an Arrow array, if they came from one.
     metadata: Any = None  # The metadata of that array's field.
@@ -108,7 +108,7 @@ class TypedSink(Sink):
 
     def end(self) -> None:
         self._waiting.seek(0)
-        self.types = ["text" if each == "empty" else each for each in self.types]
+        self.types = ["text" if kind == "empty" else kind for kind in self.types]
         with self.output.binary() as file:
             self._save(file, (pickle.load(self._waiting) for _ in range(self._n_parts)))
 
@@ -121,7 +121,7 @@ class TypedSink(Sink):
             if column.dtype.kind == "f":
                 return TypedColumn("number", as_written(column))
             return TypedColumn("whole", column.astype(np.float64))
-        # A few values are judged together, so that the labels' type is that of all of them.
+        # A short list of values is kept whole, so that labels get the same type in every part.
         column = column.compact() if len(column.values) > 1000 else column
         if isinstance(column.values, Stored):
             return self._of_stored(column.codes, column.values)
@@ -132,7 +132,7 @@ class TypedSink(Sink):
         if style.stored_as:
             kind: CellType = "category" if style.stored_as == "category" else "text"
             return TypedColumn(kind, cells=cells)
-        # Labels are kept as they are typed. Only what may be amounts can have words for gaps.
+        # Labels are kept as typed. A word such as NA is a gap only in what may be amounts.
         are_labels = style.unit is None
         has_none = len(cells.values) <= _MAX_LABELS and "None" in cells.values
         is_filled = self._missing_tokens.are_filled(cells.values)
@@ -159,7 +159,7 @@ class TypedSink(Sink):
 
 
 def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None]:
-    """The first type that fits all these cells, and their values as that type."""
+    """Return the first type that fits all the cells, and their values, or None to keep the text."""
     text = "\0".join([*filled, ""])
     fitting = (k for k, p in _PATTERNS.items() if re.fullmatch(f"(?:(?:{p})\0)++", text, re.ASCII))
     kind: CellType = next(fitting, "text")
@@ -168,10 +168,10 @@ def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None
     if kind in NUMBER_TYPES:
         read = read_numbers(filled, style.mark)
         if style.unit is None:  # A label is a number only if it can be written back as it was.
-            is_sure = [str(number).removesuffix(".0") for number in read.values.tolist()] == filled
+            is_safe = [str(number).removesuffix(".0") for number in read.values.tolist()] == filled
         else:
-            is_sure = not ((np.isnan(read.values) | read.ambiguous).any() or _are_versions(filled))
-        return kind, read.values if is_sure else None
+            is_safe = not ((np.isnan(read.values) | read.ambiguous).any() or _are_versions(filled))
+        return kind, read.values if is_safe else None
     try:
         return kind, None if kind == "text" else seconds_since_1970(filled)
     except ValueError:  # Such as the 30th of February.
@@ -179,6 +179,6 @@ def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None
 
 
 def _are_versions(cells: list[str]) -> bool:
-    """Whether the column has both 1.1 and 1.10, and nothing like 1.05 that only an amount has."""
-    may_be = not re.search(r"\.0\d", "\0".join(cells))
-    return may_be and not set(cells).isdisjoint(f"{cell}0" for cell in cells if "." in cell)
+    """Return whether the cells have a pair like 1.1 and 1.10, and no sure amount such as 1.05."""
+    is_possible = not re.search(r"\.0\d", "\0".join(cells))
+    return is_possible and not set(cells).isdisjoint(f"{cell}0" for cell in cells if "." in cell)

@@ -23,12 +23,12 @@ _FORMATS = {
     "time": "hh:mm:ss",
     "duration": "[h]:mm:ss",
 }
-# Spreadsheets disagree about the days before 1 March 1900, which they count as this.
+# This is the serial number of 1 March 1900. Spreadsheets disagree about earlier days.
 _FIRST_SURE_DAY = 61
 
 
 class XlsxSink(TypedSink):
-    max_rows = 1_048_575  # Below the header.
+    max_rows = 1_048_575  # This leaves one row for the header.
 
     def begin(self, heading: Heading) -> None:
         super().begin(heading)
@@ -53,7 +53,7 @@ class XlsxSink(TypedSink):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
             book = xlsxwriter.Workbook(file, options)
-            book.set_properties({"created": datetime(1980, 1, 1)})  # So that runs give equal bytes.
+            book.set_properties({"created": datetime(1980, 1, 1)})  # Keep the bytes reproducible.
             sheet = book.add_worksheet()
             if self.heading.has_header:
                 self._write_header(book, sheet)
@@ -74,7 +74,7 @@ class XlsxSink(TypedSink):
             try:
                 book.close()
             except FileCreateError as error:
-                raise error.args[0] from None  # The OSError, which the output words.
+                raise error.args[0] from None  # `Output` turns this OSError into a message.
 
     def _write_header(self, book: Any, sheet: Any) -> None:
         bold = book.add_format({"bold": True})
@@ -91,7 +91,7 @@ class XlsxSink(TypedSink):
 
 
 def _values(column: TypedColumn, kind: CellType) -> list[Any]:
-    """Give one for each row: a number, text, or None for an empty cell."""
+    """Return each row's value: a number, text, or None for an empty cell."""
     if kind in ("text", "category"):
         return list(column.as_cells().each(lambda text: text or None))
     numbers = column.numbers

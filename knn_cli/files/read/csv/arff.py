@@ -1,4 +1,4 @@
-"""Weka's ARFF: declarations, and then rows that are CSV but for their quotes."""
+"""Reading Weka's ARFF format: declarations, and then rows that are CSV but for their quoting."""
 
 import codecs
 import re
@@ -22,7 +22,7 @@ _SPECIAL = rb"[ \t]*+(?<![^\s,])(" + _QUOTED + rb"|%[^\r\n]*)"
 _TABS = rb'("[^"]*")|(?<=[^\s,])[ ]*\t[ \t]*(?=[^\s,])'
 _NUMERIC, _OTHER_KINDS = (b"numeric", b"real", b"integer"), (b"{", b"string", b"date")
 _ESCAPES = {b"n": b" ", b"r": b" ", b"t": b"\t"}  # A line break would shift the lines' numbers.
-# A date's format is Java's: runs of one letter, and text in quotes.
+# ARFF uses Java's date formats, which are runs of one letter, and literal text in quotes.
 _DATE_FIELD = re.compile(r"'(.*?)'|(\w)\2*")
 _DATE_FIELDS = {
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
@@ -39,8 +39,7 @@ def is_arff(start: bytes) -> bool:
 
 
 class ArffReader(CsvReader):
-    """Each line is turned into a line of CSV: `@data` into the header, and the others above it
-    into empty lines."""
+    """Rewrites each line as CSV. `@data` becomes the header, and lines above it become blank."""
 
     may_hold_totals = False
 
@@ -51,7 +50,7 @@ class ArffReader(CsvReader):
         super().__init__(stream, reading, HeaderHints())
         self.description |= {"format": "arff"}
         self.declared = {n: "number" for n, a in enumerate(self._attributes) if a[1] in _NUMERIC}
-        self.first_cells = [self._typed(*each) for each in enumerate(self.first_cells)]
+        self.first_cells = [self._typed(n, cells) for n, cells in enumerate(self.first_cells)]
 
     def parse(self, data: bytes, numbers: Places, texts: Places, mark: str) -> Parsed:
         parsed = super().parse(data, numbers, texts, mark)
@@ -92,7 +91,7 @@ class ArffReader(CsvReader):
             data = re.sub(_SPECIAL, lambda m: m[0].partition(m[1])[0] + self._as_csv(m[1]), data)
             data = re.sub(rb'("[^"]*")|(?<=,)[ \t]+(?=")', rb"\1", data) or b"\n"
         if b"\t" in data:
-            data = re.sub(_TABS, lambda found: found[1] or b",", data)
+            data = re.sub(_TABS, lambda match: match[1] or b",", data)
         return b"".join(declarations) + data
 
     def _declaration(self, text: bytes, line: int) -> bytes:
@@ -101,25 +100,25 @@ class ArffReader(CsvReader):
             self._in_data = True
             return b",".join(name for name, *_ in self._attributes)
         if keyword.startswith(b"@attribute"):
-            found = re.match(_ATTRIBUTE, text)
-            if not found or found[2].lower() not in (*_NUMERIC, *_OTHER_KINDS):
+            match = re.match(_ATTRIBUTE, text)
+            if not match or match[2].lower() not in (*_NUMERIC, *_OTHER_KINDS):
                 raise LineError(
                     self.name,
                     line,
                     f"{quoted(text.decode().strip())} is not numeric, nominal, string or date, "
                     "which are the ARFF types that knn reads.",
                 )
-            name = found[1] if found[1][:1] in b"'\"" else b"'%b'" % found[1]
-            java_format = re.sub(r"""^(['"])(.*)\1$""", r"\2", found[3].decode().strip())
-            self._attributes.append((self._as_csv(name), found[2].lower(), java_format))
+            name = match[1] if match[1][:1] in b"'\"" else b"'%b'" % match[1]
+            java_format = re.sub(r"""^(['"])(.*)\1$""", r"\2", match[3].decode().strip())
+            self._attributes.append((self._as_csv(name), match[2].lower(), java_format))
         return b""
 
     @staticmethod
     def _as_csv(token: bytes) -> bytes:
-        """A quoted cell in CSV's quotes; nothing for a comment."""
+        """Return a quoted cell with CSV's quoting, or nothing if the token is a comment."""
         if token.startswith(b"%"):
             return b""
         text = token[1:-1]
         if b"\\" in text:
-            text = re.sub(rb"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), text)
+            text = re.sub(rb"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), text)
         return b'"%b"' % text.replace(b'"', b'""')

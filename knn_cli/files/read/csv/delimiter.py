@@ -9,19 +9,19 @@ from knn_cli.files.read.csv.records import SPACES, records_in
 from knn_cli.files.values.numbers import is_number
 from knn_cli.table.names import folded
 
-# Where several fit equally, the earlier wins: a comma is the likeliest to be part of a cell.
+# If several fit equally well, the earliest wins. A comma is last, as it is often part of a cell.
 _CANDIDATES = ("\t", ";", "|", ",")
 _DECIMAL_COMMA = re.compile(rb"\s*[-+]?[\d.]+(,\d+)?\s*")
 
 
 def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
-    """The candidate that gives the most consistent number of cells above one."""
+    """Return the delimiter that most consistently splits the lines into several cells."""
     filled = [line for line in lines if line.strip()]
     text = b"".join(filled)
     if _is_lone_decimal_column(filled):
         return ";"
     if not filled or folded(filled[0].decode()).strip('"') in known_names:
-        return ","  # One column.
+        return ","  # The file has only one column.
 
     def rows_by(delimiter: str) -> list[list[str]]:
         return [cells for _, _, cells in records_in(filled, delimiter)]
@@ -45,7 +45,7 @@ def find_delimiter(lines: list[bytes], known_names: Collection[str]) -> str:
 
 
 def _is_spaced_table(lines: list[bytes], rows: list[list[str]]) -> bool:
-    """Names, addresses, phones and dates have spaces too, so those alone do not make columns."""
+    """Return whether spaces make columns, and are not just in names, addresses, phones or dates."""
     width, share = usual_width(rows)
     last = lines[-1].decode().strip()
     if width < 2 or share <= 0.5 or len(rows[0]) < 2 or last[0] in "[+(" or is_value(last):
@@ -62,7 +62,7 @@ def _is_spaced_table(lines: list[bytes], rows: list[list[str]]) -> bool:
 
 
 def _is_lone_decimal_column(filled: list[bytes]) -> bool:
-    """One name over cells such as 1,5."""
+    """Return whether the file is one name above numbers with decimal commas, such as 1,5."""
     return (
         any(b"," in line for line in filled)
         and b"," not in filled[0]
@@ -72,11 +72,11 @@ def _is_lone_decimal_column(filled: list[bytes]) -> bool:
 
 
 def _holds_spaced_numbers(rows: list[list[str]], delimiter: str) -> bool:
-    """Whether a cell is really several numbers: so the delimiter is not what separates."""
+    """Return whether a cell holds several numbers, which suggests that spaces separate cells."""
     if delimiter == "," and any(not re.match(r"\d", cell) for cell in rows[-1][1:]):
         return False
     return any(
         len(words := cell.split()) > 1 and sum(map(is_number, words)) > 1 and not is_number(cell)
         for cell in rows[-1]
-        if not cell.startswith("[")  # A vector.
+        if not cell.startswith("[")  # A vector has several numbers anyway.
     )

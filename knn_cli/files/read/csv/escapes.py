@@ -1,4 +1,4 @@
-"""Quotes that are escaped with a backslash, as Spark, MySQL and PHP write them."""
+"""Rewriting quotes that are escaped with a backslash, as Spark, MySQL and PHP write them."""
 
 import re
 
@@ -12,7 +12,7 @@ def _cells(inside: bytes) -> bytes:
     return _BETWEEN + rb"(?:" + _OPEN + inside + _CLOSE + _BETWEEN + rb")*+"
 
 
-# Each record is judged by itself. One that is valid as it stands, such as "C:\temp\", stays so.
+# Each record is matched separately. One that is valid CSV already, such as "C:\temp\", is kept.
 _RECORD = b"|".join(
     [
         rb"(?:" + _cells(_DOUBLED) + _END + rb")++",
@@ -24,7 +24,7 @@ _RECORD = b"|".join(
 
 
 def with_doubled_quotes(data: bytes) -> tuple[bytes, bytes]:
-    """The records with \\" as ""; and a last one that may go on in the next piece, untouched."""
+    """Return the records with \\" changed to "", and apart from them any unfinished last one."""
     if b"\\" not in data or b'\\"' not in data:
         return data, b""
     records: list[bytes] = []

@@ -1,4 +1,4 @@
-"""A CSV file's first lines: their separator, their layout, and the header as typed."""
+"""Finding a CSV file's delimiter, layout and header from its first lines."""
 
 import re
 
@@ -12,7 +12,7 @@ from knn_cli.files.reader import FIRST_LINES, HeaderHints
 from knn_cli.options import Reading
 from knn_cli.plain_data import plain_data
 
-# The layout is judged on the first lines, or on fewer if they are long.
+# The layout is inferred from `FIRST_LINES` lines, or from fewer if they exceed this many bytes.
 _SAMPLE_BYTES = 1 << 17
 _MIN_SAMPLE_LINES, _MAX_SAMPLE_BYTES = 12, 2 << 20
 
@@ -21,14 +21,14 @@ _MIN_SAMPLE_LINES, _MAX_SAMPLE_BYTES = 12, 2 << 20
 class CsvLayout:
     table: Layout
     delimiter: str
-    has_sep_line: bool
-    header: bytes | None  # As typed, in all its rows.
-    full_header: bytes | None  # The same with one cell a column, if those are the names.
+    has_sep_line: bool  # Whether the file starts with Excel's hint, such as "sep=;".
+    header: bytes | None  # All the header's rows, as typed.
+    full_header: bytes | None  # A one-row header with one cell a column; None under --names.
     above_table: list[bytes]  # The first line of each title and header row.
 
 
 def holds_sample(data: bytes) -> bool:
-    """Whether `sample_lines` would give the same for any longer text."""
+    """Return whether there is so much text that more would not change `sample_lines`."""
     if len(data) <= _SAMPLE_BYTES:
         return count_lines(data) >= FIRST_LINES
     return len(data) > _MAX_SAMPLE_BYTES or count_lines(data) >= _MIN_SAMPLE_LINES
@@ -55,9 +55,9 @@ def find_csv_layout(
         lines = [b"\n", *lines[1:]]
     named = reading.delimiter or (sep_line and sep_line[1].decode())
     delimiter = named or find_delimiter(lines, hints.names)
-    rows = [Row(*found) for found in records_in(lines, delimiter)]
+    rows = [Row(start, end, cells) for start, end, cells in records_in(lines, delimiter)]
     if len(rows) > 1 and rows[-1].end > len(lines):
-        rows.pop()  # Cut off by the end of the sample.
+        rows.pop()  # The end of the sample has cut this row short.
     table = find_layout(source, rows, reading, hints)
     header = full_header = None
     if table.header_rows:
@@ -80,8 +80,8 @@ def _one_cell_a_column(header: bytes, table: Layout, delimiter: str) -> bytes:
 
 def _check_width(source: str, line: bytes, delimiter: str | None) -> None:
     bare = re.sub(rb'"[^"]*"', b"q", line) if line.count(b'"') < 8 * MAX_COLUMNS else line
-    most = max(bare.count(candidate.encode()) for candidate in delimiter or "\t;|,")
-    if delimiter == SPACES or not (most or delimiter):
-        most = len(bare.split(None, MAX_COLUMNS)) - 1
-    if most >= MAX_COLUMNS:
+    n_delimiters = max(bare.count(candidate.encode()) for candidate in delimiter or "\t;|,")
+    if delimiter == SPACES or not (n_delimiters or delimiter):
+        n_delimiters = len(bare.split(None, MAX_COLUMNS)) - 1
+    if n_delimiters >= MAX_COLUMNS:
         raise KnnError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")

@@ -1,6 +1,6 @@
-"""Splitting a piece of text into records, and checking them all at once by counting delimiters.
+"""A fast way to split text into records, which checks them all at once by counting delimiters.
 
-Nothing here parses a cell or words an error. Whatever is not plainly in order is left to `csv`.
+Nothing here parses a cell or reports an error. Anything unusual gives None, and is left to `csv`.
 """
 
 import codecs
@@ -17,7 +17,7 @@ _MAYBE_REMARK = re.compile(rb"#\D|\([\d,]+ row")
 
 
 def quick_split(data: bytes, line: int, shape: Shape) -> tuple[Records, int, bytes] | None:
-    """(the batch that starts at this line, the next line, the start of an unfinished record)."""
+    """Return the records from `line` on, the next line's number, and any unfinished last record."""
     if (piece := _whole_records(data, shape.delimiter)) is None:
         return None
     data, unfinished = piece
@@ -32,12 +32,12 @@ def quick_split(data: bytes, line: int, shape: Shape) -> tuple[Records, int, byt
         empty &= ~_quoted(text).take(line_ends)
     if empty.any():
         data, lines = np.delete(text, line_ends[empty]).tobytes(), lines[~empty]
-    batch = _counted(data, lines, shape) if data else None
+    batch = _checked_records(data, lines, shape) if data else None
     return None if batch is None else (batch, next_line, unfinished)
 
 
-def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
-    """The records on these lines, if each has the right number of cells."""
+def _checked_records(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
+    """Return the records, or None if one has the wrong width or may need to be skipped."""
     data = _tidied(typed, shape)
     text = np.frombuffer(data, np.uint8)
     is_end = (text == _LF) | (text == ord(shape.delimiter))
@@ -65,7 +65,7 @@ def _counted(typed: bytes, lines: Ints, shape: Shape) -> Records | None:
 
 
 def _count_before(flags: Bools, places: Ints) -> Ints:
-    """`flags.cumsum()[places - 1]`, at a tenth of the cost: the flags are counted 64 at a time."""
+    """Count the true flags before each place, 64 at a time: ten times as fast as `cumsum`."""
     packed = np.packbits(flags, bitorder="little")
     words = np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
     earlier_bits = (np.uint64(1) << (places & 63).view(np.uint64)) - 1
@@ -75,15 +75,15 @@ def _count_before(flags: Bools, places: Ints) -> Ints:
 
 
 def _are_paired(text: Ints, quotes: Ints, delimiter: str) -> bool:
-    """Quotes pair off only if each pair has the edge of a cell, or another quote, on both sides."""
+    """Return whether each pair of quotes has a cell's edge, or another quote, on both sides."""
     edges = b'\r\n"' + (b" \t" if delimiter == SPACES else delimiter.encode())
-    # At either end of the data, a clipped look-up finds the quote itself.
+    # At either end of the data, the clipped index finds the quote itself, which counts as an edge.
     beside = (text.take(quotes[start::2] + step, mode="clip") for start, step in ((0, -1), (1, 1)))
     return all(_among(side, edges).all() for side in beside)
 
 
 def _quoted(text: Ints) -> Bools:
-    """From each opening quote up to its closing one."""
+    """Flag the bytes from each opening quote up to, but not including, its closing quote."""
     return np.bitwise_xor.accumulate((text == _QUOTE).view(np.uint8)).view(bool)
 
 
@@ -94,7 +94,7 @@ def _among(text: Ints, members: bytes) -> Bools:
 
 
 def _whole_records(data: bytes, delimiter: str) -> tuple[bytes, bytes] | None:
-    """The records, ending in LF alone; and a last one that goes on in the next piece."""
+    """Return the complete records with LF endings and any unfinished one, or None if unsure."""
     if b'"' not in data:
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, b""
     text = np.frombuffer(data, np.uint8)
@@ -116,14 +116,14 @@ def _whole_records(data: bytes, delimiter: str) -> tuple[bytes, bytes] | None:
 
 
 def _tidied(data: bytes, shape: Shape) -> bytes:
-    """With one space between cells if spaces separate them, and without the spare columns."""
+    """Return the data without spare columns, and with single spaces if spaces separate cells."""
     if shape.delimiter == SPACES:
         text = np.frombuffer(data, np.uint8).copy()
         is_space = (text == ord(" ")) | (text == ord("\t"))
         if b'"' in data:
             is_space &= ~_quoted(text)
         np.copyto(text, ord(" "), where=is_space)
-        is_space[:-1] &= is_space[1:] | (text[1:] == _LF)  # All but the last before a cell.
+        is_space[:-1] &= is_space[1:] | (text[1:] == _LF)  # Keep one space before a cell.
         data = text[~is_space].tobytes().removeprefix(b" ").replace(b"\n ", b"\n")
     if shape.spare:
         data = data.replace(shape.delimiter.encode() * shape.spare + b"\n", b"\n")
@@ -131,7 +131,7 @@ def _tidied(data: bytes, shape: Shape) -> bytes:
 
 
 def _has_blank_row(data: bytes, starts: Ints, ends: Ints, blank: bytes) -> bool:
-    """Only rows whose first two bytes and whose last are blank need a closer look."""
+    """Look for an empty row, testing in full only those blank in their first two and last bytes."""
     text = np.frombuffer(data, np.uint8)
     probes = text.take(np.array([starts, np.minimum(starts + 1, ends), ends - 1]))
     likely = _among(probes, blank).all(axis=0)

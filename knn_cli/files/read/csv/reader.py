@@ -1,4 +1,4 @@
-"""An open CSV file."""
+"""Reading a CSV file, a batch of records at a time."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,13 +20,13 @@ from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
 
-# Text in one batch. Wide tables get more, since every batch has a fixed cost a column.
+# A batch has this much text. Wide tables get more, since each column has a fixed cost per batch.
 BATCH_BYTES = 2 << 20
 BATCH_BYTES_PER_COLUMN = 8 << 10
 _MAX_BATCH_BYTES = 48 << 20
-# Many rows are asked for so that they can share a tree, which longer rows than this do not use.
+# `min_rows` lets many queries share a search tree. Longer rows use no tree, so count as this long.
 _MAX_ROW_BYTES = 1024
-# Every label of a row of totals holds one of these.
+# Every label for a row of totals, such as Total, Sum or Gesamt, contains one of these.
 _LABEL_STEMS = (b"ota", b"OTA", b"um", b"UM", b"samt", b"SAMT")
 
 
@@ -45,9 +45,9 @@ class CsvReader(Reader):
         self.assumes_point = layout.delimiter not in ";\t"
         self._head_rows = head[sum(map(len, lines[: table.first_line])) :]
         rows = lines[table.first_line :] or lines
-        self._bytes_a_row = sum(map(len, rows)) / len(rows)
+        self._bytes_per_row = sum(map(len, rows)) / len(rows)
         size = stream.expected_bytes
-        self.expected_rows = size and round(size / self._bytes_a_row)
+        self.expected_rows = size and round(size / self._bytes_per_row)
         self.description = {"format": "csv", "encoding": stream.encoding}
         self.description |= {"delimiter": layout.delimiter, "title_lines": len(table.titles)}
         width, above = len(self.header), layout.above_table
@@ -59,7 +59,7 @@ class CsvReader(Reader):
         self._parser = Parser(layout.delimiter, width, gaps, with_gaps)
 
     def next_batch(self, min_rows: int) -> CsvBatch | None:
-        row_bytes = min(self._bytes_a_row, _MAX_ROW_BYTES)
+        row_bytes = min(self._bytes_per_row, _MAX_ROW_BYTES)
         wanted = BATCH_BYTES_PER_COLUMN * len(self.header), int(min_rows * row_bytes)
         size, splitter = min(max(BATCH_BYTES, *wanted), _MAX_BATCH_BYTES), self._splitter
         splitter.misfits = self.misfits
@@ -82,7 +82,7 @@ class CsvReader(Reader):
 
     @property
     def is_from_excel(self) -> bool:
-        """Excel takes a file with no BOM to be in its own legacy encoding."""
+        """Return whether Excel may have saved the file. It misreads UTF-8 output with no BOM."""
         encoding = self._stream.encoding
         guessed_legacy = encoding != "utf-8" and not self._reading.encoding
         excel = encoding in ("utf-8-sig", "cp1252") or encoding.startswith("utf-16")
@@ -103,7 +103,7 @@ class CsvReader(Reader):
         return self._stream.next_lines(size, line)
 
     def _head(self, skip: int) -> tuple[bytes, int]:
-        """The first lines after `skip`, whatever a pipe's pace, and the number of the first."""
+        """Return the first lines after `skip` and any blanks, and the first one's line number."""
         head, line = b"", 1
         while data := self._next_lines(BATCH_BYTES, line + count_lines(head)):
             head += data
@@ -113,7 +113,7 @@ class CsvReader(Reader):
                 while dropped < len(lines) and not lines[dropped].strip():
                     dropped += 1
                 head, line = b"".join(lines[dropped:]), line + dropped
-            if holds_sample(head):
+            if holds_sample(head):  # Wait for a full sample, so a pipe's pace changes nothing.
                 break
         return head, line
 
@@ -157,7 +157,7 @@ class CsvBatch(Batch):
 
 
 def _ends_a_cell(stem: bytes, text: bytes, delimiter: str) -> bool:
-    """A quick look for a label. Looking for its single letters first is many times quicker."""
+    """Return whether a label with this stem may end a cell. Testing its letters first is faster."""
     if not all(letter in text for letter in stem):
         return False
     before = rb"(?<=[sStT]" + stem + rb")" if len(stem) < 4 else b""

@@ -1,4 +1,4 @@
-"""Records: each row's text and line number."""
+"""Records, which hold each row of a CSV file as its text and its line number."""
 
 import csv
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from knn_cli.arrays import Ints
 from knn_cli.plain_data import plain_data
 
-# As a delimiter: any run of spaces and tabs.
+# This delimiter stands for any run of spaces and tabs.
 SPACES = " "
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Records have a limit of their own.
@@ -26,28 +26,28 @@ def tidy_spaces(record: bytes) -> bytes:
 
 @plain_data
 class Shape:
-    """What every record of a file must be like."""
+    """The delimiter and the number of cells that every record of a file must have."""
 
     delimiter: str
     width: int
-    spare: int  # Empty, nameless columns at the end of each record, which are dropped.
-    above_table: Sequence[bytes] = ()  # Lines that are skipped where they come again.
+    spare: int  # How many empty, nameless columns end each record. They are dropped.
+    above_table: Sequence[bytes] = ()  # Title and header lines, which are skipped if they recur.
     allows_trailing: bool = False  # Whether a record may end in further empty cells.
 
     @property
     def blank(self) -> bytes:
-        """What an empty row is made of."""
+        """Return the bytes that a row may contain and still count as empty."""
         return b' \t\r\n"\x1a' + self.delimiter.encode()
 
 
 @plain_data
 class Records:
-    """Whole records, each with the right number of cells. Either form gives the other."""
+    """Complete records of the right width. Either `joined` or `listed` is enough."""
 
     lines: Ints
-    joined: bytes | None = None  # UTF-8, each record followed by LF
-    listed: list[bytes] | None = None  # Needed if a cell holds a line break.
-    untidied: list[bytes] | None = None  # The records as typed, if that differs.
+    joined: bytes | None = None  # All the records in UTF-8, each followed by LF.
+    listed: list[bytes] | None = None  # One item a record. Required if a cell has a line break.
+    untidied: list[bytes] | None = None  # The records as typed, if spaces or spare cells were cut.
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -75,9 +75,9 @@ class Records:
 
 
 def records_in(lines: list[bytes], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
-    """(first line, line after the last, cells) of each record, counting lines from 0.
+    """Yield each record's first line, the line after its last, and its cells. Lines count from 0.
 
-    A record whose quote is still open at the end reaches past the last line.
+    If the last record's quote is still open, its end is greater than `len(lines)`.
     """
     text: Iterable[str] = map(bytes.decode, [*lines, b"\n"])
     if delimiter == SPACES:

@@ -17,20 +17,18 @@ from knn_cli.files.read.csv.text_stream import MAX_RECORD_BYTES, too_long
 
 @dataclass
 class Splitter:
-    """Cuts successive pieces of a file into batches."""
-
     source: str
     shape: Shape
     skipped: SkippedRows
     line: int  # The number of the next line.
-    open_record: bytes = b""  # The start of a record that goes on in the next piece.
-    # A bad record ends its batch. It is reported only after the rows above it have been read, so
-    # that the first fault in a file is the one named, wherever the batches end.
+    open_record: bytes = b""  # The start of a record that continues in the next piece.
+    # A bad record ends its batch, and its error waits here until the rows above it have been read.
+    # So the file's first error is the one reported, wherever the batches happen to end.
     fault: LineError | None = None
-    misfits: dict[int, LineError] | None = None  # As in `Reader`.
+    misfits: dict[int, LineError] | None = None  # See `Reader.misfits`.
 
     def batch(self, data: bytes) -> Records:
-        if self.open_record and b'"' not in data.replace(b'""', b""):  # Nothing here closes it.
+        if self.open_record and b'"' not in data.replace(b'""', b""):  # The quote stays open.
             self.open_record += data
             if len(self.open_record) > MAX_RECORD_BYTES:
                 raise too_long(self.source, self.line)
@@ -59,8 +57,8 @@ class Splitter:
         lines, shape = data.splitlines(keepends=True), self.shape
         typed: list[bytes] = []
         starts, uneven = [], []
-        blank, width, done = shape.blank, shape.width + shape.spare, len(lines)
-        # A record of the right width may be a remark or a repeated header only if it starts so.
+        blank, width, n_done = shape.blank, shape.width + shape.spare, len(lines)
+        # A record of the right width can be a remark or a repeated header only with these starts.
         skippable_starts = (b"#", b"(", codecs.BOM_UTF8, *shape.above_table)
         for start, end, cells in records_in(lines, shape.delimiter):
             record = lines[start] if end == start + 1 else b"".join(lines[start:end])
@@ -68,7 +66,7 @@ class Splitter:
                 raise too_long(self.source, self.line + start)
             if end > start + 1:
                 if end > len(lines):  # The record goes on in the next piece.
-                    done = start
+                    n_done = start
                     break
                 self._check_quotes(record, self.line + start)
             if not (record.strip(blank) or "".join(cells).strip(" \t\x1a")):
@@ -84,12 +82,12 @@ class Splitter:
             typed.append(record.rstrip(b"\r\n"))
             starts.append(start)
         numbers = np.array(starts, np.intp) + self.line
-        self.line, self.open_record = self.line + done, b"".join(lines[done:])
+        self.line, self.open_record = self.line + n_done, b"".join(lines[n_done:])
         records = typed.copy() if uneven else typed
         if shape.delimiter == SPACES:
             records = list(map(tidy_spaces, typed))
-        for place, extra in uneven:
-            records[place] = records[place].rsplit(shape.delimiter.encode(), extra)[0]
+        for place, n_extra in uneven:
+            records[place] = records[place].rsplit(shape.delimiter.encode(), n_extra)[0]
         return Records(numbers, None, records, None if records is typed else typed)
 
     def _check_quotes(self, record: bytes, line: int) -> None:
@@ -110,8 +108,8 @@ class Splitter:
 
     def _fits(self, cells: list[str], line: int) -> bool:
         width = self.shape.width
-        may_be_so_long = self.shape.allows_trailing or len(cells) <= width + self.shape.spare
-        if len(cells) >= width and may_be_so_long and not "".join(cells[width:]).strip():
+        length_allowed = self.shape.allows_trailing or len(cells) <= width + self.shape.spare
+        if len(cells) >= width and length_allowed and not "".join(cells[width:]).strip():
             return True
         advice = (
             "Put quotes round a cell that holds the separator, or name the separator with -d."

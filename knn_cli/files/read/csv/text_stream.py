@@ -1,4 +1,4 @@
-"""A file, pipe or archive as pieces of UTF-8 that end at the end of a line."""
+"""Reading a file, pipe or archive as pieces of UTF-8, each of which is made of whole lines."""
 
 import codecs
 import io
@@ -13,9 +13,9 @@ from knn_cli.files.reader import FIRST_LINES
 
 MAX_RECORD_BYTES = 16 << 20
 
-# The encoding is judged on this much of the file.
+# The encoding is detected from this much of the file.
 HEAD_BYTES = 4 << 20
-# A pipe that stays silent for this long has its rows passed on, so that results follow its pace.
+# If a pipe is silent for this long, the rows so far are passed on, so results keep up with it.
 _PATIENCE_SECONDS = 0.3
 
 
@@ -41,7 +41,7 @@ class TextStream:
             status = os.fstat(file.fileno())
             self._is_pipe = not stat.S_ISREG(status.st_mode)
             self._size = None if self._is_pipe else status.st_size
-        except io.UnsupportedOperation:  # Bytes in memory.
+        except io.UnsupportedOperation:  # The bytes are in memory.
             self._is_pipe, self._size = False, None
         self.bytes_read = 0
         self.ended = False
@@ -60,28 +60,28 @@ class TextStream:
         self._decoder = codecs.getincrementaldecoder(self.encoding)()
         self.start = self._unread = head
         self._partial = b""
-        # Raised once the lines before it are read, so that the first fault in a file is reported.
+        # A decoding error waits here until the lines above it are read, in case one is bad too.
         self._fault: KnnError | None = None
-        self.example = ""  # A cell that shows whether a legacy encoding was guessed rightly.
+        self.example = ""  # A cell from which the user can check a guessed legacy encoding.
         if not encoding and not self.encoding.startswith("utf"):
             self.example = b"".join(non_ascii_cells(head)[:1]).decode(self.encoding, "replace")
 
     def close(self) -> None:
-        if not self._is_pipe or self.ended:  # Closing would wait for a thread that waits to read.
+        if not self._is_pipe or self.ended:  # Closing would hang if a thread is blocked reading.
             self._file.close()
 
     @property
     def expected_bytes(self) -> int | None:
-        """About how long the whole text is, if that can be known."""
+        """Estimate the size of the whole text, after any decompression. Return None if unknown."""
         if self.ended:
             return self.bytes_read
         if not self._size:
             return None
-        position = os.lseek(self._file.fileno(), 0, os.SEEK_CUR)  # In the file as it is packed.
+        position = os.lseek(self._file.fileno(), 0, os.SEEK_CUR)  # This counts compressed bytes.
         return self.bytes_read * self._size // max(position, 1)
 
     def next_lines(self, size: int, line: int) -> bytes:
-        """About `size` more bytes of whole lines, or nothing at the end. `line` is the first's."""
+        """Return about `size` bytes of whole lines, or b"" at the end. `line` numbers the first."""
         while self._fault is None:
             raw, self._unread = self._unread[:size] or self._read(size), self._unread[size:]
             data = self._partial + self._as_utf8(raw, line)
@@ -102,7 +102,7 @@ class TextStream:
         return self.ended and not self._unread
 
     def _as_utf8(self, raw: bytes, line: int) -> bytes:
-        """The text up to its first fault, if it has one."""
+        """Return the text as UTF-8. At an invalid or zero byte, stop and keep the error."""
         complaint, state = None, self._decoder.getstate()
         try:
             is_unchanged = self.encoding == "utf-8" and not state[0] and raw.isascii()
