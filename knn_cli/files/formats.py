@@ -1,11 +1,11 @@
-"""Which reader a file gets, by its first bytes; and which sink, by its name."""
+"""Choosing a file's reader from its first bytes, and an output's sink from its name."""
 
 import io
 from contextlib import ExitStack
 
 from knn_cli.errors import UsageError
 from knn_cli.extras import require_extra
-from knn_cli.files.read.compression import COMPRESSED_ENDINGS, ZIP, seekable, unpacked
+from knn_cli.files.read.compression import COMPRESSORS, ZIP, seekable, unpacked
 from knn_cli.files.read.csv.arff import ArffReader, is_arff
 from knn_cli.files.read.csv.reader import CsvReader
 from knn_cli.files.read.csv.text_stream import TextStream
@@ -26,7 +26,7 @@ _ARROW_FORMS = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff
 
 _PARQUET_ENDINGS, _ARROW_ENDINGS = (".parquet", ".pq"), (".arrow", ".feather")
 _BINARY_ENDINGS = (".xlsx", *_PARQUET_ENDINGS, *_ARROW_ENDINGS)
-# Names that promise a format that knn writes neither rows nor reports in.
+# These endings name formats in which knn writes neither rows nor reports.
 _FOREIGN_ENDINGS = (
     ".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".zst", ".zip", ".7z", ".tar", ".tgz", ".pdf",
     ".html", ".htm", ".xml", ".doc", ".docx", ".odt", ".pptx", ".png", ".jpg", ".svg", ".db",
@@ -41,7 +41,7 @@ def open_source(
     hints: HeaderHints | None = None,
     file: io.BufferedReader | None = None,
 ) -> Source:
-    """`file` is the path's, if that is already open."""
+    """Open a file of any format. Pass `file` if `path` has already been opened."""
     name, hints = display_name(path), hints or HeaderHints()
     with ExitStack() as on_failure:
         file = unpacked(name, on_failure.enter_context(file or open_binary(path)))
@@ -64,10 +64,10 @@ def _reader_for(name: str, file: io.BufferedReader, reading: Reading, hints: Hea
 
 
 def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:
-    name, packing = (output.path or "").lower(), ""
-    if name.endswith(COMPRESSED_ENDINGS):
-        name, _, packing = name.rpartition(".")
-    if name.endswith(_UNWRITTEN_ENDINGS) or (packing and name.endswith(_BINARY_ENDINGS)):
+    name = (output.path or "").lower()
+    compression = next(filter(name.endswith, COMPRESSORS), "")
+    name = name.removesuffix(compression)
+    if name.endswith(_UNWRITTEN_ENDINGS) or (compression and name.endswith(_BINARY_ENDINGS)):
         raise UsageError(
             f"knn does not write the format of {output.name}. End the name with .csv, .tsv, "
             ".csv.gz, .xlsx, .parquet or .arrow."
@@ -77,9 +77,9 @@ def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:
     if name.endswith(_BINARY_ENDINGS):
         require_extra("pyarrow", "parquet", output.name)
         return ArrowSink(output, is_parquet=name.endswith(_PARQUET_ENDINGS))
-    return CsvSink(output, "\t" if name.endswith(".tsv") else None, packing, escapes_formulas)
+    return CsvSink(output, "\t" if name.endswith(".tsv") else None, compression, escapes_formulas)
 
 
 def check_report_name(path: str) -> None:
-    if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSED_ENDINGS, *_FOREIGN_ENDINGS)):
+    if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSORS, *_FOREIGN_ENDINGS)):
         raise UsageError(f"This command's -o gets a report as text or --json, so not {path}.")

@@ -1,7 +1,7 @@
 """Reading a sheet of an .xlsx, .xls or .ods workbook, by python-calamine."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -15,7 +15,6 @@ from knn_cli.files.read.sheet import MergedRange, open_sheet
 from knn_cli.files.reader import FIRST_LINES, HeaderHints, Reader
 from knn_cli.files.values.stored_values import described, of_objects
 from knn_cli.options import Reading
-from knn_cli.table.cells import Cells
 
 CELLS_PER_BATCH = 1 << 18
 _BOOLEANS = "FALSE", "TRUE"
@@ -24,7 +23,7 @@ _NEVER_COMPUTED = (
     "it, or leave the column out with --ignore."
 )
 
-# A row's number on the sheet, and its values.
+# This pairs a row's number on the sheet, counted from 1, with its values.
 _SheetRow = tuple[int, list[Any]]
 
 
@@ -37,6 +36,8 @@ class WorkbookReader(Reader):
         self.name, self._reading = name, reading
         with file:
             self._sheet = sheet = open_sheet(name, file, reading.sheet)
+        others = [other for other in sheet.visible_names if other != sheet.name]
+        self._other_sheets = f" --sheet names another: {listed(others)}." if others else ""
         rows = _filled_rows(sheet.cells, reading.skip_rows or 0)
         if not (first := list(islice(rows, FIRST_LINES))):
             raise KnnError(f"{name}: the sheet {quoted(sheet.name)} is empty.{self._other_sheets}")
@@ -52,7 +53,7 @@ class WorkbookReader(Reader):
         first = list(islice(self._rows, FIRST_LINES))
         self._rows = chain(first, self._rows)
         columns = list(zip(*(row for _, row in first))) or [()] * len(self.header)
-        self.first_cells = list(map(_cells, columns))
+        self.first_cells = [of_objects(column, _BOOLEANS) for column in columns]
         self.problems = {
             place: _NEVER_COMPUTED
             for place, column in enumerate(columns)
@@ -61,11 +62,13 @@ class WorkbookReader(Reader):
 
     def next_batch(self, min_rows: int) -> ColumnBatch | None:
         size = max(CELLS_PER_BATCH // len(self.header), min_rows, 1)
-        if not (found := list(islice(self._rows, size))):
+        if not (numbered := list(islice(self._rows, size))):
             return None
-        self.has_ended = len(found) < size
-        numbers, rows = zip(*found)
-        return ColumnBatch(list(map(_cells, zip(*rows))), np.array(numbers))
+        self.has_ended = len(numbered) < size
+        lines, rows = zip(*numbered)
+        return ColumnBatch(
+            [of_objects(column, _BOOLEANS) for column in zip(*rows)], np.array(lines)
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -75,13 +78,8 @@ class WorkbookReader(Reader):
             notes.insert(0, first)
         return notes
 
-    @property
-    def _other_sheets(self) -> str:
-        others = [name for name in self._sheet.visible_names if name != self._sheet.name]
-        return f" --sheet names another: {listed(others)}." if others else ""
-
     def _texts(self, row: list[Any]) -> list[str]:
-        """A title that stands to the left of the table is moved into its first column."""
+        """Return a row's text, with any title left of the table moved into its first column."""
         cells = [text for _, _, text, _ in (described(value, _BOOLEANS) for value in row)]
         if not any(cells[: self._margin]):
             return cells[self._margin :]
@@ -94,7 +92,7 @@ class WorkbookReader(Reader):
             if number <= self._layout.first_line:
                 continue
             outside = [value for value in row[:start] + row[end:] if value is not None]
-            spans = (each.columns for each in merged.get(number, ()))
+            spans = (area.columns for area in merged.get(number, ()))
             is_banner = any(s.start <= start < end - 1 < s.stop for s in spans)
             if outside or is_banner or self._skipped.may_skip(row[start]):
                 if self._skipped.skips(self._texts(row), number, is_banner):
@@ -104,19 +102,15 @@ class WorkbookReader(Reader):
                     complaint = f"a cell lies outside the table's {width}. Move or remove it."
                     raise LineError(self.name, number, complaint)
             # A merged range has its value in its first cell only.
-            merging += [(each, row[each.columns.start]) for each in merged.get(number, ())]
-            merging = [(each, value) for each, value in merging if number <= each.last_row]
-            for each, value in merging:
-                row[each.columns] = [value] * len(row[each.columns])
+            merging += [(area, row[area.columns.start]) for area in merged.get(number, ())]
+            merging = [(area, value) for area, value in merging if number <= area.last_row]
+            for area, value in merging:
+                row[area.columns] = [value] * len(row[area.columns])
             yield number, row[start:end]
 
 
-def _cells(values: Sequence[Any]) -> Cells:
-    return of_objects(values, _BOOLEANS)
-
-
 def _filled_rows(sheet: calamine.CalamineSheet, skip: int) -> Iterator[_SheetRow]:
-    """The rows start at the top of the sheet, and at its first filled column."""
+    """Yield the non-empty rows after the first `skip`, from the sheet's first filled column on."""
     rows = enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1)
     return (
         (number, row)
@@ -126,6 +120,6 @@ def _filled_rows(sheet: calamine.CalamineSheet, skip: int) -> Iterator[_SheetRow
 
 
 def _margin(rows: list[list[Any]]) -> int:
-    """How many columns on the left hold nothing but lone cells, such as titles."""
+    """Return how many columns lie left of the table. A lone cell, such as a title, is ignored."""
     filled = ([place for place, value in enumerate(row) if value is not None] for row in rows)
     return min((places[0] for places in filled if len(places) > 1), default=0)

@@ -8,7 +8,8 @@ import pickle
 import re
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import field
 from itertools import compress
 from typing import Any, cast
 
@@ -35,9 +36,9 @@ from knn_cli.table.stored import (
     common_type,
 )
 
-# Among no more values than this, None is a label and not a gap.
+# In a column with at most this many distinct values, the word None is a label and not a gap.
 _MAX_LABELS = 20
-# A leading zero or plus, or more digits than a float holds, makes a code.
+# A cell with a leading zero or plus, or more digits than a float holds, is kept as text.
 _DIGITS = r"-?(?!0\d|\d{16})\d"
 _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 _PATTERNS: dict[CellType, str] = {
@@ -51,25 +52,23 @@ _PATTERNS: dict[CellType, str] = {
 
 @plain_data
 class TypedColumn:
-    """One part's cells of a column."""
+    """One column of one part, with the narrowest type that fits those cells."""
 
     type: CellType
-    numbers: Floats | None  # (n_rows,) as `Stored` has them
-    cells: Cells | None = None  # The text, unless the numbers give it.
-    # The type of the numbers, if they were stored as that. A sheet keeps them even among words.
+    # (n_rows,) in the units of `Stored.numbers`. Text and Arrow arrays have no numbers.
+    numbers: Floats = field(default_factory=lambda: np.empty(0))
+    cells: Cells | None = None  # The text. It is None if it can be printed from the numbers.
+    # The type that the input stored the numbers as. A sheet keeps it even in a column with words.
     stored_type: CellType | None = None
-    arrow: Any = None  # The cells as Arrow held them, if they came from there ...
-    arrow_field: Any = None  # ... with their type.
-
-    def floats(self, n_rows: int) -> Floats:
-        return np.full(n_rows, np.nan) if self.numbers is None else self.numbers
+    arrow: Any = None  # The cells as an Arrow array, if they came from one.
+    metadata: Any = None  # The metadata of that array's field.
 
     def as_cells(self) -> Cells:
-        if self.cells is not None or self.numbers is None:
-            return self.cells or Cells.of([])
-        is_number = self.type in NUMBER_TYPES
-        stored = of_numbers(self.numbers) if is_number else of_seconds(self.type, self.numbers)
-        return each_row(stored)
+        if self.cells is not None:
+            return self.cells
+        if self.type in NUMBER_TYPES:
+            return each_row(of_numbers(self.numbers))
+        return each_row(of_seconds(self.type, self.numbers))
 
 
 class TypedSink(Sink):
@@ -85,17 +84,17 @@ class TypedSink(Sink):
         source, self.names = heading.source, heading.names
         self.types: list[CellType] = ["empty"] * len(self.names)
         self._missing_tokens = MissingTokens(source.reading if source else Reading())
-        self._waiting = self.output.closing(tempfile.TemporaryFile())  # noqa: SIM115
+        self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
+        self.output.scratch_files.append(self._waiting)
 
     def _format(self, part: Part) -> tuple[int, list[TypedColumn]]:
-        added = list(map(self._typed, part.added))
-        return len(part), [*self._kept(part, self.heading.kept_places), *added]
+        return len(part), [*self._kept(part), *map(self._typed, part.added)]
 
-    def _kept(self, part: Part, places: Sequence[int]) -> list[TypedColumn]:
+    def _kept(self, part: Part) -> list[TypedColumn]:
         if (source := self.heading.source) is None:
             return []
-        names = map(source.names.all.__getitem__, places)
-        return list(map(self._typed, map(source.for_output, names, part.kept_cells(places))))
+        columns = zip(self.names, part.kept_cells(self.heading.kept_places))
+        return [self._typed(source.for_output(name, cells)) for name, cells in columns]
 
     def write(self, formatted: tuple[int, list[TypedColumn]]) -> None:
         n_rows, columns = formatted
@@ -103,26 +102,26 @@ class TypedSink(Sink):
         self.expect(self._n_rows)
         self.types = [common_type(old, new.type) for old, new in zip(self.types, columns)]
         try:
-            pickle.dump(formatted, self._waiting, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(columns, self._waiting, pickle.HIGHEST_PROTOCOL)
         except OSError as error:
             raise KnnError(f"Cannot write in {tempfile.gettempdir()}: {error.strerror}.") from None
 
     def end(self) -> None:
         self._waiting.seek(0)
-        self.types = ["text" if each == "empty" else each for each in self.types]
+        self.types = ["text" if kind == "empty" else kind for kind in self.types]
         with self.output.binary() as file:
             self._save(file, (pickle.load(self._waiting) for _ in range(self._n_parts)))
 
     @abstractmethod
-    def _save(self, file: Any, parts: Iterator[tuple[int, list[TypedColumn]]]) -> None:
-        """Write every part, each with its number of rows, under `names` and `types`."""
+    def _save(self, file: Any, parts: Iterator[list[TypedColumn]]) -> None:
+        """Write the columns of every part to the file, with this sink's `names` and `types`."""
 
     def _typed(self, column: Floats | Cells) -> TypedColumn:
         if not isinstance(column, Cells):
             if column.dtype.kind == "f":
                 return TypedColumn("number", as_written(column))
             return TypedColumn("whole", column.astype(np.float64))
-        # A few values are judged together, so that the labels' type is that of all of them.
+        # A short list of values is kept whole, so that labels get the same type in every part.
         column = column.compact() if len(column.values) > 1000 else column
         if isinstance(column.values, Stored):
             return self._of_stored(column.codes, column.values)
@@ -131,27 +130,28 @@ class TypedSink(Sink):
             stored = of_written(cells.values, cast(CellType, style.stored_as))
             return self._of_stored(cells.codes, stored)
         if style.stored_as:
-            return TypedColumn("category" if style.stored_as == "category" else "text", None, cells)
-        # Labels are kept as they are typed. Only what may be amounts can have words for gaps.
+            kind: CellType = "category" if style.stored_as == "category" else "text"
+            return TypedColumn(kind, cells=cells)
+        # Labels are kept as typed. A word such as NA is a gap only in what may be amounts.
         are_labels = style.unit is None
         has_none = len(cells.values) <= _MAX_LABELS and "None" in cells.values
         is_filled = self._missing_tokens.are_filled(cells.values)
         if are_labels or has_none:
             is_filled = list(map(bool, cells.values))
         if not (filled := list(map(str.strip, compress(cells.values, is_filled)))):
-            return TypedColumn("empty", None, cells)
-        kind, found = _values_of(filled, style)
-        if found is None:
-            return TypedColumn("text", None, cells)
+            return TypedColumn("empty", np.full(len(cells.codes), np.nan), cells)
+        kind, values = _values_of(filled, style)
+        if values is None:
+            return TypedColumn("text", cells=cells)
         numbers = np.full(len(cells.values) + 1, np.nan)
-        numbers[np.flatnonzero(is_filled)] = found
+        numbers[np.flatnonzero(is_filled)] = values
         return TypedColumn(kind, numbers.take(cells.codes), cells)
 
     def _of_stored(self, codes: Ints, stored: Stored) -> TypedColumn:
         has_zones = stored.zones is not None and bool(np.nan_to_num(stored.zones).any())
         if stored.type in (*TEXT_TYPES, "vector") or has_zones:  # A sheet has no time zones.
             kind: CellType = "category" if stored.type == "category" else "text"
-            return TypedColumn(kind, None, Cells(codes, stored.texts))
+            return TypedColumn(kind, cells=Cells(codes, stored.texts))
         words = stored.print_at(np.flatnonzero(stored.is_text))
         kind = "text" if any(self._missing_tokens.are_filled(words)) else stored.type
         cells = Cells(codes, stored.texts) if words or kind in ("boolean", "empty") else None
@@ -159,7 +159,7 @@ class TypedSink(Sink):
 
 
 def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None]:
-    """The first type that fits all these cells, and their values as that type."""
+    """Return the first type that fits all the cells, and their values, or None to keep the text."""
     text = "\0".join([*filled, ""])
     fitting = (k for k, p in _PATTERNS.items() if re.fullmatch(f"(?:(?:{p})\0)++", text, re.ASCII))
     kind: CellType = next(fitting, "text")
@@ -168,10 +168,10 @@ def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None
     if kind in NUMBER_TYPES:
         read = read_numbers(filled, style.mark)
         if style.unit is None:  # A label is a number only if it can be written back as it was.
-            is_sure = [str(number).removesuffix(".0") for number in read.values.tolist()] == filled
+            is_safe = [str(number).removesuffix(".0") for number in read.values.tolist()] == filled
         else:
-            is_sure = not ((np.isnan(read.values) | read.ambiguous).any() or _are_versions(filled))
-        return kind, read.values if is_sure else None
+            is_safe = not ((np.isnan(read.values) | read.ambiguous).any() or _are_versions(filled))
+        return kind, read.values if is_safe else None
     try:
         return kind, None if kind == "text" else seconds_since_1970(filled)
     except ValueError:  # Such as the 30th of February.
@@ -179,6 +179,6 @@ def _values_of(filled: list[str], style: Style) -> tuple[CellType, Floats | None
 
 
 def _are_versions(cells: list[str]) -> bool:
-    """Whether the column has both 1.1 and 1.10, and nothing like 1.05 that only an amount has."""
-    may_be = not re.search(r"\.0\d", "\0".join(cells))
-    return may_be and not set(cells).isdisjoint(f"{cell}0" for cell in cells if "." in cell)
+    """Return whether the cells have a pair like 1.1 and 1.10, and no sure amount such as 1.05."""
+    is_possible = not re.search(r"\.0\d", "\0".join(cells))
+    return is_possible and not set(cells).isdisjoint(f"{cell}0" for cell in cells if "." in cell)
