@@ -11,7 +11,7 @@ from knn_cli.options import Reading
 def column_names(
     source: str, given: Sequence[str], reading: Reading, hints: HeaderHints
 ) -> list[str]:
-    """The names of --names, or else those `given` by the header, or else positions from 1."""
+    """Return the names from --names, or else those `given` by the header, or positions from 1."""
     if reading.names:
         names = list(reading.names)
         if len(names) == len(given) + 1 and hints.droppable in names:

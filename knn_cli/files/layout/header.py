@@ -1,4 +1,4 @@
-"""Working out whether a row names the columns."""
+"""Working out whether a row names the columns. A *value* here is a number, date or duration."""
 
 from collections.abc import Sequence
 from itertools import islice, pairwise
@@ -6,93 +6,83 @@ from itertools import islice, pairwise
 from knn_cli.files.reader import HeaderHints
 from knn_cli.files.values.dates import is_date
 from knn_cli.files.values.durations import is_duration
-from knn_cli.files.values.numbers import MissingTokens, is_number, number_in
+from knn_cli.files.values.numbers import MissingTokens, is_number, parse_number
 from knn_cli.files.values.numbers_or_text import mostly
 from knn_cli.table.names import folded
 
-# The evidence of this many columns, over this many rows, is plenty.
-_COLUMNS = 40
-_ROWS = 30
+# This many columns at each end of the table, and this many rows, are enough evidence.
+_END_COLUMNS = 20
+_MAX_ROWS = 30
 
 
 def is_header(
-    top: list[str], below: list[list[str]], missing_tokens: MissingTokens, hints: HeaderHints
+    top: list[str], below: list[list[str]], tokens: MissingTokens, hints: HeaderHints
 ) -> bool:
-    """Whether `top` names the columns of the rows `below`, all being of its width."""
+    """Return whether `top` names the columns of the rows `below`, which all have its width."""
     top = [cell.strip() for cell in top]
-    named = set(map(folded, top)).intersection(hints.names).difference(hints.values)
-    if named:  # A header that is repeated further down is no evidence against itself.
+    expected = set(map(folded, top)).intersection(hints.names).difference(hints.values)
+    if expected:  # A repeat of the header further down must not make it look like data.
         below = [row for row in below if [cell.strip() for cell in row] != top]
     if any(number in top and int(number) > len(top) for number in hints.numbers):
         return True
-    if len(top) > _COLUMNS:
-        top, *below = (row[: _COLUMNS // 2] + row[-_COLUMNS // 2 :] for row in [top, *below])
+    if len(top) > 2 * _END_COLUMNS:
+        top, *below = (row[:_END_COLUMNS] + row[-_END_COLUMNS:] for row in [top, *below])
     columns = [[row[place].strip() for row in below] for place in range(len(top))]
 
-    numeric = [holds_values(column, missing_tokens) for column in columns]
-    over_numbers = [c for c, n in zip(top, numeric) if n and not missing_tokens.among_numbers(c)]
+    numeric = [holds_values(column, tokens) for column in columns]
+    over_numbers = [c for c, n in zip(top, numeric) if n and not tokens.is_gap(c)]
     over_text = [(c, column) for c, column, n in zip(top, columns, numeric) if not n and c]
-    recurring = sum(c in column or folded(c) in hints.values for c, column in over_text)
+    n_recurring = sum(c in column or folded(c) in hints.values for c, column in over_text)
     words = [cell for cell in over_numbers if not is_value(cell)]
-    # Dates over numbers name periods, as words would.
+    # A date above a column of numbers names a period, so it counts as a word.
     words += [c for c, rest in zip(top, columns) if is_date(c) and mostly(is_number, rest, 0.5)]
 
-    if words:  # Unless it is one stray word, in a row that is otherwise like those below.
-        alike = len(over_numbers) > 2 and (recurring or any("." in c for c in over_numbers))
-        return len(words) > 1 or not alike or bool(named)
-    if any(not is_number(name) for name in named) and recurring <= len(over_text) / 2:
+    if words:  # Words above numbers make a header, except one stray word in a row like the rest.
+        is_like_data = len(over_numbers) > 2 and (n_recurring or "." in "".join(over_numbers))
+        return len(words) > 1 or not is_like_data or bool(expected)
+    if any(not is_number(name) for name in expected) and n_recurring <= len(over_text) / 2:
         return True
     if not below:
-        return not recurring and not any(map(is_value, top))
+        return not n_recurring and not any(map(is_value, top))
     if not any(numeric):
-        return recurring < len(over_text) / 2 and not any(map(is_number, top))
-    if len(named) == len(hints.names) > 1:
+        return n_recurring < len(over_text) / 2 and not any(map(is_number, top))
+    if len(expected) == len(hints.names) > 1:
         return True
-    return not recurring and _numbers_name_columns(top, columns, over_text)
+    has_labels = any(len(set(column)) <= len(column) / 4 for _, column in over_text)
+    return not n_recurring and _numbers_are_names(top, columns, has_labels)
 
 
 def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or is_duration(cell)
 
 
-def holds_values(column: list[str], missing_tokens: MissingTokens) -> bool:
-    filled = [cell for cell in column[:_ROWS] if not missing_tokens.among_numbers(cell)]
+def holds_values(column: Sequence[str], tokens: MissingTokens) -> bool:
+    filled = [cell for cell in column[:_MAX_ROWS] if not tokens.is_gap(cell)]
     return sum(map(is_value, filled)) > len(filled) / 2
 
 
-def _is_year(cell: str) -> bool:
-    return cell.isdecimal() and len(cell) == 4 and 1800 <= int(cell) <= 2100
-
-
-def _are_years_over_other_numbers(top: list[str], columns: list[list[str]]) -> bool:
-    """Whether the row's numbers are all years, in order, and the rows below are not like that."""
-
-    def run_of_years(row: Sequence[str]) -> bool:
-        cells = [cell for cell, name in zip(row, top) if is_number(name)]
-        if len(cells) < 2 or not all(map(_is_year, cells)):
-            return False
-        steps = [int(b) - int(a) for a, b in pairwise(cells)]
-        return all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps)
-
-    return run_of_years(top) and not any(map(run_of_years, islice(zip(*columns), _ROWS)))
-
-
-def _numbers_name_columns(
-    top: list[str], columns: list[list[str]], over_text: list[tuple[str, list[str]]]
-) -> bool:
-    """Names such as pandas' 0, 1, 2, or rising years or wavelengths beside a label's name."""
+def _numbers_are_names(top: list[str], columns: list[list[str]], has_labels: bool) -> bool:
+    """Recognise pandas' names 0, 1, 2; years; and rising wavelengths beside a column of labels."""
     numbers = [cell for cell in top if is_number(cell)]
-    counts_up = numbers[: _COLUMNS // 2] == [str(n) for n in range(len(numbers))][: _COLUMNS // 2]
+    counts_up = all(cell == str(n) for n, cell in enumerate(numbers[:_END_COLUMNS]))
     if counts_up and len(numbers) == len(top) == 2:
         return not all(cell in column for cell, column in zip(top, columns))
-    if _are_years_over_other_numbers(top, columns):
+    under_numbers = (column for cell, column in zip(top, columns) if is_number(cell))
+    below = list(islice(zip(*under_numbers), _MAX_ROWS))
+    if _is_run_of_years(numbers) and not any(map(_is_run_of_years, below)):
         return True
     if len(numbers) < 3:
         return False
-    rising = all(a < b for a, b in pairwise(map(number_in, numbers)))
-    labels = any(len(set(column)) <= len(column) / 4 for _, column in over_text)
-    if not (counts_up or (rising and labels)):
+    # Rising numbers are no sign of a header if those of the next row rise too.
+    return counts_up or (has_labels and _rise(numbers) and not _rise(below[0]))
+
+
+def _rise(cells: Sequence[str]) -> bool:
+    return all(a < b for a, b in pairwise(map(parse_number, cells)))
+
+
+def _is_run_of_years(cells: Sequence[str]) -> bool:
+    if not all(len(c) == 4 and c.isdecimal() and 1800 <= int(c) <= 2100 for c in cells):
         return False
-    # The first row of a table in which every row rises is no header.
-    below = [number_in(column[0]) for cell, column in zip(top, columns) if is_number(cell)]
-    return counts_up or not all(a < b for a, b in pairwise(below))
+    steps = [int(b) - int(a) for a, b in pairwise(cells)]
+    return bool(steps) and (all(0 < s <= 10 for s in steps) or all(-10 <= s < 0 for s in steps))

@@ -1,4 +1,4 @@
-"""Rows below the header that are not data: comments, counts of rows, and the header again."""
+"""Rows below the header that are not data: remarks, counts of rows, and repeats of the header."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from knn_cli.errors import LineError, counted, quoted
 from knn_cli.files.values.numbers import is_number
 from knn_cli.options import Reading
 
-_COUNT = r"\([\d,]+ rows?(?:\(s\))?(?: affected)?\)$|\d+ rows? (?:selected|in set)"
-_PLAIN_REMARK = re.compile(rf"#[\s#]|(?:Source|Note)s?:|{_COUNT}")
-_REMARK = re.compile(rf"#(?!\d|N/A)|{_PLAIN_REMARK.pattern}")  # It may also be a hashtag.
+_ROW_COUNT = r"\([\d,]+ rows?(?:\(s\))?(?: affected)?\)$|\d+ rows? (?:selected|in set)"
+_SURE_REMARK = re.compile(rf"#[\s#]|(?:Source|Note)s?:|{_ROW_COUNT}")
+_REMARK = re.compile(rf"#(?!\d|N/A)|{_SURE_REMARK.pattern}")  # This matches hashtags too.
 
 
 def is_remark(cell: str) -> bool:
@@ -17,7 +17,7 @@ def is_remark(cell: str) -> bool:
 
 
 class SkippedRows:
-    """Picks out one file's such rows, and counts them. `sample` holds its first rows of data."""
+    """Picks out and counts the rows to skip in one file. `sample` holds its first rows of data."""
 
     def __init__(
         self,
@@ -31,23 +31,23 @@ class SkippedRows:
         ordinary = [cells for cells in sample if not is_remark(cells[0])]
         self._starts_with_number = {is_number(c[0]) or not c[0] for c in ordinary} == {True}
         self._has_lone_cells = any(not "".join(cells[1:]).strip() for cells in ordinary)
-        # In a lone column of words, the header's word may be a value too. So may a row of dashes.
+        # In a single column of words, the header's word may be data too. So may a row of dashes.
         may_repeat = above_table if width > 1 or self._starts_with_number else ()
         self._above_table = {_key(c) for c in may_repeat if not set(map(str.strip, c)) <= {"-", ""}}
         self._first_cells = {cells[0].strip() for cells in above_table}
-        self._repeats: set[int] = set()  # By line, since a row may be looked at twice.
+        self._repeats: set[int] = set()  # Lines are kept, since a row may be looked at twice.
         self._remarks: dict[int, str] = {}
         self._footer_line: int | None = None
         self.needs_every_row = reading.skip_footer  # A footer is known only by what follows it.
 
     def may_skip(self, first_cell: object) -> bool:
-        """A quick look at a row, for a reader that would otherwise not make its cells text."""
+        """Return False if the row is surely data, so that its cells need not be made into text."""
         text = "" if first_cell is None else first_cell
         is_likely = isinstance(text, str) and (text.strip() in self._first_cells or is_remark(text))
         return is_likely or self.needs_every_row
 
     def skips(self, cells: Sequence[str], line: int, is_banner: bool = False) -> bool:
-        """A banner is one cell that is merged across the whole table."""
+        """Return whether to skip the row. A banner is one cell merged across the whole table."""
         if self._reading.skip_footer and self._is_in_footer(cells, line):
             self._remarks[line] = cells[0].strip()
         elif self._reading.all_rows:
@@ -59,17 +59,17 @@ class SkippedRows:
         return line in self._repeats or line in self._remarks
 
     def _is_remark_row(self, cells: Sequence[str]) -> bool:
-        """A row as wide as the table is data, unless its cells show that it cannot be."""
+        """Recognise a remark. A row as wide as the table is data unless its cells rule that out."""
         first, rest = cells[0].strip(), "".join(cells[1:]).strip()
         if not is_remark(first) or any(map(is_number, cells)):
             return False
         if len(cells) < self._width or "".join(cells[self._width :]).strip():
             return True
         if self._starts_with_number:
-            return not rest or _PLAIN_REMARK.match(first) is not None
+            return not rest or _SURE_REMARK.match(first) is not None
         if rest or self._width < 3 or self._has_lone_cells:
-            return not rest and re.match(_COUNT, first) is not None
-        return _PLAIN_REMARK.match(first) is not None
+            return not rest and re.match(_ROW_COUNT, first) is not None
+        return _SURE_REMARK.match(first) is not None
 
     def _is_in_footer(self, cells: Sequence[str], line: int) -> bool:
         is_lone_text = self._width > 1 and not ("".join(cells[1:]).strip() or is_number(cells[0]))
@@ -101,5 +101,5 @@ class SkippedRows:
 
 
 def _key(cells: Sequence[str]) -> str:
-    """Each part of a joined file may start with a BOM, which hides the quotes after it."""
+    """Return text to compare rows by. In joined files, a BOM may leave a header cell quoted."""
     return "\0".join(cell.strip().removeprefix("\ufeff").strip('"') for cell in cells).rstrip("\0")

@@ -1,9 +1,10 @@
-"""Where the table is among a file's first rows, and what its columns are called."""
+"""Finding where the table is among a file's first rows, and what its columns are called."""
 
 import re
 import shlex
 from collections import Counter
-from itertools import compress, takewhile
+from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 from knn_cli.errors import KnnError, counted
@@ -11,7 +12,7 @@ from knn_cli.files.layout.header import holds_values, is_header, is_value
 from knn_cli.files.layout.header_rows import count_header_rows, is_above_header, merged_names
 from knn_cli.files.layout.skipped_rows import SkippedRows, is_remark
 from knn_cli.files.reader import HeaderHints
-from knn_cli.files.values.numbers import MissingTokens, is_number, number_in
+from knn_cli.files.values.numbers import MissingTokens, is_number, parse_number
 from knn_cli.options import Reading
 from knn_cli.plain_data import plain_data
 
@@ -19,18 +20,21 @@ MAX_COLUMNS = 100_000
 
 _MAX_TITLE_ROWS = 100
 _DASHES = re.compile(r"\s*:?[-=][-=+]*:?\s*")
-# A separator at the end of this share of the rows is a habit of whatever wrote them.
+# If this share of the rows end in a separator, the program that wrote them does so by habit.
 _HABIT_SHARE = 0.1
 
 
 class Row(NamedTuple):
-    start: int  # Its first line, from 0.
+    start: int  # The row's first line, counted from 0.
     end: int  # The line after its last.
     cells: list[str]
 
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell.strip()]
+
+    def fits(self, width: int) -> bool:
+        return len(self.cells) >= width and not "".join(self.cells[width:]).strip()
 
 
 @plain_data
@@ -40,9 +44,9 @@ class Layout:
     header_rows: list[Row]
     underline: Row | None  # A row of dashes under the header, as database clients print.
     has_row_names: bool  # Whether the header is one cell short, as R writes it.
-    spare: int  # Empty, nameless columns after the last real one.
+    spare: int  # How many empty, nameless columns follow the last real one.
     allows_trailing: bool  # Whether a row may end in further empty cells.
-    first_line: int  # That of the first row of data.
+    first_line: int  # The line on which the data starts, counted from 0.
     sample: list[list[str]]  # The cells of the first well-formed rows.
     wordy_rows: list[Row]  # First rows of data that have words where the others have numbers.
 
@@ -55,7 +59,7 @@ class Layout:
         return SkippedRows(source, len(self.header), above, self.sample, reading)
 
     def advice(self, first_line: int) -> dict[int, str]:
-        """What to do about each line that may be more of the header, such as a row of units."""
+        """Return advice for each line that may be part of the header, such as a row of units."""
         if not (rows := self.wordy_rows):
             return {}
         names = shlex.quote(",".join(f'"{n}"' if "," in n else n for n in self.header))
@@ -87,7 +91,7 @@ class Layout:
 
 
 def usual_width(rows: list[list[str]]) -> tuple[int, float]:
-    """The commonest number of cells (the first of equals, one aside), and its share of the rows."""
+    """Return the commonest width and its share of rows. A tie goes to the first width above 1."""
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda width: (widths[width], width > 1), default=0)
     return width, widths[width] / max(len(rows), 1)
@@ -97,66 +101,60 @@ def find_layout(source: str, rows: list[Row], reading: Reading, hints: HeaderHin
     if not (rows := [row for row in rows if row.filled]):
         raise KnnError(f"{source} is empty.")
     while len(rows) > 1 and len(rows[-1].filled) == 1 and is_remark(rows[-1].cells[0]):
-        rows.pop()  # It is judged with the other rows later, but must not shape the table.
-    missing_tokens, start = MissingTokens(reading), 0
-    if reading.skip_rows is None:
-        start = _first_row(rows, missing_tokens, hints, reading.header)
-        if start and is_above_header(rows[start - 1].cells, rows[start].cells):
-            start -= 1
-    top, rest = rows[start], rows[start + 1 :]
-    underline = None
+        rows.pop()  # `SkippedRows` judges a last remark later. It must not shape the table.
+    tokens = MissingTokens(reading)
+    start = _table_start(rows, tokens, hints) if reading.skip_rows is None else 0
+    if start and is_above_header(rows[start - 1].cells, rows[start].cells):
+        start -= 1
+    top, *rest = rows[start:]
     may_skip = reading.header is not False and not reading.all_rows
-    if rest and may_skip and _is_underline(rest[0], top, rest[1:], missing_tokens):
-        underline = rest.pop(0)
+    underline = rest.pop(0) if may_skip and rest and _is_underlined(top, rest, tokens) else None
 
-    body_width = usual_width([row.cells for row in rest])[0] or len(top.cells)
+    body_width = usual_width([row.cells for row in rest])[0]
     body = [row.cells for row in rest if len(row.cells) == body_width]
     has_row_names = reading.header is not False and _tops_row_names(top.cells, body)
     cells = ["", *top.cells] if has_row_names else top.cells
     below = [_padded(row, len(cells)) for row in body]
-    has_header = reading.header
-    if has_header is None:
-        is_marked = has_row_names or bool(underline)
-        has_header = is_marked or is_header(cells, below, missing_tokens, hints)
+    if (has_header := reading.header) is None:
+        has_header = has_row_names or bool(underline) or is_header(cells, below, tokens, hints)
 
     width = len(cells)
     if has_header or width not in hints.widths:
         while width > 1 and not any(row[width - 1].strip() for row in [cells, *below]):
             width -= 1
-    spare = max(len(cells) - width, 0)
-    if not any(cell.strip() for row in body for cell in row[width:]) and width < body_width:
-        spare = max(spare, body_width - width)
+    overflows = any(cell.strip() for row in body for cell in row[width:])
+    spare = (len(cells) if overflows else max(len(cells), body_width)) - width
 
-    def fits(row: Row) -> bool:
-        return len(row.cells) >= width and not "".join(row.cells[width:]).strip()
-
-    header_rows, given = [], [""] * width
+    header_rows, names = [], [""] * width
     if has_header:
-        stack = [cells[:width], *(_padded(row.cells, width) for row in rest if row.cells != cells)]
-        may_be_several = may_skip and not underline
-        n_header_rows = count_header_rows(stack, missing_tokens, hints) if may_be_several else 1
-        header_rows = [top, *[row for row in rest if row.cells != cells][: n_header_rows - 1]]
-        given = merged_names(stack[:n_header_rows], hints)
-    repeats = [row.cells for row in header_rows]
-    data = [r for r in ([top, *rest]) if fits(r) and r.cells not in repeats]
-    numeric = [holds_values(list(c), missing_tokens) for c in zip(*(r.cells[:width] for r in data))]
-
-    def is_wordy(row: Row) -> bool:
-        cells = missing_tokens.filled(list(compress(row.cells, numeric)))
-        return len(cells) >= min(max(sum(numeric), 1), 2) and not any(map(is_value, cells))
-
+        others = [row for row in rest if row.cells != cells]
+        stack = [cells[:width], *(_padded(row.cells, width) for row in others)]
+        count = count_header_rows(stack, tokens, hints) if may_skip and not underline else 1
+        header_rows, names = [top, *others][:count], merged_names(stack[:count], hints)
+    header_cells = [row.cells for row in header_rows]
+    data = [row for row in [top, *rest] if row.fits(width) and row.cells not in header_cells]
     return Layout(
-        given,
-        rows[:start],
-        header_rows,
-        underline,
-        has_row_names,
-        spare,
-        _allows_trailing([row.cells for row in data], width, spare),
-        (underline or header_rows[-1]).end if has_header else top.start,
-        [row.cells[:width] for row in data],
-        list(takewhile(is_wordy, data)) if has_header and all(given) else [],
+        header=names,
+        titles=rows[:start],
+        header_rows=header_rows,
+        underline=underline,
+        has_row_names=has_row_names,
+        spare=spare,
+        allows_trailing=_allows_trailing([row.cells for row in data], width, spare),
+        first_line=(underline or header_rows[-1]).end if has_header else top.start,
+        sample=[row.cells[:width] for row in data],
+        wordy_rows=list(_wordy_rows(data, width, tokens)) if all(names) else [],
     )
+
+
+def _wordy_rows(data: list[Row], width: int, tokens: MissingTokens) -> Iterator[Row]:
+    numeric = [holds_values(column, tokens) for column in zip(*(r.cells[:width] for r in data))]
+    min_words = 2 if sum(numeric) > 1 else 1
+    for row in data:
+        cells = tokens.filled(list(compress(row.cells, numeric)))
+        if len(cells) < min_words or any(map(is_value, cells)):
+            return
+        yield row
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
@@ -164,28 +162,27 @@ def _padded(cells: list[str], width: int) -> list[str]:
 
 
 def _allows_trailing(rows: list[list[str]], width: int, spare: int) -> bool:
-    """Where the last column has gaps, a rare extra cell may come from an unquoted separator."""
+    """Allow extra empty cells, unless an unquoted separator may have pushed a last gap out."""
     n_longer = sum(len(row) > width + spare for row in rows)
     is_habit = n_longer >= max(2, _HABIT_SHARE * len(rows))
     return is_habit or all(row[width - 1].strip() for row in rows)
 
 
-def _is_underline(row: Row, top: Row, below: list[Row], missing_tokens: MissingTokens) -> bool:
-    """Dashes in every cell, under a row with no number. Lone dashes may be data, such as signs."""
-    if is_number(top.filled[0]) or not all(map(_DASHES.fullmatch, row.filled)):
+def _is_underlined(top: Row, rest: list[Row], tokens: MissingTokens) -> bool:
+    """Return whether dashes underline `top`. One or two dashes in a cell may be data instead."""
+    dashes, *below = rest
+    if is_number(top.filled[0]) or not all(map(_DASHES.fullmatch, dashes.filled)):
         return False
-    if all(len(cell.strip()) > 2 for cell in row.filled):
+    if all(len(cell.strip()) > 2 for cell in dashes.filled):
         return True
-    columns = [list(map(str.strip, column)) for column in zip(*(each.cells for each in below))]
-    recurs = any(cell.strip() in column for cell, column in zip(row.cells, columns))
-    has_numbers = any(holds_values(column, missing_tokens) for column in columns)
-    return len(row.filled) == len(top.filled) > 1 and has_numbers and not recurs
+    columns = [list(map(str.strip, column)) for column in zip(*(row.cells for row in below))]
+    recurs = any(cell.strip() in column for cell, column in zip(dashes.cells, columns))
+    has_numbers = any(holds_values(column, tokens) for column in columns)
+    return len(dashes.filled) == len(top.filled) > 1 and has_numbers and not recurs
 
 
-def _first_row(
-    rows: list[Row], missing_tokens: MissingTokens, hints: HeaderHints, has_header: bool | None
-) -> int:
-    """Where the table starts. A row above it is a title only if it cannot be a damaged row."""
+def _table_start(rows: list[Row], tokens: MissingTokens, hints: HeaderHints) -> int:
+    """Return how many rows are titles. A row is a title only if it cannot be damaged data."""
     width = usual_width([row.cells for row in rows[len(rows) // 2 :]])[0]
     full = [row.cells for row in rows if len(row.cells) == width]
     n_used = sum(any(cell.strip() for cell in column) for column in zip(*full[:40]))
@@ -195,51 +192,47 @@ def _first_row(
         body = [row.cells for row in rows[place + 1 :] if len(row.cells) == width]
         if len(cells) == width - 1:
             cells = ["", *cells] if _tops_row_names(cells, body) else [*cells, ""]
-        return len(cells) == width and is_header(cells, body, missing_tokens, hints)
+        may_be_header = tokens.reading.header is not False and len(cells) == width
+        return may_be_header and is_header(cells, body, tokens, hints)
 
     def is_title(row: Row) -> bool:
-        """Words that fill little of the table's width, or a comment."""
-        if row.cells[0].startswith("#") and len(row.cells) != width:
+        """Recognise a comment, or words that fill little of the table's width."""
+        first, n_filled = row.cells[0], len(row.filled)
+        if first.startswith("#") and len(row.cells) != width:
             return True
-        if row.cells[0].rstrip().endswith(":") and len(row.filled) < n_used:  # As in "Year:,2024".
+        if first.rstrip().endswith(":") and n_filled < n_used:  # As in "Year:,2024".
             return True
-        padded = len(row.cells) >= width
-        few = len(row.filled) == 1 < n_used or (len(row.filled) <= n_used / 2 and not padded)
-        return few and bool(row.cells[0].strip()) and not is_number(row.cells[0])
+        is_sparse = n_filled == 1 < n_used or (n_filled <= n_used / 2 and len(row.cells) < width)
+        return is_sparse and bool(first.strip()) and not is_number(first)
 
     candidates = rows[:_MAX_TITLE_ROWS]
     has_numbers = any(is_number(cell) for cells in full[-5:] for cell in cells)
-    for place, row in enumerate(candidates):
-        # Rows with gaps, then an empty line, then a full header: the first rows were titles.
-        stands_apart = place > 0 and row.start > rows[place - 1].end and len(row.filled) >= n_used
-        if stands_apart and has_header is not False and heads_table(place) and has_numbers:
+    # The first full row starts the table if it follows an empty line and looks like a header.
+    place = next((n for n, row in enumerate(candidates) if len(row.filled) >= n_used), 0)
+    if place and rows[place].start > rows[place - 1].end and has_numbers and heads_table(place):
+        return place
+    # Failing that, the first row that is mostly full starts the table if it looks like a header.
+    dense = (n for n, row in enumerate(candidates) if len(row.filled) > n_used / 2)
+    place = next((n for n in dense if len(rows[n].cells) == width and not is_title(rows[n])), 0)
+    if place and width > 1 and heads_table(place):
+        above = rows[place - 1]
+        if has_numbers or is_title(above) or len(above.cells) < width - 1:
             return place
-        if len(row.filled) >= n_used:
-            break
-    # The first row that is mostly full starts the table, if it looks like a header.
-    for place, row in enumerate(candidates):
-        if len(row.cells) == width and len(row.filled) > n_used / 2 and not is_title(row):
-            if has_header is not False and place and heads_table(place) and width > 1:
-                above = rows[place - 1]
-                if has_numbers or is_title(above) or len(above.cells) < width - 1:
-                    return place
-            break
+    # A sparse row of the table's width is data or a header if the first column holds words.
+    starts_with_words = not any(is_number(cells[0]) for cells in full[-5:])
     for place, row in enumerate(candidates[: len(rows) - 1]):
-        if not is_title(row):
-            return place
-        # A row with little in it is data or a header if its words fit their column.
-        if len(row.cells) == width and not any(is_number(cells[0]) for cells in full[-5:]):
+        if not is_title(row) or (len(row.cells) == width and starts_with_words):
             return place
     return 0
 
 
 def _tops_row_names(top: list[str], body: list[list[str]]) -> bool:
-    """R leaves the header one cell short, over a first column of distinct row names."""
+    """Recognise R's header, which is one cell short above a first column of distinct row names."""
     if not body or len(top) != len(body[0]) - 1 or any(map(is_number, top)):
         return False
     first = [row[0].strip() for row in body]
     return (
         any(row[-1].strip() for row in body)
         and len(set(first)) == len(first)
-        and not any(is_number(cell) and (number_in(cell) % 1 or "." in cell) for cell in first)
+        and not any(is_number(cell) and (parse_number(cell) % 1 or "." in cell) for cell in first)
     )

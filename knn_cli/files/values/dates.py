@@ -1,4 +1,4 @@
-"""Dates, as days since 1970 in UTC."""
+"""Reading dates as days since 1970 in UTC."""
 
 import functools
 import math
@@ -20,7 +20,7 @@ _WEEKDAY = rf"(?:(?:{'|'.join(_WEEKDAYS)})[a-z]*\.?,? +)?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _ZONE_NAME = r"Z|UTC|GMT|(?-i:MSK|[A-Z]{2,4}T|[A-Z]\w+(?:/[A-Z][\w-]+)+)"
-# An offset decides; a name before or after it adds nothing.
+# If a time has an offset such as +02:00, any name of a zone before or after it is ignored.
 _ZONE = (
     rf" ?(?P<zone_name>{_ZONE_NAME})? ?(?:(?P<zone>[-+]\d\d?):?(?P<zone_minutes>\d\d)?"
     rf"(?: ?[(\[]?(?:{_ZONE_NAME})[)\]]?| \([a-z ]+\))?)?"
@@ -29,21 +29,21 @@ _TIME = (
     r"(?:(?:[T:]|,? +(?:at )?|(?<=[日일]))(?P<hour>\d\d?)[:時时](?P<minute>\d\d)分?"
     rf"(?::?(?<=[:分])(?P<second>\d\d(?:\.\d+)?)秒?)? ?(?P<half>[ap]m)?{_ZONE}| ?(?:Z|UTC|GMT))?"
 )
-# Hours ahead of UTC. A time with any other abbreviation is taken as it is written.
+# How many hours each zone is ahead of UTC. Any other abbreviation is read as UTC.
 _ZONE_HOURS = {
     "HST": -10, "AKST": -9, "AKDT": -8, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6,
     "CDT": -5, "EST": -5, "EDT": -4, "BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
     "MSK": 3, "IST": 5.5, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
 }  # fmt: skip
-# The form that programs write, which NumPy reads twenty times faster.
+# NumPy reads this ISO 8601 form twenty times faster than the patterns of `_forms` do.
 _ISO = r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|\+00:00)?)?"
 _DIGITS_ALIKE = bytes.maketrans(b"23456789", b"11111111")
-_LONGEST = 80
-# A spreadsheet counts days, and calls 1 January 1970 this.
+_MAX_LENGTH = 80
+# A spreadsheet stores a date as a count of days, and this is its count for 1 January 1970.
 DAYS_AT_1970 = 25_569
-_COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)", re.ASCII)
-# Each way to write a month, and how its first day is then written.
-_MONTH_FORMS = {
+# Each short form (20241231, 2024-12, 12/2024, Dec-24, 2024 Dec), and how to write it in full.
+_SHORT_FORMS = {
+    r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)": r"\1-\2-\3",
     r"([12]\d{3})[-/M](0[1-9]|1[0-2])": r"\1-\2-01",
     r"(0?[1-9]|1[0-2])[-/]((?:19|20)\d\d)": r"\2-\1-01",
     rf"{_MONTH}(?:[-'’]| '|[ ,]*(?=\d{{4}}))(\d\d|\d{{4}})": r"1 \1 \2",
@@ -55,10 +55,10 @@ _MONTH_FORMS = {
 def _forms() -> list[re.Pattern[str]]:
     forms = (
         r"(?P<year>\d{4})(?P<by>[-/.])(?P<month>\d\d?)(?P=by)(?P<day>\d\d?)",
-        rf"(?P<one>\d\d?)(?P<by>[-/.])(?P<two>\d\d?)(?P=by){_YEAR}",
+        rf"(?P<day>\d\d?)(?P<between>[-/.])(?P<month>\d\d?)(?P=between){_YEAR}",  # Or month first.
         rf"{_DAY}[-. ] ?{_MONTH}[-, ] ?{_YEAR}",
         rf"{_MONTH} +{_DAY},? {_YEAR}",
-        rf"(?P<day>\d\d?)(?P<month>{'|'.join(_MONTHS)}){_YEAR}",  # Stata's and SAS's.
+        rf"(?P<day>\d\d?)(?P<month>{'|'.join(_MONTHS)}){_YEAR}",  # As Stata and SAS write.
         r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
     )
     return [re.compile(_WEEKDAY + form + _TIME, re.IGNORECASE | re.ASCII) for form in forms]
@@ -66,19 +66,18 @@ def _forms() -> list[re.Pattern[str]]:
 
 def _match(cell: str) -> re.Match[str] | None:
     starts_well = cell[:1].isdigit() or cell[:3].lower() in (*_MONTHS, *_WEEKDAYS)
-    if not 6 <= len(cell) <= _LONGEST or not starts_well:
+    if not 6 <= len(cell) <= _MAX_LENGTH or not starts_well:
         return None
     return next(filter(None, (form.fullmatch(cell) for form in _forms())), None)
 
 
 def _clock_and_zone(cell: str, order: DateOrder, first_year: int = 1969) -> tuple[float, float]:
-    """In seconds: the time as it is written, or NaN; and how far its zone is ahead of UTC."""
+    """Return the local time since 1970 (NaN if invalid) and its offset from UTC, in seconds."""
     if (match := _match(cell)) is None:
         return math.nan, 0
     part = match.groupdict("")
-    if "one" in part:
-        day_first = order == "day_first" or part["by"] == "."  # Nobody writes month.day.year.
-        part["day"], part["month"] = (part["one"], part["two"])[:: 1 if day_first else -1]
+    if order != "day_first" and part.get("between") in ("-", "/"):  # Nobody writes month.day.year.
+        part["day"], part["month"] = part["month"], part["day"]
     month = part["month"].lower()
     year = int(part["year"])
     if len(part["year"]) == 2:
@@ -112,9 +111,9 @@ def is_date(cell: str) -> bool:
 
 
 def iso_days(cells: Sequence[str]) -> Floats | None:
-    """The cells' days, if each is empty or in the form that programs write."""
+    """Return the cells as days if each is empty or an ISO date, and otherwise None."""
     text = "\0".join(cells)
-    # With all digits but 0 made alike, a column's cells have few forms to be matched.
+    # Turning the digits 2 to 9 into 1 leaves only a few distinct strings to match.
     forms = set(text.encode(errors="replace").translate(_DIGITS_ALIKE).split(b"\0")) - {b""}
     if not all(map(re.compile(_ISO.encode()).fullmatch, forms)):
         return None
@@ -127,21 +126,21 @@ def iso_days(cells: Sequence[str]) -> Floats | None:
 
 
 def seconds_since_1970(moments: ArrayLike) -> Floats:
-    """Given ISO dates, or NumPy's. A gap gives NaN."""
+    """Convert ISO strings or NumPy datetimes to seconds. A gap gives NaN."""
     microseconds = np.asarray(moments, "datetime64[us]")
     return np.asarray(np.where(np.isnat(microseconds), np.nan, microseconds.astype(float) / 1e6))
 
 
 def spelled_out(cell: str) -> str:
-    """A month, or a date such as 20241231, as a whole date. Any other cell stays as it is."""
-    for form, whole in ((_COMPACT.pattern, r"\1-\2-\3"), *_MONTH_FORMS.items()):
+    """Write a month (as its first day) or a date such as 20241231 in full. Leave other cells."""
+    for form, whole in _SHORT_FORMS.items():
         if match := re.fullmatch(form, cell, re.IGNORECASE | re.ASCII):
             return match.expand(whole)
     return cell
 
 
 def are_short_dates(cells: Sequence[str]) -> bool:
-    """Whether every cell is a month, or a date such as 20241231."""
+    """Return whether every cell is a month, or a date such as 20241231."""
     if not cells or not all(spelled_out(c) != c and is_date(spelled_out(c)) for c in cells):
         return False
     ends = [int(cell[-2:]) for cell in cells if re.search(r"\D\d\d$", cell)]
@@ -151,30 +150,30 @@ def are_short_dates(cells: Sequence[str]) -> bool:
 
 
 def first_year_of(cells: Sequence[str]) -> int:
-    """The start of the hundred years that keep these cells' two-digit years closest together."""
+    """Return the start of the 100 years that keep the cells' two-digit years closest together."""
     matches = (_match(cell) for cell in cells if not re.search(r"(?<![-+])\d{4}|-\d{4}$", cell))
     if not (years := sorted({int(match["year"]) % 100 for match in matches if match})):
         return Style().first_year
-    gaps = np.diff(years, append=years[0] + 100)
-    middle = years[gaps.argmax()] - (100 - int(gaps.max())) // 2
+    steps = np.diff(years, append=years[0] + 100)
+    middle = years[steps.argmax()] - (100 - int(steps.max())) // 2
     # Years around 40 could be of either century, and later ones are likelier to be past.
     return 1940 + (middle - 1940) % 100 - 50
 
 
-def with_open_order(cells: Iterable[str]) -> list[str]:
-    """The cells that are written so that either the day or the month might come first."""
+def swappable(cells: Iterable[str]) -> list[str]:
+    """Return the cells such as 3/4/2024, whose form lets the day or the month come first."""
     return list(filter(re.compile(r"(?:[A-Za-z.,]+ +)?\d\d?[-/]\d").match, cells))
 
 
 def proven_order(cells: Iterable[str]) -> DateOrder:
-    """The order of day and month in which more of the cells are dates, if there is one."""
-    lead = sum(_is_day(c, "day_first") - _is_day(c, "month_first") for c in with_open_order(cells))
+    """Return the order of day and month that makes more of the cells valid, if either does."""
+    lead = sum(_is_day(c, "day_first") - _is_day(c, "month_first") for c in swappable(cells))
     return "" if lead == 0 else "day_first" if lead > 0 else "month_first"
 
 
 def read_dates(cells: Sequence[str], style: Style) -> tuple[Floats, Floats, Bools]:
-    """For each cell: its days or NaN, how many days its clock is ahead of UTC, and whether they
-    depend on an order of day and month that the style does not give."""
+    """Return each cell's days since 1970 (or NaN), its offset from UTC in days, and whether it is
+    ambiguous, as 3/4/2024 is if the style gives no order of day and month."""
     ambiguous = np.zeros(len(cells), bool)
     if (days := iso_days(cells)) is not None:
         return days, np.zeros(len(cells)), ambiguous
@@ -182,14 +181,14 @@ def read_dates(cells: Sequence[str], style: Style) -> tuple[Floats, Floats, Bool
     def read(order: DateOrder) -> Floats:
         return np.array([_clock_and_zone(cell, order, style.first_year) for cell in cells]).T
 
-    found = read(style.date_order or "day_first")
-    if not style.date_order and with_open_order(cells):
+    times = read(style.date_order or "day_first")
+    if not style.date_order and swappable(cells):
         other = read("month_first")
-        found, ambiguous = np.where(np.isnan(found[0]), other, found), np.abs(found - other)[0] > 0
-    return (found[0] - found[1]) / 86400, found[1] / 86400, ambiguous
+        times, ambiguous = np.where(np.isnan(times[0]), other, times), np.abs(times - other)[0] > 0
+    return (times[0] - times[1]) / 86400, times[1] / 86400, ambiguous
 
 
 def date_text(days: float) -> str:
-    """The ISO form of a number of days."""
+    """Return the ISO form of a number of days since 1970."""
     moment = np.datetime64(round(days * 86400), "s")
     return str(moment).removesuffix("T00:00:00")

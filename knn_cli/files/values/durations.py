@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-# What a cell of two parts, such as 17:07, may mean.
+# A *clock* says which of these a cell of two parts, such as 17:07, means.
 HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
 
 _CLOCK = re.compile(
@@ -19,8 +19,7 @@ def is_duration(cell: str) -> bool:
 
 
 def clock_of(cells: Sequence[str]) -> str:
-    """Two parts are hours and minutes, unless the cells look like race times, as 3:05.2, 59:10
-    and 0:17:07 do."""
+    """Return h:mm, or m:ss if the cells look like race times, as 3:05.2, 59:10 and 0:17:07 do."""
     matches = list(filter(None, map(_CLOCK.fullmatch, cells)))
     short = [match for match in matches if not match["third"]]
     is_race = any(match["fraction"] or 23 < int(match["first"]) < 60 for match in short)
@@ -28,8 +27,8 @@ def clock_of(cells: Sequence[str]) -> str:
     return MINUTES_FIRST if is_race or is_brief else HOURS_FIRST
 
 
-def seconds_in(cell: str, clock: str) -> float:
-    """It is NaN if the cell is no duration or time of day."""
+def parse_seconds(cell: str, clock: str) -> float:
+    """Return the seconds in a duration or a time of day, or NaN if the cell is neither."""
     if (match := _CLOCK.fullmatch(cell)) is None:
         return math.nan
     parts = [int(match["first"]), int(match["second"] or 0), int(match["third"] or 0)]
@@ -48,4 +47,4 @@ def duration_text(seconds: float, hour_digits: int = 1) -> str:
         return ""
     minutes, microseconds = divmod(round(abs(seconds) * 1e6), 60_000_000)
     rest = f"{microseconds / 1e6:09.6f}".rstrip("0").rstrip(".")
-    return f"{'-' * (seconds < 0)}{minutes // 60:0{hour_digits}}:{minutes % 60:02}:{rest}"
+    return f"{'-' if seconds < 0 else ''}{minutes // 60:0{hour_digits}}:{minutes % 60:02}:{rest}"

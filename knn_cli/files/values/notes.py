@@ -1,7 +1,6 @@
-"""What reading did to a file's cells, counted over any number of batches and threads."""
+"""Notes on what reading did to a file's cells, gathered over any number of batches and threads."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,50 +10,49 @@ from knn_cli.table.column import Column
 
 _MAX_NAMED = 8
 
-# By column, and for each batch: the first such cell's line, its text, and how many there were.
-_Found = dict[str, list[tuple[int, str, int]]]
 
+class _CellTally(defaultdict[str, list[tuple[int, str, int]]]):
+    """For each column and batch: the line and text of the first counted cell, and the count."""
 
-@dataclass
-class ReadingNotes:
-    missing_codes: set[tuple[float, str]] = field(default_factory=set)  # Each with its column.
-    units: dict[str, str] = field(default_factory=dict)  # A cell that shows each column's unit.
-    durations: dict[str, str] = field(default_factory=dict)  # How each column was read.
-    strings: set[str] = field(default_factory=set)  # Columns of numbers that are stored as text.
-    footnoted: _Found = field(default_factory=lambda: defaultdict(list))
-    odd: _Found = field(default_factory=lambda: defaultdict(list))
-
-    def count(self, found: _Found, column: Column, places: Ints, lines: Ints) -> None:
-        """Count the cells that hold any of these of the column's values."""
+    def add(self, column: Column, places: Ints, lines: Ints) -> None:
+        """Count the cells that hold one of the column's values at `places`."""
         if len(places):
             rows = np.flatnonzero(np.isin(column.text_codes, places)).tolist()
-            found[column.name].append((int(lines[rows[0]]), column.text_of(rows[0]), len(rows)))
+            self[column.name].append((int(lines[rows[0]]), column.text_of(rows[0]), len(rows)))
+
+    def summary(self) -> str:
+        by_column = [
+            f"{counted(sum(count for _, _, count in batches), 'cell')} of {quoted(name)}, such as "
+            f"{quoted(min(batches)[1])}"
+            for name, batches in sorted(self.items())
+        ]
+        return first_few(by_column, _MAX_NAMED, "; ")
+
+
+class ReadingNotes:
+    def __init__(self) -> None:
+        self.missing_codes: set[tuple[float, str]] = set()  # Pairs such as (−999, "height").
+        self.units: dict[str, str] = {}  # For each column with a unit, a cell that shows it.
+        self.durations: dict[str, str] = {}  # For each column of durations, how it was read.
+        self.strings: set[str] = set()  # Columns of numbers that are stored as text.
+        self.footnoted, self.made_gaps = _CellTally(list), _CellTally(list)
 
     def about(self, source: str) -> list[str]:
-        met = sorted(self.missing_codes)
+        pairs = sorted(self.missing_codes)
         notes = [
             f"{source}: took {code:g} for a missing value in "
-            f"{listed((name for each, name in met if each == code), _MAX_NAMED)}, since it lies "
-            "far outside the other values; --no-default-na keeps it."
-            for code in sorted({code for code, _ in met})
+            f"{listed((name for other, name in pairs if other == code), _MAX_NAMED)}, since it "
+            "lies far outside the other values; --no-default-na keeps it."
+            for code in sorted({code for code, _ in pairs})
         ]
         for how, what in (self.units, "numbers"), (self.durations, "seconds"):
-            if named := first_few([f"{quoted(n)} ({how[n]})" for n in how], _MAX_NAMED):
+            if named := first_few([f"{quoted(name)} ({how[name]})" for name in how], _MAX_NAMED):
                 notes.append(f"{source}: read {named} as {what}; --categorical keeps the text.")
         if self.strings:
             named = listed(sorted(self.strings), _MAX_NAMED)
             notes.append(f"{source} stores {named} as text; --numeric reads the cells as numbers.")
         if self.footnoted:
-            notes.append(f"{source}: read past a footnote's mark in {_counted(self.footnoted)}.")
-        if self.odd:
-            notes.append(f"{source}: --numeric made gaps of {_counted(self.odd)}.")
+            notes.append(f"{source}: read past a footnote's mark in {self.footnoted.summary()}.")
+        if self.made_gaps:
+            notes.append(f"{source}: --numeric made gaps of {self.made_gaps.summary()}.")
         return notes
-
-
-def _counted(found: _Found) -> str:
-    by_column = [
-        f"{counted(sum(count for _, _, count in batches), 'cell')} of {quoted(name)}, such as "
-        f"{quoted(min(batches)[1])}"
-        for name, batches in sorted(found.items())
-    ]
-    return first_few(by_column, _MAX_NAMED, "; ")

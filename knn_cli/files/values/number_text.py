@@ -1,4 +1,4 @@
-"""Numbers to text, one at a time or an array at once."""
+"""Writing numbers as text, one at a time or an array at once."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, spaced
 
-# Fourteen digits are far past the promised 1e-9, and hide the last bits' noise.
+# Fourteen digits are far more than the promised accuracy of 1e-9, and hide rounding noise.
 _FORM = "%.14g"
 # This many numbers are looked at to see whether a column repeats its values.
 _SAMPLE_SIZE = 512
@@ -19,7 +19,7 @@ def number_text(value: float, mark: str) -> str:
 def encoded_numbers(
     numbers: Floats, delimiter: str, mark: str, encode: Callable[[str], bytes]
 ) -> list[bytes]:
-    """Give `encode(number_text(...))` for each number. `encode` adds any quotes that it needs."""
+    """Return `encode(number_text(...))` for each number. `encode` adds any quotes that it needs."""
     sample = numbers.take(spaced(len(numbers), _SAMPLE_SIZE))
     places = None
     if len(set(sample.tolist())) < 0.9 * len(sample):  # Each repeated value is printed only once.

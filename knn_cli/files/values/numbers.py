@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, thousands, currency and per cent."""
+"""Reading numbers as people write them: either decimal mark, thousands, currency and per cent."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from knn_cli.options import Reading
 from knn_cli.plain_data import plain_data
 
 _DEFAULT_GAPS = ("NA", "N/A", "NaN", "null", "?", "#N/A")
-# What databases, spreadsheets and statistics programs write for a missing number.
+# Databases, spreadsheets and statistics programs write these for a missing number.
 _NUMBER_GAP = re.compile(
     r"[-–—]+|[.…]+|\*+|:|\\n|none|nil|nat|[-+]?nan|<na>|n\.[ad]\.?|\.[a-z]|"
     r"#(null!|value!|num!|ref!|name\?)",
@@ -29,7 +29,7 @@ _WRITTEN_NUMBER = re.compile(
 _UNIT = re.compile("[%％$＄¢£¤¥₠-₿฿]")
 _FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN = {mark: re.compile(rf"[-+0-9eE{mark} \t\n]*") for mark in ".,"}
-# Groups of three after a first digit that is not 0, or India's groups of two before the last.
+# For each decimal mark, the digits may be ungrouped, or grouped as 1,234,567 or India's 12,34,567.
 _BODY = {
     mark: re.compile(
         rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?P<by>[{other}'’\s])(?:[0-9]{{3}}(?P=by))*[0-9]{{3}}"
@@ -61,26 +61,27 @@ class MissingTokens:
 
     @cached_property
     def numbers(self) -> list[float]:
-        """Codes such as -999, which also stand for -999.0."""
-        return [value for token in self.reading.na if not math.isnan(value := number_in(token))]
+        """The numbers given to --na. They match by value, so -999 also stands for -999.0."""
+        return [value for token in self.reading.na if not math.isnan(value := parse_number(token))]
 
-    def among_numbers(self, cell: str) -> bool:
+    def is_gap(self, cell: str) -> bool:
+        """Return whether the cell is a gap among numbers or dates, where a dash is one too."""
         cell = cell.strip()
         return cell.lower() in self.words or (
             not self.reading.no_default_na and _NUMBER_GAP.fullmatch(cell) is not None
         )
 
     def are_filled(self, cells: Iterable[str]) -> list[bool]:
-        """Among numbers. A code such as -999 counts as filled until it has been read."""
-        return [cell[-1:].isdigit() or not self.among_numbers(cell) for cell in cells]
+        """Return which cells are not gaps. A number such as -999 counts as filled until read."""
+        return [cell[-1:].isdigit() or not self.is_gap(cell) for cell in cells]
 
     def filled(self, cells: Collection[str]) -> list[str]:
-        """Those cells, without their outer spaces."""
+        """Return the cells that `are_filled`, without their outer spaces."""
         return list(map(str.strip, compress(cells, self.are_filled(cells))))
 
 
 def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
-    """The cells as numbers, if each is a finite number with nothing around it."""
+    """Return the cells as numbers if each is a finite number with nothing around it, or None."""
     text = "\n".join(cells)
     if not _PLAIN[mark].fullmatch(text):
         return None
@@ -92,7 +93,7 @@ def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
 
 
 def _split_number(cell: str) -> tuple[str, float, str]:
-    """(digits and marks, sign, unit), with no digits if the cell is not shaped like a number."""
+    """Split "($1,200)" into ("1,200", -1, "$"). The first part is empty if there is no number."""
     plain = cell if cell.isascii() else cell.translate(_FROM_FULL_WIDTH)
     match = _WRITTEN_NUMBER.fullmatch(plain.strip())
     if not match or (match["sign"] and match["late"]) or (match["before"] and match["after"]):
@@ -111,8 +112,8 @@ def _value(body: str, mark: str) -> float:
     return value if math.isfinite(value) else math.nan
 
 
-def number_in(cell: str) -> float:
-    """One cell's value with whichever decimal mark fits, a point first; NaN if it has none."""
+def parse_number(cell: str) -> float:
+    """Return a cell's value with whichever decimal mark fits, trying a point first; or NaN."""
     body, sign, _ = _split_number(cell)
     if not body:
         return math.nan
@@ -121,23 +122,32 @@ def number_in(cell: str) -> float:
 
 
 def unit_around(cell: str) -> tuple[str, str]:
-    """The currency or per cent sign before a cell's number, and that after it."""
+    """Return the currency or per cent sign before a cell's number, and the one after it."""
     match = _WRITTEN_NUMBER.fullmatch(cell)
     return (match["before"] or "", match["after"] or "") if match else ("", "")
 
 
 def is_number(cell: str) -> bool:
-    return not math.isnan(number_in(cell))
+    return not math.isnan(parse_number(cell))
 
 
 @plain_data
 class ReadNumbers:
-    """Some filled cells as numbers."""
+    """The result of reading some filled cells as numbers."""
 
     values: Floats  # NaN where a cell cannot be read with the given mark
     numeric: Bools  # Whether a cell is a number with either mark.
     ambiguous: Bools  # Whether its value depends on a mark that was not given.
     units: Sequence[str]  # Each cell's currency or per cent sign; empty if none has one.
+
+    def misfits(self, unit: str) -> Bools:
+        """Return which cells are unreadable, or have another sign than the column's `unit`."""
+        is_bad = ~self.numeric | self.ambiguous | np.isnan(self.values)
+        signs = np.array([sign[-1:] for sign in self.units] or "", str)  # US$ and $ are one sign.
+        if unit == "%":
+            return np.asarray(is_bad | ((signs != "%") & (self.values != 0)))
+        is_other_currency = (signs != "") & (signs != unit[-1]) if unit else False
+        return np.asarray(is_bad | (signs == "%") | is_other_currency)
 
 
 def read_numbers(cells: Sequence[str], mark: str | None) -> ReadNumbers:
@@ -160,15 +170,15 @@ def read_numbers(cells: Sequence[str], mark: str | None) -> ReadNumbers:
 
 
 def marked(cells: Iterable[str]) -> list[str]:
-    """The cells that hold a point or a comma."""
+    """Return the cells that hold a point or a comma."""
     return [cell for cell in cells if "." in cell or "," in cell]
 
 
 def proven_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark with which more of the cells are numbers, if there is one."""
+    """Return the decimal mark that makes more of the cells valid numbers, if either does."""
     cells = marked(cells)
     for mark, other in ".,", ",.":
-        if plain_numbers(cells, mark) is not None:  # Then one cell that the other fails is enough.
+        if plain_numbers(cells, mark) is not None:  # One failure of the other mark then decides.
             return mark if any(math.isnan(_value(c.lstrip("+-"), other)) for c in cells) else None
     bodies = [_split_number(cell)[0] for cell in cells]
     lead = sum(math.isnan(_value(body, ",")) - math.isnan(_value(body, ".")) for body in bodies)
@@ -176,7 +186,7 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 
 
 def usual_unit(cells: Sequence[str]) -> str:
-    """The commonest unit. A currency sign may be left off most cells, but a % may not."""
+    """Return the commonest currency or % sign. Most cells may omit a currency, but not a %."""
     if not _UNIT.search("".join(cells)):
         return ""
     parts = map(_split_number, cells)

@@ -13,14 +13,14 @@ from knn_cli.files.values.styles import code_length
 
 # A column is numeric when this share of its filled cells is, or all of them but one.
 NUMERIC_SHARE = 0.9
-# Up to this many values such as 0, 1, 2, 3+ are a category.
+# A column of up to this many grades, such as 0, 1, 2 and 3+, holds categories.
 _MAX_GRADES = 20
-# In a short column, this many distinct numbers are many if they seldom recur.
+# In a short column, this many distinct numbers count as many, if they seldom recur.
 _MIN_MANY = 8
 
 
 def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: bool) -> bool:
-    """Given the distinct filled cells, how often each occurs, and whether it is a number."""
+    """Judge a column by its distinct filled cells, their counts, and which of them are numbers."""
     n_words, n_numbers = int(counts[~numeric].sum()), int(counts[numeric].sum())
     if not n_numbers or are_phones(cells):
         return True
@@ -48,26 +48,24 @@ def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: 
 
 
 def are_phones(cells: Sequence[str]) -> bool:
-    """Whether every cell is a plus and eight digits or more, as +447700900123 is."""
+    """Return whether every cell is a plus sign and eight digits or more, as +447700900123 is."""
     return all(cell[:1] == "+" and len(cell) > 8 and cell[1:].isdecimal() for cell in cells)
 
 
-def _is_grade(cell: str, n_such: int) -> bool:
-    """A value such as 3+ or <10; not a spreadsheet's #DIV/0!, nor a lone "about 40"."""
-    is_remark = n_such == 1 and any(map(str.isalpha, cell))
+def _is_grade(cell: str, n_words: int) -> bool:
+    """Accept a value such as 3+ or <10, but not #DIV/0!, nor a column's only word "about 40"."""
+    is_remark = n_words == 1 and any(map(str.isalpha, cell))
     return any(map(str.isdigit, cell)) and not cell.startswith("#") and not is_remark
 
 
-def mostly_words(glanced: Sequence[str]) -> bool:
-    counted = Counter(glanced)
-    cells, counts = list(counted), list(counted.values())
-    # Any unit that a quarter of them share will do, since all the rows are judged afterwards.
+def mostly_words(sample: Sequence[str]) -> bool:
+    tally = Counter(sample)
+    cells, counts = list(tally), list(tally.values())
+    # A unit that a quarter of the cells share is enough here, since all rows are judged afterwards.
     bare = units.bare(cells, units.shared_style(cells, counts, is_forced=True)).cells
     return sum(counts) > 10 and sum(compress(counts, map(is_number, bare))) < sum(counts) / 4
 
 
-def mostly(
-    is_such: Callable[[str], bool], cells: Sequence[str], share: float = NUMERIC_SHARE
-) -> bool:
-    such = set(filter(is_such, set(cells)))
-    return bool(such) and sum(cell in such for cell in cells) >= share * len(cells)
+def mostly(test: Callable[[str], bool], cells: Sequence[str], share: float = NUMERIC_SHARE) -> bool:
+    passed = set(filter(test, set(cells)))
+    return bool(passed) and sum(cell in passed for cell in cells) >= share * len(cells)

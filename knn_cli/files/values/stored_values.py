@@ -1,4 +1,4 @@
-"""Arrays and Python objects as `Stored` values, and the text that shows each type."""
+"""Making `Stored` values from arrays and Python objects, and printing each type as text."""
 
 import json
 from collections import Counter
@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Bools, Floats, Ints, slices
+from knn_cli.arrays import CACHE_CELLS, Array, Bools, Floats, Ints, slices
 from knn_cli.files.values.dates import read_dates
-from knn_cli.files.values.durations import HOURS_FIRST, duration_text, seconds_in
-from knn_cli.files.values.numbers import number_in
+from knn_cli.files.values.durations import HOURS_FIRST, duration_text, parse_seconds
+from knn_cli.files.values.numbers import parse_number
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Style
 from knn_cli.table.stored import (
@@ -31,8 +31,8 @@ from knn_cli.table.stored import (
 _POWERS = np.array([10**power for power in range(23)], float)
 
 
-def as_float64(numbers: Floats) -> Floats:
-    """A float32 becomes the short decimal that prints it: 0.1, not 0.10000000149."""
+def as_float64(numbers: Array) -> Floats:
+    """Widen to float64, so that a float32 that prints as 0.1 gives 0.1, not 0.10000000149."""
     if numbers.dtype != np.float32:
         return np.asarray(numbers, np.float64)
     narrow, wide = numbers.ravel(), np.empty(numbers.size)
@@ -43,12 +43,12 @@ def as_float64(numbers: Floats) -> Floats:
 
 
 def _shortest(narrow: Floats) -> Floats:
-    """Rounded to the fewest digits, from six to nine, that give the same float32 back."""
+    """Round to the fewest significant digits, from six to nine, that give the same float32."""
     exact = narrow.astype(np.float64)
     decimals = 5 - np.floor(np.log10(np.abs(exact))).astype(np.intp)
-    # Those that are very large or small are printed and read back.
+    # Numbers too large or too small for an exact power of ten are printed and read back instead.
     far = np.flatnonzero(((decimals < 0) | (decimals > len(_POWERS) - 4)) & (np.abs(exact) > 0))
-    # Whatever fits with some digits fits with more, so the misses say how many more are needed.
+    # A number that survives rounding also survives with more digits, so each failure adds a digit.
     scale = _POWERS.take(decimals, mode="clip")
     for finer in scale, 10 * scale, 100 * scale:
         decimals += (np.rint(exact * finer) / finer).astype(np.float32) != narrow
@@ -59,12 +59,12 @@ def _shortest(narrow: Floats) -> Floats:
 
 
 def each_row(values: Stored) -> Cells:
-    """A column that has one of these values in each row."""
+    """Return a column whose rows hold these values, in order."""
     return Cells(np.arange(len(values), dtype=np.int32), values)
 
 
-def of_numbers(array: Floats, is_gap: Any = False) -> Stored:
-    """An infinity, or a whole number that a float would round, counts as text."""
+def of_numbers(array: Array, is_gap: Bools | bool = False) -> Stored:
+    """Store numbers. An infinity, or a whole number that a float would round, counts as text."""
     numbers, is_whole = as_float64(array), array.dtype.kind in "iu"
     is_text = (np.abs(numbers) >= 2**53 if is_whole else np.isinf(numbers)) & np.logical_not(is_gap)
     if np.any(is_gap) or is_text.any():
@@ -79,8 +79,8 @@ def of_numbers(array: Floats, is_gap: Any = False) -> Stored:
     return Stored("whole" if is_whole else "number", numbers, print_at, is_text)
 
 
-def of_vectors(filled: Floats, is_gap: Bools) -> Stored | None:
-    """`filled` has a row for each value that is no gap. It gives None unless all are finite."""
+def of_vectors(filled: Array, is_gap: Bools) -> Stored | None:
+    """Store vectors, or return None unless all are finite. `filled` has no rows for the gaps."""
     if not np.isfinite(matrix := as_float64(filled)).all():
         return None
     if is_gap.any():
@@ -93,30 +93,29 @@ def of_vectors(filled: Floats, is_gap: Bools) -> Stored | None:
 
 
 def of_seconds(kind: CellType, seconds: Floats, zones: Floats | None = None) -> Stored:
-    """Dates, times or durations. Datetimes that are all midnights are dates, as pandas has them."""
+    """Store dates, times or durations. Datetimes all at midnight are dates, as in pandas."""
     if kind == "datetime" and zones is None and not np.nan_to_num(seconds % 86400).any():
         kind = "date"
 
     def print_at(places: Ints) -> list[str]:
-        own, ahead = seconds.take(places), None if zones is None else zones.take(places)
-        if kind in ("time", "duration"):
-            texts = [duration_text(each, 2 if kind == "time" else 1) for each in own.tolist()]
-        else:
-            texts = _date_texts(own, kind == "date", ahead)
-        return ["" if is_gap else text for text, is_gap in zip(texts, np.isnan(own).tolist())]
+        taken, ahead = seconds.take(places), None if zones is None else zones.take(places)
+        if kind in CLOCK_TYPES:
+            return [duration_text(value, 2 if kind == "time" else 1) for value in taken.tolist()]
+        texts = _date_texts(taken, kind == "date", ahead)
+        return ["" if is_gap else text for text, is_gap in zip(texts, np.isnan(taken).tolist())]
 
     return Stored(kind, seconds, print_at, np.zeros(len(seconds), bool), zones)
 
 
 def of_written(texts: Sequence[str], kind: CellType) -> Stored:
-    """Cells that knn has filled in, for a column of this type."""
+    """Store cells that knn has written as text, in a column of the type `kind`."""
     if kind in NUMBER_TYPES:
-        numbers = np.array([number_in(text.replace(",", ".")) for text in texts])
+        numbers = np.array([parse_number(text.replace(",", ".")) for text in texts])
     elif kind in DATE_TYPES:
         kind = "datetime" if ":" in "".join(texts) else kind
         numbers = np.rint(read_dates(texts, Style())[0] * 86400)
     elif kind in CLOCK_TYPES:
-        numbers = np.array([seconds_in(text, HOURS_FIRST) for text in texts])
+        numbers = np.array([parse_seconds(text, HOURS_FIRST) for text in texts])
     elif kind == "boolean":
         numbers = np.array([text.lower() in ("true", "1") for text in texts], float)
     else:
@@ -127,18 +126,16 @@ def of_written(texts: Sequence[str], kind: CellType) -> Stored:
 def _date_texts(seconds: Floats, is_day: bool, zones: Floats | None) -> list[str]:
     whole, part = np.divmod(np.nan_to_num(seconds if zones is None else seconds + zones), 1)
     moments = whole.astype("datetime64[s]") + np.rint(part * 1e6).astype("timedelta64[us]")
-    texts = np.datetime_as_string(moments, "D" if is_day else "us").tolist()
-    texts = [text.replace("T", " ").removesuffix(".000000") for text in texts]
-    if zones is None:
-        return texts
-    offsets = (
-        f"{'-+'[z >= 0]}{duration_text(abs(z), 2)[:5]}" if z else "Z" for z in zones.tolist()
-    )
-    return [text + offset for text, offset in zip(texts, offsets)]
+    iso = np.datetime_as_string(moments, "D" if is_day else "us").tolist()
+    texts = [text.replace("T", " ").removesuffix(".000000") for text in iso]
+    for place, zone in enumerate(() if zones is None else zones.tolist()):
+        sign = "-" if zone < 0 else "+"
+        texts[place] += sign + duration_text(abs(zone), 2)[:5] if zone else "Z"
+    return texts
 
 
 def of_objects(objects: Sequence[Any], booleans: Sequence[str] = ("False", "True")) -> Cells:
-    """Python's values, with None for a gap. The column's type is the commonest that is not text."""
+    """Store Python values, where None is a gap, under their commonest type other than text."""
     classes = set(map(type, objects)) - {type(None)}
     if classes and classes <= {float, int}:
         array = np.array(objects, float)
@@ -149,19 +146,19 @@ def of_objects(objects: Sequence[Any], booleans: Sequence[str] = ("False", "True
         distinct = Cells.of(objects)
         strings = [text or "" for text in distinct.values]
         return Cells(distinct.codes, Stored.of_texts(strings, "text" if classes else "empty"))
-    keys: list[Any] = [described(each, booleans) for each in objects]
+    keys: list[Any] = [described(value, booleans) for value in objects]
     cells = Cells.of(keys)
     kinds, numbers, texts, zones = zip(*cells.values)
-    kind = main_type([each for each, _ in Counter(kinds).most_common()])
-    fits = np.array([is_of_type(each, kind) for each in kinds])
-    if kind == "datetime":  # A date among times is a midnight.
-        texts = tuple(f"{t} 00:00:00" if each == "date" else t for each, t in zip(kinds, texts))
+    kind = main_type([name for name, _ in Counter(kinds).most_common()])
+    fits = np.array([is_of_type(name, kind) for name in kinds])
+    if kind == "datetime":  # A date among datetimes stands for its midnight.
+        texts = tuple(f"{t} 00:00:00" if name == "date" else t for name, t in zip(kinds, texts))
     stored = Stored.of_texts(texts, kind, np.where(fits, np.array(numbers, float), np.nan))
     return Cells(cells.codes, replace(stored, zones=np.array(zones) if any(zones) else None))
 
 
 def described(value: Any, booleans: Sequence[str]) -> tuple[CellType, float | None, str, float]:
-    """A value's type, its number, its text, and its time zone's offset in seconds."""
+    """Return a value's type, its number, its text, and its time zone's offset in seconds."""
     match value:
         case str():
             return "text", None, value, 0

@@ -1,6 +1,6 @@
 """Settling how a column is written: its decimal mark, its unit and its order of day and month.
 
-This is done once a file, before any row is used, so a cell means the same in every batch. The
+This is done once per file, before any row is used, so a cell means the same in every batch. The
 evidence is, in order: the column's first rows, any later rows that were looked at, the file's
 other columns, and the training file. A cell that does not fit the result is an error.
 """
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from knn_cli.files.values.dates import first_year_of, proven_order, with_open_order
+from knn_cli.files.values.dates import first_year_of, proven_order, swappable
 from knn_cli.files.values.numbers import (
     MissingTokens,
     is_number,
@@ -28,14 +28,14 @@ _REGIONS = {"EMEA", "APAC", "LATAM", "MEA", "MENA", "APJ", "ANZ", "EU", "EUW", "
 
 
 class FileStyles:
-    """How one file's columns are written. All cells here are filled, and without outer spaces."""
+    """Works out how a file's columns are written, from filled cells without outer spaces."""
 
     def __init__(
         self, first_cells: Mapping[str, Sequence[str]], given_mark: str | None, assumes_point: bool
     ) -> None:
-        """`given_mark` is that of --decimal. For `assumes_point`, see `Reader`."""
+        """Take `given_mark` from --decimal, and `assumes_point` from the `Reader`."""
         self.first_cells, self.assumes_point = first_cells, assumes_point
-        self.settled: dict[str, Style] = {}  # Only for a file that is read against a model.
+        self.settled: dict[str, Style] = {}  # It is empty unless the file is read against a model.
         self._given_mark, self._proven_marks = given_mark, _marks_proven_by(first_cells.values())
 
     @property
@@ -51,15 +51,15 @@ class FileStyles:
         return "," if {style.mark for style in self.settled.values()} - {None} == {","} else "."
 
     def prove_mark(self, later_columns: Iterable[Sequence[str]]) -> None:
-        """Where the first rows prove no decimal mark for the file, later cells may."""
+        """Look for the file's decimal mark in later cells, if the first rows proved none."""
         if not self._proven_marks and not self._given_mark:
             self._proven_marks = _marks_proven_by(later_columns)
 
     def is_open(self, name: str, kind: str, training: Style | None) -> bool:
-        """Whether a first row can be read in two ways, and nothing so far says which."""
+        """Return whether a cell in the first rows has two readings, and nothing yet says which."""
         first, training = self.first_cells[name], training or Style()
         if kind == "date":
-            return bool(with_open_order(first)) and not (proven_order(first) or training.date_order)
+            return bool(swappable(first)) and not (proven_order(first) or training.date_order)
         first = bare(first, training).cells if kind == "number" else ()
         return bool(marked(first)) and not (self._column_mark(first) or training.mark)
 
@@ -71,7 +71,7 @@ class FileStyles:
         self.settled[name] = self.date_style(name, later, training) if kind == "date" else style
 
     def number_style(self, name: str, later: Sequence[str], known: Style) -> Style:
-        """Add the decimal mark to what is `known`, and the unit if that is None."""
+        """Return the `known` style with a decimal mark, and with a unit if it had None."""
         first = bare(self.first_cells[name], known).cells
         mark = self._column_mark(first, later) or known.mark
         mark = mark or _assumed_mark(later or first, self.assumes_point)
@@ -84,7 +84,7 @@ class FileStyles:
         return replace(style, date_order=order or style.date_order)
 
     def for_output(self, name: str, cells: Sequence[str], gaps: MissingTokens) -> Style:
-        """How to read cells that are only passed on, if they are written to a typed format."""
+        """Return the style in which to read cells that are only copied to a typed format."""
         first, mark = self.first_cells[name], self.settled.get(name, Style()).mark
         if mark is None and (not first or is_number(first[0])):
             later = () if self._column_mark(first) else gaps.filled(cells)
@@ -99,7 +99,7 @@ class FileStyles:
 
 
 def _marks_proven_by(columns: Iterable[Sequence[str]]) -> set[str]:
-    """The decimal marks that the columns of numbers among these prove."""
+    """Return the decimal marks that are proved by those of the columns that hold numbers."""
     marks: set[str] = set()
     for cells in columns:
         text = "".join(cells) if cells and is_number(cells[0]) else ""
@@ -110,30 +110,29 @@ def _marks_proven_by(columns: Iterable[Sequence[str]]) -> set[str]:
 
 
 def _assumed_mark(cells: Sequence[str], assumes_point: bool) -> str | None:
-    """A point for cells such as 1.200, unless one such as 950 suggests that it groups thousands."""
+    """Assume that 1.200 has a decimal point, unless a cell such as 950 suggests it means 1200."""
     unproven = [cell for cell in marked(cells) if is_number(cell)]
     if not unproven or any("," in cell for cell in unproven):
         return None
-    if assumes_point:
-        return "."
-    return None if any(map(re.compile(r"\D*\d{3}\D*").fullmatch, cells)) else "."
+    hundreds = re.compile(r"\D*\d{3}\D*")
+    return "." if assumes_point or not any(map(hundreds.fullmatch, cells)) else None
 
 
 def far_missing_codes(low: float, high: float) -> list[float]:
-    """The codes so far outside a column's other values that they cannot be among them."""
+    """Return the `MISSING_CODES` too far from a column's range, `low` to `high`, to be values."""
     # Where amounts can be negative, a code must lie farther out than the amounts are spread.
     reach = low - (high - low) if low < 0 else low
     return [c for c in MISSING_CODES if (low > c / 2 and reach > c) or high < c * 1.5]
 
 
 def are_region_codes(cells: Iterable[str]) -> bool:
-    """Whether NA would be one more code, as it is for North America or Namibia."""
+    """Return whether the cells name regions, so that NA would be North America or Namibia."""
     codes = list(islice(cells, 1000))
     are_countries = all(len(code) == 2 and code.isalpha() and code.isupper() for code in codes)
     return bool(codes) and (are_countries or not _REGIONS.isdisjoint(codes))
 
 
 def code_length(cells: Sequence[str]) -> int:
-    """How many digits every cell has, if they all have the same number and nothing else; or 0."""
+    """Return the cells' length if all are equally long runs of two digits or more, or else 0."""
     length = len(cells[0]) if cells else 0
     return length if length > 1 and all(len(c) == length and c.isdecimal() for c in cells) else 0

@@ -1,5 +1,5 @@
-"""What may stand around a number in a cell: a unit (74 bhp, CHF 12), a multiplier (€565K), or a
-footnote's mark (6400*). Taking these off leaves a cell that `numbers` can read.
+"""Removing what stands around a number in a cell: a unit (74 bhp, CHF 12), a multiplier (€565K),
+or a footnote's mark (6400*). What is left is a *bare* cell, which `numbers` can read.
 """
 
 import functools
@@ -12,24 +12,24 @@ from knn_cli.files.values.numbers import CURRENCY, is_number, unit_around
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Style
 
-# Only these may come first, since another word there makes a code: Room 12, PC 17609.
+# Only these words may precede a number, since any other makes an identifier: Room 12, PC 17609.
 _CURRENCY_WORDS = (
     "AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN|"
     "MYR|NGN|NOK|NZD|PHP|PKR|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR|"
     r"Rs\.?|Rp\.?|RM|S?Fr\.|[kK]r\.?|zł|Kč"
 )
 _EXPONENTS = {"k": 3, "K": 3, "m": 6, "M": 6, "mn": 6, "b": 9, "B": 9, "bn": 9}
-# Without a currency, m is metres.
+# Only these can multiply a number that has no currency, since m is then metres.
 _BARE_MULTIPLIERS = ("k", "K", "M", "B")
-# Any other capital that touches a whole number makes a code, as in 13T.
+# These capitals are units. Any other that touches a whole number makes an identifier, as in 13T.
 _UNIT_CAPITALS = "CFKLMVW"
 _ORDINALS = ("st", "nd", "rd", "th")
-# What follows a house's number: a name of several words, or a kind of street.
+# A number is part of an address if a name of several words or a kind of street follows it.
 _STREET_WORDS = "st|street|rd|road|ave?|avenue|ln|lane|dr|drive|way|blvd|pl|place|ct|court"
 _STREET = rf"(?!Sq|Cu|Fl)[A-Z][a-z]+ .+|(?i:.+ (?:{_STREET_WORDS})\.?)"
 # A unit is shared when this share of the cells has it, or all of them but one.
 _SHARED = 0.9
-# Odd cells among fewer values than this are values too, as in "2 door", "4 door", "other".
+# With fewer distinct cells than this, all must have the unit: "2 door", "4 door", "other" is text.
 _MIN_VALUES = 8
 
 
@@ -39,13 +39,13 @@ def _cell_form() -> re.Pattern[str]:
         rf"(?P<sign>[-+−]?)(?:(?P<word>{_CURRENCY_WORDS})|(?P<currency>{CURRENCY}))?\s?"
         r"(?P<number>[-+−]?[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?+(?:[eE][-+]?[0-9]+)?+)"
         rf"(?P<after>\s?(?:/?[^\W\d_]|[°℃℉%+″\"]|{CURRENCY})\D{{0,14}}?[23]?)??"
-        # The letters are those of statistics offices, such as e for estimated.
+        # Statistics offices use these letters as footnotes, such as e for "estimated".
         r"(?P<footnote>\s?[*†‡]+|\s?[(\[][a-z][)\]]|(?<=[0-9]) [bdepru]{1,2})?"
     )
 
 
 class _Parts(NamedTuple):
-    number: str  # With any per cent or currency sign, and its multiplier as an exponent.
+    number: str  # It keeps any % or currency sign. A multiplier becomes an exponent: €565e3.
     unit: str = ""
     has_footnote: bool = False
     is_multiplied: bool = False
@@ -56,16 +56,16 @@ def _parts(cell: str) -> _Parts:
         return _Parts(cell)
     sign, word, currency, number, after, footnote = match.groups("")
     is_touching, after = not after[:1].isspace(), after.strip()
-    is_code = is_touching and len(after) == 1 and after.isupper() and number.isdecimal()
+    is_id = is_touching and len(after) == 1 and after.isupper() and number.isdecimal()
     multiplied = re.fullmatch(rf"(bn|mn|[kKmMbB])\s?({CURRENCY}|{_CURRENCY_WORDS})?", after)
     if multiplied and not (word or currency or multiplied[2]):
-        multiplied = None
+        multiplied = None  # Without a currency, `shared_style` decides from the whole column.
     if multiplied:
         number, after = f"{number}e{_EXPONENTS[multiplied[1]]}", multiplied[2] or ""
     elif (
         (" " in after and re.fullmatch(_STREET, after))
         or after in _ORDINALS
-        or (is_code and after not in (*_UNIT_CAPITALS, *_BARE_MULTIPLIERS))
+        or (is_id and after not in (*_UNIT_CAPITALS, *_BARE_MULTIPLIERS))
     ):
         return _Parts(cell)
     if not word and is_number(signed := sign + currency + number + after):
@@ -74,7 +74,7 @@ def _parts(cell: str) -> _Parts:
 
 
 def _parts_of_each(cells: Sequence[str]) -> Iterable[tuple[str, str, bool, bool]]:
-    """Most often every cell is a plain number and the same unit, which one look can tell."""
+    """Return `_parts` of each cell, quickly if all are plain numbers with the same unit."""
     number, unit, *marks = _parts(cells[0])
     ending, text = cells[0].removeprefix(number), "\n".join([*cells, ""])
     # Whether one letter that touches a number is a unit depends on the number.
@@ -87,7 +87,7 @@ def _parts_of_each(cells: Sequence[str]) -> Iterable[tuple[str, str, bool, bool]
 
 @functools.lru_cache(1000)
 def _key(unit: str) -> str:
-    """Equal for kg and Kg, or year and years; but not for mW and MW, Mb and MB, or m and ms."""
+    """Fold a unit so that kg = Kg and year = years, but mW ≠ MW, Mb ≠ MB and m ≠ ms."""
     key = unit.lower().replace(".", "").replace(" ", "").replace("²", "2").replace("³", "3")
     key = key.removesuffix("s") if len(key) > 2 else key
     milli_or_mega = unit[0] if key[:1] == "m" and len(unit) < 4 else ""
@@ -96,12 +96,12 @@ def _key(unit: str) -> str:
 
 
 def _has_no_affix(cells: Sequence[str]) -> bool:
-    """A quick look, which spares plain numbers the work."""
+    """Return True if one quick search shows that no cell has anything to remove."""
     return re.search(r"[^-+0-9.,eE'\s%$€£()]|[ (]e|\+\n", "\n".join([*cells, ""])) is None
 
 
 def shared_style(cells: Sequence[str], counts: Sequence[int], is_forced: bool = False) -> Style:
-    """The unit that nearly all of some distinct cells share, or their use of multipliers.
+    """Return a style with the unit that nearly all the distinct cells share, or with multipliers.
 
     If the column `is_forced` to be numbers, the commonest unit is enough.
     """
@@ -124,7 +124,7 @@ def shared_style(cells: Sequence[str], counts: Sequence[int], is_forced: bool = 
 
     thousands, millions, billions = units["k"] + units["K"], units["M"], units["B"]
     n_multiplied = thousands + millions + billions
-    # K alone may be kelvins, and 12B beside 12 a house number.
+    # A K on every cell may mean kelvins, and 12B beside 12 may be a house number.
     has_mixed_k = 0 < thousands < n_multiplied + n_bare
     has_mixed_m = millions > 0 and (billions > 0 or 0 < n_bare <= millions)
     if (has_mixed_k or has_mixed_m) and is_enough(n_multiplied + n_bare):
@@ -146,7 +146,7 @@ class Bare:
 
 
 def bare(cells: Sequence[str], style: Style) -> Bare:
-    """The cells without what their column's style allows around a number."""
+    """Strip the cells of the unit, multipliers and footnotes that their column's style allows."""
     if style.unit is None or _has_no_affix(cells):
         return Bare(cells)
     stripped, footnoted, example, keys = list(cells), [], "", ("", _key(style.unit))
@@ -164,7 +164,7 @@ def bare(cells: Sequence[str], style: Style) -> Bare:
 
 
 def is_unit_alone(cell: str, unit: str) -> bool:
-    """A cell such as "bhp" is what a program writes when the number is missing."""
+    """Recognise a cell such as "bhp", which a program writes when the number is missing."""
     return _key(cell) == _key(unit)
 
 
@@ -173,9 +173,9 @@ def has_unit(cell: str) -> bool:
 
 
 def around(cell: str, style: Style) -> tuple[str, str]:
-    """The column's unit as this cell writes it: the text before the number, and that after."""
+    """Return the text before and after the number with which this cell writes the style's unit."""
     match, unit = _cell_form().fullmatch(cell), _parts(cell).unit
     if match is None or not unit or _key(unit) != _key(style.unit or ""):
         return unit_around(cell)
     before, after = cell[match.end("sign") : match.start("number")], match["after"] or ""
-    return before, after if after.strip() in unit else ""  # A multiplier is no part of it.
+    return before, after if after.strip() in unit else ""  # A multiplier is left out.

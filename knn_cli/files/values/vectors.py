@@ -1,4 +1,4 @@
-"""Cells that hold a list of numbers, as JSON, Python, NumPy and PostgreSQL write one."""
+"""Reading cells that hold a list of numbers, as JSON, Python, NumPy and PostgreSQL write one."""
 
 import io
 import math
@@ -16,15 +16,15 @@ from knn_cli.table.cells import Cells
 from knn_cli.table.stored import Stored
 
 # NumPy prints this in place of the middle of a long array.
-CUT = "..."
+ELLIPSIS = "..."
 # A column is vectors when this share of its cells has one length, or all of them but one.
 _USUAL_SHARE = 0.9
-# Cells that are looked at to find that length.
-_GLANCE = 30
+# About this many cells are sampled to find that length.
+_SAMPLE_SIZE = 30
 
 
-def numbers_in(cell: str) -> list[float]:
-    """Empty if the cell is no list of numbers. A cut or a null is NaN."""
+def parse_vector(cell: str) -> list[float]:
+    """Return the numbers in a list, with NaN for an ellipsis or a null; or [] for other cells."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return []
     inside = cell.strip("[]{} ")
@@ -32,23 +32,23 @@ def numbers_in(cell: str) -> list[float]:
         inside = re.sub(r"np\.\w+\(|\)", "", inside)
     items = inside.split(",") if "," in inside else inside.split()
     try:
-        return [math.nan if n.strip() in (CUT, "null", "None") else float(n) for n in items]
+        return [math.nan if n.strip() in (ELLIPSIS, "null", "None") else float(n) for n in items]
     except ValueError:
         return []
 
 
 def usual_length(cells: Sequence[str]) -> int:
-    """How many numbers each of a column's filled cells holds; 0 if they are not vectors."""
-    cells = [cell for cell in cells[:: len(cells) // _GLANCE + 1] if cell != "[]"]
+    """Return how many numbers a column's filled cells hold each, or 0 if they are not vectors."""
+    cells = [cell for cell in cells[:: len(cells) // _SAMPLE_SIZE + 1] if cell != "[]"]
     if not any(cell[:1] in "[{" for cell in cells):
         return 0
-    ((length, count),) = Counter(len(numbers_in(cell)) for cell in cells).most_common(1)
+    ((length, count),) = Counter(len(parse_vector(cell)) for cell in cells).most_common(1)
     is_usual = count >= _USUAL_SHARE * len(cells) or 2 <= count == len(cells) - 1
     return length if length > 1 and is_usual else 0
 
 
 def quick_vectors(cells: Cells, length: int, gaps: MissingTokens) -> Floats | Cells:
-    """Give vectors, so that a batch's text need not be kept; or the cells, if one is bad."""
+    """Return vectors, so that a batch's text need not be kept; or the cells, if one is bad."""
     if isinstance(cells.values, Stored) and cells.values.numbers.shape[1:] == (length,):
         return cells.values.numbers
     read, unread = read_with_gaps(cells.values, length, gaps)
@@ -56,7 +56,7 @@ def quick_vectors(cells: Cells, length: int, gaps: MissingTokens) -> Floats | Ce
 
 
 def read_with_gaps(cells: Sequence[str], length: int, gaps: MissingTokens) -> tuple[Floats, Bools]:
-    """Give a row for each cell and one for a gap, and which cells are neither vector nor gap."""
+    """Return a row for each cell plus a last row of NaN, and a mask of the unreadable cells."""
     vectors = np.full((len(cells) + 1, length), np.nan)
     form = "[]", length - 1
     plain = [
@@ -67,10 +67,10 @@ def read_with_gaps(cells: Sequence[str], length: int, gaps: MissingTokens) -> tu
             vectors[plain] = _numbers_between_commas(cells, plain).reshape(-1, length)
     unread = np.zeros(len(cells), bool)
     for row in np.flatnonzero(~np.isfinite(vectors[:-1]).all(axis=1)).tolist():
-        numbers = numbers_in(cell := cells[row].strip())
-        is_whole = len(numbers) == length and np.isfinite(numbers).all()
-        vectors[row] = numbers if is_whole else np.nan
-        unread[row] = not (is_whole or cell == "[]" or gaps.among_numbers(cell))
+        numbers = parse_vector(cell := cells[row].strip())
+        is_complete = len(numbers) == length and np.isfinite(numbers).all()
+        vectors[row] = numbers if is_complete else np.nan
+        unread[row] = not (is_complete or cell == "[]" or gaps.is_gap(cell))
     return vectors, unread
 
 
