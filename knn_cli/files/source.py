@@ -203,10 +203,11 @@ class Source:
         cells: dict[str, dict[str, None]] = {name: {} for name in names}
         places = [self.names.position[name] for name in names]
         n_wanted = _MAX_LOOKAHEAD_ROWS if names else 0
-        while n_wanted > 0 and (batch := self._next_batch(0)) is not None:
-            self._read_ahead.append(batch)
-            for name, column in zip(names, next(batch.parts(n_wanted)).cells(places)):
-                cells[name] |= dict.fromkeys(_texts(column))
+        self.count_rows(n_wanted - 1)
+        for batch in self._read_ahead:
+            if n_wanted > 0:
+                for name, column in zip(names, next(batch.parts(n_wanted)).cells(places)):
+                    cells[name] |= dict.fromkeys(_texts(column))
             n_wanted -= len(batch)
         return {name: self._tokens.filled(cells[name]) for name in names}
 

@@ -330,3 +330,10 @@ def test_the_remedy_for_filling_a_date_works(knn):
     )
     assert "--categorical" in knn.fails(1, "impute t.csv --columns day")
     assert knn("impute t.csv --columns day --categorical day").column("day")[-1] == "2024-01-03"
+
+
+def test_a_count_of_days_is_explained_for_the_cell_that_is_named(knn):
+    days = [date(2024, 1, 1) + timedelta(n) for n in range(40)]
+    save_sheet("t.xlsx", [("day", "y"), *zip([*days, 45500, 45400], "ab" * 21)])
+    message = knn.fails(1, "evaluate t.xlsx -t y --features day")
+    assert "'45500'" in message and "45500 is 2024-07-27" in message

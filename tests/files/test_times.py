@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import pandas as pd
 import pytest
 
 from knn_cli.files.formats import open_source
@@ -105,3 +106,10 @@ def test_an_imputed_time_has_the_parts_of_the_others(knn):
     write("t.csv", "x,length\n1,3:16\n2,\n3,4:24\n")
     result = knn("impute t.csv -k 2")
     assert result.column("length") == ["3:16", "3:50", "4:24"] and "(h:mm)" in result.err
+
+
+def test_a_late_date_settles_the_order_for_every_format_of_output(knn):
+    write("first.csv", [("day", "n"), *(("01/02/2020", n) for n in range(300)), ("25/02/2020", 0)])
+    write("second.csv", "day,name\n2020-02-01,february\n2020-01-02,january\n")
+    knn("match first.csv second.csv --on day -o out.xlsx")
+    assert set(pd.read_excel("out.xlsx")["match_name"]) == {"february"}

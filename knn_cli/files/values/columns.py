@@ -261,7 +261,7 @@ class _ColumnReader:
         days[:-1] = np.where(np.isnan(known), days[:-1], known)
         if (is_bad := np.isnan(days[places]) | ambiguous).any():
             row, place = _first_bad_row(column, places, is_bad)
-            complaint = complaints.about_date(typed, place, ambiguous[place], style, self.is_query)
+            complaint = complaints.about_date(typed[place], ambiguous[place], style, self.is_query)
             return self._with_problem(column, row, complaint)
         offsets = np.nan_to_num(zones) if zones[places].any() else None
         return self._with_days(replace(column, style=style), days, offsets, column.text_codes)

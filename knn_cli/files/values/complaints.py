@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -56,18 +55,15 @@ def about_number(read: ReadNumbers, place: int, style: Style, is_query: bool) ->
     return f"is in another currency than {others}, which has {style.unit}."
 
 
-def about_date(
-    cells: Sequence[str], place: int, is_ambiguous: bool, style: Style, is_query: bool
-) -> str:
+def about_date(cell: str, is_ambiguous: bool, style: Style, is_query: bool) -> str:
     if is_ambiguous:
         return "is ambiguous: the day or the month could be first. Write it as 2024-12-31."
-    if _SPREADSHEET_DAYS.fullmatch(cells[place]):
-        days = next(filter(_SPREADSHEET_DAYS.fullmatch, cells))
+    if _SPREADSHEET_DAYS.fullmatch(cell):
         return (
             "is a spreadsheet's count of days, which has lost its date format. Format the cell as "
-            f"a date, or type the date; {days} is {date_text(float(days) - DAYS_AT_1970)}."
+            f"a date, or type the date; {cell} is {date_text(float(cell) - DAYS_AT_1970)}."
         )
-    if not is_date(cells[place]):
+    if not is_date(cell):
         return "is not a date like the rest. Mend it, or add --na if it means missing."
     first = style.date_order.removesuffix("_first")
     others = "the first rows or the training file" if is_query else "the rest"

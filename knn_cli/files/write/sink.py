@@ -106,8 +106,6 @@ class Part:
     batch: Batch | None  # The input's rows, if any of its columns are kept.
     added: Sequence[Floats | Cells] = ()
     edits: Sequence[Edit] = ()
-    # A preview shows a caption row above some rows. This has their positions, and the captions.
-    captions: tuple[Ints, Sequence[Floats | Cells]] | None = None
 
     def __len__(self) -> int:
         if self.batch is not None:
