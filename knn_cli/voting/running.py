@@ -19,7 +19,9 @@ class RunningVotes:
     ) -> None:
         """`found` holds the largest k's voters. The rule's weights must not depend on its k."""
         self._found, self.n_queries = found, len(ks) * found.n_queries
-        self.weights = rule.weights_of(found)
+        # Which rows tie with the k-th depends on k. So every row is weighed as a whole vote here,
+        # and `_totals` gives the tied rows their share.
+        self._votes = rule.weigh(found, np.ones(len(found.row)), left_out)
         self.query = np.tile(np.arange(found.n_queries), len(ks))
         self.left_out = left_out and left_out.take(self.query)
         k, starts = np.repeat(ks, found.n_queries), found.offsets.take(self.query)
@@ -33,7 +35,7 @@ class RunningVotes:
         )
         self._share = (k - n_before) / (n_through - n_before)
 
-    def totals(self, values: Floats) -> Floats:
+    def _totals(self, values: Floats) -> Floats:
         """From (m, n_entries) to each new query's sums, (m, n_queries). Ties count their share."""
         sums = _running_sums(values, self._found.offsets)
         before, after = sums.take(self._before, axis=1), sums.take(self._after, axis=1)
@@ -42,24 +44,31 @@ class RunningVotes:
 
     def means(self, values: Floats) -> Floats:
         """Each new query's weighted mean of one value an entry."""
-        weights = self._found.each_copy(self.weights)
-        total, weight = self.totals(np.array([weights * values, weights]))
+        terms = self._votes.terms_of_mean(values, self._votes.weighted)
+        total, weight = self._totals(np.array(terms))
         means: Floats = total / weight
         return means
 
-    def by_class(self, target: ClassTarget, left_out: LeftOutRows | None) -> NeighborVotes:
+    def by_class(self, target: ClassTarget) -> NeighborVotes:
         """Votes whose "rows" are the classes, each at its voters' mean distance."""
-        found, counts = self._found, np.zeros((target.n_classes, len(self._found.row)))
-        entry, label, count = target.labels_among(found, left_out)
-        counts[label, entry] = count
-        counts *= self.weights > 0
-        unweighted, distances = self.totals(counts), self.totals(counts * found.distance)
-        weighted = unweighted if (self.weights == 1).all() else self.totals(counts * self.weights)
+        votes, counts = self._votes, self._class_terms(target, self._votes.unweighted)
+        unweighted, distances = self._totals(counts), self._totals(counts * self._found.distance)
+        if np.array_equal(votes.weighted, votes.unweighted):
+            weighted = unweighted
+        else:
+            weighted = self._totals(self._class_terms(target, votes.weighted))
         query, label = (unweighted.T > 0).nonzero()
         place = label * self.n_queries + query
         unweighted = unweighted.take(place)
         voters = Neighbors(self.n_queries, query, label, distances.take(place) / unweighted, None)
         return NeighborVotes(voters, unweighted, weighted.take(place), self.left_out)
+
+    def _class_terms(self, target: ClassTarget, values: Floats) -> Floats:
+        """Return what each entry's copies add to each class, as (n_classes, n_entries)."""
+        entry, label, (terms,) = target.terms_by_label(self._votes, values)
+        table = np.zeros((target.n_classes, len(values)))
+        table[label, np.arange(len(values)) if entry is None else entry] = terms
+        return table
 
 
 def _ties(found: Neighbors) -> tuple[Ints, Ints]:

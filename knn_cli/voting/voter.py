@@ -183,8 +183,7 @@ class Voter:
         """The places of rules that differ only in k, and are enough to repay running sums."""
         alike: dict[tuple[Any, ...], list[int]] = {}
         for place, rule in enumerate(rules):
-            is_plain = not (rule.local_linear or rule.kriging or rule.log_target)
-            if is_plain and rule.weights in ("uniform", "distance") and detail != "spread":
+            if rule.allows_running_sums and detail != "spread":
                 alike.setdefault(tuple(vars(replace(rule, k=0)).values()), []).append(place)
         n_classes = self.target.n_classes if isinstance(self.target, ClassTarget) else 1
         if n_classes > _MAX_RUNNING_CLASSES:
@@ -204,7 +203,7 @@ class Voter:
         if isinstance(self.target, NumberTarget):
             answers = Answers(running.means(self.target.means(found, left_out)))
         else:
-            votes = running.by_class(self.target, left_out)
+            votes = running.by_class(self.target)
             answers = _decided(self.target.of_classes, votes, rules[0], detail)
         if detail != "confidence":
             answers = replace(answers, has_copy=_has_copy(found).take(running.query))

@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Floats, Ints, by_value, changes, offsets_of, runs, sum_by
+from knn_cli.arrays import (
+    TOLERANCE,
+    Array,
+    Floats,
+    Ints,
+    by_value,
+    changes,
+    offsets_of,
+    runs,
+    sum_by,
+)
 from knn_cli.errors import KnnError
 from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
@@ -32,10 +42,25 @@ class VoteRule:
     never_negative: bool = False  # Whether a predicted number is kept at 0 or more.
     log_target: bool = False  # Whether the mean is taken of log(1 + target).
 
-    def weights_of(self, voters: Neighbors) -> Floats:
+    def weigh(
+        self, voters: Neighbors, tie_shares: Floats, left_out: LeftOutRows | None
+    ) -> NeighborVotes:
+        """Return the vote of one copy of each neighbour: its weight times its `tie_shares` value.
+
+        This is the only place that gives a neighbour its weight. Both the vote at one k and the
+        running sums over many k start here, so a new kind of weight belongs here too.
+        """
         if self.weights == "uniform":
-            return np.ones(len(voters.row))
-        return (self.weights if callable(self.weights) else _WEIGHINGS[self.weights])(voters)
+            return NeighborVotes(voters, tie_shares, tie_shares, left_out)
+        weighting = self.weights if callable(self.weights) else _WEIGHTINGS[self.weights]
+        weights = weighting(voters)
+        return NeighborVotes(voters, tie_shares * (weights > 0), tie_shares * weights, left_out)
+
+    @property
+    def allows_running_sums(self) -> bool:
+        """Whether the answer is a plain sum of votes whose weights are the same at every k."""
+        is_plain_sum = not (self.local_linear or self.kriging or self.log_target)
+        return is_plain_sum and self.weights in ("uniform", "distance")
 
 
 @plain_data
@@ -61,18 +86,20 @@ class NeighborVotes:
     weighted: Floats
     left_out: LeftOutRows | None
 
-    @classmethod
-    def of(cls, voters: Neighbors, rule: VoteRule, left_out: LeftOutRows | None) -> NeighborVotes:
-        """`voters` holds the k nearest and their ties."""
-        shares = voters.tie_votes(rule.k)
-        if rule.weights == "uniform":
-            return cls(voters, shares, shares, left_out)
-        weights = rule.weights_of(voters)
-        return cls(voters, shares * (weights > 0), shares * weights, left_out)
+    @staticmethod
+    def of(voters: Neighbors, rule: VoteRule, left_out: LeftOutRows | None) -> NeighborVotes:
+        """Return the votes at the rule's k. `voters` must hold the k nearest and their ties."""
+        return rule.weigh(voters, voters.tie_votes(rule.k), left_out)
+
+    def terms_of_mean(self, values: Floats, votes: Floats) -> tuple[Floats, Floats]:
+        """Return what each entry's copies add to a weighted mean's numerator and denominator."""
+        entry_votes = self.voters.each_copy(votes)
+        return entry_votes * values, entry_votes
 
     def mean(self, values: Floats, votes: Floats) -> Floats:
-        each = self.voters.each_copy(votes)
-        mean: Floats = self.voters.total(each * values) / self.voters.total(each)
+        """Return each query's mean of `values`, one for each entry, weighted by `votes`."""
+        numerator, denominator = self.terms_of_mean(values, votes)
+        mean: Floats = self.voters.total(numerator) / self.voters.total(denominator)
         return mean
 
 
@@ -116,7 +143,7 @@ def weigh_by(function: Callable[[Floats], Any]) -> Callable[[Neighbors], Floats]
     return weigh
 
 
-_WEIGHINGS = {"distance": _by_distance, "kernel": _by_kernel}
+_WEIGHTINGS = {"distance": _by_distance, "kernel": _by_kernel}
 
 
 @plain_data
@@ -172,32 +199,37 @@ class ClassTarget:
         labels = np.arange(self.n_classes)
         return ClassTarget(labels, self.n_classes, Copies.none(self.n_classes), self.counts)
 
-    def labels_among(
-        self, voters: Neighbors, left_out: LeftOutRows | None
-    ) -> tuple[Ints, Ints, Ints | int]:
-        """(entry, label, how many copies have it), for each label of each entry."""
+    def terms_by_label(
+        self, votes: NeighborVotes, *values: Floats
+    ) -> tuple[Ints | None, Ints, list[Floats]]:
+        """Return (entry, label, terms): what each entry's copies add to each of their labels.
+
+        Each array of `values` is for one copy of each entry, and its terms are those values times
+        the number of copies that have the label. `entry` is None if copies never disagree, since
+        there is then exactly one term for each entry.
+        """
+        voters, left_out = votes.voters, votes.left_out
         if not self._mixed:
-            counts = 1 if voters.copies is None else voters.copies
-            return np.arange(len(voters.row)), self._label.take(voters.row), counts
+            return None, self._label.take(voters.row), [voters.each_copy(v) for v in values]
         entry, place = runs(self._starts.take(voters.row), self._n_labels.take(voters.row))
         label, count = self._label.take(place), self._count.take(place)
         if left_out:
             query = voters.query.take(entry)
             itself = voters.row.take(entry) == left_out.row.take(query)
             count -= (itself & (label == left_out.target.take(query))) * left_out.count.take(query)
-        return entry, label, count
+        return entry, label, [v.take(entry) * count for v in values]
 
-    def sums(self, votes: NeighborVotes, *values: Floats) -> tuple[Ints, ...]:
-        """(query, label, sums): each class's sums of values that are given for each copy."""
+    def sums(self, votes: NeighborVotes, *values: Floats) -> tuple[Array, ...]:
+        """Return (query, label, *sums): each array of `values`, added up by query and class.
+
+        The values are for one copy of each entry. A class is listed only if its first sum is
+        above 0.
+        """
         voters = votes.voters
-        if self._mixed:
-            entry, label, count = self.labels_among(voters, votes.left_out)
-            query, weighted = voters.query.take(entry), [v.take(entry) * count for v in values]
-        else:
-            query, label = voters.query, self._label.take(voters.row)
-            weighted = [voters.each_copy(each) for each in values]
+        entry, label, terms = self.terms_by_label(votes, *values)
+        query = voters.query if entry is None else voters.query.take(entry)
         n_keys = voters.n_queries * self.n_classes
-        keys, *sums = sum_by(query * self.n_classes + label, n_keys, *weighted)
+        keys, *sums = sum_by(query * self.n_classes + label, n_keys, *terms)
         query = keys // self.n_classes
         return query, keys - query * self.n_classes, *sums
 
