@@ -1,4 +1,8 @@
-"""Dividing rows between training and testing."""
+"""Dividing rows between training and testing.
+
+An `order` lists every row once: shuffled, by time, or as in the file. `classes`, `groups` and
+`repeats` each give every row a code. Rows with equal `repeats` are one observation.
+"""
 
 import heapq
 
@@ -9,38 +13,46 @@ from knn_cli.learn.sampling import permutation
 
 
 def _by_class(order: Ints, classes: Ints | None) -> Ints:
+    """Return the order sorted by class, keeping the order within each class."""
     return order if classes is None else order.take(stable_order(classes.take(order)))
 
 
 def _groups_in(order: Ints, groups: Ints) -> Ints:
-    """The groups, in the order in which they first appear."""
-    found, first = np.unique(groups.take(order), return_index=True)
-    return found.take(first.argsort())
+    """Return the groups in the order in which they first appear."""
+    distinct, first = np.unique(groups.take(order), return_index=True)
+    return distinct.take(first.argsort())
 
 
 def first_of_each(order: Ints, repeats: Ints) -> Ints:
-    """The rows of the order that are the first of their record."""
+    """Return the rows of `order` that are the first of their observation, in that order."""
     return order.take(np.sort(np.unique(repeats.take(order), return_index=True)[1]))
 
 
 def dealt_folds(order: Ints, n_folds: int, classes: Ints | None) -> Ints:
-    """Each row's fold. Rows go to the folds in turn, class by class, so each gets its share."""
+    """Return each row's fold, dealing the rows out in turn like cards.
+
+    The rows are dealt class by class, so that each fold gets its share of every class.
+    """
     folds = np.empty(len(order), np.intp)
     folds[_by_class(order, classes)] = np.arange(len(order)) % n_folds
     return folds
 
 
 def repeat_folds(order: Ints, n_folds: int, repeats: Ints, classes: Ints | None) -> Ints:
-    """As `dealt_folds`, with each record dealt once and its repeats following it."""
+    """Return each row's fold, dealing out whole observations as `dealt_folds` deals rows."""
     first = first_of_each(order, repeats)
-    own_classes = None if classes is None else classes.take(first)
+    first_classes = None if classes is None else classes.take(first)
     folds = np.empty(len(first), np.intp)
-    folds[repeats.take(first)] = dealt_folds(np.arange(len(first)), n_folds, own_classes)
+    folds[repeats.take(first)] = dealt_folds(np.arange(len(first)), n_folds, first_classes)
     return folds.take(repeats)
 
 
 def held_together(groups: Ints | None, others: Ints | None) -> Ints | None:
-    """Groups that keep together the rows that either of these does."""
+    """Merge two groupings, so that rows that share a group in either one share a merged group.
+
+    For example, if rows 0 and 1 share a group in the first, and rows 1 and 2 in the second, then
+    all three are held together. A grouping that is None is ignored.
+    """
     if groups is None or others is None:
         return others if groups is None else groups
     while True:
@@ -55,43 +67,58 @@ def held_together(groups: Ints | None, others: Ints | None) -> Ints | None:
 
 
 def group_folds(order: Ints, n_folds: int, groups: Ints, classes: Ints | None) -> Ints:
-    """Each row's fold, with whole groups going to the fold that has fewest rows of their class."""
+    """Return each row's fold, keeping every group whole.
+
+    Within each class, the groups go from the largest down, each to the fold that has the fewest
+    rows of that class so far. A group with several classes counts as one of them.
+    """
     sizes = np.bincount(groups)
     sequence = _groups_in(order, groups)
     sequence = sequence.take(stable_order(sizes.max() - sizes.take(sequence)))
-    class_of = np.zeros(len(sizes), np.intp)
+    group_class = np.zeros(len(sizes), np.intp)
     if classes is not None:
-        class_of[groups.take(order)] = classes.take(order)
-    fold_of, totals = np.zeros(len(sizes), np.intp), [0] * n_folds
+        group_class[groups.take(order)] = classes.take(order)
+    group_fold, totals = np.zeros(len(sizes), np.intp), [0] * n_folds
+    # The heap holds each fold's (rows of the current class, rows in all, fold).
     heap: list[tuple[int, int, int]] = []
-    current = -1
-    for group in _by_class(sequence, class_of).tolist():
-        if class_of[group] != current:
-            current, heap = class_of[group], sorted((0, n, f) for f, n in enumerate(totals))
-        held, _, fold = heap[0]
-        fold_of[group] = fold
+    current_class = -1
+    for group in _by_class(sequence, group_class).tolist():
+        if group_class[group] != current_class:
+            current_class, heap = (
+                group_class[group],
+                sorted((0, n, f) for f, n in enumerate(totals)),
+            )
+        n_of_class, _, fold = heap[0]
+        group_fold[group] = fold
         totals[fold] += int(sizes[group])
-        heapq.heapreplace(heap, (held + int(sizes[group]), totals[fold], fold))
-    return fold_of.take(groups)
+        heapq.heapreplace(heap, (n_of_class + int(sizes[group]), totals[fold], fold))
+    return group_fold.take(groups)
 
 
 def first_times(times: Floats, repeats: Ints | None) -> Floats:
-    """Give each row the time at which its record first appeared."""
+    """Return, for each row, the earliest time at which its observation appears."""
     if repeats is None:
         return times
-    earliest = np.full(repeats.max() + 1, np.inf)
+    earliest: Floats = np.full(repeats.max() + 1, np.inf)
     np.minimum.at(earliest, repeats, times)
-    return earliest.take(repeats)
+    by_row: Floats = earliest.take(repeats)
+    return by_row
 
 
 def along_time(order: Ints, times: Floats, groups: Ints | None) -> tuple[Ints, Ints]:
-    """The rows from the earliest on, and those that stay together: a group's, or one time's."""
+    """Return the rows from earliest to latest, and codes for the rows that must stay together.
+
+    Those codes are the `groups` if there are any. Otherwise rows with the same time stay together.
+    """
     moments = np.unique(times, return_inverse=True)[1]
     return order.take(stable_order(moments.take(order))), moments if groups is None else groups
 
 
 def ordered_blocks(order: Ints, n_blocks: int, groups: Ints | None) -> Ints:
-    """Each row's block, going along the order. The first block takes what is left over."""
+    """Return each row's block, cutting the order into blocks of equally many groups, or rows.
+
+    The first block also takes any remainder.
+    """
     if groups is None:
         groups = np.arange(len(order))
     sequence = _groups_in(order, groups)
@@ -104,7 +131,10 @@ def ordered_blocks(order: Ints, n_blocks: int, groups: Ints | None) -> Ints:
 
 
 def test_rows(order: Ints, n_test: int, classes: Ints | None) -> Bools:
-    """The first `n_test` rows of the order, or of each class its share of them."""
+    """Return a mask of `n_test` test rows, taken from the start of the order.
+
+    With `classes`, the split is stratified: each class gives its share of the test rows.
+    """
     is_test = np.zeros(len(order), bool)
     if classes is None:
         is_test[order[:n_test]] = True
@@ -112,9 +142,10 @@ def test_rows(order: Ints, n_test: int, classes: Ints | None) -> Bools:
     sizes = np.bincount(classes)
     exact = sizes * n_test / len(order)
     quotas = exact.astype(np.intp)
-    # What is left goes by largest remainder, but a class's last row is kept for training if it can.
-    claims = np.where(quotas < sizes, exact - quotas - (quotas + 1 == sizes), -2)
-    quotas[np.argsort(-claims, kind="stable")[: n_test - quotas.sum()]] += 1
+    # The test rows that rounding down left over go to the classes with the largest remainders. But
+    # a class keeps its last row for training if another class can give one.
+    priority = np.where(quotas < sizes, exact - quotas - (quotas + 1 == sizes), -2)
+    quotas[np.argsort(-priority, kind="stable")[: n_test - quotas.sum()]] += 1
     by_class = _by_class(order, classes)
     rank = np.arange(len(order)) - offsets_of(sizes)[:-1].repeat(sizes)
     is_test[by_class[rank < quotas.repeat(sizes)]] = True
@@ -122,9 +153,14 @@ def test_rows(order: Ints, n_test: int, classes: Ints | None) -> Bools:
 
 
 def test_groups(order: Ints, n_test: int, groups: Ints, seed: int | None) -> Bools:
-    """Whole groups from the start of the order, as near `n_test` rows as leaves each side one."""
+    """Return a mask of about `n_test` test rows, made of whole groups.
+
+    The groups come from the start of the order, or at random if there is a seed. Training and
+    testing each get at least one group.
+    """
     sequence = _groups_in(order, groups)
-    if seed is not None:  # Large groups tend to appear first, so the groups are shuffled again.
+    # In shuffled rows, large groups tend to appear first, so shuffle the groups themselves.
+    if seed is not None:
         sequence = sequence.take(permutation(len(sequence), seed))
     sizes = np.bincount(groups)
     n_groups = int(np.abs(sizes.take(sequence).cumsum()[:-1] - n_test).argmin()) + 1
@@ -134,10 +170,12 @@ def test_groups(order: Ints, n_test: int, groups: Ints, seed: int | None) -> Boo
 
 
 def test_records(order: Ints, n_test: int, repeats: Ints, classes: Ints | None, seed: int) -> Bools:
-    """As `test_rows`, as nearly as keeping each record's repeats on one side allows."""
+    """Return a mask like that of `test_rows`, but with each observation's repeats on one side."""
     sequence = _groups_in(order, repeats)
     place = np.empty(len(sequence), np.intp)
-    place[sequence] = permutation(len(sequence), seed)  # Or the most repeated would come first.
+    # Shuffle the observations themselves, or those with the most repeats would tend to come first.
+    place[sequence] = permutation(len(sequence), seed)
     is_test = test_rows(stable_order(place.take(repeats)), n_test, classes)
+    # An observation that the split cut through goes to the side that has most of its rows.
     mostly_test: Bools = 2 * np.bincount(repeats, is_test) > np.bincount(repeats)
     return mostly_test.take(repeats) if mostly_test.any() else is_test

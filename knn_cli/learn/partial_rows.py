@@ -12,43 +12,50 @@ from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points
 
-# Scores some queries, given their neighbours, each neighbour's vote and what each pair compares.
-# It gives the scores, and how much each feature adds to them: (n_queries, n_features).
+# A scorer is given some queries' neighbours, each neighbour's vote, and for each neighbour the
+# query with its gaps filled from that neighbour. It returns the queries' scores, and how much each
+# feature adds to them: (n_queries, n_features).
 Scorer = Callable[[Neighbors, Floats, Points], tuple[Floats, Floats]]
 
 
 def score_partial_rows(
     index: Index[Points], queries: Points, own_rows: Ints | None, k: int, score: Scorer
 ) -> tuple[Floats, ...]:
-    """Score queries whose gaps are NaN. `own_rows` are their distinct rows, if the index has them.
+    """Return the scores of queries whose gaps are NaN, and how much each feature adds to them.
 
     The neighbours are the k nearest by Euclidean distance over the query's filled cells. Each is
     then measured by the index's metric, against the query with that neighbour's cells in its gaps.
+    If the queries are in the index, `own_rows` gives their distinct rows, which are left out.
     """
     rows = index.distinct.take(index.copies.of_row)
     geometry = replace(index.metric.geometry, linear_map=None)
     search = replace(index.search, algorithm="auto")
     gap_index = GapIndex(AnyGapEuclidean, geometry, rows, search, index.copies)
 
-    def reduce(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
+    def reduce(neighbors: Neighbors, block: Ints) -> tuple[Floats, ...]:
         if own_rows is not None:
-            found = found.without(own_rows.take(block)).nearest(k)
-        votes = found.each_copy(found.tie_votes(k))
-        pairs = _completed(queries.take(block.take(found.query)), index.distinct.take(found.row))
+            neighbors = neighbors.without(own_rows.take(block)).nearest(k)
+        votes = neighbors.each_copy(neighbors.tie_votes(k))
+        pairs = _completed(
+            queries.take(block.take(neighbors.query)), index.distinct.take(neighbors.row)
+        )
         pairs = index.metric.prepare(pairs)
-        distance = index.metric.measure(pairs, np.arange(len(pairs)), found.row)
-        scores, blame = score(replace(found, distance=distance), votes, pairs)
+        distance = index.metric.measure(pairs, np.arange(len(pairs)), neighbors.row)
+        scores, blame = score(replace(neighbors, distance=distance), votes, pairs)
         return scores, blame * gap_index.metric.features_of(present_in(queries.take(block)))
 
-    return gap_index.gather(queries, k + (own_rows is not None), reduce)
+    return gap_index.gather(queries, k if own_rows is None else k + 1, reduce)
 
 
 def _completed(queries: Points, rows: Points) -> Points:
-    """Fill each query's gaps from the row beside it."""
+    """Return the queries with each one's gaps filled from the row at the same position."""
     is_gap = np.isnan(queries.one_hot_values)
     return Points(
         np.where(np.isnan(queries.numbers), rows.numbers, queries.numbers),
         np.where(is_gap, rows.codes, queries.codes),
         np.where(is_gap, rows.one_hot_values, queries.one_hot_values),
-        tuple(own.where(~np.isnan(own.norm), row) for own, row in zip(queries.texts, rows.texts)),
+        tuple(
+            query_text.where(~np.isnan(query_text.norm), row_text)
+            for query_text, row_text in zip(queries.texts, rows.texts)
+        ),
     )

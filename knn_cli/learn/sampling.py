@@ -4,30 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Floats, Ints, scrambled, slices
+from knn_cli.arrays import CACHE_CELLS, Array, Ints, scrambled, slices
 
 
-def hashes_of(column: Floats) -> Ints:
+def hashes_of(column: Array) -> Ints:
+    """Return a 64-bit hash of each cell. Adding 0.0 turns −0 into 0, so the two hash alike."""
     return scrambled((column.astype(np.float64) + 0.0).view(np.uint64))
 
 
-def content_order(columns: Sequence[Floats]) -> Ints:
-    """An order of the rows that only their contents decide."""
+def content_order(columns: Sequence[Array]) -> Ints:
+    """Return an order of the rows that depends only on their contents."""
     total, hashes = np.zeros((2, len(columns[0])), np.uint64)
     parts = list(slices(len(total), CACHE_CELLS))
     for column in columns:
         for part in parts:
             hashes[part] = hashes_of(column[part])
-        identity = hashes.sum()  # Tells columns apart by their values, not their order.
+        # This tells the columns apart by their values, so that their order does not matter.
+        column_hash = hashes.sum()
         for part in parts:
-            total[part] += scrambled(hashes[part] + identity)
+            total[part] += scrambled(hashes[part] + column_hash)
     return total.argsort()
 
 
 def permutation(count: int, seed: int) -> Ints:
+    """Return a shuffle of `range(count)` that is the same on every machine and NumPy version."""
     return scrambled(np.arange(count, dtype=np.uint64) + scrambled(np.array([seed]))).argsort()
 
 
-def shuffled(columns: Sequence[Floats], seed: int) -> Ints:
-    """The rows in a random order that the seed and their contents decide."""
+def shuffled(columns: Sequence[Array], seed: int) -> Ints:
+    """Return the rows in a random order that depends only on the seed and their contents."""
     return content_order(columns).take(permutation(len(columns[0]), seed))

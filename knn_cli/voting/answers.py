@@ -1,4 +1,4 @@
-"""What a vote gives for each query."""
+"""The results of a vote, for many queries at once."""
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
@@ -6,40 +6,48 @@ from typing import Any, Literal
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, offsets_of, runs, slices
+from knn_cli.arrays import Array, Bools, Floats, Ints, offsets_of, runs, slices
 from knn_cli.plain_data import plain_data
 from knn_cli.voting.ranking import ShareCounts
 from knn_cli.voting.votes import Tally
 
-# How much is kept: the answer alone; its confidence too; what scores need of the shares; every
-# class's share; or all that an interval needs.
+# How much a vote keeps, since more takes more time and memory:
+#   "answer"      the prediction alone
+#   "confidence"  the prediction and the winning class's share
+#   "ranking"     those, and what ROC AUC and other scores need of the shares
+#   "shares"      the prediction, its confidence, and every class's share
+#   "spread"      everything that an interval or a label set needs
+# All but "confidence" also keep `has_copy`.
 Detail = Literal["answer", "confidence", "ranking", "shares", "spread"]
 _NOT_BY_QUERY = ("share_counts", "tally", "class_distance")
 
 
 @plain_data
 class Answers:
-    """Each array has one value a query, and is None unless it was asked for."""
+    """Predictions, and whatever else the `Detail` asked for. The other fields are None.
 
-    value: Floats  # A label's number, or a number.
-    confidence: Floats | None = None
+    An array has one value for each query, unless its comment says otherwise.
+    """
+
+    value: Array  # The predicted class code or number.
+    confidence: Floats | None = None  # The winning class's share of the vote.
     has_copy: Bools | None = None  # Whether a voter is at distance 0.
-    farthest: Floats | None = None
-    mean_distance: Floats | None = None
-    deviation: Floats | None = None
+    farthest: Floats | None = None  # The distance to the k-th neighbour.
+    mean_distance: Floats | None = None  # The voters' mean distance.
+    deviation: Floats | None = None  # The standard deviation of the voters' targets.
     true_share: Floats | None = None  # The true class's share of the vote.
-    squared_shares: Floats | None = None  # The sum over the classes.
-    share_counts: ShareCounts | None = None  # Of all the queries together.
+    squared_shares: Floats | None = None  # The sum of the squares of all the classes' shares.
+    share_counts: ShareCounts | None = None  # These count all the queries together.
     tally: Tally | None = None
-    class_distance: Floats | None = None  # The voters' mean distance, for each place in the tally.
+    class_distance: Floats | None = None  # The voters' mean distance, for each share in the tally.
 
     def __len__(self) -> int:
         return len(self.value)
 
     def without_copies(self) -> Answers:
-        """The answers of the queries that have no copy in training."""
+        """Return the answers of the queries that have no copy among the training rows."""
         assert self.has_copy is not None
-        counts = self.share_counts and self.share_counts.without_copies()
+        counts = None if self.share_counts is None else self.share_counts.without_copies()
         return replace(self.take(np.flatnonzero(~self.has_copy)), share_counts=counts)
 
     def take(self, queries: Ints) -> Answers:
@@ -54,21 +62,22 @@ class Answers:
         distance = None if self.class_distance is None else self.class_distance.take(place)
         return Answers(**taken, tally=tally, class_distance=distance)
 
-    def in_runs(self, size: int) -> list[Answers]:
-        """The answers of each `size` queries in turn."""
+    def split(self, size: int) -> list[Answers]:
+        """Split the answers into consecutive parts of `size` queries."""
         arrays, parts = self._arrays(), []
         for run in slices(len(self), size):
-            own: dict[str, Any] = {name: array[run] for name, array in arrays.items()}
+            sliced: dict[str, Any] = {name: array[run] for name, array in arrays.items()}
             if tally := self.tally:
-                places = slice(*tally.query.searchsorted([run.start, run.stop]))
-                own["tally"] = Tally(
+                start, stop = tally.query.searchsorted([run.start, run.stop])
+                places = slice(start, stop)
+                sliced["tally"] = Tally(
                     tally.query[places] - run.start, tally.label[places], tally.share[places]
                 )
-            parts.append(Answers(**own))
+            parts.append(Answers(**sliced))
         return parts
 
     def _arrays(self) -> dict[str, Any]:
-        """Those with one value a query."""
+        """Return the fields that are set and have one value for each query, by name."""
         every = (
             (f.name, getattr(self, f.name)) for f in fields(self) if f.name not in _NOT_BY_QUERY
         )
@@ -80,7 +89,8 @@ class Answers:
             return parts[0]
         arrays = [part._arrays() for part in parts]
         whole: dict[str, Any] = {
-            name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]
+            name: np.concatenate([part_arrays[name] for part_arrays in arrays])
+            for name in arrays[0]
         }
         if counts := [part.share_counts for part in parts if part.share_counts]:
             whole["share_counts"] = ShareCounts.joined(counts)
@@ -99,8 +109,11 @@ class Answers:
         )
 
 
-def ranked(answers: Answers, truth: Ints, n_rows: Ints) -> Answers:
-    """The answers with only what scores need of their tally. Each stands for `n_rows` rows."""
+def with_ranking(answers: Answers, truth: Ints, n_rows: Ints) -> Answers:
+    """Return the answers with their tally reduced to what the scores need.
+
+    Each answer stands for `n_rows` equal queries.
+    """
     tally = answers.tally
     assert tally is not None and answers.has_copy is not None
     is_true = tally.label == truth.take(tally.query)
@@ -113,9 +126,10 @@ def ranked(answers: Answers, truth: Ints, n_rows: Ints) -> Answers:
     )
 
 
-def of_true_classes(answers: Answers, truth: Ints) -> Answers:
+def with_true_classes_only(answers: Answers, truth: Ints) -> Answers:
+    """Return the answers with only each query's true class left in the tally."""
     tally, distance = answers.tally, answers.class_distance
     assert tally is not None and distance is not None
     kept = tally.label == truth.take(tally.query)
-    true = Tally(tally.query[kept], tally.label[kept], tally.share[kept])
-    return replace(answers, tally=true, class_distance=distance[kept])
+    true_tally = Tally(tally.query[kept], tally.label[kept], tally.share[kept])
+    return replace(answers, tally=true_tally, class_distance=distance[kept])

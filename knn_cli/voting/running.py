@@ -1,7 +1,11 @@
-"""The votes for many k at once, from running sums along each query's one list of neighbours.
+"""The votes for many k at once, from running sums along each query's list of neighbours.
 
-Counting each k afresh would take time as the square of the largest. Here each pair of a k and a
-query becomes a query of its own, k by k, in whose list one class's voters are a single entry.
+Counting each k afresh would take time that grows as the square of the largest k. Here the votes are
+summed once along the list, and each k reads off the sum at its k-th row.
+
+Each pair of a k and a query is then treated as a query of its own: first all the queries at the
+first k, then all of them at the second, and so on. In such a pair's list of voters, all the voters
+of one class are a single entry, so `ClassTarget.decide` can pick the winner as usual.
 """
 
 from collections.abc import Sequence
@@ -15,53 +19,58 @@ from knn_cli.voting.votes import ClassTarget, LeftOutRows, NeighborVotes, VoteRu
 
 class RunningVotes:
     def __init__(
-        self, found: Neighbors, ks: Sequence[int], rule: VoteRule, left_out: LeftOutRows | None
+        self, neighbors: Neighbors, ks: Sequence[int], rule: VoteRule, left_out: LeftOutRows | None
     ) -> None:
-        """`found` holds the largest k's voters. The rule's weights must not depend on its k."""
-        self._found, self.n_queries = found, len(ks) * found.n_queries
+        """`neighbors` must hold the largest k's voters, and the rule must allow running sums."""
+        self._neighbors, self._n_pairs = neighbors, len(ks) * neighbors.n_queries
         # Which rows tie with the k-th depends on k. So every row is weighed as a whole vote here,
         # and `_totals` gives the tied rows their share.
-        self._votes = rule.weigh(found, np.ones(len(found.row)), left_out)
-        self.query = np.tile(np.arange(found.n_queries), len(ks))
-        self.left_out = left_out and left_out.take(self.query)
-        k, starts = np.repeat(ks, found.n_queries), found.offsets.take(self.query)
-        kth = found.kth_entry(k, self.query)
-        first_tied, last_tied = (each.take(kth) for each in _ties(found))
-        # Each query's running sums start with a 0, so they lie one place later for each query.
+        self._votes = rule.weigh(neighbors, np.ones(len(neighbors.row)), left_out)
+        self.query = np.tile(np.arange(neighbors.n_queries), len(ks))  # Each pair's query.
+        self._left_out = None if left_out is None else left_out.take(self.query)
+        k, starts = np.repeat(ks, neighbors.n_queries), neighbors.offsets.take(self.query)
+        kth = neighbors.kth_entry(k, self.query)
+        first_tied, last_tied = (entries.take(kth) for entries in _ties(neighbors))
+        # Find the running sums just before and just after the rows that tie with the k-th. Each
+        # query's sums start with an extra 0, which shifts those of query q by q places.
         self._before, self._after = first_tied + self.query, last_tied + 1 + self.query
         n_before, n_through = (
-            found.rows_before(end) - found.rows_before(starts)
+            neighbors.rows_before(end) - neighbors.rows_before(starts)
             for end in (first_tied, last_tied + 1)
         )
-        self._share = (k - n_before) / (n_through - n_before)
+        self._tie_share = (k - n_before) / (n_through - n_before)
 
     def _totals(self, values: Floats) -> Floats:
-        """From (m, n_entries) to each new query's sums, (m, n_queries). Ties count their share."""
-        sums = _running_sums(values, self._found.offsets)
+        """Return each pair's sums over its voters: from (m, n_entries) to (m, n_pairs).
+
+        Rows that tie with the k-th count only for their share of a vote.
+        """
+        sums = _running_sums(values, self._neighbors.offsets)
         before, after = sums.take(self._before, axis=1), sums.take(self._after, axis=1)
-        totals: Floats = before * (1 - self._share) + after * self._share
+        totals: Floats = before * (1 - self._tie_share) + after * self._tie_share
         return totals
 
     def means(self, values: Floats) -> Floats:
-        """Each new query's weighted mean of one value an entry."""
+        """Return each pair's weighted mean of `values`, which has one value for each entry."""
         terms = self._votes.terms_of_mean(values, self._votes.weighted)
         total, weight = self._totals(np.array(terms))
         means: Floats = total / weight
         return means
 
     def by_class(self, target: ClassTarget) -> NeighborVotes:
-        """Votes whose "rows" are the classes, each at its voters' mean distance."""
+        """Return each pair's votes with one entry for each class, at its voters' mean distance."""
         votes, counts = self._votes, self._class_terms(target, self._votes.unweighted)
-        unweighted, distances = self._totals(counts), self._totals(counts * self._found.distance)
+        unweighted = self._totals(counts)
+        distances = self._totals(counts * self._neighbors.distance)
         if np.array_equal(votes.weighted, votes.unweighted):
             weighted = unweighted
         else:
             weighted = self._totals(self._class_terms(target, votes.weighted))
-        query, label = (unweighted.T > 0).nonzero()
-        place = label * self.n_queries + query
+        pair, label = (unweighted.T > 0).nonzero()
+        place = label * self._n_pairs + pair
         unweighted = unweighted.take(place)
-        voters = Neighbors(self.n_queries, query, label, distances.take(place) / unweighted, None)
-        return NeighborVotes(voters, unweighted, weighted.take(place), self.left_out)
+        voters = Neighbors(self._n_pairs, pair, label, distances.take(place) / unweighted, None)
+        return NeighborVotes(voters, unweighted, weighted.take(place), self._left_out)
 
     def _class_terms(self, target: ClassTarget, values: Floats) -> Floats:
         """Return what each entry's copies add to each class, as (n_classes, n_entries)."""
@@ -71,14 +80,14 @@ class RunningVotes:
         return table
 
 
-def _ties(found: Neighbors) -> tuple[Ints, Ints]:
-    """For each entry, the first and the last of its query's that tie with it."""
-    first, last = np.arange(len(found.row)), np.arange(len(found.row))
-    is_close = found.distance[1:] <= found.distance[:-1] * (1 + 2 * TOLERANCE)
-    is_close &= found.query[1:] == found.query[:-1]
+def _ties(neighbors: Neighbors) -> tuple[Ints, Ints]:
+    """Return, for each entry, the first and the last entry of its query that tie with it."""
+    first, last = np.arange(len(neighbors.row)), np.arange(len(neighbors.row))
+    is_close = neighbors.distance[1:] <= neighbors.distance[:-1] * (1 + 2 * TOLERANCE)
+    is_close &= neighbors.query[1:] == neighbors.query[:-1]
     if len(close := np.flatnonzero(np.append(is_close, False) | np.append(False, is_close))):
-        query, distance = found.query.take(close), found.distance.take(close)
-        keys = query + 1j * distance  # Complex numbers sort as pairs do.
+        query, distance = neighbors.query.take(close), neighbors.distance.take(close)
+        keys = query + 1j * distance  # Complex numbers sort as (query, distance) pairs do.
         first[close] = close.take(keys.searchsorted(query + 1j * distance * (1 - TOLERANCE)))
         beyond = keys.searchsorted(query + 1j * distance * (1 + TOLERANCE), "right")
         last[close] = close.take(beyond - 1)
@@ -86,10 +95,14 @@ def _ties(found: Neighbors) -> tuple[Ints, Ints]:
 
 
 def _running_sums(values: Floats, offsets: Ints) -> Floats:
-    """For each query in turn, a 0 and then its sums so far. No query affects another's rounding."""
+    """Return, for each query in turn, a 0 and then the cumulative sums of its entries.
+
+    One cumulative sum over all the queries would let one query change another's rounding. So lists
+    of similar length are padded into the rows of a matrix, and each row is summed apart.
+    """
     lengths = np.diff(offsets)
     sums = np.zeros((len(values), values.shape[1] + len(lengths)))
-    size_class = np.log2(lengths).astype(int)  # Lists of like length are padded to one.
+    size_class = np.log2(lengths).astype(int)  # Padding less than doubles a list's length.
     for _, queries in by_value(size_class):
         starts, counts = offsets.take(queries), lengths.take(queries)
         padded = values.take(starts[:, None] + np.arange(counts.max()), axis=1, mode="clip")

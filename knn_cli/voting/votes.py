@@ -1,4 +1,4 @@
-"""From neighbours to an answer: who votes, with what weight, and who wins."""
+"""Counting a vote: how much each neighbour weighs, and which answer wins."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,21 +23,24 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies
 
-# Under kernel weights, the k-th neighbour counts e^−this as much as a row at distance 0.
+# Under kernel weights, the k-th neighbour counts exp(−5) times as much as a row at distance 0.
 _KERNEL_FALL = 5.0
 
 
 @plain_data
 class VoteRule:
+    """The settings that turn a query's neighbours into its answer."""
+
     k: int
     weights: str | Callable[[Neighbors], Floats] = "uniform"
-    balanced: bool = False
+    balanced: bool = False  # Whether each class's votes are divided by its number of rows.
     local_linear: bool = False
-    # A label, and the share with which it wins. With less it loses to any other.
+    # (label, share): this label wins if it has at least this share of the vote. With less, it loses
+    # to any other label that has votes.
     cutoff: tuple[int, float] | None = None
     kriging: tuple[float, float] | None = None  # The covariance's size and noise.
     sharpness: float = 1.0  # Each class's votes are raised to this power.
-    # This part of the vote is shared evenly among all the classes, so that none has 0 or 1.
+    # This part of the vote is divided evenly among all the classes, so that no share is 0 or 1.
     smoothing: float = 0.0
     never_negative: bool = False  # Whether a predicted number is kept at 0 or more.
     log_target: bool = False  # Whether the mean is taken of log(1 + target).
@@ -65,10 +68,10 @@ class VoteRule:
 
 @plain_data
 class LeftOutRows:
-    """The training row that each query is, and that is left out of its vote."""
+    """For leave-one-out: the training row that each query is, which must not vote on itself."""
 
-    row: Ints  # A distinct row.
-    target: Floats
+    row: Ints  # The query's distinct row in the index.
+    target: Array  # The query's own class code or number.
     count: Ints  # How many rows are left out: the query, and its repeats.
 
     def take(self, queries: Ints) -> LeftOutRows:
@@ -79,11 +82,15 @@ class LeftOutRows:
 
 @plain_data
 class NeighborVotes:
-    """The voters of a block of queries. Both arrays hold one value an entry, for each copy."""
+    """The votes for a block of queries.
+
+    Both arrays have one value for each entry of `voters`, which is the vote of one of its copies.
+    """
 
     voters: Neighbors
-    unweighted: Floats  # 1, or less for rows tied at the k-th distance.
-    weighted: Floats
+    # 1 for a whole vote, less for a row that ties at the k-th distance, and 0 if it has no weight.
+    unweighted: Floats
+    weighted: Floats  # The vote that decides the answer.
     left_out: LeftOutRows | None
 
     @staticmethod
@@ -104,15 +111,15 @@ class NeighborVotes:
 
 
 def _by_distance(voters: Neighbors) -> Floats:
-    """Proportional to 1/distance. If any row is at 0, such rows alone vote."""
+    """Return weights proportional to 1 / distance. If any rows are at 0, only they vote."""
     nearest = voters.distance.take(voters.offsets[:-1], mode="clip").take(voters.query)
-    apart = voters.distance > 0
-    weights: Floats = np.divide(nearest, voters.distance, out=np.ones(len(nearest)), where=apart)
+    is_apart = voters.distance > 0
+    weights: Floats = np.divide(nearest, voters.distance, out=np.ones(len(nearest)), where=is_apart)
     return weights
 
 
 def _by_kernel(voters: Neighbors) -> Floats:
-    """A bell curve as wide as the farthest voter is far."""
+    """Return Gaussian weights, with a bandwidth proportional to the farthest voter's distance."""
     farthest = voters.distance.take(voters.offsets[1:] - 1)
     relative = voters.distance / np.where(farthest > 0, farthest, 1).take(voters.query)
     weights: Floats = np.exp(-_KERNEL_FALL * relative**2)
@@ -120,22 +127,24 @@ def _by_kernel(voters: Neighbors) -> Floats:
 
 
 def weigh_by(function: Callable[[Floats], Any]) -> Callable[[Neighbors], Floats]:
-    """A caller's function of distances, given a row for each query as scikit-learn would.
+    """Turn a Python caller's function of distances into a `VoteRule`'s weights.
 
-    A row has k distances, or more if some tie with the k-th.
+    As in scikit-learn, the function is given a matrix with a row for each query. A row has k
+    distances, or more if some tie with the k-th, so it is called once for each length of row.
     """
 
     def weigh(voters: Neighbors) -> Floats:
-        copies = np.ones(len(voters.row), int) if voters.copies is None else voters.copies
+        copies: Array = np.ones(len(voters.row), int) if voters.copies is None else voters.copies
         counts, starts = voters.total(copies).astype(int), offsets_of(copies)
         distances = voters.distance.repeat(copies)
-        weights = np.empty(len(distances))
-        for count, alike in by_value(counts):
-            places = starts.take(voters.offsets.take(alike))[:, None] + np.arange(count)
+        weights: Floats = np.empty(len(distances))
+        for count, queries in by_value(counts):
+            places = starts.take(voters.offsets.take(queries))[:, None] + np.arange(count)
             weights[places] = function(distances.take(places))
         weights = np.add.reduceat(weights, starts[:-1]) / copies
-        infinite = weights == np.inf  # As 1 / 0 gives: such rows alone vote.
-        weights = np.where(voters.total(infinite).take(voters.query) > 0, infinite, weights)
+        # A function such as 1 / distance is infinite at distance 0. Then only those rows vote.
+        is_infinite: Array = weights == np.inf
+        weights = np.where(voters.total(is_infinite).take(voters.query) > 0, is_infinite, weights)
         if not ((weights >= 0).all() and voters.total(weights).all()):
             raise KnnError("The weights function must give weights of 0 or more, and not all 0.")
         return weights
@@ -148,14 +157,17 @@ _WEIGHTINGS = {"distance": _by_distance, "kernel": _by_kernel}
 
 @plain_data
 class Tally:
-    """The classes that have votes, in (query, label) order."""
+    """Each query's shares of the vote, for the classes that have any, in (query, label) order."""
 
     query: Ints
     label: Ints
     share: Floats
 
     def dense(self, n_queries: int, n_classes: int, smoothing: float = 0.0) -> Floats:
-        """(n_queries, n_classes). A class with no votes has only its part of the `smoothing`."""
+        """Return all the shares, as (n_queries, n_classes).
+
+        A class with no votes has only its part of the `smoothing`.
+        """
         shares = np.full((n_queries, n_classes), smoothing / n_classes)
         shares[self.query, self.label] = self.share
         return shares
@@ -166,36 +178,46 @@ class Tally:
 
 
 class ClassTarget:
-    """A target of labels, numbered in sorted order."""
+    """The training rows' labels, as codes that follow the labels' sorted order."""
 
     def __init__(
         self, labels: Ints, n_classes: int, copies: Copies, sizes: Ints | None = None
     ) -> None:
-        """`sizes` count each class's rows, where these are only some of them."""
+        """Pass `sizes`, the rows per class in the full training set, if `labels` is a subset."""
         self.values, self.n_classes = labels, n_classes
         self.counts = np.bincount(labels, minlength=n_classes) if sizes is None else sizes
-        self._label = labels.take(copies.first).astype(np.intp)
-        self._mixed = copies.any and bool((self._label.take(copies.of_row) != labels).any())
-        if self._mixed:  # Copies of a row disagree, so each distinct row lists its labels.
+        self._label: Ints = labels.take(copies.first).astype(np.intp)
+        self._copies_disagree = copies.any and bool(
+            (self._label.take(copies.of_row) != labels).any()
+        )
+        # Each distinct row then has a run of labels in `_label`, with a count in `_n_copies`.
+        if self._copies_disagree:
             keys = copies.of_row * n_classes + labels
-            keys, self._count = sum_by(keys, len(copies.first) * n_classes, np.ones(len(keys)))
+            keys, self._n_copies = sum_by(keys, len(copies.first) * n_classes, np.ones(len(keys)))
             self._label = keys % n_classes
             self._n_labels = np.bincount(keys // n_classes)
             self._starts = offsets_of(self._n_labels)
 
-    def frequency(self, query: Ints, label: Ints, left_out: LeftOutRows | None) -> Ints:
+    def class_sizes(self, query: Ints, label: Ints, left_out: LeftOutRows | None) -> Ints:
+        """Return each label's number of training rows, less any that its query leaves out."""
         counts = self.counts.take(label)
         if left_out is not None:
             counts -= (label == left_out.target.take(query)) * left_out.count.take(query)
         return counts
 
-    def n_labels_among(self, voters: Neighbors) -> Floats | None:
-        """For each query, a bound on the (row, label) pairs that vote, if rows have several."""
-        return voters.total(self._n_labels.take(voters.row)) if self._mixed else None
+    def max_terms(self, voters: Neighbors) -> Array | None:
+        """Return an upper bound on each query's number of (row, label) pairs that vote.
+
+        Return None if copies never disagree, since each row then has just one label.
+        """
+        if not self._copies_disagree:
+            return None
+        n_labels: Array = self._n_labels.take(voters.row)
+        return voters.total(n_labels)
 
     @cached_property
-    def of_classes(self) -> ClassTarget:
-        """For votes whose rows are the classes themselves."""
+    def one_row_per_class(self) -> ClassTarget:
+        """The target for votes that are already summed by class, where row i stands for class i."""
         labels = np.arange(self.n_classes)
         return ClassTarget(labels, self.n_classes, Copies.none(self.n_classes), self.counts)
 
@@ -209,14 +231,16 @@ class ClassTarget:
         there is then exactly one term for each entry.
         """
         voters, left_out = votes.voters, votes.left_out
-        if not self._mixed:
+        if not self._copies_disagree:
             return None, self._label.take(voters.row), [voters.each_copy(v) for v in values]
         entry, place = runs(self._starts.take(voters.row), self._n_labels.take(voters.row))
-        label, count = self._label.take(place), self._count.take(place)
+        label, count = self._label.take(place), self._n_copies.take(place)
         if left_out:
             query = voters.query.take(entry)
-            itself = voters.row.take(entry) == left_out.row.take(query)
-            count -= (itself & (label == left_out.target.take(query))) * left_out.count.take(query)
+            is_own_row = voters.row.take(entry) == left_out.row.take(query)
+            count -= (is_own_row & (label == left_out.target.take(query))) * left_out.count.take(
+                query
+            )
         return entry, label, [v.take(entry) * count for v in values]
 
     def sums(self, votes: NeighborVotes, *values: Floats) -> tuple[Array, ...]:
@@ -234,41 +258,47 @@ class ClassTarget:
         return query, keys - query * self.n_classes, *sums
 
     def mean_distances(self, votes: NeighborVotes) -> Floats:
-        """How far each class's voters are on average, in the order of the tally."""
-        weighted = votes.unweighted * votes.voters.distance
-        *_, shares, distances = self.sums(votes, votes.weighted, votes.unweighted, weighted)
-        mean: Floats = distances / shares
+        """Return the mean distance of each class's voters, in the order of the tally."""
+        distances = votes.unweighted * votes.voters.distance
+        # The weighted votes go first so that the same classes are listed as in the tally.
+        *_, n_voters, total = self.sums(votes, votes.weighted, votes.unweighted, distances)
+        mean: Floats = total / n_voters
         return mean
 
     def decide(self, votes: NeighborVotes, rule: VoteRule) -> tuple[Tally, Ints]:
-        """The tally, and the place in it of each query's winner."""
+        """Return the tally, and the position in it of each query's winner.
+
+        A tie goes to the class whose voters are nearer on average, then to the class with more
+        training rows, and then to the label that sorts first.
+        """
         n_queries = votes.voters.n_queries
         query, label, sums = self.sums(votes, votes.weighted)
         if rule.sharpness != 1:
             sums = sums**rule.sharpness
         if rule.balanced:
-            sums = sums / self.frequency(query, label, votes.left_out)
+            sums = sums / self.class_sizes(query, label, votes.left_out)
         shares = sums / np.bincount(query, sums).take(query)
         if rule.smoothing:
             shares = (1 - rule.smoothing) * shares + rule.smoothing / self.n_classes
         tally = Tally(query, label, shares)
         if rule.cutoff is not None:
-            chosen, least = rule.cutoff
-            is_enough = tally.share >= least * (1 - TOLERANCE)
-            sums = np.where(label == chosen, np.where(is_enough, 2, -1), tally.share)
+            cutoff_label, min_share = rule.cutoff
+            is_enough = tally.share >= min_share * (1 - TOLERANCE)
+            # Shares lie between 0 and 1, so 2 beats every other class and −1 loses to them all.
+            sums = np.where(label == cutoff_label, np.where(is_enough, 2, -1), tally.share)
         leading = _best(query, sums)
         if len(leading) > n_queries:
             nearer = _best(query.take(leading), -self.mean_distances(votes).take(leading))
             leading = leading.take(nearer)
         if len(leading) > n_queries:
-            frequency = self.frequency(query.take(leading), label.take(leading), votes.left_out)
-            leading = leading.take(_best(query.take(leading), frequency.astype(float)))
-            leading = leading[changes(query.take(leading))]  # The label that sorts first.
+            sizes = self.class_sizes(query.take(leading), label.take(leading), votes.left_out)
+            leading = leading.take(_best(query.take(leading), sizes.astype(float)))
+            leading = leading[changes(query.take(leading))]
         return tally, leading
 
 
 def _best(query: Ints, values: Floats) -> Ints:
-    """The places of each query's highest values, within the tolerance."""
+    """Return the positions of each query's highest values, within the tolerance."""
     top = np.full(query[-1] + 1, -np.inf)
     np.maximum.at(top, query, values)
     top -= np.abs(top) * TOLERANCE
@@ -276,31 +306,33 @@ def _best(query: Ints, values: Floats) -> Ints:
 
 
 class NumberTarget:
-    """A target of numbers."""
+    """The training rows' numbers, for regression."""
 
     def __init__(self, values: Floats, copies: Copies) -> None:
         self.values, self._copies = values, copies
         self._sums = np.bincount(copies.of_row, values) if copies.any else values
 
     def means(self, voters: Neighbors, left_out: LeftOutRows | None) -> Floats:
-        """Each entry's mean over the copies that vote."""
+        """Return each entry's mean target, over those of its copies that are not left out."""
         sums = self._sums.take(voters.row)
         if voters.copies is None:
             return sums
         if left_out:
-            own_sums = (left_out.target * left_out.count).take(voters.query)
-            sums -= (voters.row == left_out.row.take(voters.query)) * own_sums
+            left_out_sums = (left_out.target * left_out.count).take(voters.query)
+            sums -= (voters.row == left_out.row.take(voters.query)) * left_out_sums
         means: Floats = sums / voters.copies
         return means
 
     def decide(self, votes: NeighborVotes, rule: VoteRule) -> Floats:
+        """Return each query's prediction: the weighted mean of its voters' targets."""
         if not rule.log_target:
             mean = votes.mean(self.means(votes.voters, votes.left_out), votes.weighted)
             return np.maximum(mean, 0) if rule.never_negative else mean
         if left_out := votes.left_out:
             votes = replace(votes, left_out=replace(left_out, target=np.log1p(left_out.target)))
         logs = votes.mean(self._logs.means(votes.voters, votes.left_out), votes.weighted)
-        # Negative votes may carry a mean past the targets, which the power would then blow up.
+        # Negative votes may carry the mean outside the targets' range, and the exponential would
+        # magnify that, so the mean is clipped.
         numbers: Floats = np.expm1(logs.clip(0, self._logs.values.max()))
         return numbers
 
@@ -309,21 +341,25 @@ class NumberTarget:
         return NumberTarget(np.log1p(self.values), self._copies)
 
     def deviation(self, votes: NeighborVotes) -> Floats:
-        """The standard deviation of each query's voters."""
+        """Return the standard deviation of the targets of each query's voters."""
         voters, means = votes.voters, self.means(votes.voters, votes.left_out)
         squares = (means - votes.mean(means, votes.unweighted).take(voters.query)) ** 2
         if voters.copies is not None:
-            within = self._within.take(voters.row)
+            # Copies of a row may have different targets, which adds to the variance.
+            within = self._squares_within_copies.take(voters.row)
             if left_out := votes.left_out:
-                apart = (left_out.target.take(voters.query) - means) ** 2
-                itself = voters.row == left_out.row.take(voters.query)
+                # Take the left-out rows' part out of their distinct row's sum of squares.
+                squared_offset = (left_out.target.take(voters.query) - means) ** 2
+                is_own_row = voters.row == left_out.row.take(voters.query)
                 count = left_out.count.take(voters.query)
-                within -= itself * apart * count * voters.copies / (voters.copies + count)
+                within -= (
+                    is_own_row * squared_offset * count * voters.copies / (voters.copies + count)
+                )
             squares += np.maximum(within, 0) * (voters.copies > 1) / voters.copies
         return np.sqrt(votes.mean(squares, votes.unweighted))
 
     @cached_property
-    def _within(self) -> Floats:
-        """The sum of squares among the copies of each distinct row."""
+    def _squares_within_copies(self) -> Floats:
+        """For each distinct row, the sum of squared deviations of its copies from their mean."""
         of_row = self._copies.of_row
         return np.bincount(of_row, (self.values - (self._sums / self._copies.counts)[of_row]) ** 2)

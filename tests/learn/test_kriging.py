@@ -63,7 +63,7 @@ def test_the_gradients_are_those_of_the_loss():
     start = [z, u, np.log([0.8, 0.2])]
     usual, now = parts(*start)[0], training.Parameters(None, None, None, 0.8, 0.2)
     for place, found in enumerate(
-        training._Loss(0.3).gradients(z, u, y, Batch(np.arange(12), 7), now)
+        training.Loss(0.3).gradients(z, u, y, Batch(np.arange(12), 7), now)
     ):
         step = rng.normal(size=found.shape) * 1e-6
         ends = [
@@ -87,7 +87,7 @@ def test_the_gradients_of_a_held_out_batch():
         return np.mean(errors(z) ** 2) - 0.6 * np.mean(errors(z).mean(axis=0) ** 2)
 
     now, step = training.Parameters(None, None, None, 0.8, 0.2), rng.normal(size=z.shape) * 1e-6
-    found = training._Loss(0).gradients(z, u, y, Batch(np.arange(12), 5, True), now)[0]
+    found = training.Loss(0).gradients(z, u, y, Batch(np.arange(12), 5, True), now)[0]
     change = (loss(z + step) - loss(z - step)) / 2 / np.mean(errors(z) ** 2)
     assert 2 * np.vdot(found, step) == pytest.approx(change, rel=1e-4)
 
@@ -136,13 +136,17 @@ def test_thorough_uses_every_column_and_beats_boosted_trees(knn, files):
     importance = list(fitted.json["feature_weights"])
     assert importance[0] == "x0" and {"note", "sold.weekday", "town"} <= set(importance[:5])
 
-    def told(frame):  # The trees are told of the pool and the weekday.
+    def with_hints(frame):  # The trees are told of the pool and the weekday.
         numbers = frame.assign(pool=frame.note.str.contains("pool"), day=frame.sold.dt.day_of_week)
         return numbers.assign(town=frame.town.str[1:].astype(int)).drop(
             columns=["note", "sold", "price"]
         )
 
-    trees = HistGradientBoostingRegressor().fit(told(train), train.price).predict(told(test))
+    trees = (
+        HistGradientBoostingRegressor()
+        .fit(with_hints(train), train.price)
+        .predict(with_hints(test))
+    )
     assert knn("evaluate q.csv -m m --json").json["scores"]["rmse"] < np.sqrt(
         np.mean((trees - test.price) ** 2)
     )

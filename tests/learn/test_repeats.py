@@ -1,4 +1,4 @@
-"""Repeated records are held out together; rows that are equal by chance still vote."""
+"""Repeated observations are held out together; rows that are equal by chance still vote."""
 
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def test_k_is_chosen_as_without_repeats(knn):
 def test_leaving_repeats_out_equals_the_oracle(knn, task, k):
     rng = np.random.default_rng(k)
     x, y = rng.normal(size=(80, 2)), rng.integers(0, 12, 80)
-    x[:10] = x[10:20]  # Equal features with another target are another record.
+    x[:10] = x[10:20]  # Equal features with another target are another observation.
     y[:10] = (y[10:20] + 1) % 12
     rows = np.r_[np.arange(80).repeat(rng.integers(1, 4, 80)), [50] * 40]
     write_table("t.csv", x[rows], y=y[rows])

@@ -1,4 +1,8 @@
-"""Basis functions of a row's values: ramps for a number, and 0/1 for a category's values."""
+"""The basis functions of a row's values, from which its place in kriging space is made.
+
+A number gets ramps. Each rises from 0 to 1 between two knots and is flat elsewhere, so a weighted
+sum of them is a piecewise linear curve. A category gets a 0/1 indicator for each of its values.
+"""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -9,35 +13,42 @@ import numpy as np
 from knn_cli.arrays import Floats, Ints, changes
 from knn_cli.plain_data import plain_data
 
+# At most this many of a category's values get an indicator.
 MAX_VALUES = 32
-# Among more values than that, one needs this many rows to get a function of its own.
+# In a category with more values than that, a value needs this many rows to get an indicator.
 _MIN_ROWS = 10
-# A 0/1 column needs this many rows of each.
+# A 0/1 column is used only if it has at least this many 0s and this many 1s.
 _MIN_FLAGGED = 5
 _MAX_RAMPS = 10
-# A wide table gets fewer ramps a number, since a prediction's time grows with their total.
+# A prediction's time grows with the total number of ramps, so a wide table gets fewer for each
+# number, to keep the total near this.
 _RAMPS_IN_ALL = 500
-# In a table of this many rows, a number with up to this many values has a knot at each.
+# In a table of at least `_MANY_ROWS`, a number with up to `_FEW_VALUES` has a knot at each value.
 _MANY_ROWS, _FEW_VALUES = 2000, 25
-# With this coordinate for each value, two rows that differ in a category are 1 apart.
+# Indicators start with this coefficient, √½, which puts rows that differ in a category 1 apart.
 _ONE_HOT = 0.707
 
 RAMP, MATCH, LINEAR = range(3)
+# A "number" gets ramps, and a "category" an indicator for each value. "flags" are 0/1 columns. A
+# "block" is columns that enter linearly and share one scale, such as those of a vector.
 TermKind = Literal["number", "category", "flags", "block"]
 
 
 @plain_data
 class Term:
-    """Columns of the values that share one weight."""
+    """Some columns of the matrix of values, which share one learned weight."""
 
     kind: TermKind
     columns: Sequence[int]
-    feature: int  # The one that they come from.
+    feature: int  # The feature that the columns come from.
 
 
 @plain_data
 class Basis:
-    """Each array has one entry a function. A term's functions lie together, as do a dimension's."""
+    """The basis functions. Each array has one entry for each function.
+
+    The functions of one term are adjacent, and so are those of one dimension of kriging space.
+    """
 
     shape: Ints  # RAMP, MATCH or LINEAR.
     column: Ints
@@ -45,22 +56,25 @@ class Basis:
     width: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        """(n_rows, n_functions)."""
-        moved: Floats = (values.take(self.column, axis=1) - self.low) / self.width
+        """Return every function's value for every row, as (n_rows, n_functions)."""
+        result: Floats = (values.take(self.column, axis=1) - self.low) / self.width
         is_ramp, is_match = self.shape == RAMP, self.shape == MATCH
-        moved.clip(np.where(is_ramp, 0, -1e6), np.where(is_ramp, 1, 1e6), out=moved)
-        moved[:, is_match] = moved[:, is_match] == 0
-        return moved
+        result.clip(np.where(is_ramp, 0, -1e6), np.where(is_ramp, 1, 1e6), out=result)
+        result[:, is_match] = result[:, is_match] == 0
+        return result
 
 
 @plain_data
 class Design:
-    """A basis, and how its functions start out adding up to coordinates."""
+    """A basis, and how its functions add up to a place in kriging space before any training.
+
+    Each array has one entry for each function.
+    """
 
     basis: Basis
     coefficient: Floats
-    dimension: Ints
-    term: Ints  # Numbered without the terms that turned out constant.
+    dimension: Ints  # The ramps of a number share a dimension. Any other function has its own.
+    term: Ints  # The terms are numbered afresh, leaving out those that turned out constant.
     feature: Ints
 
     @classmethod
@@ -68,20 +82,37 @@ class Design:
         n_numbers = sum(term.kind == "number" for term in terms)
         n_ramps = min(max(_RAMPS_IN_ALL // max(n_numbers, 1), 1), _MAX_RAMPS)
         rows: list[tuple[float, ...]] = []
-        for number, term in enumerate(terms):
-            for shape, column, low, width, coefficient in _functions(values, term, n_ramps):
-                is_new = shape != RAMP or not rows or rows[-1][6] != number
-                rows.append((shape, column, low, width, coefficient, is_new, number, term.feature))
-        if not rows:  # Nothing varies, so all rows are at one place.
+        for term_code, term in enumerate(terms):
+            for place, function in enumerate(_functions(values, term, n_ramps)):
+                shape, column, low, width, coefficient = function
+                starts_dimension = shape != RAMP or place == 0
+                rows.append(
+                    (
+                        shape,
+                        column,
+                        low,
+                        width,
+                        coefficient,
+                        starts_dimension,
+                        term_code,
+                        term.feature,
+                    )
+                )
+        if not rows:  # Nothing varies, so a coefficient of 0 puts all the rows at one place.
             rows.append((LINEAR, 0, 0, 1, 0, True, 0, 0))
         table = np.array(rows, float).T
-        shapes, columns, _, _, _, are_new, numbers, features = table.astype(np.intp)
-        basis = Basis(shapes, columns, table[2], table[3])
-        return cls(basis, table[4], are_new.cumsum() - 1, changes(numbers).cumsum() - 1, features)
+        shapes, columns, _, _, _, starts, term_codes, features = table.astype(np.intp)
+        return cls(
+            Basis(shapes, columns, low=table[2], width=table[3]),
+            coefficient=table[4],
+            dimension=starts.cumsum() - 1,
+            term=changes(term_codes).cumsum() - 1,
+            feature=features,
+        )
 
 
 def _functions(values: Floats, term: Term, n_ramps: int) -> list[tuple[float, ...]]:
-    """(shape, column, low, width, coefficient) of each."""
+    """Return (shape, column, low, width, coefficient) for each of the term's basis functions."""
     first, cells = term.columns[0], values[:, term.columns[0]]
     if term.kind == "block":
         spread = float(np.sqrt(values[:, term.columns].var(axis=0).sum()))
@@ -97,8 +128,11 @@ def _functions(values: Floats, term: Term, n_ramps: int) -> list[tuple[float, ..
         return []
     if term.kind == "number":
         knots = _knots(distinct, counts, n_ramps)
-        slopes = _slopes(distinct, counts, knots)
-        return [(RAMP, first, *each) for each in zip(knots, np.diff(knots), slopes)]
+        rises = _rises(distinct, counts, knots)
+        return [
+            (RAMP, first, low, width, rise)
+            for low, width, rise in zip(knots, np.diff(knots), rises)
+        ]
     if len(distinct) > MAX_VALUES:
         commonest = np.argsort(-counts, kind="stable")[:MAX_VALUES]
         distinct = distinct[np.sort(commonest[counts[commonest] >= _MIN_ROWS])]
@@ -106,7 +140,11 @@ def _functions(values: Floats, term: Term, n_ramps: int) -> list[tuple[float, ..
 
 
 def _knots(distinct: Floats, counts: Ints, n_ramps: int) -> Floats:
-    """Quantiles of the distinct values, in which a common value counts for its root."""
+    """Return the values at which a number's ramps start and end.
+
+    A number with few values has a knot at each. Otherwise the knots are quantiles, with each
+    distinct value weighted by the square root of its count, so a common value cannot take them all.
+    """
     has_room = n_ramps == _MAX_RAMPS and counts.sum() >= _MANY_ROWS
     if len(distinct) <= (_FEW_VALUES if has_room else n_ramps + 1):
         return distinct
@@ -116,14 +154,17 @@ def _knots(distinct: Floats, counts: Ints, n_ramps: int) -> Floats:
     return knots[changes(knots)]
 
 
-def _slopes(distinct: Floats, counts: Ints, knots: Floats) -> Floats:
-    """The rise along each ramp of a curve halfway between the tamed z-score and the rank."""
+def _rises(distinct: Floats, counts: Ints, knots: Floats) -> Floats:
+    """Return each ramp's starting coefficient: how much a curve rises between its two knots.
 
-    def standardised(values: Floats) -> Floats:
-        centred: Floats = values - np.average(values, weights=counts)
-        return centred / float(np.sqrt(np.average(centred**2, weights=counts)))
+    The curve is the mean of the standardised rank and the z-score, softly limited to ±3.
+    """
 
-    scores, ranks = standardised(distinct), standardised(counts.cumsum() - counts / 2)
+    def standardized(values: Floats) -> Floats:
+        centered: Floats = values - np.average(values, weights=counts)
+        return centered / float(np.sqrt(np.average(centered**2, weights=counts)))
+
+    scores, ranks = standardized(distinct), standardized(counts.cumsum() - counts / 2)
     curve = (scores / np.sqrt(1 + scores**2 / 9) + ranks) / 2
-    slopes: Floats = np.maximum(np.diff(curve.take(distinct.searchsorted(knots))), 0.01)
-    return slopes
+    rises: Floats = np.maximum(np.diff(curve.take(distinct.searchsorted(knots))), 0.01)
+    return rises

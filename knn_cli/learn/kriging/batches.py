@@ -7,9 +7,11 @@ from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.sampling import permutation
 from knn_cli.plain_data import plain_data
 
-# A batch is some rows near a random one, of which the nearest are scored, and some from anywhere.
+# A batch has `_N_NEAR` rows around a random row, of which the nearest `_N_SCORED` are scored, and
+# `_N_ANYWHERE` rows drawn from the whole table.
 _N_NEAR, _N_SCORED, _N_ANYWHERE = 192, 153, 64
-# The same for a batch whose scored rows are held out from the others.
+# Where rows have times or groups, a batch scores `_N_HELD_OUT` held-out rows. It predicts them from
+# other rows, some near them and some drawn from anywhere.
 _N_HELD_OUT, _N_NEAR_HELD_OUT, _N_ANYWHERE_HELD_OUT = 64, 160, 32
 
 
@@ -17,12 +19,13 @@ _N_HELD_OUT, _N_NEAR_HELD_OUT, _N_ANYWHERE_HELD_OUT = 64, 160, 32
 class Batch:
     rows: Ints
     n_scored: int  # The first rows are the scored ones.
-    # Whether they are predicted from the unscored rows alone, or else each from all the others.
+    # If this is set, the scored rows are predicted from the unscored rows alone. Otherwise each is
+    # predicted from all the other rows of the batch.
     is_held_out: bool = False
 
 
 def next_batch(places: Floats, dependence: Dependence, seed: int) -> Batch:
-    """`places` are the rows' coordinates as they have been learned so far."""
+    """Return one step's rows. `places` are all the rows' current places in kriging space."""
     shuffled = permutation(len(places), seed)
     if (split := dependence.random_split(len(places), seed)) is not None:
         scored, known = (shuffled[side.take(shuffled)] for side in split)
@@ -38,7 +41,7 @@ def next_batch(places: Floats, dependence: Dependence, seed: int) -> Batch:
 
 
 def _nearest(places: Floats, center: int, rows: Ints, count: int) -> Ints:
-    """The `count` of the rows that are nearest to the row `center`, nearest first."""
+    """Return the `count` of `rows` that are nearest to the row `center`, nearest first."""
     offsets = places - places[center]
     squares = np.einsum("ij,ij->i", offsets, offsets).take(rows)
     if len(rows) > count:
