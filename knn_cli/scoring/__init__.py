@@ -1,1 +1,1 @@
-"""How good the answers are. This package works on arrays only."""
+"""Measuring how good the answers are. This package works on arrays only."""

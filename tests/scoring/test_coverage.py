@@ -104,7 +104,7 @@ def test_intervals_of_a_learned_model_cover_fresh_rows(knn, flags):
 
 @pytest.mark.parametrize("n_repeated", [200, 1000])
 @pytest.mark.parametrize("flags", ["-k 1", "-k auto", "--weights distance"])
-def test_intervals_cover_despite_repeated_records(knn, flags, n_repeated):
+def test_intervals_cover_despite_repeated_observations(knn, flags, n_repeated):
     rng = np.random.default_rng(0)
     write_noisy("t.csv", rng, (1000, 3), np.r_[:1000, :n_repeated])
     write_noisy("q.csv", rng, (4000, 3))
