@@ -1,13 +1,14 @@
-"""The failures that users can mend, and the wording that messages share."""
+"""The errors that a user can put right, and helpers for wording messages."""
 
 import errno
 from collections.abc import Iterable, Sequence
 lazy import difflib
 
 _MAX_LISTED = 20
-_LONGEST_QUOTED = 60
-# How threads, the loader of libraries, pandas and zlib say that memory ran out.
-_NO_MEMORY = (
+_MAX_QUOTED_LENGTH = 60
+# Threads, the dynamic loader, pandas and zlib report a lack of memory in these words, and not with
+# a MemoryError.
+_OUT_OF_MEMORY_PHRASES = (
     "can't start new thread", "can't allocate", "Cannot allocate memory", "failed to map segment",
     "cannot map zero-fill pages", "out of memory", "Error -4 while decompressing",
     "Calling read(nbytes) on source failed",
@@ -29,7 +30,7 @@ class LineError(KnnError):
 
 
 class UsageError(KnnError):
-    """A wrong call."""
+    """A mistake in a command's arguments or options."""
 
     exit_code = 2
 
@@ -41,47 +42,58 @@ class GateError(KnnError):
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:
-    """Whether an error, or one that led to it, means that memory ran out."""
+    """Return whether an error, or any error that led to it, means that memory ran out."""
     while error is not None:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
             return True
-        if not isinstance(error, KnnError) and any(sign in str(error) for sign in _NO_MEMORY):
+        # A KnnError may quote the user's data, which could hold any phrase.
+        if not isinstance(error, KnnError) and any(
+            phrase in str(error) for phrase in _OUT_OF_MEMORY_PHRASES
+        ):
             return True
         error = error.__cause__ or error.__context__
     return False
 
 
 def is_closed_pipe(error: BaseException | None) -> bool:
-    """Whether a failed write to a pipe means that its reader has gone. Windows says EINVAL."""
+    """Return whether a write failed because the reader of the pipe has gone.
+
+    Windows reports this as EINVAL, and not as a broken pipe.
+    """
     return isinstance(error, OSError) and (
         isinstance(error, BrokenPipeError) or (error.errno == errno.EINVAL and not error.filename)
     )
 
 
 def quoted(text: str) -> str:
-    """A user's text in quotes, cut short if it would swamp a message."""
-    return f"'{text}'" if len(text) <= _LONGEST_QUOTED else f"'{text[:_LONGEST_QUOTED]}…'"
+    """Put a user's text in quotes, and cut it short if it would swamp a message."""
+    if len(text) <= _MAX_QUOTED_LENGTH:
+        return f"'{text}'"
+    return f"'{text[:_MAX_QUOTED_LENGTH]}…'"
 
 
-def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return separator.join(items[:most]) + rest
+def first_few(items: Sequence[str], max_items: int, separator: str = ", ") -> str:
+    """Join the first `max_items` items and count the rest, as in "a, b and 3 more"."""
+    rest = f" and {len(items) - max_items:,} more" if len(items) > max_items else ""
+    return separator.join(items[:max_items]) + rest
 
 
-def listed(names: Iterable[str], most: int = _MAX_LISTED) -> str:
-    return first_few([quoted(name) for name in names], most)
+def listed(names: Iterable[str], max_items: int = _MAX_LISTED) -> str:
+    return first_few([quoted(name) for name in names], max_items)
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def count_in(column: str, count: int) -> str:
+    """Return "age 12", or "12 in column 3" if the column's name is itself a number."""
     return f"{count:,} in column {column}" if column.isdigit() else f"{column} {count:,}"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """' Did you mean ...?' when one of the choices is close to the word."""
+    """Return " Did you mean ...?" if a choice is close to the word, or else an empty string."""
     folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(word.casefold(), folded, n=1)
     return f" Did you mean {quoted(folded[close[0]])}?" if close else ""

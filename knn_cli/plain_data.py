@@ -1,4 +1,4 @@
-"""The decorator for plain data."""
+"""`@plain_data`, a decorator for immutable dataclasses that are quick to define."""
 
 import reprlib
 from dataclasses import dataclass, field, fields
@@ -7,15 +7,17 @@ from typing import Any, dataclass_transform
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
 def plain_data[T](cls: type[T]) -> type[T]:
-    """A dataclass that is equal only to itself. mypy forbids changing it; Python does not.
+    """Make a dataclass that is equal only to itself, and that mypy treats as frozen.
 
-    `dataclass` compiles each method that it adds as the program starts, and sixty frozen classes
-    would take a tenth of a small job's time. So this compiles only `__init__`.
+    Python itself does not forbid changing it. `dataclass` compiles every method that it adds while
+    the program starts, and sixty frozen classes would take a tenth of a small job's time. So this
+    decorator compiles only `__init__`, and all the classes share one `__repr__`.
     """
     cls.__repr__ = _fields_repr  # type: ignore[method-assign]
     return dataclass(cls, eq=False, repr=False)
 
 
 def _fields_repr(self: Any) -> str:
-    shown = (f"{each.name}={reprlib.repr(getattr(self, each.name))}" for each in fields(self))
+    names = (attribute.name for attribute in fields(self))
+    shown = (f"{name}={reprlib.repr(getattr(self, name))}" for name in names)
     return f"{type(self).__name__}({', '.join(shown)})"

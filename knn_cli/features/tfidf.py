@@ -1,11 +1,15 @@
-"""Text as TF-IDF vectors, as scikit-learn's TfidfVectorizer defines them by default."""
+"""Text as TF-IDF vectors, as scikit-learn's TfidfVectorizer defines them by default.
+
+Words are counted once for each distinct cell, not for each row. Throughout this module, `cell` is
+an index into `Column.values`, and `word` is an index into a vocabulary.
+"""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, by_load, changes
+from knn_cli.arrays import Array, Floats, Ints, by_load, changes
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words, unit_rows
 from knn_cli.table.cells import numbering
@@ -15,10 +19,13 @@ _LETTERS_AT_ONCE = 1 << 20
 
 
 @plain_data
-class _Counts:
-    """How often each word occurs in each of a column's distinct cells, in (cell, word) order."""
+class _WordCounts:
+    """A sparse matrix of counts: entry i says that `cell[i]` has `word[i]`, `count[i]` times.
 
-    words: list[str]  # Sorted.
+    The entries are sorted by cell, and then by word.
+    """
+
+    words: list[str]  # The vocabulary, sorted.
     cell: Ints
     word: Ints
     count: Ints
@@ -28,35 +35,39 @@ def has_word(text: str) -> bool:
     return re.search(r"\w\w", text) is not None
 
 
-def _counts(column: Column) -> _Counts:
-    if "words" not in column.derived:
-        column.derived["words"] = _counted(column.values)
-    counts: _Counts = column.derived["words"]
+def _word_counts(column: Column) -> _WordCounts:
+    if "words" not in column.values_cache:
+        column.values_cache["words"] = _count_words(column.values)
+    counts: _WordCounts = column.values_cache["words"]
     return counts
 
 
-def _counted(texts: Sequence[str]) -> _Counts:
-    """A few texts at a time, since a word takes sixty bytes while it is a Python string."""
-    numbers = numbering()
-    separator = numbers["\0"]
-    tokens = []
+def _count_words(texts: Sequence[str]) -> _WordCounts:
+    # Each word gets an id when it is first seen. The texts are split a few at a time, because a
+    # word takes sixty bytes for as long as it is a Python string.
+    id_of_word = numbering()
+    separator = id_of_word["\0"]
+    tokenized = []
     for part in by_load(np.fromiter(map(len, texts), np.intp, len(texts)), _LETTERS_AT_ONCE):
-        found = re.findall(r"\w\w+|\0", "\0".join(texts[part]).lower())
-        tokens.append((part, np.fromiter(map(numbers.__getitem__, found), np.int32, len(found))))
-    words = sorted(numbers)
-    place = np.empty(len(words), np.intp)
-    place[[numbers[word] for word in words]] = np.arange(len(words))
+        tokens = re.findall(r"\w\w+|\0", "\0".join(texts[part]).lower())
+        ids = np.fromiter(map(id_of_word.__getitem__, tokens), np.int32, len(tokens))
+        tokenized.append((part, ids))
+    # Once every word is known, the ids can be turned into positions in the sorted vocabulary.
+    words = sorted(id_of_word)
+    position = np.empty(len(words), np.intp)
+    position[[id_of_word[word] for word in words]] = np.arange(len(words))
     parts = [np.empty((3, 0), np.int32)]
-    for part, number in tokens:
-        cell = part.start + (number == separator).cumsum()
-        is_word = number != separator
-        counts = counted_pairs(cell[is_word], place.take(number[is_word]), len(words))
+    for part, ids in tokenized:
+        cell = part.start + (ids == separator).cumsum()
+        is_word = ids != separator
+        counts = counted_pairs(cell[is_word], position.take(ids[is_word]), len(words))
         parts.append(np.array(counts, np.int32))
-    return _Counts(words, *np.concatenate(parts, axis=1))
+    cell, word, count = np.concatenate(parts, axis=1)
+    return _WordCounts(words, cell, word, count)
 
 
 def counted_pairs(cell: Ints, word: Ints, n_words: int) -> tuple[Ints, Ints, Ints]:
-    """(cell, word, how often) of each distinct pair, in order."""
+    """Return (cell, word, count) for each distinct pair, sorted by cell and then by word."""
     keys = np.sort(cell * n_words + word)
     starts = np.flatnonzero(changes(keys))
     cell, word = np.divmod(keys.take(starts), max(n_words, 1))
@@ -64,20 +75,22 @@ def counted_pairs(cell: Ints, word: Ints, n_words: int) -> tuple[Ints, Ints, Int
 
 
 def fit_words(column: Column) -> tuple[list[str], Floats]:
-    """The sorted vocabulary, and each word's inverse document frequency."""
-    counts = _counts(column)
+    """Return the sorted vocabulary, and each word's inverse document frequency."""
+    counts = _word_counts(column)
     n_rows_with = np.bincount(counts.word, column.counts.take(counts.cell), len(counts.words))
     used = np.flatnonzero(n_rows_with)
     return [counts.words[place] for place in used.tolist()], idf_of(column, n_rows_with[used])
 
 
-def idf_of(column: Column, n_rows_with: Floats) -> Floats:
+def idf_of(column: Column, n_rows_with: Array) -> Floats:
+    """Return smoothed inverse document frequencies, given how many rows have each word."""
     idf: Floats = np.log((1 + len(column.text_codes)) / (1 + n_rows_with)) + 1
     return idf
 
 
 def encode_words(column: Column, vocabulary: dict[str, int], idf: Floats) -> Words:
-    counts, blank = _counts(column), len(vocabulary)
+    """Return each row's TF-IDF vector. Words that are not in the vocabulary are ignored."""
+    counts, blank = _word_counts(column), len(vocabulary)
     word = np.array([vocabulary.get(word, -1) for word in counts.words], np.int32).take(counts.word)
     known = word >= 0
     cell, word = counts.cell[known], word[known]
@@ -85,7 +98,10 @@ def encode_words(column: Column, vocabulary: dict[str, int], idf: Floats) -> Wor
 
 
 def words_of_rows(column: Column, cell: Ints, word: Ints, weight: Floats, blank: int) -> Words:
-    """From the weighted words of each of a column's distinct cells."""
-    n_cells = len(column.values) + 1  # The last stands for a missing cell.
+    """Return a unit vector for each row, given the weighted words of each distinct cell.
+
+    A row with no words, such as a gap, gets the placeholder word `blank`.
+    """
+    n_cells = len(column.values) + 1  # The extra cell is for gaps, whose code of −1 wraps to it.
     cells, _ = unit_rows(cell, word, weight, n_cells, blank)
     return cells.take(column.text_codes.astype(np.intp) % n_cells)

@@ -21,40 +21,43 @@ DateOrder = Literal["", "day_first", "month_first"]
 
 @plain_data
 class Style:
-    """How a column's cells are written. It is settled once a file, and a model remembers it."""
+    """How a column's cells are written. It is settled once per file, and a model stores it."""
 
-    mark: str | None = None  # The decimal mark, if anything has shown it.
-    unit: str | None = None  # Such as %, $ or bhp, or empty for none; None if it is not known.
-    has_multipliers: bool = False  # Whether a K, M or B without a currency multiplies a number.
-    length: int = 0  # How many numbers a cell holds, if it is a vector.
+    mark: str | None = None  # The decimal mark, or None if nothing has shown which it is.
+    unit: str | None = None  # A unit such as %, $ or bhp. It is "" for no unit, None if unknown.
+    has_multipliers: bool = False  # Whether 5K means 5,000 even with no currency. So too M and B.
+    length: int = 0  # How many numbers each cell holds, if the cells are vectors.
     date_order: DateOrder = ""
-    missing_codes: Sequence[float] = ()  # Numbers such as −999 that mean missing in this column.
-    na_is_value: bool = False  # As it is among other codes of regions.
-    clock: str = ""  # For durations, which are in seconds: whether 17:07 is "h:mm" or "m:ss".
-    first_year: int = 1969  # A two-digit year lies in the hundred years from this one.
-    has_short_dates: bool = False  # Whether its dates are months, or digits such as 20241231.
-    stored_as: str = ""  # Its type, if its file stores it as text, a category or a time.
+    missing_codes: Sequence[float] = ()  # Numbers such as −999 that mean a gap in this column.
+    na_is_value: bool = False  # Whether "NA" is a value and not a gap, as among region codes.
+    clock: str = ""  # Whether a duration such as 17:07 is "h:mm" or "m:ss". It is held in seconds.
+    first_year: int = 1969  # A two-digit year lies in the hundred years that start with this one.
+    has_short_dates: bool = False  # Whether the dates are months, or digits such as 20241231.
+    stored_as: str = ""  # The stored type, if that is text, a category, a time or a duration.
 
 
 @plain_data
 class Column:
-    """A column as numbers or vectors, as text, or as both."""
+    """One column, held as numbers (or vectors), as text, or in both forms."""
 
     name: str
-    numbers: Floats | None = None  # (n_rows,) NaN where missing; a date counts in days
-    codes: Ints | None = None  # (n_rows,) places in `values`, or MISSING
-    values: Sequence[str] = ()  # Distinct cells, without outer spaces. Some may be unused.
-    vectors: Floats | None = None  # (n_rows, length) NaN throughout where missing
+    numbers: Floats | None = None  # (n_rows,) NaN for a gap; a date is in days since 1970
+    codes: Ints | None = None  # (n_rows,) indices into `values`, or MISSING
+    values: Sequence[str] = ()  # The distinct cells, without outer spaces. Some may be unused.
+    vectors: Floats | None = None  # (n_rows, length) a gap is a whole row of NaN
     is_date: bool = False
-    zones: Floats | None = None  # (n_rows,) how many days each date's clock is ahead of UTC
-    # What its file says that it is. A declared number is no class, however few its values.
+    zones: Floats | None = None  # (n_rows,) each date's offset from UTC, in days
+    # What the file says that the column is. A target that is declared a number is not taken for
+    # classes, however few values it has.
     declared: Literal["", "number", "category", "id"] = ""
     style: Style = Style()
-    # Why the column cannot be read as the numbers that it mostly holds; an error if it is used.
+    # The error message for a column that is mostly numbers but has a cell that cannot be read as
+    # one. The error is raised only if the column is used.
     problem: str | None = None
     problem_line: int = 0
-    # Whatever has been worked out from `values` alone, and so holds for any subset of the rows.
-    derived: dict[str, Any] = field(default_factory=dict)
+    # Results that depend only on `values`, such as word counts. Unlike a cached property, this
+    # is shared with the columns that `take` returns, so folds do not each repeat the work.
+    values_cache: dict[str, Any] = field(default_factory=dict)
 
     def take(self, rows: Ints | slice) -> Self:
         return replace(
@@ -70,7 +73,7 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        """Whether it is text alone."""
+        """Return whether the column is held only as text, with no numbers or vectors."""
         return self.numbers is None and self.vectors is None
 
     def as_numbers(self) -> Self:
@@ -78,20 +81,22 @@ class Column:
 
     @property
     def used_values(self) -> list[str]:
-        return [self.values[place] for place in np.flatnonzero(self.counts).tolist()]
+        return [self.values[code] for code in np.flatnonzero(self.counts).tolist()]
 
     def filled(self, number: float) -> Floats:
-        """The numbers, with this one in the gaps."""
+        """Return the column's numbers, with `number` in place of each gap."""
         return np.where(self.missing, number, self.floats) if self.missing.any() else self.floats
 
     def styled(self, **changes: Any) -> Self:
-        """The same cells, with more known of their style. What was worked out from them is kept."""
+        """Return the same column with some fields of its style changed."""
+        # `replace` would drop the cached properties, which take a pass over the rows to compute.
+        # None of them depends on the style, so a shallow copy can keep them.
         column = copy.copy(self)
-        vars(column)["style"] = replace(self.style, **changes)
+        object.__setattr__(column, "style", replace(self.style, **changes))
         return column
 
     def without(self, numbers: Sequence[float]) -> Self:
-        """With these numbers missing."""
+        """Return the column with a gap wherever it held one of these numbers."""
         if not numbers or self.numbers is None:
             return self
         return replace(self, numbers=np.where(np.isin(self.floats, numbers), np.nan, self.floats))
@@ -102,7 +107,7 @@ class Column:
 
     @property
     def matrix(self) -> Floats:
-        """The vectors, or the numbers as one column."""
+        """Return the vectors, or else the numbers as a matrix of one column."""
         return self.floats[:, None] if self.vectors is None else self.vectors
 
     @property
@@ -117,20 +122,22 @@ class Column:
 
     @cached_property
     def counts(self) -> Ints:
-        """How often each of `values` occurs."""
+        """Return how many rows hold each of `values`."""
         return code_counts(self.text_codes, len(self.values))
 
     def sorted_numbers(self) -> Floats:
-        """The filled cells in order. Sums over these do not depend on the order of the rows."""
+        """Return the numbers in ascending order, without the gaps.
+
+        A sum over these is rounded in the same way whatever the order of the rows.
+        """
         ordered = np.sort(self.floats)
         return ordered[: ordered.searchsorted(np.nan)]
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
-        """The lowest and the highest number; NaN if there is none."""
-        low, high = (
-            each.reduce(self.matrix.ravel(), initial=np.nan) for each in (np.fmin, np.fmax)
-        )
+        """Return the lowest and the highest number. Both are NaN if there are no numbers."""
+        numbers = self.matrix.ravel()
+        low, high = np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=np.nan)
         return float(low), float(high)
 
     @cached_property
@@ -146,22 +153,30 @@ class Column:
 
     @cached_property
     def is_whole(self) -> bool:
-        parts = () if self.numbers is None else (self.numbers[:64], self.numbers)
-        return bool(parts) and not any((np.floor(part) < part).any() for part in parts)
+        """Return whether the column is held as numbers, none of which has a fraction."""
+        if self.numbers is None:
+            return False
+        # The first few rows usually show a fraction if there is one, which saves a full pass.
+        return not any((np.floor(part) < part).any() for part in (self.numbers[:64], self.numbers))
 
     def content(self) -> Floats:
-        """A number for each cell, the same however its value is spelled and wherever it stands."""
+        """Return a number for each cell that depends only on its value, for sorting or hashing.
+
+        The number is the same in any row, and for any spelling, such as "Red" and "red". A numeric
+        cell gives itself, and a text or a vector gives a hash.
+        """
         if self.numbers is not None:
             return self.filled(np.inf)
         if self.vectors is not None:
-            strips = (self.vectors[s] + 0.0 for s in slices(len(self.vectors), 256))
+            # Adding 0.0 turns −0 into 0, and makes a copy that `row_hashes` may overwrite.
+            strips = (self.vectors[rows] + 0.0 for rows in slices(len(self.vectors), 256))
             hashes = np.concatenate([row_hashes(strip.view(np.uint64)) for strip in strips])
-            return np.array(hashes >> np.uint64(11), float)
+            return np.array(hashes >> np.uint64(11), float)  # A float holds 53 bits exactly.
         checksums = [zlib.crc32(folded(value).encode(errors="replace")) for value in self.values]
         return np.asarray(np.array([*checksums, -1], float).take(self.text_codes))
 
     def text_of(self, row: int) -> str:
-        """One cell, as typed if the text was kept."""
+        """Return one cell's text: as it was typed if that was kept, or else from its numbers."""
         if self.codes is not None:
             return "" if self.codes[row] == MISSING else self.values[self.codes[row]]
         if self.vectors is not None:
@@ -170,18 +185,18 @@ class Column:
 
 
 def joined(columns: Sequence[Column]) -> Column:
-    """Columns end to end, in each form that all of them have."""
+    """Concatenate columns, keeping each form (numbers or text) that all of them have."""
     if columns[0].vectors is not None:
         vectors = np.concatenate([column.matrix for column in columns])
         return Column(columns[0].name, vectors=vectors, style=columns[0].style)
     numbers = [column.numbers for column in columns if column.numbers is not None]
     all_numbers = np.concatenate(numbers) if len(numbers) == len(columns) else None
-    whole = replace(columns[0], numbers=all_numbers, zones=None, derived={})
+    combined = replace(columns[0], numbers=all_numbers, zones=None, values_cache={})
     if any(column.codes is None for column in columns):
-        return replace(whole, codes=None, values=())
-    places: dict[str, int] = {}
+        return replace(combined, codes=None, values=())
+    code_of_value: dict[str, int] = {}
     codes = []
     for column in columns:
-        moved = [places.setdefault(value, len(places)) for value in column.values]
-        codes.append(np.array([*moved, MISSING], np.int32).take(column.text_codes))
-    return replace(whole, codes=np.concatenate(codes), values=list(places))
+        new_codes = [code_of_value.setdefault(value, len(code_of_value)) for value in column.values]
+        codes.append(np.array([*new_codes, MISSING], np.int32).take(column.text_codes))
+    return replace(combined, codes=np.concatenate(codes), values=list(code_of_value))

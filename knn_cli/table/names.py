@@ -8,44 +8,50 @@ from functools import cached_property
 
 from knn_cli.errors import KnnError, listed, quoted, suggestion
 
-# Sources that are not files.
+# What messages call the two sources of rows that are not files.
 TYPED_ROWS = "--row"
 FRAME = "the data frame"
 
 
 def folded(text: str) -> str:
-    """Text without differences of letter case, Unicode form or outer spaces."""
+    """Normalise text for comparison, ignoring letter case, Unicode form and outer spaces."""
     if text.isascii():
         return text.strip().lower()
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
 class Names:
-    """A file's column names."""
+    """A file's column names, and the ways in which a flag can refer to them."""
 
     def __init__(self, source: str, names: Sequence[str], n_index_columns: int = 0) -> None:
-        """pandas stores its index after a table's own columns, so `last` passes over that."""
         self.source, self.all = source, list(names)
-        self._last = len(names) - n_index_columns
+        # pandas stores its index after a table's own columns, and "last" should not mean the index.
+        self._last_position = len(names) - n_index_columns
         self.position = {name: position for position, name in enumerate(names)}
 
     @cached_property
-    def _by_fold(self) -> dict[str, list[str]]:
-        by_fold: dict[str, list[str]] = {}
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
         for name in self.all:
-            by_fold.setdefault(folded(name), []).append(name)
-        return by_fold
+            names.setdefault(folded(name), []).append(name)
+        return names
 
     @cached_property
     def _has_number_labels(self) -> bool:
-        """In a frame whose labels are numbers, a number is a label and never a position."""
+        """Return whether this is a data frame whose column labels are all numbers.
+
+        In such a frame, a number always means a label and never a position.
+        """
         return self.source == FRAME and all(map(str.isdecimal, self.all))
 
     def named(self, wanted: str) -> str | None:
-        """The column with this header, ignoring letter case where that is unambiguous."""
+        """Return the column with this header, or None.
+
+        If no header matches exactly, letter case is ignored. It is an error if several then match.
+        """
         if wanted.strip() in self.position:
             return wanted.strip()
-        matches = self._by_fold.get(folded(wanted), [])
+        matches = self._by_folded_name.get(folded(wanted), [])
         if len(matches) > 1:
             raise KnnError(
                 f"{self.source}: {quoted(wanted)} could be {listed(matches)}. Type it exactly."
@@ -53,11 +59,11 @@ class Names:
         return matches[0] if matches else None
 
     def lookup(self, wanted: str) -> str | None:
-        """The column that a flag names: by header, by position from 1, or as first or last."""
+        """Return the column given by header, position from 1, "first" or "last"; or None."""
         if (name := self.named(wanted)) is not None:
             return name
         word = folded(wanted)
-        position = {"first": 1, "last": self._last}.get(word)
+        position = {"first": 1, "last": self._last_position}.get(word)
         if position is None and word.isdecimal() and len(word) < 10 and not self._has_number_labels:
             position = int(word)
         return self.all[position - 1] if position and position <= len(self.all) else None
@@ -68,9 +74,9 @@ class Names:
         return name
 
     def matching(self, wanted: str, skipped: Collection[str | None] = ()) -> list[str]:
-        """One column; or else those in a range such as a:f, or that fit a pattern such as e*.
+        """Return the columns meant by one name, a range such as a:f, or a pattern such as e*.
 
-        Ranges and patterns pass over the `skipped` columns.
+        Ranges and patterns leave out the `skipped` columns.
         """
         if (name := self.lookup(wanted)) is not None:
             return [name]
@@ -79,21 +85,27 @@ class Names:
             if first is not None and last is not None:
                 start, end = sorted([self.position[first], self.position[last]])
                 return [name for name in self.all[start : end + 1] if name not in skipped]
-        pattern = folded(wanted).replace("[", "[[]")  # Names hold brackets, as in "mass [kg]".
+        # A bracket is escaped, because names such as "mass [kg]" hold real ones.
+        pattern = folded(wanted).replace("[", "[[]")
         return [n for n in self.all if n not in skipped and fnmatchcase(folded(n), pattern)]
 
     def find_all(
         self, wanted: Iterable[str], flag: str, skipped: Collection[str | None] = ()
     ) -> tuple[str, ...]:
-        found: list[str] = []
-        for each in self.rejoined(wanted):
-            if not (names := self.matching(each, skipped)):
-                raise self.not_found(each, flag)
-            found += names
-        return tuple(dict.fromkeys(found))
+        """Return the columns that a flag's items match, without duplicates. Each must match."""
+        columns: list[str] = []
+        for item in self.rejoined(wanted):
+            if not (names := self.matching(item, skipped)):
+                raise self.not_found(item, flag)
+            columns += names
+        return tuple(dict.fromkeys(columns))
 
     def rejoined(self, wanted: Iterable[str]) -> list[str]:
-        """Put together again any name, such as "Temp, C", that a list split at its commas."""
+        """Rejoin any column name that was split at its commas when a flag's list was parsed.
+
+        If the file has a column "Temp, C", the items "Temp" and "C" become that one name, unless
+        both are columns too. The name may also be followed by a cycle, as in "Date, UTC.hour".
+        """
         items = list(wanted)
         for name in sorted((name for name in self.all if "," in name), key=len, reverse=True):
             parts = [folded(part) for part in name.split(",")]

@@ -13,19 +13,21 @@ from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
 from knn_cli.table.names import FRAME, TYPED_ROWS
 
-_NAMES_WITHOUT_LINES = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".feather")
+# Files of these formats have no lines, so a message about one says "row".
+_BINARY_EXTENSIONS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".feather")
 
 
 @plain_data
 class Table:
     source: str  # What messages call the file.
     columns: dict[str, Column]
-    lines: Ints  # (n_rows,) where each row starts in the file
-    taken: Ints | None = None  # `row_numbers`, unless they are 1, 2, ...
+    lines: Ints  # (n_rows,) the line of the file on which each row starts
+    # The `row_numbers` of a table that holds only some of its file's rows. None means 1, 2, 3, ...
+    taken: Ints | None = None
 
     @cached_property
     def row_numbers(self) -> Ints:
-        """Each row's place among the file's rows of data, from 1."""
+        """Return each row's position among the file's rows of data, counting from 1."""
         return np.arange(1, len(self) + 1) if self.taken is None else self.taken
 
     def __len__(self) -> int:
@@ -42,11 +44,12 @@ class Table:
         return replace(self, columns={name: self.columns[name] for name in names})
 
     def check(self) -> None:
-        """Refuse the table if a cell could not be read."""
+        """Raise the error for the earliest cell that could not be read, if there is one."""
         if bad := [column for column in self.columns.values() if column.problem]:
             raise KnnError(min(bad, key=lambda column: column.problem_line).problem)
 
     def error_at(self, row: int, name: str, complaint: str) -> KnnError:
+        """Return an error that quotes one cell and says where it is in the file."""
         column = self[name]
         return KnnError(
             about_cell(self.source, self.lines[row], column.name, column.text_of(row), complaint)
@@ -54,7 +57,8 @@ class Table:
 
 
 def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -> str:
-    has_rows = source == FRAME or source.lower().endswith(_NAMES_WITHOUT_LINES)
+    """Return a message of the form `a.csv, line 3, column 'age': 'x' is not a number`."""
+    has_rows = source == FRAME or source.lower().endswith(_BINARY_EXTENSIONS)
     place = f"{source}, {'row' if has_rows else 'line'} {line}"
     if source == TYPED_ROWS:
         place = f"--row {line}"
