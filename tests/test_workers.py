@@ -41,10 +41,15 @@ def test_one_job_reads_on_one_thread(knn, monkeypatch, command):
     write_table("t.csv", np.arange(4000.0).reshape(-1, 2) / 7, y=["a", "b"] * 1000)
     monkeypatch.setattr(text_stream, "HEAD_BYTES", 5000)
     monkeypatch.setattr(reader, "BATCH_BYTES", 3000)
-    make, made = workers._thread, []
-    monkeypatch.setattr(workers, "_thread", lambda target: made.append(target) or make(target))
+    start, started = threading.Thread.start, []
+
+    def record_and_start(thread):
+        started.append(thread)
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", record_and_start)
     knn(command, "--jobs", 1)
-    assert len(made) == 1
+    assert len(started) == 1
 
 
 @pytest.mark.parametrize(

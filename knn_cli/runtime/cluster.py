@@ -1,6 +1,7 @@
-"""A connection to a Dask cluster. Dask schedules the tasks, moves the data, and mends failures.
+"""A connection to a Dask cluster. Dask schedules tasks, moves data and recovers from failures.
 
-Tasks are pickled bytes and functions of the standard library, so the scheduler never imports knn.
+Each task consists only of pickled bytes and functions from the standard library, so the scheduler
+never has to import knn.
 """
 
 import logging
@@ -26,21 +27,27 @@ from knn_cli.runtime.workers import using_cluster
 from knn_cli.version import __version__
 
 CONNECT_SECONDS = 4
-# How long the cluster may be without a working worker. Restarting one takes a second or two.
+# How long to wait for the first worker, and how long the cluster may later have no running worker.
+# Restarting a worker takes a second or two.
 FIRST_WORKER_SECONDS, _NO_WORKER_SECONDS = 3, 8
 _CHECK_SECONDS = 1
-# A worker holds the rows as they came, as arrays, and as a screen; and some memory for each thread.
+# A worker holds the training rows three times: as pickled bytes, as arrays and as a screen. Each of
+# its threads also needs some working memory.
 _COPIES_OF_ROWS, _BYTES_PER_THREAD = 3, 60 << 20
 _PAUSE_SHARE = 0.8  # Dask pauses a worker that uses this share of its memory limit.
 
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """Searches inside run on this cluster. Leaving cancels its tasks and frees their memory."""
-    for logger in "distributed", "distributed.client":  # Failures get messages of our own.
+    """Run the searches in the `with` block on the cluster at this address.
+
+    Leaving the block cancels any remaining tasks and frees their memory on the workers.
+    """
+    for logger in "distributed", "distributed.client":  # knn reports failures in its own words.
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module="distributed")
-    # The scheduler keeps the rows, so that it can give them out again if every worker restarts.
+    # The rows are put in the task graph on purpose, so that the scheduler can send them out again
+    # if every worker restarts. Dask would warn that such a graph is large.
     dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"})
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, name="knn")
@@ -75,7 +82,10 @@ class DaskCluster:
         return max(sum(worker["nthreads"] for worker in self._workers.values()), 1)
 
     def share(self, value: object) -> Any:
-        """Send a value to every worker. They keep it as long as the result of this is kept."""
+        """Send a value to every worker, and return a handle to pass to `results`.
+
+        The workers keep the value for as long as the caller keeps the handle.
+        """
         # Dask passes an array on as it is, but copies bytes several times.
         data = np.frombuffer(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), np.uint8)
         with self._failures():
@@ -92,9 +102,11 @@ class DaskCluster:
     def results[J](
         self, shared: Any, next_job: Callable[[], tuple[J, object] | None]
     ) -> Iterator[tuple[J, Any]]:
-        """Call the shared value's `run` on the pickled argument of each (tag, argument).
+        """Run jobs on the workers, and yield (tag, result) for each as it finishes.
 
-        Gives (tag, result) as they finish. A few for each thread are under way at any time.
+        `next_job` returns (tag, argument), or None if it has no job to give. A worker runs the job
+        by calling the shared value's `run` method with the pickled argument. About two jobs for
+        each of the cluster's threads are under way at any time.
         """
         running: dict[Any, J] = {}
         done: SimpleQueue[Any] = SimpleQueue()
@@ -113,7 +125,10 @@ class DaskCluster:
             yield running.pop(future), result
 
     def _next(self, done: SimpleQueue[Any]) -> Any:
-        """Dask would wait for ever for a worker to join or to go on."""
+        """Wait for the next finished future, checking meanwhile that some worker is running.
+
+        Dask itself would wait for ever for a worker to join, or for a paused one to resume.
+        """
         while True:
             if time.monotonic() > self._last_checked + _CHECK_SECONDS:
                 self._check_progress()
@@ -121,9 +136,11 @@ class DaskCluster:
                 return done.get(timeout=_CHECK_SECONDS)
 
     def _check_progress(self) -> None:
-        was_away = time.monotonic() > self._last_checked + _NO_WORKER_SECONDS
+        """Raise an error if no worker has been running for too long."""
+        # After a long time without a check, it is not known how long the workers have been down.
+        is_overdue = time.monotonic() > self._last_checked + _NO_WORKER_SECONDS
         self._last_checked, self._workers = time.monotonic(), self._list_workers()
-        if was_away or any(worker["status"] == "running" for worker in self._workers.values()):
+        if is_overdue or any(worker["status"] == "running" for worker in self._workers.values()):
             self._last_working = self._last_checked
         elif self._last_checked > self._last_working + _NO_WORKER_SECONDS:
             raise self._out_of_memory() if self._workers else self._no_workers()
@@ -134,17 +151,22 @@ class DaskCluster:
         return workers
 
     def _check_pythons(self) -> None:
-        """Ask Dask for the versions, since a function of ours would be sent as bytecode, which
-        crashes another version of Python."""
-        found = self._client.get_versions()
+        """Check that the scheduler and the workers run the same version of Python as we do.
+
+        This uses Dask's own report of versions. A function of ours would be sent as bytecode, which
+        crashes any other version of Python.
+        """
+        report = self._client.get_versions()
         scheduler = f"The Dask scheduler at {self._address}"
-        workers = {f"The worker {address}": each for address, each in found["workers"].items()}
-        own_python = "{}.{}".format(*sys.version_info)
-        for name, versions in ({scheduler: found["scheduler"]} | workers).items():
+        workers = {
+            f"The worker {address}": versions for address, versions in report["workers"].items()
+        }
+        local_python = "{}.{}".format(*sys.version_info)
+        for name, versions in ({scheduler: report["scheduler"]} | workers).items():
             python = ".".join(versions["packages"]["python"].split(".")[:2])
-            if python != own_python:
+            if python != local_python:
                 raise KnnError(
-                    f"{name} runs Python {python}, but this knn runs Python {own_python}. Dask "
+                    f"{name} runs Python {python}, but this knn runs Python {local_python}. Dask "
                     "needs the same version of Python on every machine."
                 )
 
@@ -156,7 +178,8 @@ class DaskCluster:
                 "rows on. Install knn there too, and restart it."
             )
 
-        def version() -> str:  # A local function is sent whole, so it runs where knn is missing.
+        # A local function is pickled with its code, so it runs even where knn is not installed.
+        def version() -> str:
             try:
                 return f"knn {__import__('knn_cli').__version__}"
             except ImportError:
@@ -194,6 +217,7 @@ class DaskCluster:
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
+        """Turn Dask's errors into messages that tell the user what went wrong."""
         try:
             yield
         except KnnError:
@@ -203,5 +227,5 @@ class DaskCluster:
                 raise self._out_of_memory() from None
             if self._client.status != "running" or isinstance(error, OSError | CancelledError):
                 raise KnnError(f"Lost the Dask scheduler at {self._address} ({error}).") from None
-            self._check_versions()  # A worker that joined may have another.
+            self._check_versions()  # A worker that joined later may have the wrong version.
             raise

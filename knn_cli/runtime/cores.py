@@ -14,23 +14,27 @@ def usable_cores() -> int:
 
 @functools.cache
 def cpu_quota(root: Path = Path("/")) -> float:
-    """The cores' worth of time that Linux's control groups allow, as in `docker run --cpus 2`."""
+    """Return how many cores' worth of time Linux's cgroups allow, or infinity if unlimited.
+
+    For example, the quota is 2 under `docker run --cpus 2`, though all the cores are visible.
+    """
     quotas = [math.inf]
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if controllers and "cpu" not in controllers.split(","):
                 continue
-            # Version 2 names no controller. A group is also held to the quotas of those above it.
-            mount, own = root / "sys/fs/cgroup" / controllers, Path(group.lstrip("/"))
+            # cgroups version 2 leaves `controllers` empty, and keeps the quota in another file.
+            mount, cgroup = root / "sys/fs/cgroup" / controllers, Path(group.lstrip("/"))
             files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            quotas += [_quota_in(mount / folder, files) for folder in (own, *own.parents)]
+            # A cgroup is also bound by the quotas of all its ancestors.
+            quotas += [_quota_in(mount / folder, files) for folder in (cgroup, *cgroup.parents)]
     return min(quotas)
 
 
 def _quota_in(folder: Path, files: tuple[str, ...]) -> float:
     try:
         quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
-    except OSError, ValueError:  # No such group here, or a quota of "max".
+    except OSError, ValueError:  # The cgroup is not visible here, or its quota is "max".
         return math.inf
     return quota / period if quota > 0 else math.inf

@@ -1,17 +1,18 @@
-"""Letting a Dask worker keep freed memory for reuse.
+"""Lets a Dask worker keep freed memory for reuse.
 
-Dask tells glibc to hand freed memory straight back to the system, which must then clear a page for
-every temporary array again.
+Dask tells glibc to hand freed memory straight back to the system. The system must then zero fresh
+pages for every temporary array, which is slow.
 """
 
 import ctypes
 import sys
 
+# The numbers by which glibc's `mallopt` knows these two settings.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def keep_some_freed_memory() -> None:
-    """Set the limits that glibc would reach by itself. They hold for the whole process."""
+    """Set glibc's thresholds, for the whole process, to the values it would reach by itself."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)

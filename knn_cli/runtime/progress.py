@@ -1,4 +1,4 @@
-"""How far the work has come. The work reports here, and the display looks when it likes."""
+"""The progress of a command. The work records it here, and the display polls it."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ class Stage:
     done: float = 0
 
     def counting[T, R](self, work: Callable[[T], R]) -> Callable[[T], R]:
-        """The work, counting one step each time it is done."""
+        """Wrap a function so that each call that finishes counts as one step of this stage."""
 
         def counted(item: T) -> R:
             result = work(item)
@@ -28,7 +28,10 @@ _stages: list[Stage] = []
 
 @contextmanager
 def stage(label: str, total: float | None = None) -> Iterator[Stage]:
-    """A stretch of work. Those begun on worker threads are parts of a larger one, and not shown."""
+    """Record a stage of work for as long as the `with` block runs.
+
+    A stage that begins on a worker thread is not shown, because it is part of a larger one.
+    """
     started = Stage(label, total)
     shown = _stages if threading.current_thread() is threading.main_thread() else []
     shown.append(started)
@@ -39,7 +42,10 @@ def stage(label: str, total: float | None = None) -> Iterator[Stage]:
 
 
 def each[T](label: str, items: Sequence[T]) -> Iterator[T]:
-    """The items, as the steps of a stage. A lone item is left to show its own stages."""
+    """Yield the items, counting each as one step of a stage.
+
+    A single item gets no stage, so that the stages inside it are shown instead.
+    """
     if len(items) == 1:
         yield items[0]
         return
@@ -50,5 +56,6 @@ def each[T](label: str, items: Sequence[T]) -> Iterator[T]:
 
 
 def current() -> Stage | None:
-    """The outermost stage under way."""
-    return next(iter(_stages[:1]), None)
+    """Return the outermost stage that is under way, if any."""
+    outermost = _stages[:1]  # A copy, since the main thread may empty the list at any moment.
+    return outermost[0] if outermost else None

@@ -1,4 +1,8 @@
-"""Threads: NumPy releases the interpreter's lock, so they use every core and share all data."""
+"""Runs work on several threads, within one limit for the whole command.
+
+NumPy releases the global interpreter lock (GIL), so threads can use every core, and unlike
+processes they share all their data.
+"""
 
 import functools
 import threading
@@ -15,16 +19,17 @@ lazy from threadpoolctl import ThreadpoolController
 from knn_cli.arrays import CACHE_CELLS, slices
 from knn_cli.runtime.cores import usable_cores
 
-_MIN_SHARED_CELLS = 1 << 21
+# A matrix with fewer cells is not worth sharing among threads.
+_MIN_CELLS_FOR_THREADS = 1 << 21
+# `in_order` adds threads to wait on a cluster, up to this many in all.
 _MAX_WAITING_THREADS = 32
-
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 @contextmanager
 def threads(jobs: int | None) -> Iterator[None]:
-    """Hold all the work inside to this many threads. None leaves the limit as it is."""
+    """Limit the work in the `with` block to this many threads. None keeps the present limit."""
     token = _limit.set(jobs or _limit.get())
     try:
         yield
@@ -37,7 +42,7 @@ def n_threads() -> int:
 
 
 class Cluster(Protocol):
-    """Other machines. `cluster.DaskCluster` says what each member does."""
+    """Other machines that can run searches. `cluster.DaskCluster` documents each member."""
 
     @property
     def n_threads(self) -> int: ...
@@ -65,130 +70,142 @@ def current_cluster() -> Cluster | None:
     return _cluster.get()
 
 
-def _thread(target: Callable[[], None]) -> threading.Thread:
-    """A thread that works under its maker's limit."""
+def _new_thread(target: Callable[[], None]) -> threading.Thread:
+    """Return an unstarted thread that inherits the caller's thread limit and cluster."""
     return threading.Thread(target=copy_context().run, args=(target,), daemon=True)
 
 
-# The threads that are at work. Loops nest (batches, folds, blocks of queries), and an inner loop
-# takes on help only while a core is idle, so the threads never outnumber the cores for long.
+# The ids of the threads that are busy. Parallel loops nest (batches, folds, blocks of queries), so
+# a helper thread takes an item only while fewer threads than the limit are busy. That way the busy
+# threads never outnumber the cores for long.
 _working: set[int] = set()
-_change = threading.Condition()
+_working_changed = threading.Condition()
 
 
-def _mark(working: bool) -> None:
-    with _change:
-        (_working.add if working else _working.discard)(threading.get_ident())
-        _change.notify_all()
+def _set_working(working: bool) -> None:
+    with _working_changed:
+        if working:
+            _working.add(threading.get_ident())
+        else:
+            _working.discard(threading.get_ident())
+        _working_changed.notify_all()
 
 
 @contextmanager
-def _counted(working: bool) -> Iterator[None]:
+def _marked(working: bool) -> Iterator[None]:
+    """Count this thread as busy, or as idle, for the length of the `with` block."""
     was_working = threading.get_ident() in _working
-    _mark(working)
+    _set_working(working)
     try:
         yield
     finally:
-        _mark(was_working)
+        _set_working(was_working)
 
 
 def run_all[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """`map` on this thread, and on others while a core is idle."""
-    waiting, most = deque(enumerate(items)), n_threads()
-    if most == 1 or len(waiting) <= 1:
+    """Return `[work(item) for item in items]`, helped by other threads if cores are idle."""
+    waiting, max_threads = deque(enumerate(items)), n_threads()
+    if max_threads == 1 or len(waiting) <= 1:
         return [work(item) for _, item in waiting]
     results: list[Any] = [None] * len(waiting)
     errors: dict[int, BaseException] = {}
 
-    def take_one(caught: type[BaseException]) -> None:
+    def run_next(caught: type[BaseException]) -> None:
         try:
-            place, item = waiting.popleft()
+            position, item = waiting.popleft()
         except IndexError:
             return
         try:
-            results[place] = work(item)
+            results[position] = work(item)
         except caught as error:
             waiting.clear()
-            errors[place] = error
+            errors[position] = error
 
     def help_out() -> None:
         while waiting:
-            with _change:
-                _change.wait_for(lambda: not waiting or len(_working) < most)
-                _mark(True)
-            take_one(BaseException)
-            _mark(False)
+            with _working_changed:
+                _working_changed.wait_for(lambda: not waiting or len(_working) < max_threads)
+                _set_working(True)
+            run_next(BaseException)
+            _set_working(False)
 
-    n_helpers = min(most, len(waiting)) - 1
-    helpers = [_thread(help_out) for _ in range(n_helpers)]
-    with _counted(True):
+    n_helpers = min(max_threads, len(waiting)) - 1
+    helpers = [_new_thread(help_out) for _ in range(n_helpers)]
+    with _marked(working=True):
         try:
             for helper in helpers:
                 helper.start()
             while waiting:
-                take_one(Exception)
+                run_next(Exception)  # Ctrl-C is not caught, so that it unwinds at once.
         finally:
-            waiting.clear()  # After Ctrl-C, the helpers finish only what they hold.
-    with _counted(False):
+            waiting.clear()  # After Ctrl-C, the helpers finish only the items they have begun.
+    with _marked(working=False):
         for helper in helpers:
             helper.join()
     if errors:
-        raise errors[min(errors)]  # The one that a single thread would have met.
+        raise errors[min(errors)]  # A single thread would have raised this one too.
     return results
 
 
 def each_strip(work: Callable[[slice], None], n_rows: int, width: int) -> None:
-    """Work through a matrix in strips of rows that stay in cache, on every core if it is large.
+    """Call `work` on each strip of a matrix's rows, using every core if the matrix is large.
 
-    Temporary arrays are then small and reused. Getting a large one from the system takes longer
-    than the arithmetic on it.
+    Working in strips keeps temporary arrays small, so they stay in the cache and their memory is
+    reused. Getting a large array from the system takes longer than the arithmetic on it.
     """
-    if n_rows * width < _MIN_SHARED_CELLS:
+    if n_rows * width < _MIN_CELLS_FOR_THREADS:
         for part in slices(n_rows, CACHE_CELLS // max(width, 1)):
             work(part)
-    else:  # Longer calls, or the threads would mostly wait for the interpreter's lock.
+    else:  # The strips are longer here, because with short ones threads mostly wait for the GIL.
         run_all(work, slices(n_rows, 4 * CACHE_CELLS // width))
 
 
-def in_order[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """A lazy `map` on other threads, reading only a few items ahead.
+# A slot receives one item's (result, error), or None if there are no more items.
+type _Slot = SimpleQueue[tuple[Any, BaseException | None] | None]
 
-    The threads read the items themselves, so results come out while a pipe keeps them waiting.
+
+def in_order[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Yield `work(item)` for each item in order, computing only a few ahead on other threads.
+
+    Those threads also read the items. So finished results are still yielded while the next item
+    is slow to arrive, as it may be from a pipe.
     """
-    most, source, reading = n_threads(), iter(items), threading.Lock()
-    if cluster := current_cluster():  # The threads then mostly wait, each for its item's tasks.
-        most = max(most, min(cluster.n_threads + 1, _MAX_WAITING_THREADS))
-    # One slot for each item, in order. It is given (result, error), or None after the last item.
-    slots: SimpleQueue[SimpleQueue[tuple[Any, BaseException | None] | None]] = SimpleQueue()
-    room, stopped = threading.Semaphore(most + 1), threading.Event()
+    max_threads, source, reading = n_threads(), iter(items), threading.Lock()
+    # With a cluster, each thread mostly waits for its item's tasks, so more threads are useful.
+    if cluster := current_cluster():
+        max_threads = max(max_threads, min(cluster.n_threads + 1, _MAX_WAITING_THREADS))
+    slots: SimpleQueue[_Slot] = SimpleQueue()  # One slot for each item, in the items' order.
+    lookahead, stopped = threading.Semaphore(max_threads + 1), threading.Event()
 
     def serve() -> None:
-        while room.acquire() and not stopped.is_set():
-            slot: SimpleQueue[tuple[Any, BaseException | None] | None] = SimpleQueue()
+        while lookahead.acquire() and not stopped.is_set():
+            slot: _Slot = SimpleQueue()
             try:
                 with reading:
                     slots.put(slot)
-                    item = list(islice(source, 1))
-                if not item:
-                    return slot.put(None)
-                with _counted(True):
-                    slot.put((work(item.pop()), None))
+                    next_item = list(islice(source, 1))
+                if not next_item:
+                    slot.put(None)
+                    return
+                with _marked(working=True):
+                    # Popping the item lets its memory be freed as soon as the work is done.
+                    slot.put((work(next_item.pop()), None))
             except BaseException as error:
-                return slot.put((None, error))
-        return None
+                slot.put((None, error))
+                return
 
-    for _ in range(most):
-        _thread(serve).start()
+    for _ in range(max_threads):
+        _new_thread(serve).start()
     try:
         while (outcome := slots.get().get()) is not None:
             result, error = outcome
             if error is not None:
                 raise error
             yield result
-            room.release()
+            lookahead.release()
     finally:
         stopped.set()
-        room.release(most)
+        lookahead.release(max_threads)
 
 
 @functools.cache
@@ -197,24 +214,26 @@ def _thread_pools() -> Any:
 
 
 _blas_lock = threading.Lock()
-_blas_holders: list[None] = []
+_n_blas_holders = 0
 _blas_limit = ExitStack()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, so that it does not fight ours for the cores.
+    """Limit BLAS to one thread, so that its threads do not compete with ours for the cores.
 
-    The limit is the whole process's: the first caller in sets it, and the last one out lifts it.
+    The limit applies to the whole process, so the first caller to enter sets it, and the last one
+    to leave lifts it.
     """
+    global _n_blas_holders
     with _blas_lock:
-        if not _blas_holders:
+        if not _n_blas_holders:
             _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _blas_holders.append(None)
+        _n_blas_holders += 1
     try:
         yield
     finally:
         with _blas_lock:
-            _blas_holders.pop()
-            if not _blas_holders:
+            _n_blas_holders -= 1
+            if not _n_blas_holders:
                 _blas_limit.close()
