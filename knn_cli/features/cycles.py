@@ -1,17 +1,22 @@
-"""The cycles that a date goes round: the day, the week and the year."""
+"""The cyclic parts of a date: its hour, weekday, month and day of the year."""
 
 import numpy as np
 
-from knn_cli.arrays import Floats
+from knn_cli.arrays import Array, Floats
 
-# Each cycle's length.
+# The period of each cycle, in that cycle's own unit.
 CYCLES = {"hour": 24.0, "weekday": 7.0, "month": 12.0, "dayofyear": 365.25}
 
 
 def place_in_cycle(days: Floats, cycle: str) -> Floats:
-    """An hour counts from 0 and has its minutes. The others count from 1, as Monday does."""
+    """Return each date's position in a cycle. The dates are given in days since 1970.
+
+    Hours count from 0 and have a fraction, so 06:30 is 6.5. The other cycles count from 1, which is
+    Monday, January or the first day of the year.
+    """
     whole_days, seconds = np.divmod(np.rint(np.nan_to_num(days) * 86400).astype(np.int64), 86400)
     dates = whole_days.astype("datetime64[D]")
+    places: Array
     if cycle == "hour":
         places = seconds / 3600
     elif cycle == "weekday":

@@ -1,4 +1,4 @@
-"""What a kind of column must supply. To add one, add a subclass in a module of `encodings/`."""
+"""The interface of a kind of column. To add a kind, put a subclass in `encodings/`."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,7 +9,6 @@ import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.features.kinds import Kind
-from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.values import units
 from knn_cli.files.values.durations import HOURS_FIRST, duration_text
 from knn_cli.files.values.number_text import number_text
@@ -22,121 +21,133 @@ from knn_cli.table.table import Table
 
 @plain_data
 class ColumnFacts:
-    """What is known of a column that might be a feature."""
+    """What `Encoding.suits` is told about a column that might be a feature."""
 
     column: Column
     kind: Kind
-    is_named: bool  # Whether a flag names it, so that it must be used.
-    role: Literal["", "text", "lat", "lon"] = ""  # As --text, --lat and --lon give.
+    is_named: bool  # Whether a flag names the column, in which case it must be used.
+    role: Literal["", "text", "lat", "lon"] = ""  # The role from --text, --lat or --lon.
     metric: str = "euclidean"
     is_alone: bool = False  # Whether no other column could be a feature.
 
 
 @plain_data
 class Fitting:
-    """What an encoding may depend on, besides its column."""
+    """The settings that an encoding may depend on."""
 
     scale: str
     case_sensitive: bool
-    keeps_gaps: bool = False  # As `impute` does; otherwise a gap is filled.
-    norm: float = 2.0  # The metric's, in which a block of numbers is scaled to weigh as one.
+    keeps_gaps: bool = False  # Whether gaps stay as NaN, as `impute` needs, or are filled.
+    # The p of the metric's p-norm. It is needed to scale several numbers so that together they
+    # weigh as much as one.
+    norm: float = 2.0
 
 
 @plain_data
 class EncodedColumn:
-    """One feature's part of the encoded rows. It has one of these."""
+    """One feature's part of the encoded rows. It has one of `numbers`, `codes` and `words`."""
 
-    # In original units: columns, or a matrix of them, with one column for each of the `scales`.
+    # Unscaled columns, or a matrix of them. There is one column for each of `Encoding.scales`.
     numbers: Sequence[Floats] = ()
-    codes: Ints | None = None  # Each row's value, from 0 up to `n_values`, or UNSEEN.
+    codes: Ints | None = None  # Each row's code, in `range(n_values)`, or UNSEEN.
     words: Words | None = None
-    is_uninformative: Bools | None = None  # Rows whose cell, even if filled, says nothing.
+    # The rows whose cell shows nothing about which rows are near, though it may not be a gap.
+    is_uninformative: Bools | None = None
+    # The remaining fields are for the notes that the user sees.
+    n_unseen: int = 0  # How many cells hold a category that training did not have.
+    n_wordless: int = 0  # How many texts have no known word.
+    respelled: tuple[str, str] | None = None  # An example of a cell, and the value it counts as.
 
 
 class Encoding(ABC):
-    """What was learned about one column.
+    """What was learned about one column from the training rows, and how to encode it.
 
-    A subclass is `@plain_data`. Its fields go in the model file, so each must be a number, a
-    string, a bool, or a sequence of one of those.
+    A subclass is decorated with `@plain_data`. Its fields are saved in the model file, so each must
+    be a number, a string, a bool, or a sequence of one of those.
     """
 
-    name: ClassVar[str]  # In the model file.
-    label: ClassVar[str] = ""  # What `inspect` calls it, if not its name.
+    name: ClassVar[str]  # Identifies the encoding in a model file.
+    label: ClassVar[str] = ""  # What `inspect` calls the encoding, if that is not `name`.
     # A column takes the encoding of highest priority that suits it, and is left out if none does.
     priority: ClassVar[int] = 0
-    # How the column is read from other files. A model stores it as text, or else as numbers.
+    # How to parse the column in another file, such as one of queries. A model stores a "text"
+    # column as text, and any other as numbers.
     reads: ClassVar[Literal["number", "date", "flag", "text", "vector"]] = "number"
     is_required: ClassVar[bool] = False  # Whether a row with a gap here cannot be used at all.
-    # Whether it makes several numbers or words that weigh as one column. `impute` cannot fill such
-    # a block, and a metric of sets cannot compare it.
+    # Whether the encoding makes several numbers or words that together weigh as one column.
+    # `impute` cannot fill such a feature, and a metric of sets, such as jaccard, cannot compare it.
     is_block: ClassVar[bool] = False
     makes_words: ClassVar[bool] = False
-    fills_with_median: ClassVar[bool] = True  # Or else a gap is equally far from all values.
-    limit: ClassVar[float] = math.inf  # The largest size that its numbers can have.
+    fills_with_median: ClassVar[bool] = True  # If False, a gap is equally far from all values.
+    limit: ClassVar[float] = math.inf  # The largest absolute value that a number may have.
 
     @classmethod
     @abstractmethod
-    def suits(cls, facts: ColumnFacts) -> bool: ...
+    def suits(cls, facts: ColumnFacts) -> bool:
+        """Return whether this encoding can be used for the column."""
 
     @classmethod
     def needs_text(cls, metric: str, n_columns: int) -> bool:
-        """Whether `suits` must see the cells as typed, even if they are plain numbers."""
+        """Return whether `suits` must see the cells as typed, even if they are plain numbers."""
         return False
 
     @classmethod
     def stored(cls, table: Table, name: str) -> Column:
-        """The column as a model holds it."""
+        """Return the column in the form in which a model keeps it."""
         return table[name].as_text() if cls.reads == "text" else table[name].as_numbers()
 
     @classmethod
     @abstractmethod
-    def fit(cls, table: Table, name: str, fitting: Fitting) -> Self: ...
+    def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
+        """Learn the encoding of column `name` from the training rows."""
 
     @abstractmethod
-    def transform(
-        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
-    ) -> EncodedColumn:
-        """Encode training rows or queries. No row may affect another."""
+    def transform(self, table: Table, name: str, fitting: Fitting) -> EncodedColumn:
+        """Encode training rows or queries. A row's result must not depend on the other rows."""
 
     @property
     def scales(self) -> list[tuple[float, float]]:
-        """For each column of numbers that it makes: the centre, and the spread to divide by."""
+        """Return (centre, spread) for each column of numbers that `transform` makes.
+
+        The metric does the scaling, by subtracting the centre and dividing by the spread.
+        """
         return []
 
     @property
     def n_values(self) -> int | None:
-        """How many codes it makes, if it makes codes."""
+        """Return how many different codes `transform` can make, or None if it makes no codes."""
         return None
 
     def fits_column(self, column: Column) -> bool:
-        """Whether fields that were read from a file could have come from this column."""
+        """Return whether the fields, as read from a model file, are plausible for this column."""
         return True
 
     def summary(self, column: Column) -> str | Sequence[str]:
-        """For `inspect`: a few words on what was learned, or a list of values."""
+        """Return what `inspect` shows: a few words on what was learned, or a list of values."""
         return ""
 
     def cells(self, column: Column, rows: Ints) -> Floats | Cells:
-        """Some of a stored column's cells, as a list of neighbours shows them."""
+        """Return some rows of a model's column, as a list of neighbours shows them."""
         return cells_of(column, rows)
 
     def brief_cells(self, column: Column, rows: Ints) -> Floats | Cells:
-        """The same, as --explain shows them unasked."""
+        """Return `cells` in the form, perhaps shortened, that --explain shows by default."""
         return self.cells(column, rows)
 
     def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
-        """Imputed numbers as text, like the column's other cells."""
+        """Format imputed numbers like the column's other cells, with this decimal mark."""
         if column.style.clock:
-            return _written_times(numbers, column)
-        before, after = "", "%" if column.style.unit == "%" else ""
-        if column.style.unit:
-            arounds = (units.around(cell, column.style) for cell in column.values)
-            with_units = (around for around in arounds if any(around))
-            before, after = next(with_units, (before, after))
-        return [before + number_text(number, mark) + after for number in numbers.tolist()]
+            return _format_durations(numbers, column)
+        prefix = ""
+        suffix = "%" if column.style.unit == "%" else ""
+        if column.style.unit:  # Write the unit as the first cell that has one does.
+            affixes = (units.around(cell, column.style) for cell in column.values)
+            prefix, suffix = next(filter(any, affixes), (prefix, suffix))
+        return [prefix + number_text(number, mark) + suffix for number in numbers.tolist()]
 
 
 def cells_of(column: Column, rows: Ints) -> Floats | Cells:
+    """Return some rows of a column for output: as typed if the text was kept, or as numbers."""
     if column.codes is None and column.vectors is not None:
         return vector_cells(column.vectors, rows)
     if column.codes is None:
@@ -144,22 +155,26 @@ def cells_of(column: Column, rows: Ints) -> Floats | Cells:
     return Cells(column.codes.take(rows), column.values, style=column.style)
 
 
-def vector_cells(vectors: Floats, rows: Ints, most: int | None = None) -> Cells:
-    """Some rows as text, with up to `most` numbers of each."""
+def vector_cells(vectors: Floats, rows: Ints, max_numbers: int | None = None) -> Cells:
+    """Format some rows' vectors as text, showing up to `max_numbers` numbers of each."""
     distinct, codes = np.unique(rows, return_inverse=True)
-    end = "]" if most is None or vectors.shape[1] <= most else ", …]"
+    end = "]" if max_numbers is None or vectors.shape[1] <= max_numbers else ", …]"
 
     def text(numbers: list[float]) -> str:
         if math.isnan(numbers[0]):
             return ""
         return "[" + ", ".join(number_text(number, ".") for number in numbers) + end
 
-    return Cells(codes, list(map(text, vectors[distinct, :most].tolist())))
+    return Cells(codes, list(map(text, vectors[distinct, :max_numbers].tolist())))
 
 
-def _written_times(seconds: Floats, column: Column) -> list[str]:
-    """A column of cells such as 3:16 gets two parts, whichever they stand for."""
+def _format_durations(seconds: Floats, column: Column) -> list[str]:
+    """Format durations like the column's cells.
+
+    If the cells have two parts, as 3:16 does, so do the results, whether that is h:mm or m:ss.
+    """
     if not column.values or any(cell.count(":") > 1 for cell in column.values):
         return list(map(duration_text, seconds.tolist()))
-    steps = np.rint(seconds / (60 if column.style.clock == HOURS_FIRST else 1)).astype(int).tolist()
-    return [f"{'-' * (step < 0)}{abs(step) // 60}:{abs(step) % 60:02}" for step in steps]
+    seconds_per_step = 60 if column.style.clock == HOURS_FIRST else 1
+    steps = np.rint(seconds / seconds_per_step).astype(int).tolist()
+    return [f"{'-' if step < 0 else ''}{abs(step) // 60}:{abs(step) % 60:02}" for step in steps]

@@ -1,4 +1,4 @@
-"""What encoding did to the user's cells, counted over any number of batches."""
+"""Counts of what encoding did to the user's cells, and the notes that report them."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,25 +8,30 @@ import numpy as np
 from knn_cli.errors import count_in, counted, first_few, quoted
 from knn_cli.table.column import Column
 
+# The notes on any one subject mention at most this many columns.
 _MAX_COLUMNS = 6
-# A column is named if this share of the rows is far outside its training range, or if most of the
-# rows, and more than a few, are outside it at all.
-_FAR_SHARE, _FEW_OUTSIDE = 0.01, 3
+# A column gets a note if at least this share of the rows lie far outside its training range.
+_FAR_SHARE = 0.01
+# It also gets one if most of the rows, and more than this many, lie outside the range at all.
+_FEW_OUTSIDE = 3
 
 
 @dataclass
 class EncodingNotes:
-    filled: Counter[str] = field(default_factory=Counter)  # Missing numbers, by column.
-    undated: Counter[str] = field(default_factory=Counter)  # Missing dates, by cycle.
-    unseen: Counter[str] = field(default_factory=Counter)  # Unknown category values, by column.
-    respelled: dict[str, tuple[str, str]] = field(default_factory=dict)  # One example a column.
-    # Numbers outside the training range, and those more than its width outside, by column.
-    outside: Counter[str] = field(default_factory=Counter)
+    """Running totals over any number of batches. The mappings are keyed by column name."""
+
+    filled: Counter[str] = field(default_factory=Counter)  # Gaps that took the training median.
+    undated: Counter[str] = field(default_factory=Counter)  # Gaps in a cycle, such as `when.hour`.
+    unseen: Counter[str] = field(default_factory=Counter)  # Categories that training did not have.
+    # One example of a cell, and the differently spelled value that it counts as.
+    respelled: dict[str, tuple[str, str]] = field(default_factory=dict)
+    outside: Counter[str] = field(default_factory=Counter)  # Numbers outside the training range.
+    # Numbers that lie outside the training range by more than its width.
     far_outside: Counter[str] = field(default_factory=Counter)
-    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
-    n_rows: int = 0  # Those that were compared with the ranges.
-    unusable: int = 0
-    wordless: Counter[str] = field(default_factory=Counter)  # Texts with no known word, by column.
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # Those training ranges.
+    n_rows: int = 0  # How many rows were compared with the ranges.
+    unusable: int = 0  # How many rows have no usable feature.
+    wordless: Counter[str] = field(default_factory=Counter)  # Texts with no known word.
 
     def add(self, other: EncodingNotes) -> None:
         self.filled += other.filled
@@ -41,7 +46,7 @@ class EncodingNotes:
         self.wordless += other.wordless
 
     def compare_ranges(self, name: str, queries: Column, training: Column) -> None:
-        """Count the numbers outside the training range, which may be in another unit."""
+        """Count the queries outside the training range, since they may be in another unit."""
         low, high = training.extremes
         if low < high and (queries.extremes[0] < low or queries.extremes[1] > high):
             beyond = np.maximum(low - queries.floats, queries.floats - high)
@@ -50,19 +55,23 @@ class EncodingNotes:
             self.ranges[name] = low, high
 
     def about(self, source: str, unusable_rows_note: str | None = None) -> list[str]:
-        """The notes as sentences. Unusable rows are mentioned only if their fate is given."""
+        """Return the notes as sentences about the file `source`.
+
+        Unusable rows are mentioned only if `unusable_rows_note` says what became of them, such as
+        "could not be scored".
+        """
         notes = self.about_ranges(source)
-        if +self.filled:
+        if self.filled.total():
             notes.append(
                 f"{source}: filled {counted(self.filled.total(), 'missing number')} with the "
                 f"training median ({_by_column(self.filled)})."
             )
-        if +self.undated:
+        if self.undated.total():
             notes.append(
                 f"{source}: took each missing date as equally far from all the others on a cycle "
                 f"({_by_column(self.undated)})."
             )
-        if +self.unseen:
+        if self.unseen.total():
             notes.append(
                 f"{source}: {counted(self.unseen.total(), 'cell')} held a value unseen in "
                 f"training, taken as equally far from all ({_by_column(self.unseen)})."
@@ -72,7 +81,7 @@ class EncodingNotes:
                 f"{source}: in {quoted(name)}, spellings such as {quoted(cell)} and "
                 f"{quoted(value)} count as one value; --case-sensitive keeps cases apart."
             )
-        for name, count in sorted((+self.wordless).items())[:_MAX_COLUMNS]:
+        for name, count in sorted(self.wordless.items())[:_MAX_COLUMNS]:
             notes.append(
                 f"{source}: {counted(count, 'row')} had no known word in {quoted(name)}, which "
                 "then shows nothing about which rows are near."
@@ -85,6 +94,7 @@ class EncodingNotes:
         return notes
 
     def about_ranges(self, source: str) -> list[str]:
+        """Return a note for each column in which many numbers lie outside the training range."""
         notes = []
         for name, (low, high) in sorted(self.ranges.items()):
             n_far, n_outside = self.far_outside[name], self.outside[name]
@@ -102,4 +112,5 @@ class EncodingNotes:
 
 
 def _by_column(counts: Counter[str]) -> str:
-    return first_few([count_in(*pair) for pair in (+counts).most_common()], _MAX_COLUMNS)
+    items = [count_in(name, count) for name, count in counts.most_common() if count]
+    return first_few(items, _MAX_COLUMNS)

@@ -1,4 +1,4 @@
-"""What each column is taken for, with no flags."""
+"""Which kind knn infers for each column when no flag says."""
 
 import numpy as np
 import pytest

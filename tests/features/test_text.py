@@ -1,4 +1,4 @@
-"""Free text beside numbers and categories, against every distance worked out in full."""
+"""Free text beside numbers and categories, checked against distances computed by brute force."""
 
 import math
 
@@ -29,7 +29,11 @@ def tickets(n_rows, seed):
 
 
 def distances(metric, train, test, weights):
-    """(n_queries, n_rows). A text adds 1 − cos of what a category's mismatch would."""
+    """Return the (n_queries, n_rows) distances, computed directly from their definitions.
+
+    Two texts with no word in common are as far apart as two different categories. Other pairs of
+    texts add a fraction of that, namely 1 − their cosine similarity.
+    """
     apart = {"color": (test.color.to_numpy()[:, None] != train.color.to_numpy()) * 1.0}
     for name in "title", "body":
         words = TfidfVectorizer().fit(train[name])

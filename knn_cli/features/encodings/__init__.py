@@ -1,4 +1,4 @@
-"""The kinds of column. Every `Encoding` subclass in these modules is found by itself."""
+"""The kinds of column. Each `Encoding` subclass in this folder is discovered automatically."""
 
 import functools
 import importlib
@@ -10,15 +10,17 @@ from knn_cli.features.encoding import Encoding
 
 @functools.cache
 def all_encodings() -> dict[str, type[Encoding]]:
-    """By name, highest priority first."""
+    """Return every class of encoding by its name, with the highest priority first."""
     modules = [
         importlib.import_module(f"{__name__}.{module.name}")
         for module in pkgutil.iter_modules(__path__)
     ]
-    found = {
-        each.name: each
+    by_name = {
+        member.name: member
         for module in modules
-        for each in vars(module).values()
-        if inspect.isclass(each) and issubclass(each, Encoding) and not inspect.isabstract(each)
+        for member in vars(module).values()
+        if inspect.isclass(member)
+        and issubclass(member, Encoding)
+        and not inspect.isabstract(member)
     }
-    return dict(sorted(found.items(), key=lambda pair: -pair[1].priority))
+    return dict(sorted(by_name.items(), key=lambda pair: -pair[1].priority))

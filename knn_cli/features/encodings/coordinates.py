@@ -1,4 +1,4 @@
-"""A latitude and a longitude in degrees, for haversine distance."""
+"""Encodes a latitude and a longitude in degrees, for haversine distance."""
 
 from typing import ClassVar
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Fitting
 from knn_cli.features.encodings.number import Number
-from knn_cli.features.notes import EncodingNotes
 from knn_cli.table.table import Table
 
 
@@ -19,10 +18,8 @@ class Latitude(Number):
     def suits(cls, facts: ColumnFacts) -> bool:
         return facts.role == cls.role
 
-    def transform(
-        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
-    ) -> EncodedColumn:
-        block = super().transform(table, name, fitting, notes)
+    def transform(self, table: Table, name: str, fitting: Fitting) -> EncodedColumn:
+        encoded = super().transform(table, name, fitting)
         if (outside := np.abs(table[name].floats) > self.limit).any():
             raise table.error_at(
                 int(outside.argmax()),
@@ -31,7 +28,7 @@ class Latitude(Number):
                 "columns are swapped, name them with --lat and --lon; if they are not degrees, use "
                 "--metric euclidean.",
             )
-        return block
+        return encoded
 
 
 class Longitude(Latitude):

@@ -1,4 +1,4 @@
-"""A date's hour, weekday, month or day of the year, as a point on a circle."""
+"""Encodes a date's hour, weekday, month or day of the year as a point on a circle."""
 
 import math
 from typing import Self
@@ -8,7 +8,6 @@ import numpy as np
 from knn_cli.features import scaling
 from knn_cli.features.cycles import CYCLES
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
-from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
@@ -24,21 +23,20 @@ class Cycle(Encoding):
 
     @classmethod
     def suits(cls, facts: ColumnFacts) -> bool:
-        """hamming asks only whether two values are equal, so for it a cycle is a category."""
+        # hamming asks only whether two values are equal, so under it a cycle is a category.
         return facts.kind == "cycle" and facts.metric != "hamming"
 
     @classmethod
     def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
-        """It is scaled as if the whole circle were in use, so that one day does not pass for a
-        season in a file of one week."""
-        own = 2.0 if fitting.scale == "minmax" else math.sqrt(0.5)
-        spread = scaling.block_spread([own, own], fitting.scale, fitting.norm)
+        # The spread is that of a sine over the whole circle (its range or its standard deviation),
+        # and not that of the training rows. Otherwise, in a file that covers only one week, a day
+        # would count for as much as a season.
+        sine_spread = 2.0 if fitting.scale == "minmax" else math.sqrt(0.5)
+        spread = scaling.block_spread([sine_spread, sine_spread], fitting.scale, fitting.norm)
         return cls(CYCLES[name.rpartition(".")[2]], spread)
 
-    def transform(
-        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
-    ) -> EncodedColumn:
-        """A gap is at the centre."""
+    def transform(self, table: Table, name: str, fitting: Fitting) -> EncodedColumn:
+        """Return each angle's sine and cosine. A filled gap lies at the centre of the circle."""
         angles = table[name].floats * (2 * np.pi / self.period)
         numbers = [np.sin(angles), np.cos(angles)]
         return EncodedColumn(numbers if fitting.keeps_gaps else list(map(np.nan_to_num, numbers)))

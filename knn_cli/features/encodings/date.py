@@ -1,4 +1,4 @@
-"""A date, as a number of days."""
+"""Encodes a date as a number of days since 1970."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Date(Number):
 
     def cells(self, column: Column, rows: Ints) -> Cells:
         days = column.floats.take(rows).tolist()
-        return Cells.of(["" if np.isnan(each) else date_text(each) for each in days])
+        return Cells.of(["" if np.isnan(day) else date_text(day) for day in days])
 
     def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
         return list(map(date_text, numbers.tolist()))

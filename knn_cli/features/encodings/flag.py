@@ -1,4 +1,4 @@
-"""Yes or no, as 1 or 0, for a metric that compares sets."""
+"""Encodes yes or no as 1 or 0, for a metric that compares sets, such as jaccard."""
 
 import math
 import re
@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
-from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metrics import metric_named
 from knn_cli.table.column import Column
@@ -31,18 +30,19 @@ class YesOrNo(Encoding):
         if not is_used or metric_named(facts.metric).reads != "sets":
             return False
         column = facts.column
+        # Any column of numbers is accepted, so that `stored` can refuse a cell that is not 0 or 1.
         is_numeric = facts.kind != "category" and (column.numbers is not None or column.problem)
-        return bool(is_numeric) or _NEITHER not in map(_flag_in, column.used_values)
+        return bool(is_numeric) or _NEITHER not in map(_parse_flag, column.used_values)
 
     @classmethod
     def stored(cls, table: Table, name: str) -> Column:
         column = table[name]
         flags = column.numbers
         if flags is None:
-            flags = np.array([*map(_flag_in, column.values), math.nan]).take(column.text_codes)
-        if (other := (flags != 0) & (flags != 1) & ~column.missing).any():
+            flags = np.array([*map(_parse_flag, column.values), math.nan]).take(column.text_codes)
+        if (is_invalid := (flags != 0) & (flags != 1) & ~column.missing).any():
             raise table.error_at(
-                int(other.argmax()),
+                int(is_invalid.argmax()),
                 name,
                 "is neither 0 nor 1, and jaccard takes only 0/1, yes/no or true/false columns and "
                 "categories. Use --categorical or --ignore for it, or --metric hamming or gower.",
@@ -54,9 +54,7 @@ class YesOrNo(Encoding):
         flags = table[name].floats
         return cls(float((flags == 1).sum() > (flags == 0).sum()))
 
-    def transform(
-        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
-    ) -> EncodedColumn:
+    def transform(self, table: Table, name: str, fitting: Fitting) -> EncodedColumn:
         return EncodedColumn([self.stored(table, name).filled(self.fill)])
 
     @property
@@ -64,6 +62,9 @@ class YesOrNo(Encoding):
         return [(0.0, 1.0)]
 
 
-def _flag_in(cell: str) -> int:
-    cell = re.sub(r"(?<=\d)[.,]0*$", "", folded(cell))
-    return 1 if cell in _YES else 0 if cell in _NO else _NEITHER
+def _parse_flag(cell: str) -> int:
+    """Return 1 for a way of writing yes, 0 for a way of writing no, or else _NEITHER."""
+    cell = re.sub(r"(?<=\d)[.,]0*$", "", folded(cell))  # 1.0 and 1,00 become 1.
+    if cell in _YES:
+        return 1
+    return 0 if cell in _NO else _NEITHER

@@ -1,11 +1,10 @@
-"""Strings of one length, such as DNA, which hamming distance compares position by position."""
+"""Encodes strings of equal length, such as DNA, for hamming to compare letter by letter."""
 
 from typing import Self
 
 import numpy as np
 
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
-from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
@@ -27,7 +26,8 @@ class Letters(Encoding):
 
     @classmethod
     def needs_text(cls, metric: str, n_columns: int) -> bool:
-        """A column of digits may be strings, and may be alone once an id is left out."""
+        # Cells such as 0110 may be strings rather than numbers. Among a few columns, they may
+        # turn out to be the only feature once others, such as an id, are left out.
         return metric == "hamming" and n_columns <= 3
 
     @classmethod
@@ -35,13 +35,13 @@ class Letters(Encoding):
         column = table[name]
         return cls(max(len(column.text_of(int(column.missing.argmin()))), 1))
 
-    def transform(
-        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
-    ) -> EncodedColumn:
-        """One column of code points a position; a missing cell is all zeros."""
+    def transform(self, table: Table, name: str, fitting: Fitting) -> EncodedColumn:
+        """Return a column of Unicode code points for each position. A gap is all zeros."""
         column = table[name]
-        other = np.array([len(value) != self.length for value in column.values] + [False])
-        if (wrong := other.take(column.text_codes)).any():
+        has_wrong_length = np.array(
+            [len(value) != self.length for value in column.values] + [False]
+        )
+        if (wrong := has_wrong_length.take(column.text_codes)).any():
             complaint = (
                 f"is not {self.length} characters long, as hamming needs every string to be."
             )

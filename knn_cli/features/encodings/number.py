@@ -1,4 +1,4 @@
-"""A number: a gap takes the training median, and the column is scaled."""
+"""Encodes a number. A gap takes the training median, and the column is scaled."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,7 +7,6 @@ import numpy as np
 
 from knn_cli.features import scaling
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
-from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
@@ -17,11 +16,12 @@ from knn_cli.table.table import Table
 class Number(Encoding):
     name, priority = "number", 1
 
-    fill: float = 0.0  # Takes the place of a missing number.
+    fill: float = 0.0  # The training median, which takes the place of a gap.
     center: float = 0.0
-    spread: float = 1.0  # 0 for a constant column, which then counts for nothing.
-    knots: Sequence[float] = ()  # For rank scaling, these values ...
-    ranks: Sequence[float] = ()  # ... become these.
+    spread: float = 1.0  # It is 0 for a constant column, which then adds nothing to a distance.
+    # Rank scaling maps each of the `knots` to its entry in `ranks`, and interpolates between them.
+    knots: Sequence[float] = ()
+    ranks: Sequence[float] = ()
 
     @classmethod
     def suits(cls, facts: ColumnFacts) -> bool:
@@ -36,6 +36,7 @@ class Number(Encoding):
             return cls(spread=0.0)
         scaling.check_size(table, name)
         fill = scaling.quantile(ordered, 0.5)
+        # The scale is measured on the column as it will be searched, with its gaps filled.
         if not fitting.keeps_gaps and (n_missing := len(table) - len(ordered)):
             ordered = np.insert(ordered, ordered.searchsorted(fill), np.full(n_missing, fill))
         center, spread = scaling.center_and_spread(ordered, fitting.scale)
@@ -45,9 +46,7 @@ class Number(Encoding):
         knots, ranks = scaling.rank_curve(ordered)
         return cls(fill, center, spread, knots.tolist(), ranks.tolist())
 
-    def transform(
-        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
-    ) -> EncodedColumn:
+    def transform(self, table: Table, name: str, fitting: Fitting) -> EncodedColumn:
         scaling.check_size(table, name)
         numbers = table[name].floats if fitting.keeps_gaps else table[name].filled(self.fill)
         if self.knots:

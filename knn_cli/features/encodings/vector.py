@@ -1,6 +1,7 @@
-"""A vector in a cell, such as an embedding. One factor scales all its numbers."""
+"""Encodes a vector, such as a text embedding. All its numbers are scaled by one factor."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -9,15 +10,15 @@ from knn_cli.arrays import Ints, slices
 from knn_cli.errors import counted
 from knn_cli.features import scaling
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting, vector_cells
-from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime.workers import run_all
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
+# By default, --explain shows this many of a vector's numbers.
 _MAX_SHOWN = 4
-# Dimensions that are copied out and sorted together.
+# Fitting copies out and sorts this many dimensions at a time.
 _DIMENSIONS_AT_ONCE = 16
 
 
@@ -43,22 +44,21 @@ class Vector(Encoding):
         scale = "standard" if fitting.scale == "rank" else fitting.scale
 
         def statistics(dimensions: slice) -> list[tuple[float, ...]]:
+            """Return (median, centre, spread) for each of these dimensions."""
             ordered = column.matrix[:, dimensions].T.copy()
             ordered.sort()
             return [
-                (scaling.quantile(each, 0.5), *scaling.center_and_spread(each, scale))
-                for each in ordered[:, :n_filled]
+                (scaling.quantile(values, 0.5), *scaling.center_and_spread(values, scale))
+                for values in ordered[:, :n_filled]  # Sorting has put the gaps (NaN) last.
             ]
 
         parts = run_all(statistics, list(slices(length, _DIMENSIONS_AT_ONCE)))
-        fill, center, spreads = zip(*(each for part in parts for each in part))
+        fill, center, spreads = zip(*chain.from_iterable(parts))
         spread = scaling.block_spread(spreads, scale, fitting.norm)
         scaling.check_spread(table, name, spread)
         return cls(fill, center, spread)
 
-    def transform(
-        self, table: Table, name: str, fitting: Fitting, notes: EncodingNotes
-    ) -> EncodedColumn:
+    def transform(self, table: Table, name: str, fitting: Fitting) -> EncodedColumn:
         scaling.check_size(table, name)
         column = table[name]
         if fitting.keeps_gaps or not column.missing.any():

@@ -1,4 +1,4 @@
-"""A time of day as French writes it, on a circle, so that 23h50 is near 00h10."""
+"""Encodes a French time of day as a point on a circle, so that 23h50 is near 00h10."""
 
 import re
 
@@ -24,7 +24,7 @@ class Clock(Encoding):
     def fit(cls, table, name, fitting):
         return cls()
 
-    def transform(self, table, name, fitting, notes):
+    def transform(self, table, name, fitting):
         column = table[name]
         hours = [int(value[:2]) + int(value[3:]) / 60 for value in column.values]
         angles = 2 * np.pi * np.array([*hours, 0]).take(column.text_codes) / self.hours
