@@ -1,4 +1,4 @@
-"""Arrays and data frames from Python callers: checking them."""
+"""Validates the arrays and data frames that callers pass to the estimators."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ from knn_cli.arrays import Floats
 
 
 def column_names(X: Any) -> Any:
-    """A data frame's column names, if they are all text."""
+    """Return a data frame's column names as an array if all are strings, or else None."""
     names = list(getattr(X, "columns", ()))
     return np.array(names, object) if names and all(isinstance(n, str) for n in names) else None
 
@@ -32,7 +32,9 @@ def _as_floats(values: Any, name: str, copy: bool) -> Floats:
 
 
 def as_matrix(X: Any, copy: bool) -> Floats | SparseMatrix:
-    # scikit-learn also takes the rows of one of its fitted searches or trees.
+    """Return X as a non-empty, two-dimensional matrix of finite floats, dense or sparse."""
+    # As in scikit-learn, X may be a KDTree, a BallTree or a fitted neighbours estimator, whose
+    # training rows are then used.
     X = X.data if hasattr(X, "query_radius") else getattr(X, "_fit_X", X)
     matrix = X if is_sparse(X) else _as_floats(X, "X", copy)
     if matrix.ndim != 2:
@@ -51,15 +53,16 @@ def as_matrix(X: Any, copy: bool) -> Floats | SparseMatrix:
     return replace(sparse, value=_as_floats(sparse.value, "X's filled cells", False))
 
 
-def as_targets(y: Any, n_rows: int, classes: bool, owner: str) -> Any:
+def as_targets(y: Any, n_rows: int, classifies: bool, estimator_name: str) -> Any:
+    """Return y as an array of class labels or of floats, with one row for each row of X."""
     if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    targets = np.asarray(y) if classes and not is_sparse(y) else _as_floats(y, "y", False)
+        raise ValueError(f"{estimator_name} requires y to be passed, but the target y is None.")
+    targets = np.asarray(y) if classifies and not is_sparse(y) else _as_floats(y, "y", False)
     if targets.ndim not in (1, 2) or len(targets) != n_rows or not targets.size:
         raise ValueError(f"X has {n_rows} rows, so y cannot have shape {targets.shape}.")
-    if classes and targets.dtype.kind in "fc" and (_as_floats(targets, "y", False) % 1).any():
+    if classifies and targets.dtype.kind in "fc" and (_as_floats(targets, "y", False) % 1).any():
         raise ValueError("Unknown label type: continuous. For a number, use KNNRegressor.")
-    if classes and targets.dtype == object and set(map(type, targets.flat)) - {str, np.str_}:
+    if classifies and targets.dtype == object and set(map(type, targets.flat)) - {str, np.str_}:
         raise ValueError(
             "Unknown label type: y must be all text or all whole numbers, with no gaps."
         )

@@ -1,4 +1,4 @@
-"""An estimator's metric, applied to a matrix as it is."""
+"""Turns an estimator's `metric`, `p` and `metric_params` into an index of a matrix's rows."""
 
 import math
 import numbers
@@ -22,32 +22,34 @@ from knn_cli.search.metrics import haversine, metric_named
 from knn_cli.search.points import Points
 
 _ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
-_BY_POWER = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
-_PARAMETERS = {"minkowski": {"p", "w"}, "mahalanobis": {"V", "VI"}, "seuclidean": {"V"}}
+_METRIC_BY_POWER = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_ALLOWED_METRIC_PARAMS = {"minkowski": {"p", "w"}, "mahalanobis": {"V", "VI"}, "seuclidean": {"V"}}
 
 
 class _Radians(haversine.Distance):
-    """scikit-learn's haversine gives the angle."""
+    """Haversine distance on a unit sphere, which is the angle, as scikit-learn returns it."""
 
     radius = 1.0
 
 
 @plain_data
 class Space:
+    """A metric with its parameters. It converts matrices to the rows that the search takes."""
+
     metric: type[Metric[Points]]
     p: float = 2.0
-    function: Callable[[Floats, Floats], float] | None = None
-    factors: Floats | None = None  # (n_columns,) multiply the differences
-    linear_map: Floats | None = None  # (n_columns, n_columns) maps them
+    function: Callable[[Floats, Floats], float] | None = None  # The caller's own metric.
+    factors: Floats | None = None  # (n_columns,) multiplies each column's difference
+    linear_map: Floats | None = None  # (n_columns, n_columns) is applied to the differences
     is_sparse: bool = False  # Whether rows are kept sparse.
 
-    def suiting(self, matrix: Floats | SparseMatrix) -> Space:
-        """The space for these training rows."""
+    def adapted_to(self, matrix: Floats | SparseMatrix) -> Space:
+        """Check the parameters against the training rows, and decide whether rows stay sparse."""
         for name, given in ("w or V", self.factors), ("V or VI", self.linear_map):
             if given is not None and set(given.shape) != {matrix.shape[1]}:
                 raise ValueError(f"metric_params' {name} does not fit {matrix.shape[1]} columns.")
         has_sparse_form = self.metric in (metric_named("euclidean"), metric_named("cosine"))
-        is_wide = isinstance(matrix, SparseMatrix) and matrix.is_worth_keeping
+        is_wide = isinstance(matrix, SparseMatrix) and matrix.is_faster_sparse
         return replace(self, is_sparse=is_wide and has_sparse_form and self.linear_map is None)
 
     def index_of(self, matrix: Floats | SparseMatrix, search: Search) -> Index[Points]:
@@ -64,9 +66,11 @@ class Space:
         if self.factors is not None:
             geometry = replace(geometry, factors=self.factors)
         elif not self.metric.scalable and self.metric.default_scale != "none":
+            # Scaling is part of this metric's definition, as dividing by the range is of gower's.
             columns = np.sort(points.numbers.T, axis=1)
             spreads = [scaling.center_and_spread(c, self.metric.default_scale)[1] for c in columns]
-            geometry = replace(geometry, factors=np.array([s and 1 / s for s in spreads], float))
+            factors = np.array([1 / spread if spread else 0.0 for spread in spreads])
+            geometry = replace(geometry, factors=factors)
         linear_map = self.linear_map
         if linear_map is None:
             linear_map = self.metric.fit_linear_map(geometry, points)
@@ -74,7 +78,7 @@ class Space:
 
     def points_of(self, matrix: Floats | SparseMatrix) -> Points:
         if self.metric is Precomputed:
-            return _distances(matrix)
+            return _precomputed_points(matrix)
         if self.is_sparse:
             sparse = matrix if isinstance(matrix, SparseMatrix) else SparseMatrix.of(matrix)
             if self.factors is not None:
@@ -96,7 +100,7 @@ class Space:
         return Points.of_numbers(matrix)
 
 
-def _distances(matrix: Floats | SparseMatrix) -> Points:
+def _precomputed_points(matrix: Floats | SparseMatrix) -> Points:
     if (matrix.value if isinstance(matrix, SparseMatrix) else matrix).min(initial=0) < 0:
         raise ValueError("Negative values in data: a precomputed X must hold distances.")
     if not isinstance(matrix, SparseMatrix):
@@ -105,6 +109,7 @@ def _distances(matrix: Floats | SparseMatrix) -> Points:
 
 
 def space_for(metric: Any, p: Any, parameters: Mapping[str, Any]) -> Space:
+    """Validate an estimator's `metric`, `p` and `metric_params`, and return their `Space`."""
     if callable(metric):
         return Space(FunctionMetric, function=partial(metric, **parameters))
     name = _ALIASES.get(metric, metric) if isinstance(metric, str) else None
@@ -113,18 +118,25 @@ def space_for(metric: Any, p: Any, parameters: Mapping[str, Any]) -> Space:
             f"metric must be one of {METRICS}, 'seuclidean', 'precomputed' or a function, "
             f"not {metric!r}."
         )
-    if unknown := set(parameters) - _PARAMETERS.get(name, set()):
+    if unknown := set(parameters) - _ALLOWED_METRIC_PARAMS.get(name, set()):
         raise ValueError(f"The metric {name!r} takes no metric_params {sorted(unknown)}.")
     if name == "minkowski":
         return _minkowski(p, parameters)
     if name == "seuclidean":
-        return Space(metric_named("euclidean"), factors=_positive(parameters, "V") ** -0.5)
+        return Space(
+            metric_named("euclidean"), factors=_positive_parameter(parameters, "V") ** -0.5
+        )
     if name == "mahalanobis" and parameters:
-        given = parameters["VI"] if "VI" in parameters else np.linalg.inv(parameters["V"])
-        values, vectors = np.linalg.eigh((np.asarray(given, float) + np.transpose(given)) / 2)
-        if values[0] < -1e-9 * values[-1]:
+        # Mahalanobis distance is Euclidean distance after mapping by a square root of VI, the
+        # inverse of the covariance matrix.
+        inverse = parameters["VI"] if "VI" in parameters else np.linalg.inv(parameters["V"])
+        eigenvalues, eigenvectors = np.linalg.eigh(
+            (np.asarray(inverse, float) + np.transpose(inverse)) / 2
+        )
+        if eigenvalues[0] < -1e-9 * eigenvalues[-1]:
             raise ValueError("metric_params' V or VI must be positive semi-definite.")
-        return Space(metric_named("euclidean"), linear_map=(vectors * np.sqrt(values.clip(0))).T)
+        square_root = (eigenvectors * np.sqrt(eigenvalues.clip(0))).T
+        return Space(metric_named("euclidean"), linear_map=square_root)
     special: dict[str, type[Metric[Points]]] = {"haversine": _Radians, "precomputed": Precomputed}
     return Space(special.get(name) or metric_named(name))
 
@@ -136,7 +148,7 @@ def _minkowski(p: Any, parameters: Mapping[str, Any]) -> Space:
     p = parameters.get("p", p)
     if not isinstance(p, numbers.Real) or not float(p) >= 1:
         raise ValueError(f"p must be a number, 1 or more, not {p!r}.")
-    space = Space(metric_named(_BY_POWER.get(float(p), "minkowski")), float(p))
+    space = Space(metric_named(_METRIC_BY_POWER.get(float(p), "minkowski")), float(p))
     if parameters.get("w") is None:
         return space
     weights = np.asarray(parameters["w"], float)
@@ -145,7 +157,7 @@ def _minkowski(p: Any, parameters: Mapping[str, Any]) -> Space:
     return replace(space, factors=np.where(weights > 0, weights ** (1 / space.p), 0))
 
 
-def _positive(parameters: Mapping[str, Any], name: str) -> Floats:
+def _positive_parameter(parameters: Mapping[str, Any], name: str) -> Floats:
     values = np.asarray(parameters.get(name, np.nan), float)
     if not (values > 0).all():
         raise ValueError(f"This metric needs metric_params={{{name!r}: ...}}, all above 0.")
