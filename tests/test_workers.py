@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from knn_cli.files.read.csv import reader, text_stream
-from knn_cli.runtime import cores, workers
+from knn_cli.runtime import cores, progress, workers
 from tests.conftest import write_table
 
 
@@ -73,3 +73,16 @@ def test_threads_keep_to_a_containers_quota(tmp_path, monkeypatch, groups, files
     monkeypatch.setattr(cores, "cpu_quota", lambda: quota)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     assert workers.n_threads() == math.ceil(min(quota, 64))
+
+
+def test_a_step_under_way_on_another_thread_moves_the_progress_bar():
+    seen = []
+
+    def step(_):
+        for _ in progress.each("Inner", range(4)):
+            seen.append((progress.current().label, progress.current().share_done))
+
+    with progress.stage("Outer", 2) as outer:
+        list(workers.in_order(outer.counting(step), [0]))
+    assert seen == [("Outer", share) for share in (0, 1 / 8, 2 / 8, 3 / 8)]
+    assert outer.share_done == 0.5 and progress.current() is None

@@ -50,13 +50,17 @@ def _watch(finished: threading.Event) -> None:
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        shown, task = None, bar.add_task("Working", total=None)
+        shown, task, share_shown = None, bar.add_task("Working", total=None), 0.0
         while not finished.is_set():
             if (stage := progress.current()) is not None:
                 if stage is not shown:
                     bar.remove_task(task)
-                    shown, task = stage, bar.add_task(visible(stage.label), total=stage.total)
-                # A total may be an estimate, so the bar stops short of done.
-                bar.update(task, completed=min(stage.done, 0.99 * (stage.total or 0)))
+                    task = bar.add_task(visible(stage.label), total=None)
+                    shown, share_shown = stage, 0.0
+                if (share := stage.share_done) is not None:
+                    # A total may be an estimate, so the bar stops short of the end, and it never
+                    # goes back.
+                    share_shown = max(share_shown, min(share, 0.99))
+                    bar.update(task, total=1, completed=share_shown)
             bar.refresh()
             finished.wait(_REFRESH_SECONDS)

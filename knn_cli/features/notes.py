@@ -7,6 +7,7 @@ import numpy as np
 
 from knn_cli.errors import count_in, counted, first_few, quoted
 from knn_cli.table.column import Column
+from knn_cli.wording import NoteOfKind, plain_number
 
 # The notes on any one subject mention at most this many columns.
 _MAX_COLUMNS = 6
@@ -61,30 +62,22 @@ class EncodingNotes:
         "could not be scored".
         """
         notes = self.about_ranges(source)
-        if self.filled.total():
-            notes.append(
-                f"{source}: filled {counted(self.filled.total(), 'missing number')} with the "
-                f"training median ({_by_column(self.filled)})."
-            )
-        if self.undated.total():
-            notes.append(
-                f"{source}: took each missing date as equally far from all the others on a cycle "
-                f"({_by_column(self.undated)})."
-            )
-        if self.unseen.total():
-            notes.append(
-                f"{source}: {counted(self.unseen.total(), 'cell')} held a value unseen in "
-                f"training, taken as equally far from all ({_by_column(self.unseen)})."
-            )
+        by_statement = {
+            "Missing numbers were filled with the training median": self.filled,
+            "Missing dates count as equally far from every hour, weekday or month": self.undated,
+            "Categories that training never saw count as equally far from all": self.unseen,
+            "Texts with no word that training saw do not help to find neighbours": self.wordless,
+        }
+        for statement, counts in by_statement.items():
+            if counts.total():
+                notes.append(NoteOfKind(statement, f"{source} ({_by_column(counts)})"))
         for name, (cell, value) in list(self.respelled.items())[:_MAX_COLUMNS]:
             notes.append(
-                f"{source}: in {quoted(name)}, spellings such as {quoted(cell)} and "
-                f"{quoted(value)} count as one value; --case-sensitive keeps cases apart."
-            )
-        for name, count in sorted(self.wordless.items())[:_MAX_COLUMNS]:
-            notes.append(
-                f"{source}: {counted(count, 'row')} had no known word in {quoted(name)}, which "
-                "then shows nothing about which rows are near."
+                NoteOfKind(
+                    "Different spellings count as one value",
+                    f"{quoted(cell)} and {quoted(value)} in {quoted(name)}",
+                    "--case-sensitive keeps upper and lower case apart.",
+                )
             )
         if self.unusable and unusable_rows_note:
             notes.append(
@@ -95,7 +88,7 @@ class EncodingNotes:
 
     def about_ranges(self, source: str) -> list[str]:
         """Return a note for each column in which many numbers lie outside the training range."""
-        notes = []
+        notes: list[str] = []
         for name, (low, high) in sorted(self.ranges.items()):
             n_far, n_outside = self.far_outside[name], self.outside[name]
             if n_far and n_far >= _FAR_SHARE * self.n_rows:
@@ -104,10 +97,12 @@ class EncodingNotes:
                 count, place = n_outside, "outside"
             else:
                 continue
-            notes.append(
-                f"{source}: in {count:,} of {counted(self.n_rows, 'row')}, {quoted(name)} is "
-                f"{place} its training range, {low:.6g} to {high:.6g}. Is it in another unit?"
+            detail = (
+                f"in {count:,} of {counted(self.n_rows, 'row')} of {source}, {quoted(name)} is "
+                f"{place} {plain_number(low, 6)} to {plain_number(high, 6)}"
             )
+            statement, advice = "Numbers lie outside their training range", "Is the unit the same?"
+            notes.append(NoteOfKind(statement, detail, advice))
         return notes[:_MAX_COLUMNS]
 
 

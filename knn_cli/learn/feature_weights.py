@@ -15,6 +15,7 @@ from knn_cli.learn.adam import Adam
 from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.sampling import hashes_of, permutation, shuffled
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime import progress
 from knn_cli.runtime.workers import serial_blas
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Copies, Points
@@ -71,7 +72,7 @@ def learn_weights(
     prior = (_CLASS_WEIGHT_PRIOR if classes else _WEIGHT_PRIOR) / inputs.n_independent
     adam = Adam(_WEIGHT_STEPS, _WEIGHT_RATE)
     with serial_blas():
-        for step in range(_WEIGHT_STEPS):
+        for step in progress.each("Learning", range(_WEIGHT_STEPS)):
             weights = np.exp(logs).take(parameter)
             column_weights, text_weights = np.split(weights, [inputs.x.shape[1]])
             column_gradient, text_gradient = _gradients(inputs, step, column_weights, text_weights)
@@ -94,7 +95,7 @@ def learn_map(
     adam = Adam(_MAP_STEPS, _MAP_RATE)
     size_adam = Adam(_MAP_STEPS, _WEIGHT_RATE)
     with serial_blas():
-        for step in range(_MAP_STEPS):
+        for step in progress.each("Learning", range(_MAP_STEPS)):
             size = np.exp(log_size)
             text_weights = size.repeat(len(inputs.texts))
             gradient, text_gradient = _gradients(inputs, step, linear_map * size, text_weights)

@@ -1,16 +1,25 @@
 """The progress of a command. The work records it here, and the display polls it."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 
 @dataclass(eq=False)
 class Stage:
     label: str
-    total: float | None
+    total: float | None  # How many steps it has, if that is known.
     done: float = 0
+    parts: list[Stage] = field(default_factory=list)  # The stages under way inside its steps.
+
+    @property
+    def share_done(self) -> float | None:
+        """From 0 to 1, or None if it is unknown. A step that is under way counts in part."""
+        shares = [share for part in self.parts.copy() if (share := part.share_done) is not None]
+        if not self.total:
+            return max(shares, default=None)
+        return min((self.done + sum(shares)) / self.total, 1)
 
     def counting[T, R](self, work: Callable[[T], R]) -> Callable[[T], R]:
         """Wrap a function so that each call that finishes counts as one step of this stage."""
@@ -23,22 +32,23 @@ class Stage:
         return counted
 
 
-_stages: list[Stage] = []
+# Its parts are the outermost stages.
+_command = Stage("", None)
+# Worker threads copy the context, so a stage that they begin becomes a part of their caller's.
+_enclosing: ContextVar[Stage] = ContextVar("stage", default=_command)
 
 
 @contextmanager
 def stage(label: str, total: float | None = None) -> Iterator[Stage]:
-    """Record a stage of work for as long as the `with` block runs.
-
-    A stage that begins on a worker thread is not shown, because it is part of a larger one.
-    """
-    started = Stage(label, total)
-    shown = _stages if threading.current_thread() is threading.main_thread() else []
-    shown.append(started)
+    """Record a stage of work for as long as the `with` block runs."""
+    started, enclosing = Stage(label, total), _enclosing.get()
+    enclosing.parts.append(started)
+    _enclosing.set(started)
     try:
         yield started
     finally:
-        shown.remove(started)
+        _enclosing.set(enclosing)
+        enclosing.parts.remove(started)
 
 
 def each[T](label: str, items: Sequence[T]) -> Iterator[T]:
@@ -57,5 +67,5 @@ def each[T](label: str, items: Sequence[T]) -> Iterator[T]:
 
 def current() -> Stage | None:
     """Return the outermost stage that is under way, if any."""
-    outermost = _stages[:1]  # A copy, since the main thread may empty the list at any moment.
+    outermost = _command.parts[:1]  # A copy, since another thread may empty the list at any moment.
     return outermost[0] if outermost else None

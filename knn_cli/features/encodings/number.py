@@ -10,6 +10,7 @@ from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitt
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
+from knn_cli.wording import plain_number
 
 
 @plain_data
@@ -61,4 +62,5 @@ class Number(Encoding):
     def summary(self, column: Column) -> str:
         low, high = column.extremes
         unit = f" {column.style.unit}" if column.style.unit else ""
-        return f"{low:.6g} to {high:.6g}{unit}, median {self.fill:.6g}"
+        lowest, highest, median = (plain_number(each, 6) for each in (low, high, self.fill))
+        return f"{lowest} to {highest}{unit}, median {median}"

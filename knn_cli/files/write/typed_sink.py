@@ -11,7 +11,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import field
 from itertools import compress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class TypedSink(Sink):
             return self._of_stored(column.codes, column.values)
         cells, style = Cells(column.codes, column.values), column.style or Style()
         if style.stored_as in CLOCK_TYPES:
-            stored = of_written(cells.values, cast(CellType, style.stored_as))
+            stored = of_written(cells.values, style.stored_as)
             return self._of_stored(cells.codes, stored)
         if style.stored_as:
             kind: CellType = "category" if style.stored_as == "category" else "text"

@@ -14,6 +14,7 @@ from knn_cli.learn.dependence import Dependence
 from knn_cli.learn.kriging.basis import Design
 from knn_cli.learn.kriging.batches import Batch, next_batch
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime import progress
 from knn_cli.voting.kriging import MIN_NOISE, correlation, correlation_slope, pairwise_distances
 
 _N_STEPS, _RATE, _MAP_RATE = 100, 0.1, 0.04
@@ -76,7 +77,7 @@ def train(
 
     adam, map_adam = Adam(_N_STEPS, _RATE), Adam(_N_STEPS, _MAP_RATE / max(n_mapped, 1))
     loss = Loss(min(1, _LIKELIHOOD_ROWS / n_rows))
-    for step in range(_N_STEPS):
+    for step in progress.each("Learning", range(_N_STEPS)):
         current = parameters()
         if step % _STEPS_PER_REFRESH == 0:
             places = in_kriging_space(functions, current)[1]
