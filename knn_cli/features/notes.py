@@ -65,7 +65,7 @@ class EncodingNotes:
         by_statement = {
             "Missing numbers were filled with the training median": self.filled,
             "Missing dates count as equally far from every hour, weekday or month": self.undated,
-            "Categories that training never saw count as equally far from all": self.unseen,
+            "Categories that training never saw count as equally far from all others": self.unseen,
             "Texts with no word that training saw do not help to find neighbours": self.wordless,
         }
         for statement, counts in by_statement.items():

@@ -62,8 +62,8 @@ def test_tune_k_leads_with_its_answer_in_words(knn):
 
 def test_a_rule_of_thumb_at_the_end_of_the_range_is_left_out(knn):
     command = "tune-k titanic.csv -t survived --k-max"
-    assert knn(command, 17, "--json").json["k_within_one_stderr"] == 17
-    assert not re.search("1 SE|√n/2", knn(command, 17).out)
+    assert knn(command, 11, "--json").json["k_within_one_stderr"] == 11
+    assert not re.search("1 SE|√n/2", knn(command, 11).out)
     assert re.search("1 SE: k = .*\n√n/2: ", knn(command, 401).out)
 
 

@@ -103,7 +103,7 @@ def test_a_query_with_fewer_or_unseen_categories(knn):
     write("q.csv", "color\nBLUE\npink\n")
     result = knn(command)
     assert result.column("prediction") == ["8", "28"]
-    assert "unseen" in result.err and "'BLUE' and 'blue'" in result.err
+    assert "never saw" in result.err and "'BLUE' and 'blue'" in result.err
 
 
 def test_rows_with_gaps_do_not_vanish(knn):
@@ -111,7 +111,7 @@ def test_rows_with_gaps_do_not_vanish(knn):
     write("q.csv", "a,b,z\n1,1,.\n,2,.\n30,,.\n30,30,.\n,,.\n")
     result = knn("predict q.csv --train t.csv -t y -k 1 --scale none")
     assert result.column("prediction") == ["p", "q", "q", "r", ""]
-    for note in "1 row with no 'y'", "filled 2 missing numbers", "1 row with no usable feature":
+    for note in "no 'y' were left out: 1 row", "median: q.csv (a 1, b 1)", "1 row with no usable feature":
         assert note in result.err
 
 

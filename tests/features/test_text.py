@@ -124,7 +124,7 @@ def test_a_missing_text_is_not_filled_and_not_compared(knn):
     )
     result = knn("impute t.csv --features x,note,y -k 1")
     assert result.column("y") == ["10", "20", "20", "10"] and result.column("note")[2] == ""
-    assert "Left 'note' missing" in result.err
+    assert "Left 'note' unfilled" in result.err
 
 
 def test_outliers_blame_the_text(knn):
@@ -150,6 +150,6 @@ def test_jaccard_refuses_words(knn, files):
 def test_cosine_names_a_column_that_swamps_the_rest(knn, files):
     files[0].assign(year=2020 + files[0].x).to_csv("t.csv", index=False)
     command = "fit t.csv -t y --features x,year,title --metric cosine -o m"
-    assert "'year' makes up 100%" in knn(command).err
+    assert "'year' has the largest numbers, so it swamps the other columns: it decides 100%" in knn(command).err
     assert "swamps" not in knn(command + " --scale standard").err
     assert math.isfinite(knn("evaluate t.csv -m m --json").json["scores"]["rmse"])
