@@ -1,4 +1,4 @@
-"""Metrics whose rows can be placed in a space with a 1-, 2- or infinity-norm."""
+"""Metrics that place rows in an embedded space, which has a 1-, 2- or infinity-norm."""
 
 from functools import cached_property
 
@@ -8,19 +8,21 @@ from knn_cli.arrays import Floats, Ints, middle_of, spaced
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.points import Points, norms, powered
 
-# Rows sampled to find the middle of the data; a median, so that outliers do not move it.
+# This many rows are sampled to find the centre of the data. The centre is a median, so that
+# outliers do not move it.
 _SAMPLE = 255
 
 
 class EmbeddedMetric(Metric[Points]):
-    """By default, a norm of the scaled differences. Any such metric works with every algorithm.
+    """A metric that works with every algorithm. By default it is a norm of scaled differences.
 
-    A subclass may measure otherwise, so long as two rows at distance d are embedded at most
-    `embedded_radius(d)` apart.
+    A subclass may measure distance in another way, as long as `embed` places two rows at distance d
+    at most `embedded_radius(d)` apart.
     """
 
     norm = 2.0
-    # How far `embedded_radius` usually overshoots, as a factor. A low guess costs a second pass.
+    # The factor by which `embedded_radius` usually exceeds the real embedded distance. Too low a
+    # value costs a second scan.
     margin = 1.0
     # `embed` misplaces a row by at most relative_error × its norm + absolute_error.
     relative_error = 2.0**-50
@@ -30,7 +32,7 @@ class EmbeddedMetric(Metric[Points]):
         self.factors = geometry.factors
         super().__init__(geometry, rows)
         self.n_differences = self.rows.width + self.rows.codes.shape[1] + 2 * len(rows.texts)
-        self.width = self.n_differences + 2 * rows.words_a_row
+        self.width = self.n_differences + 2 * rows.words_per_row
 
     @property
     def has_tree_bounds(self) -> bool:
@@ -38,7 +40,7 @@ class EmbeddedMetric(Metric[Points]):
 
     @property
     def p(self) -> float:
-        """The norm that `measure` takes, which may not be that of the embedding."""
+        """Return the order of the norm that `measure` takes, which may differ from `norm`."""
         return self.norm
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
@@ -49,13 +51,20 @@ class EmbeddedMetric(Metric[Points]):
         n_numbers, n_categories = self.rows.numbers.shape[1], self.rows.codes.shape[1]
         categories, texts = np.hsplit(terms[:, n_numbers:], [2 * n_categories])
         numbers = terms[:, : min(n_numbers, len(self.geometry.factors))]
-        return np.hstack([numbers, *(np.add(*np.hsplit(each, 2)) for each in (categories, texts))])
+        # Each category and each text has two terms, one in either half of its array.
+        halves = np.hsplit(categories, 2), np.hsplit(texts, 2)
+        return np.hstack([numbers, *(np.add(first, second) for first, second in halves)])
 
     def embedded_radius(self, distance: Floats) -> Floats:
+        """Return how far apart two rows at this distance can be in the embedded space."""
         return distance
 
     def differences(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        """(n_pairs, n_differences): one entry a number, then two a category and two a text."""
+        """Return each pair's scaled differences, as (n_pairs, n_differences).
+
+        A number has one difference. A category has two, because a mismatch differs in two one-hot
+        dimensions, and so does a text.
+        """
         differences = self.differences_without_texts(queries, query, row)
         if not self.rows.texts:
             return differences
@@ -63,47 +72,53 @@ class EmbeddedMetric(Metric[Points]):
         return np.hstack([differences, texts, texts])
 
     def differences_without_texts(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        """Subtracting before scaling keeps the ties of large, close values such as timestamps."""
+        """Return the `differences` of the numbers and categories."""
+        # Subtracting before scaling preserves ties between large, close values such as timestamps.
         differences: Floats = queries.numbers.take(query, axis=0)
         differences -= self.rows.numbers.take(row, axis=0)
-        if self._scales:
+        if self._needs_scaling:
             differences *= self.factors
         if not self.rows.codes.shape[1]:
             return differences
         same = queries.codes.take(query, axis=0) == self.rows.codes.take(row, axis=0)
-        theirs = self.rows.one_hot_values.take(row, axis=0)
-        shared = theirs * same
+        row_values = self.rows.one_hot_values.take(row, axis=0)
+        shared = row_values * same
         return np.hstack(
-            [differences, queries.one_hot_values.take(query, 0) - shared, theirs - shared]
+            [differences, queries.one_hot_values.take(query, 0) - shared, row_values - shared]
         )
 
     def embed(self, points: Points) -> Floats:
-        """(n, n_dimensions) float64, centred, without texts or the categories in `code_columns`."""
-        coordinates: Floats = points.numbers - self._middle
-        if self._scales:
-            coordinates *= self.factors
+        """Return the points in the embedded space: (n, n_dimensions), centred, in float64.
+
+        Texts and the categories in `code_columns` are left out. The screen adds them separately.
+        """
+        embedded: Floats = points.numbers - self._middle
+        if self._needs_scaling:
+            embedded *= self.factors
         if not len(self.one_hot_columns):
-            return coordinates
+            return embedded
         return np.hstack(
-            [coordinates, points.one_hot(self.one_hot_columns, self.sizes[self.one_hot_columns])]
+            [embedded, points.one_hot(self.one_hot_columns, self.sizes[self.one_hot_columns])]
         )
 
     @property
     def sizes(self) -> Ints:
+        """Return the number of values of each category in the prepared rows."""
         return self.geometry.sizes[: self.rows.codes.shape[1]]
 
     @property
-    def most_one_hot(self) -> int:
-        """Up to this many values, a category is cheaper one-hot than compared by its codes."""
+    def max_one_hot(self) -> int:
+        """Return the most values for which one-hot encoding is cheaper than comparing codes."""
         return 24 if self.norm == 2 else 4
 
     @cached_property
     def one_hot_columns(self) -> Ints:
-        return np.flatnonzero(self.sizes <= self.most_one_hot)
+        return np.flatnonzero(self.sizes <= self.max_one_hot)
 
     @cached_property
     def code_columns(self) -> Ints:
-        return np.flatnonzero(self.sizes > self.most_one_hot)
+        """Return the categories that have too many values to embed, and are compared by code."""
+        return np.flatnonzero(self.sizes > self.max_one_hot)
 
     @cached_property
     def sample(self) -> Points:
@@ -122,10 +137,11 @@ class EmbeddedMetric(Metric[Points]):
         middle = middle_of(self.sample.numbers)
         if not (is_huge := np.abs(middle) > 2.0**60).any():
             return middle
-        # A code such as 1e20 in most cells, if taken from the others, would erase their digits.
-        is_code = (self.sample.numbers == middle).mean(axis=0) > 0.5
-        return np.where(is_huge & is_code, 0, middle)
+        # Most cells of a column may hold a placeholder such as 1e20. Subtracting that from the real
+        # values would erase their digits, so such a column is not centred.
+        is_placeholder = (self.sample.numbers == middle).mean(axis=0) > 0.5
+        return np.where(is_huge & is_placeholder, 0, middle)
 
     @cached_property
-    def _scales(self) -> bool:
+    def _needs_scaling(self) -> bool:
         return bool((self.factors != 1).any())

@@ -1,4 +1,4 @@
-"""The one step that decides: measure the candidates directly in float64, and order them.
+"""The one step that decides: measure the candidates directly in float64, and sort them.
 
 Every algorithm ends here, which is why they all agree to the byte.
 """
@@ -17,7 +17,10 @@ from knn_cli.search.points import Rows
 def measured(
     metric: Metric[Any], queries: Rows, query: Ints, row: Ints, copies: Ints | None
 ) -> Neighbors:
-    """The candidate pairs (query[i], row[i]), with their distances, in order."""
+    """Measure the candidate pairs (query[i], row[i]), and return them sorted.
+
+    `copies` is the number of copies of each distinct row, or None if no row has a copy.
+    """
     distance = _distances(metric, queries, query, row)
     order = _order(len(queries), query, row, distance)
     row = row.take(order)
@@ -31,11 +34,14 @@ def measured(
 
 
 def nearest_pairs(metric: Metric[Any], queries: Rows, k: int) -> tuple[Ints, Ints]:
-    """Candidates with no screen at all, for a job too small to repay one."""
+    """Measure every pair, and return (query, row) for each query's k nearest rows and ties.
+
+    This is for a job so small that building a screen would take longer.
+    """
     n_rows = len(metric.rows)
-    every = np.arange(n_rows)
+    all_rows = np.arange(n_rows)
     distance = _distances(
-        metric, queries, np.arange(len(queries)).repeat(n_rows), np.tile(every, len(queries))
+        metric, queries, np.arange(len(queries)).repeat(n_rows), np.tile(all_rows, len(queries))
     )
     distance = distance.reshape(-1, n_rows)
     kth = np.partition(distance, min(k, n_rows) - 1, axis=1)[:, min(k, n_rows) - 1, None]
@@ -47,8 +53,8 @@ def _distances(metric: Metric[Any], queries: Rows, query: Ints, row: Ints) -> Fl
     distance = np.empty(len(query))
     try:
         with np.errstate(over="raise", invalid="raise", under="ignore"):
-            for part in slices(len(query), 2 * CACHE_CELLS // max(metric.width, 1)):
-                distance[part] = metric.measure(queries, query[part], row[part])
+            for chunk in slices(len(query), 2 * CACHE_CELLS // max(metric.width, 1)):
+                distance[chunk] = metric.measure(queries, query[chunk], row[chunk])
     except FloatingPointError:
         raise KnnError(
             "Some rows are so far apart that their distance overflows. "
@@ -58,24 +64,25 @@ def _distances(metric: Metric[Any], queries: Rows, query: Ints, row: Ints) -> Fl
 
 
 def _order(n_queries: int, query: Ints, row: Ints, distance: Floats) -> Ints:
-    """`np.lexsort((row, distance, query))`, at a twentieth of its cost.
+    """Return `np.lexsort((row, distance, query))`, at a twentieth of its cost.
 
-    Non-negative floats sort as their bits do. One integer sort of (query, top bits of the distance,
-    position) places nearly every pair; only those that share their top bits need the slow sort.
+    Non-negative floats sort in the same order as their bits. So the query, the top bits of the
+    distance and the pair's index are packed into one integer, and sorting those places nearly every
+    pair. Only pairs that share their query and top bits need the slow sort.
     """
-    position_bits, query_bits = len(query).bit_length(), n_queries.bit_length()
-    keys = (distance + 0.0).view(np.int64) >> (query_bits + position_bits)
-    keys <<= position_bits
+    index_bits, query_bits = len(query).bit_length(), n_queries.bit_length()
+    keys = (distance + 0.0).view(np.int64) >> (query_bits + index_bits)
+    keys <<= index_bits
     keys |= query << (63 - query_bits)
     keys |= np.arange(len(query))
     keys.sort()
-    order: Ints = keys & ((1 << position_bits) - 1)
-    new = changes(keys >> position_bits)
-    if not new.all():
-        close = np.flatnonzero(~(new & np.append(new[1:], True)))
-        pairs = order.take(close)
-        run = new.take(close).cumsum()
+    order: Ints = keys & ((1 << index_bits) - 1)
+    starts_run = changes(keys >> index_bits)
+    if not starts_run.all():
+        unresolved = np.flatnonzero(~(starts_run & np.append(starts_run[1:], True)))
+        pairs = order.take(unresolved)
+        run = starts_run.take(unresolved).cumsum()
         by_row = (run << 32 | row.take(pairs)).argsort()
         pairs = pairs.take(by_row)
-        order[close] = pairs.take(np.lexsort((distance.take(pairs), run)))
+        order[unresolved] = pairs.take(np.lexsort((distance.take(pairs), run)))
     return order

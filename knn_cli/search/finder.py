@@ -1,4 +1,9 @@
-"""Lists of rows, not of distinct rows, and only from each query's own group if there are groups."""
+"""Listing each query's nearest training rows, as `neighbors` and `match` report them.
+
+An `Index` returns distinct rows. A `Finder` lists every copy separately. If the rows are divided
+into partitions, as `--same` divides them, it takes a query's neighbours only from the query's own
+partition.
+"""
 
 from typing import Any
 
@@ -6,6 +11,8 @@ import numpy as np
 
 from knn_cli.arrays import (
     TOLERANCE,
+    Array,
+    Bools,
     Floats,
     Ints,
     by_load,
@@ -20,14 +27,15 @@ from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Points
 
-# A group with fewer pairs of cells to compare is measured in full, along with all such groups.
+# A partition is small if its queries × its rows × the metric's width is at most this. Small
+# partitions get no index: all their pairs are measured, for many partitions at once.
 SMALL_GROUP = 1 << 16
 _PAIRS_AT_ONCE = 1 << 18
 
 
 @plain_data
 class Listing:
-    """One entry for each pair of a query and a training row, in order."""
+    """Pairs of a query and a training row. Each query's pairs are adjacent, nearest first."""
 
     query: Ints
     row: Ints
@@ -35,49 +43,64 @@ class Listing:
 
     @property
     def rank(self) -> Ints:
+        """Return each row's rank among its query's neighbours, where the nearest is 1."""
         return ranks_within(self.query) + 1
 
-    def take(self, entries: Ints) -> Listing:
+    def take(self, entries: Ints | Bools) -> Listing:
         return Listing(self.query[entries], self.row[entries], self.distance[entries])
 
 
 @plain_data
 class Wanted:
-    """The first k rows, those within a radius, or the first k of those."""
+    """Which rows to list: the k nearest, all within a radius, or the k nearest within a radius."""
 
     k: int | None
     radius: float | None
-    expected: int = 8  # About how many a radius alone holds. Only speed rests on it.
+    # About how many rows lie within the radius, when k is None. It affects only the speed.
+    expected: int = 8
 
 
 class Finder:
-    def __init__(self, index: Index[Any], rows: Points, groups: Ints | None) -> None:
-        """`index` is of the `rows`. A row or a query whose group is negative is in none."""
-        self._index, self.rows, self.groups = index, rows, groups
-        self._own_indexes: dict[int, Index[Any]] = {}
-        if groups is not None:
-            self._sizes = np.bincount(groups + 1, minlength=2)
-            self._starts, self._members = offsets_of(self._sizes), stable_order(groups + 1)
+    def __init__(self, index: Index[Any], rows: Points, partitions: Ints | None) -> None:
+        """`index` must be an index of `rows`.
+
+        `partitions` holds the number of each row's partition, or is None if the rows are not
+        partitioned. A row or a query whose number is −1 belongs to no partition.
+        """
+        self._index, self.rows, self.groups = index, rows, partitions
+        self._partition_indexes: dict[int, Index[Any]] = {}
+        if partitions is not None:
+            # A partition's *slot* is its number plus 1. Slot 0 holds the rows that are in none.
+            self._sizes = np.bincount(partitions + 1, minlength=2)
+            self._starts, self._members = offsets_of(self._sizes), stable_order(partitions + 1)
             self._metric = type(index.metric)(index.metric.geometry, rows)
 
     def among(self, rows: Ints) -> Finder:
-        points, groups = self.rows.take(rows), None if self.groups is None else self.groups[rows]
-        return Finder(self._index.over(points), points, groups)
+        """Return a finder that searches only the given rows, which it renumbers from 0."""
+        points = self.rows.take(rows)
+        partitions = None if self.groups is None else self.groups[rows]
+        return Finder(self._index.over(points), points, partitions)
 
     def find(
         self,
         queries: Points,
         asked: Ints,
-        groups: Ints | None,
+        partitions: Ints | None,
         wanted: Wanted,
         own: Ints | None = None,
     ) -> Listing:
-        """For the `asked` queries. `own` is the row that each query is, which is then left out."""
-        parts = [(asked[:0], asked[:0], np.empty(0))]
-        if groups is None:
-            parts += [_listed(self._index, queries, asked, wanted, own)] if len(asked) else []
+        """List the neighbours of the queries whose indices are in `asked`.
+
+        `partitions` holds each query's partition. If the queries are training rows, `own` says
+        which row each one is, and that row is left out of its list.
+        """
+        results: list[tuple[Ints, Ints, Floats]] = [(asked[:0], asked[:0], np.empty(0))]
+        if partitions is None:
+            if len(asked):
+                results.append(_search_index(self._index, queries, asked, wanted, own))
         else:
-            slots = np.where(groups + 1 < len(self._sizes), groups + 1, 0)
+            # A query whose partition has no training rows gets no neighbours.
+            slots = np.where(partitions + 1 < len(self._sizes), partitions + 1, 0)
             asked = asked[slots.take(asked) > 0]
             n_queries = np.bincount(slots.take(asked), minlength=len(self._sizes))
             is_large = n_queries * self._sizes * self._metric.width > SMALL_GROUP
@@ -85,54 +108,58 @@ class Finder:
             starts = offsets_of(n_queries)
             for slot in np.flatnonzero(is_large).tolist():
                 chosen = asked[starts[slot] : starts[slot + 1]]
-                parts.append(self._in_large_group(slot, queries, chosen, wanted, own))
+                results.append(self._in_large_partition(slot, queries, chosen, wanted, own))
             small = asked[~is_large.take(slots.take(asked))]
-            for part in by_load(self._sizes.take(slots.take(small)), _PAIRS_AT_ONCE):
-                parts.append(self._in_small_groups(queries, small[part], slots, wanted, own))
-        found = Listing(*map(np.concatenate, zip(*parts)))
-        if groups is not None:
-            found = found.take(stable_order(found.query))
+            for chunk in by_load(self._sizes.take(slots.take(small)), _PAIRS_AT_ONCE):
+                results.append(self._in_small_partitions(queries, small[chunk], slots, wanted, own))
+        query, row, distance = map(np.concatenate, zip(*results))
+        listing = Listing(query, row, distance)
+        if partitions is not None:
+            listing = listing.take(stable_order(listing.query))
         if wanted.radius is None:
-            return found
-        return found.take(found.distance <= wanted.radius * (1 + TOLERANCE))
+            return listing
+        return listing.take(listing.distance <= wanted.radius * (1 + TOLERANCE))
 
-    def _in_large_group(
-        self, slot: int, queries: Points, asked: Ints, wanted: Wanted, own: Ints | None
+    def _in_large_partition(
+        self, slot: int, queries: Points, asked: Ints, wanted: Wanted, own_rows: Ints | None
     ) -> tuple[Ints, Ints, Floats]:
         members = self._members[self._starts[slot] : self._starts[slot + 1]]
-        if slot not in self._own_indexes:
-            self._own_indexes[slot] = self._index.over(self.rows.take(members))
-        places = None if own is None else members.searchsorted(own)
-        query, row, distance = _listed(self._own_indexes[slot], queries, asked, wanted, places)
+        if slot not in self._partition_indexes:
+            self._partition_indexes[slot] = self._index.over(self.rows.take(members))
+        own_members = None if own_rows is None else members.searchsorted(own_rows)
+        query, row, distance = _search_index(
+            self._partition_indexes[slot], queries, asked, wanted, own_members
+        )
         return query, members.take(row), distance
 
-    def _in_small_groups(
-        self, queries: Points, asked: Ints, slots: Ints, wanted: Wanted, own: Ints | None
+    def _in_small_partitions(
+        self, queries: Points, asked: Ints, slots: Ints, wanted: Wanted, own_rows: Ints | None
     ) -> tuple[Ints, Ints, Floats]:
         query, place = runs(self._starts[slots[asked]], self._sizes[slots[asked]])
         prepared = self._metric.prepare(queries.take(asked))
-        found = exact.measured(self._metric, prepared, query, self._members.take(place), None)
+        neighbors = exact.measured(self._metric, prepared, query, self._members.take(place), None)
         if wanted.k is not None:
-            found = found.nearest(wanted.k + (own is not None))
-        found = found.listed(
-            Copies.none(len(self.rows)), wanted.k, None if own is None else own[asked]
+            neighbors = neighbors.nearest(wanted.k + (own_rows is not None))
+        neighbors = neighbors.listed(
+            Copies.none(len(self.rows)), wanted.k, None if own_rows is None else own_rows[asked]
         )
-        return asked.take(found.query), found.row, found.distance
+        return asked.take(neighbors.query), neighbors.row, neighbors.distance
 
 
-def _listed(
-    index: Index[Any], queries: Points, asked: Ints, wanted: Wanted, own: Ints | None
+def _search_index(
+    index: Index[Any], queries: Points, asked: Ints, wanted: Wanted, own_rows: Ints | None
 ) -> tuple[Ints, Ints, Floats]:
-    def listed(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-        each = found.listed(index.copies, wanted.k, None if own is None else own[asked[block]])
-        return each.query, each.row, each.distance
+    """Search one index for the `asked` queries, and return (query, training row, distance)."""
+
+    def listed(neighbors: Neighbors, block: Ints) -> tuple[Array, ...]:
+        listing = neighbors.listed(
+            index.copies, wanted.k, None if own_rows is None else own_rows[asked[block]]
+        )
+        return listing.query, listing.row, listing.distance
 
     radii = np.full(len(asked), wanted.radius) if wanted.k is None else None
-    k = min(wanted.k or wanted.expected, len(index.copies.of_row)) + (own is not None)
-    chosen = (
-        queries
-        if len(asked) == len(queries) and (np.diff(asked) > 0).all()
-        else queries.take(asked)
-    )
+    k = min(wanted.k or wanted.expected, len(index.copies.of_row)) + (own_rows is not None)
+    asks_all_in_order = len(asked) == len(queries) and (np.diff(asked) > 0).all()
+    chosen = queries if asks_all_in_order else queries.take(asked)
     query, row, distance = index.collect(chosen, k, listed, radii)
     return asked.take(query), row, distance

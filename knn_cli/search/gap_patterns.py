@@ -1,7 +1,8 @@
-"""Searching rows with gaps, pattern by pattern.
+"""Searching rows with gaps, one pattern of gaps at a time.
 
-Queries with one pattern of gaps, and rows that share the same columns with them, are an ordinary
-euclidean search on those columns. That is quicker than the search with gaps, and may use a tree.
+Take the queries that have the same gaps, and the rows that all share the same columns with them.
+Between those, the search is an ordinary Euclidean one on the shared columns. That is quicker than
+the search with gaps, and can use a tree.
 """
 
 from collections.abc import Iterator
@@ -17,41 +18,57 @@ from knn_cli.search.metrics import euclidean
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points
 
-# Fewer queries, or fewer pairs, do not repay an index of their own.
+# A pattern gets indexes of its own only if it has this many queries, and this many pairs of a query
+# and a row. With fewer, building them takes longer than it saves.
 MIN_QUERIES, MIN_PAIRS = 300, 1 << 20
 _ENTRIES_PER_BLOCK = 1 << 19
 
 
 class GapIndex(Index[Points]):
+    """An index that searches common patterns of gaps separately, and the rest as usual."""
+
     metric: GapEuclidean
 
     def map[T](
         self, queries: Points, k: int, reduce: Reduce[T], radius: Floats | None = None
     ) -> list[tuple[Ints, T]]:
-        least = max(MIN_QUERIES, MIN_PAIRS // len(self.distinct))
-        if radius is not None or queries.texts or len(queries) < least:
+        min_queries = max(MIN_QUERIES, MIN_PAIRS // len(self.distinct))
+        if radius is not None or queries.texts or len(queries) < min_queries:
             return super().map(queries, k, reduce, radius)
         present, results = present_in(queries), []
-        is_left = np.ones(len(queries), bool)
-        for alike in _large_groups(present, least):
-            is_left[alike] = False
-            parts = list(self._parts_for(present[alike[0]], len(alike)))
-            for block in (alike[s] for s in slices(len(alike), _ENTRIES_PER_BLOCK // k)):
-                results.append((block, reduce(self._nearest(queries.take(block), k, parts), block)))
-        left = np.flatnonzero(is_left)
-        others = super().map(queries.take(left), k, lambda found, b: reduce(found, left.take(b)))
-        return results + [(left.take(block), result) for block, result in others]
+        is_remaining = np.ones(len(queries), bool)
+        for same_gaps in _rows_by_common_pattern(present, min_queries):
+            is_remaining[same_gaps] = False
+            subsets = list(self._subsets_for(present[same_gaps[0]], len(same_gaps)))
+            for block in (
+                same_gaps[chunk] for chunk in slices(len(same_gaps), _ENTRIES_PER_BLOCK // k)
+            ):
+                results.append(
+                    (block, reduce(self._nearest(queries.take(block), k, subsets), block))
+                )
+        remaining = np.flatnonzero(is_remaining)
+        others = super().map(
+            queries.take(remaining),
+            k,
+            lambda neighbors, block: reduce(neighbors, remaining.take(block)),
+        )
+        return results + [(remaining.take(block), result) for block, result in others]
 
-    def _parts_for(
+    def _subsets_for(
         self, has_column: Bools, n_queries: int
     ) -> Iterator[tuple[Ints, Index[Points], Bools | None]]:
-        """Sets of rows, each with its index and the columns that this has; None if it has gaps."""
+        """Split the training rows into subsets, for queries that have the columns in `has_column`.
+
+        Yield (rows, their index, the columns in that index). The rows with uncommon patterns come
+        last, in an index that handles gaps, and their columns are None. Rows that share too few
+        features with the queries are left out.
+        """
         metric, shared = self.metric, present_in(self.distinct) & has_column
-        n_needed = metric.needed(metric.features_of(has_column[None]).sum())
-        is_left = metric.features_of(shared).sum(axis=1) >= n_needed
-        for rows in _large_groups(shared, MIN_PAIRS // n_queries):
-            if is_left[rows[0]]:
-                is_left[rows], columns = False, shared[rows[0]]
+        min_shared = metric.min_shared(metric.features_of(has_column[None]).sum())
+        is_remaining = metric.features_of(shared).sum(axis=1) >= min_shared
+        for rows in _rows_by_common_pattern(shared, MIN_PAIRS // n_queries):
+            if is_remaining[rows[0]]:
+                is_remaining[rows], columns = False, shared[rows[0]]
                 numbers, categories = np.split(columns, [len(metric.geometry.factors)])
                 geometry = replace(
                     metric.geometry,
@@ -59,35 +76,38 @@ class GapIndex(Index[Points]):
                     factors=metric.geometry.factors[numbers],
                     sizes=metric.geometry.sizes[categories],
                 )
-                points = _only(self.distinct.take(rows), columns)
+                points = _select_columns(self.distinct.take(rows), columns)
                 search = replace(self.search, algorithm="auto")
                 yield rows, Index(euclidean.Distance, geometry, points, search), columns
-        if len(rows := np.flatnonzero(is_left)):
+        if len(rows := np.flatnonzero(is_remaining)):
             yield rows, self.over(self.distinct.take(rows)), None
 
     def _nearest(
-        self, queries: Points, k: int, parts: list[tuple[Ints, Index[Points], Bools | None]]
+        self, queries: Points, k: int, subsets: list[tuple[Ints, Index[Points], Bools | None]]
     ) -> Neighbors:
-        """The k nearest of all are among the k nearest of each part."""
-        pairs = [(np.empty(0, np.intp), np.empty(0, np.intp))]
-        for rows, index, columns in parts:
+        """Return the k nearest rows overall, which must be among the k nearest of each subset."""
+        pairs: list[tuple[Ints, Ints]] = [(np.empty(0, np.intp), np.empty(0, np.intp))]
+        for rows, index, columns in subsets:
             query, row = index.nearest_pairs(
-                queries if columns is None else _only(queries, columns), k
+                queries if columns is None else _select_columns(queries, columns), k
             )
             pairs.append((query, rows.take(row)))
         query, row = map(np.concatenate, zip(*pairs))
         return exact.measured(self.metric, queries, query, row, self.counts).nearest(k)
 
 
-def _large_groups(patterns: Bools, least: int) -> Iterator[Ints]:
-    """The rows of each pattern that at least so many have."""
-    _, group = np.unique(row_keys(patterns), return_inverse=True)
-    counts, rows = np.bincount(group), stable_order(group)
+def _rows_by_common_pattern(patterns: Bools, min_rows: int) -> Iterator[Ints]:
+    """Yield the rows of each pattern that at least `min_rows` rows have."""
+    _, pattern_of_row = np.unique(row_keys(patterns), return_inverse=True)
+    counts, rows = np.bincount(pattern_of_row), stable_order(pattern_of_row)
     offsets = offsets_of(counts)
-    return (rows[offsets[each] : offsets[each + 1]] for each in np.flatnonzero(counts >= least))
+    return (
+        rows[offsets[pattern] : offsets[pattern + 1]]
+        for pattern in np.flatnonzero(counts >= min_rows)
+    )
 
 
-def _only(points: Points, columns: Bools) -> Points:
+def _select_columns(points: Points, columns: Bools) -> Points:
     numbers, categories = np.split(columns, [points.numbers.shape[1]])
     return Points(
         np.ascontiguousarray(points.numbers[:, numbers]),

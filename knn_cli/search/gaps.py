@@ -4,76 +4,93 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, reduce_rows
+from knn_cli.arrays import Array, Bools, Floats, Ints, reduce_rows
 from knn_cli.search.metric import BruteForceMetric, Geometry, Precision, PreparedQueries, Screen
 from knn_cli.search.points import Points
 from knn_cli.search.screens.words import WordScreen
 
 # Categories with more values are compared by their codes, not one-hot.
 _MAX_ONE_HOT = 24
-# Standardised values beyond this are clipped in the screen, which never raises an estimate.
+# The screen clips standardised values here, to avoid overflow. Clipping never raises an estimate.
 _CLIP_AT = 2.0**40
 
 
 def present_in(points: Points) -> Bools:
-    """(n, n_columns). A gap is a number, a one-hot value or a text's norm that is NaN."""
-    of_texts = (text.norm[:, None] for text in points.texts)
-    return np.asarray(~np.isnan(np.hstack([points.numbers, points.one_hot_values, *of_texts])))
+    """Return which cells are not gaps, as (n, n_columns).
+
+    A gap is marked by NaN: in the number, in a category's one-hot value, or in a text's norm.
+    """
+    text_norms = (text.norm[:, None] for text in points.texts)
+    return np.asarray(~np.isnan(np.hstack([points.numbers, points.one_hot_values, *text_norms])))
 
 
 class GapEuclidean(BruteForceMetric[Points]):
-    """Over the features that both rows have, scaled up by the share that they do not.
+    """Euclidean distance over the features that both rows have.
 
-    A row that shares under half of the query's features, or none, is infinitely far.
+    The squared distance is scaled up to make up for the other features: it is doubled if the rows
+    share half of them. A row that shares under half of the query's features, or none, is infinitely
+    far away.
     """
 
-    least_share = 0.5
+    min_shared_fraction = 0.5
 
     def __init__(self, geometry: Geometry, rows: Points) -> None:
         super().__init__(geometry, rows)
-        self.width = 2 * (rows.width + rows.words_a_row)
+        self.width = 2 * (rows.width + rows.words_per_row)
         self.n_features = len(geometry.first_columns)
 
     def features_of(self, present: Bools) -> Bools:
-        """A feature's columns are missing together, so its first stands for it."""
+        """Turn a mask of columns into a mask of features.
+
+        A feature's columns are all missing or all present, so its first column stands for it.
+        """
         starts = self.geometry.feature_starts
         return present if starts is None else present.take(starts, axis=1)
 
-    def needed(self, n_present: Ints) -> Ints:
-        """How many features a row must share with a query that has this many."""
-        return np.asarray(np.maximum(np.ceil(n_present * self.least_share), 1))
+    def min_shared(self, n_present: Array | np.integer) -> Floats:
+        """Return how many features a row must share with a query that has `n_present` of them."""
+        return np.asarray(np.maximum(np.ceil(n_present * self.min_shared_fraction), 1))
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        mine, theirs = queries.without_texts.take(query), self.rows.without_texts.take(row)
-        terms = np.square((mine.numbers - theirs.numbers) * self.geometry.factors)
-        if mine.codes.shape[1]:
-            mismatches = (mine.one_hot_values**2 + theirs.one_hot_values**2) * (
-                mine.codes != theirs.codes
+        pair_queries = queries.without_texts.take(query)
+        pair_rows = self.rows.without_texts.take(row)
+        terms = np.square((pair_queries.numbers - pair_rows.numbers) * self.geometry.factors)
+        if pair_queries.codes.shape[1]:
+            mismatches = (pair_queries.one_hot_values**2 + pair_rows.one_hot_values**2) * (
+                pair_queries.codes != pair_rows.codes
             )
             terms = np.hstack([terms, mismatches])
-        present = present_in(mine)
+        present = present_in(pair_queries)
         if queries.texts:
             terms = np.hstack([terms, 2 * queries.text_differences(query, self.rows, row, 2) ** 2])
-            present = np.column_stack([present, *(~np.isnan(t.norm[query]) for t in queries.texts)])
+            present = np.column_stack(
+                [present, *(~np.isnan(text.norm[query]) for text in queries.texts)]
+            )
         shared = ~np.isnan(terms)
         n_shared = self.features_of(shared).sum(axis=1)
         total = reduce_rows(np.add, np.where(shared, terms, 0))
         distance = np.sqrt(total * self.n_features / np.maximum(n_shared, 1))
-        needed = self.needed(self.features_of(present).sum(axis=1))
-        return np.asarray(np.where(n_shared >= needed, distance, np.inf))
+        min_shared = self.min_shared(self.features_of(present).sum(axis=1))
+        return np.asarray(np.where(n_shared >= min_shared, distance, np.inf))
 
     def screen(self, precision: Precision) -> GapScreen:
         return GapScreen(self, np.float32 if precision == Precision.FLOAT32 else np.float64)
 
 
 class AnyGapEuclidean(GapEuclidean):
-    """The same, but one shared feature is enough."""
+    """A `GapEuclidean` for which one shared feature is enough."""
 
-    least_share = 0.0
+    min_shared_fraction = 0.0
 
 
 class GapScreen(Screen[Points]):
-    """With masks m and n, Σ m n (q − x)² = [m q², m, m q] · [n, n x², −2 n x]."""
+    """A screen that estimates the mean squared difference over the features that a pair shares.
+
+    Let m and n be the masks of a query q and a row x: 1 for a value, and 0 for a gap. Then one
+    matrix product gives the sum over their shared columns:
+
+        Σ m n (q − x)² = [m q², m, m q] · [n, n x², −2 n x]
+    """
 
     tile_cells = 1 << 19
 
@@ -90,12 +107,12 @@ class GapScreen(Screen[Points]):
             WordScreen(text, lambda norm: 2 * norm**2, dtype) for text in metric.rows.texts
         ]
 
-    def _features(self, points: Points) -> Floats:
-        """1 where a row has a feature, and 0 where it does not."""
+    def _feature_mask(self, points: Points) -> Floats:
+        """Return a matrix that is 1 where a row has a feature, and 0 where it does not."""
         return self.metric.features_of(present_in(points)).astype(self.dtype)
 
     def _terms(self, points: Points) -> tuple[Floats, Floats, Floats]:
-        """The mask and the square of each column, and the coordinates."""
+        """Return the columns' mask, their squares, and the scaled rows with one-hot categories."""
         geometry = self.metric.geometry
         with np.errstate(over="ignore"):
             numbers = ((points.numbers - geometry.center) * geometry.factors).clip(
@@ -115,36 +132,37 @@ class GapScreen(Screen[Points]):
     def arrange(self, order: Ints) -> None:
         super().arrange(order)
         rows = self.metric.rows.take(order)
-        mask, squares, coordinates = self._terms(rows)
-        self._has_feature = self._features(rows)
+        mask, squares, scaled = self._terms(rows)
+        self._has_feature = self._feature_mask(rows)
         for text in self._texts:
             text.arrange(order)
-        self._rows = np.hstack([mask, squares, -2 * coordinates], dtype=self.dtype)
+        self._rows = np.hstack([mask, squares, -2 * scaled], dtype=self.dtype)
         self._codes = rows.codes[:, self._code_columns]
         self._one_hot_values = np.nan_to_num(rows.one_hot_values[:, self._code_columns]).astype(
             self.dtype
         )
 
     def prepare_queries(self, queries: Points) -> PreparedQueries:
-        mask, squares, coordinates = self._terms(queries)
-        has_feature = self._features(queries)
+        mask, squares, scaled = self._terms(queries)
+        has_feature = self._feature_mask(queries)
         texts = tuple(map(WordScreen.prepare_queries, self._texts, queries.texts))
-        needed = self.metric.needed(has_feature.sum(axis=1)).astype(self.dtype)
-        # Over the shared columns the product errs by at most rounding × (2‖q‖ + r)², as for any
-        # Euclidean screen, and the estimate divides that by at least `needed`.
+        min_shared = self.metric.min_shared(has_feature.sum(axis=1)).astype(self.dtype)
+        # As in any Euclidean screen, the product's error over the shared columns is at most
+        # rounding × (2‖q‖ + r)², where r is the distance over those columns. The estimate divides
+        # that error by at least `min_shared`.
         error = sum((text.slack for text in texts), 5 * self._rounding * squares.sum(axis=1))
-        slack = error / needed + 2.0**-100
+        slack = error / min_shared + 2.0**-100
         one_hot_values = np.nan_to_num(queries.one_hot_values[:, self._code_columns]).astype(
             self.dtype
         )
-        extras = has_feature, needed, queries.codes[:, self._code_columns], one_hot_values
+        extras = has_feature, min_shared, queries.codes[:, self._code_columns], one_hot_values
         return PreparedQueries(
-            np.hstack([squares, mask, coordinates], dtype=self.dtype), slack, extras, texts
+            np.hstack([squares, mask, scaled], dtype=self.dtype), slack, extras, texts
         )
 
     def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
-        has_feature, needed, codes, one_hot_values = prepared.extras
-        estimates: Floats = self._rows[rows] @ prepared.coordinates.T
+        has_feature, min_shared, codes, one_hot_values = prepared.extras
+        estimates: Floats = self._rows[rows] @ prepared.values.T
         for column in range(len(self._code_columns)):
             same = self._codes[rows, column, None] == codes[:, column]
             estimates -= (
@@ -155,7 +173,7 @@ class GapScreen(Screen[Points]):
         n_shared = self._has_feature[rows] @ has_feature.T
         with np.errstate(divide="ignore", invalid="ignore"):
             estimates /= n_shared
-        np.copyto(estimates, np.inf, where=n_shared < needed)
+        np.copyto(estimates, np.inf, where=n_shared < min_shared)
         return estimates
 
     def estimate_at(self, distance: Floats) -> Floats:

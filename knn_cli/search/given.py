@@ -19,7 +19,7 @@ class GivenMetric(BruteForceMetric[Points]):
         return DirectScreen(self)
 
     def tile(self, queries: Floats, rows: Ints) -> Floats:
-        """Every distance, (n_rows, n_queries)."""
+        """Return the distance from each of the rows to each query, as (n_rows, n_queries)."""
         row, query = np.indices((len(rows), len(queries))).reshape(2, -1)
         return self.measure(Points.of_numbers(queries), query, rows.take(row)).reshape(
             len(rows), -1
@@ -29,27 +29,33 @@ class GivenMetric(BruteForceMetric[Points]):
 class FunctionMetric(GivenMetric):
     def __init__(self, geometry: Geometry, rows: Points) -> None:
         super().__init__(geometry, rows)
-        self._each_row = list(rows.numbers)
+        self._row_list = list(rows.numbers)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        function, mine, theirs = self.geometry.function, list(queries.numbers), self._each_row
+        function = self.geometry.function
+        query_list, row_list = list(queries.numbers), self._row_list
         assert function is not None
         with np.errstate(all="warn", under="ignore"):
-            each = [function(mine[q], theirs[r]) for q, r in zip(query.tolist(), row.tolist())]
-        distance = np.array(each, float).reshape(len(query))
-        # Rounding leaves a formula such as 1 − cos a little below 0.
+            pairs = zip(query.tolist(), row.tolist())
+            results = [function(query_list[q], row_list[r]) for q, r in pairs]
+        distance = np.array(results, float).reshape(len(query))
+        # Rounding can leave a formula such as 1 − cos a little below 0, which is allowed.
         if not ((distance > -1e-9) & (distance < np.inf)).all():
             raise KnnError("The metric function must give finite distances of 0 or more.")
         return distance.clip(0, out=distance)
 
 
 class Precomputed(GivenMetric):
-    """A query is its distances to the training rows: all of them as its numbers, or only the
-    nearest as its text, in which a word is a row and its weight that row's distance."""
+    """A metric whose queries already hold their distances to the training rows.
+
+    A dense query holds all of its distances as its numbers. A sparse query holds only the nearest,
+    in the form of a text: each word is a training row, and the word's weight is that row's
+    distance.
+    """
 
     @staticmethod
     def training_rows(rows: Points) -> Points:
-        """The rows' own distances, and a last column that keeps equal rows apart."""
+        """Return the rows with their index as a last column, so that none are merged as copies."""
         return replace(rows, numbers=np.column_stack([rows.numbers, np.arange(len(rows))]))
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
@@ -63,7 +69,7 @@ class Precomputed(GivenMetric):
 
 
 class PrecomputedIndex(Index[Points]):
-    """Where a query lists only some rows, those are its candidates."""
+    """An index for `Precomputed`. A sparse query's candidates are just the rows that it lists."""
 
     def map[T](
         self, queries: Points, k: int, reduce: Reduce[T], radius: Floats | None = None
@@ -76,14 +82,14 @@ class PrecomputedIndex(Index[Points]):
                 f"{k} neighbors per samples are required, but some samples have only "
                 f"{listed.lengths.min()}. Lower n_neighbors, or list more rows."
             )
-        found = exact.measured(
+        neighbors = exact.measured(
             self.metric, queries, block.repeat(listed.lengths), listed.word, None
         )
-        return [(block, reduce(found.nearest(k), block))]
+        return [(block, reduce(neighbors.nearest(k), block))]
 
 
 class DirectScreen(Screen[Points]):
-    """Its estimates are the distances themselves."""
+    """A screen whose estimates are the exact distances."""
 
     dtype = np.float64
     stretch = 1 + 2.0**-20
@@ -96,7 +102,7 @@ class DirectScreen(Screen[Points]):
         return PreparedQueries(queries.numbers, np.zeros(len(queries)))
 
     def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
-        return self.metric.tile(prepared.coordinates, self.order[rows])
+        return self.metric.tile(prepared.values, self.order[rows])
 
     def estimate_at(self, distance: Floats) -> Floats:
         return distance

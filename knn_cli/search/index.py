@@ -1,4 +1,8 @@
-"""The search: blocks of queries, on every core, each reduced before the next is begun."""
+"""The entry point of the search.
+
+Queries are searched in blocks, on every core. Each block's neighbours are reduced to a small result
+before its thread takes the next block, which keeps memory low.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,7 +10,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, stable_order
+from knn_cli.arrays import Array, Floats, Ints, stable_order
 from knn_cli.options import Search
 from knn_cli.runtime import progress
 from knn_cli.runtime.workers import Cluster, current_cluster, run_all, serial_blas, threads
@@ -17,23 +21,28 @@ from knn_cli.search.points import Copies, Rows
 from knn_cli.search.remote import RemoteSearch
 from knn_cli.search.searcher import Searcher
 
-# Turns the neighbours of some queries, and those queries' positions, into something small.
+# A function that turns a block's neighbours, and the indices of its queries, into a small result.
 type Reduce[T] = Callable[[Neighbors, Ints], T]
 
-# Below this many pairs of cells, starting threads costs more than the search.
+# A job's size is queries × rows × the metric's width. Below this size, starting threads takes
+# longer than the search.
 SMALL_JOB = 1 << 22
-# Below this many, measuring every pair is quicker than screening.
+# Up to this size, measuring every pair is quicker than screening.
 _TINY_JOB = 1 << 14
 
 
-def _in_place(blocks: list[tuple[Ints, tuple[Floats, ...]]]) -> tuple[Floats, ...]:
-    n_queries = sum(len(positions) for positions, _ in blocks)
-    whole = tuple(np.empty((n_queries, *part.shape[1:]), part.dtype) for part in blocks[0][1])
+def _join_in_query_order(blocks: list[tuple[Ints, tuple[Array, ...]]]) -> tuple[Array, ...]:
+    """Join the blocks' arrays, putting each query's row at its index. This empties `blocks`."""
+    n_queries = sum(len(block) for block, _ in blocks)
+    joined = tuple(
+        np.empty((n_queries, *block_array.shape[1:]), block_array.dtype)
+        for block_array in blocks[0][1]
+    )
     while blocks:
-        positions, parts = blocks.pop()
-        for array, part in zip(whole, parts):
-            array[positions] = part
-    return whole
+        block, block_arrays = blocks.pop()
+        for array, block_array in zip(joined, block_arrays):
+            array[block] = block_array
+    return joined
 
 
 class Index[R: Rows]:
@@ -53,16 +62,16 @@ class Index[R: Rows]:
             self.metric = metric(geometry, self.distinct)
         self.search, self.counts = search, self.copies.counts if self.copies.any else None
         self.searcher = Searcher(self.metric, self.counts, search)
-        self._expected = self._asked = 0
-        self._remote = _Remote()
+        self._n_expected = self._n_searched = 0
+        self._remote = _RemoteSlot()
 
     def over(self, rows: R) -> Index[R]:
-        """An index of other rows, measured and searched as these are."""
+        """Return an index of other rows, with the same metric and search options."""
         return Index(type(self.metric), self.metric.geometry, rows, self.search)
 
     def expect(self, n_queries: int, k: int) -> None:
-        """Get ready for this many queries in all, which tells `auto` whether a tree would pay."""
-        self._expected = n_queries
+        """Prepare for this many queries in all, which tells `auto` whether a tree would pay."""
+        self._n_expected = n_queries
         if n_queries and not self._needs_no_screen(n_queries) and not current_cluster():
             with serial_blas() if n_queries * len(self.distinct) > SMALL_JOB else nullcontext():
                 self.searcher.algorithm(self.searcher.choose(n_queries, k))
@@ -70,20 +79,21 @@ class Index[R: Rows]:
     def map[T](
         self, queries: R, k: int, reduce: Reduce[T], radius: Floats | None = None
     ) -> list[tuple[Ints, T]]:
-        """Reduce the k nearest rows of the queries, with all ties, or all within each `radius`.
+        """Search the queries in blocks, and return (query indices, `reduce`'s result) for each.
 
-        Gives (positions of a block's queries, its result), for blocks of no fixed size.
+        The search finds each query's k nearest rows with all their ties or, if `radius` is given,
+        every row within the query's radius. The blocks have no fixed size.
         """
         if not len(queries):
             return []
-        self._asked += len(queries)
+        self._n_searched += len(queries)
         if radius is None and self._needs_no_screen(len(queries)):
-            asked, block = self.metric.prepare(queries), np.arange(len(queries))
-            pairs = exact.nearest_pairs(self.metric, asked, k)
-            found = exact.measured(self.metric, asked, *pairs, self.counts).nearest(k)
-            return [(block, reduce(found, block))]
+            prepared, block = self.metric.prepare(queries), np.arange(len(queries))
+            query, row = exact.nearest_pairs(self.metric, prepared, k)
+            neighbors = exact.measured(self.metric, prepared, query, row, self.counts).nearest(k)
+            return [(block, reduce(neighbors, block))]
         is_small = len(queries) * len(self.distinct) * self.metric.width < SMALL_JOB
-        n_in_all, results = max(self._asked, self._expected), []
+        total_queries, results = max(self._n_searched, self._n_expected), []
         with (
             progress.stage("Searching", len(queries)) as stage,
             nullcontext() if is_small else serial_blas(),
@@ -91,64 +101,80 @@ class Index[R: Rows]:
         ):
 
             def reduce_all(blocks: Iterator[tuple[Ints, Neighbors]]) -> None:
-                for block, found in blocks:
-                    results.append((block, reduce(found, block)))
+                for block, neighbors in blocks:
+                    results.append((block, reduce(neighbors, block)))
                     stage.done += len(block)
 
             if (cluster := current_cluster()) and not is_small:
-                reduce_all(self._on(cluster, n_in_all).blocks(queries, k, radius))
+                reduce_all(self._remote_search(cluster, total_queries).blocks(queries, k, radius))
             else:
-                request = self.searcher.request(queries, k, radius, n_in_all)
+                request = self.searcher.request(queries, k, radius, total_queries)
                 searches = (
-                    self.searcher.search(request, b) for b in self.searcher.blocks_of(request)
+                    self.searcher.search(request, block)
+                    for block in self.searcher.blocks_of(request)
                 )
                 run_all(reduce_all, searches)
         return sorted(results, key=lambda result: result[0][0])
 
-    def gather(self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]]) -> tuple[Floats, ...]:
-        """As `map`, for a reduction that gives arrays with one row a query. Needs a query."""
-        return _in_place(self.map(queries, k, reduce))
+    def gather(self, queries: R, k: int, reduce: Reduce[tuple[Array, ...]]) -> tuple[Array, ...]:
+        """Search as `map` does, and return arrays with one row for each query, in query order.
+
+        `reduce` must return such arrays for its block. There must be at least one query.
+        """
+        return _join_in_query_order(self.map(queries, k, reduce))
 
     def regather(
-        self, kept: list[tuple[Neighbors, Ints]], reduce: Reduce[tuple[Floats, ...]]
-    ) -> tuple[Floats, ...]:
-        """As `gather`, for the blocks that an earlier reduction kept."""
-        return _in_place(run_all(lambda pair: (pair[1], reduce(*pair)), kept))
+        self, kept: list[tuple[Neighbors, Ints]], reduce: Reduce[tuple[Array, ...]]
+    ) -> tuple[Array, ...]:
+        """Do as `gather` does, but reuse the (neighbours, block) pairs of an earlier search."""
+
+        def reduce_again(pair: tuple[Neighbors, Ints]) -> tuple[Ints, tuple[Array, ...]]:
+            neighbors, block = pair
+            return block, reduce(neighbors, block)
+
+        return _join_in_query_order(run_all(reduce_again, kept))
 
     def collect(
-        self, queries: R, k: int, reduce: Reduce[tuple[Floats, ...]], radius: Floats | None = None
-    ) -> tuple[Floats, ...]:
-        """As `map`, for a reduction that gives arrays with one value an entry, the first being the
-        entry's query within the block. They are joined in the order of the queries."""
+        self, queries: R, k: int, reduce: Reduce[tuple[Array, ...]], radius: Floats | None = None
+    ) -> tuple[Array, ...]:
+        """Search as `map` does, and return arrays with one value for each entry, in query order.
+
+        `reduce` must return such arrays for its block. The first must hold each entry's query,
+        numbered within the block. In the result, it is numbered within `queries`.
+        """
         blocks = self.map(queries, k, reduce, radius)
-        query = np.concatenate([block.take(parts[0]) for block, parts in blocks])
+        query = np.concatenate([block.take(arrays[0]) for block, arrays in blocks])
         order = stable_order(query)
-        others = zip(*(parts[1:] for _, parts in blocks))
-        return query.take(order), *(np.concatenate(parts).take(order) for parts in others)
+        other_arrays = zip(*(arrays[1:] for _, arrays in blocks))
+        return query.take(order), *(np.concatenate(arrays).take(order) for arrays in other_arrays)
 
     def nearest_pairs(self, queries: R, k: int) -> tuple[Ints, Ints]:
-        """(query, training row) for each query's k nearest, with every tie and every copy."""
+        """Return (query, training row) for each query's k nearest, with every tie and copy."""
 
-        def listed(found: Neighbors, _: Ints) -> tuple[Ints, ...]:
-            each, _ = found.with_copies_listed(self.copies)
-            return each.query, each.row
+        def listed(neighbors: Neighbors, _: Ints) -> tuple[Ints, ...]:
+            expanded, _ = neighbors.with_copies_listed(self.copies)
+            return expanded.query, expanded.row
 
         query, row = self.collect(queries, k, listed)
         return query, row
 
     def _needs_no_screen(self, n_queries: int) -> bool:
-        """Measuring every row is quickest for a tiny job, and for the first query or two."""
+        """Say whether to measure every row, which is quickest for a tiny job or a query or two."""
         tiny = n_queries * len(self.distinct) * self.metric.width <= _TINY_JOB
-        return self.search.algorithm == "auto" and (tiny or max(self._asked, self._expected) <= 2)
+        return self.search.algorithm == "auto" and (
+            tiny or max(self._n_searched, self._n_expected) <= 2
+        )
 
-    def _on(self, cluster: Cluster, n_queries: int) -> RemoteSearch:
+    def _remote_search(self, cluster: Cluster, n_queries: int) -> RemoteSearch:
         with self._remote.lock:
             if self._remote.search is None:
                 self._remote.search = RemoteSearch(cluster, self.searcher, n_queries)
             return self._remote.search
 
 
-class _Remote:
+class _RemoteSlot:
+    """A slot for the search on a cluster, which is started on first use. It pickles as empty."""
+
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.search: RemoteSearch | None = None

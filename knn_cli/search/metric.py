@@ -7,32 +7,39 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Array, Floats, Ints
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Rows
 
 
 class Precision(IntEnum):
-    """A search starts with the first, and moves on for the queries for which it is too coarse."""
+    """How precisely a screen computes its estimates.
+
+    A search starts in FLOAT32. A query for which rounding lets too many rows through is searched
+    again at the next level.
+    """
 
     FLOAT32 = 0
     FLOAT64 = 1
-    CLIPPED = 2  # float64, with the few huge coordinates cut down, since they bring huge errors.
+    # This is float64 with huge values clipped, because a huge value brings a huge rounding error.
+    CLIPPED = 2
 
 
 @plain_data
 class Geometry:
-    """The fitted preprocessing that a metric applies."""
+    """The scaling, weights and other fitted settings that a metric applies to rows."""
 
-    center: Floats  # (n_numbers,) where scaling puts 0
-    factors: Floats  # (n_numbers,) multiplies a difference: the weight over the spread
-    sizes: Ints  # (n_categories,) how many values each has
+    center: Floats  # (n_numbers,) the value that scaling maps to 0
+    factors: Floats  # (n_numbers,) each column's multiplier: its weight ÷ its spread
+    sizes: Ints  # (n_categories,) how many values each category has
     # (n_numbers + n_categories + n_texts,) each column's share of its feature's weight
     weights: Floats
     p: float = 2.0
-    linear_map: Floats | None = None  # (n_out, n_numbers + sum of sizes) maps scaled differences
+    # (n_out, n_numbers + sum of sizes) a matrix that is applied to the scaled differences
+    linear_map: Floats | None = None
     function: Callable[[Floats, Floats], float] | None = None  # A Python caller's own distance.
-    # Each feature's first column, if some feature has several, as a vector does.
+    # The first column of each feature. It is set only if some feature has several columns, as a
+    # vector does.
     feature_starts: Ints | None = None
 
     @property
@@ -40,17 +47,18 @@ class Geometry:
         return np.arange(len(self.weights)) if self.feature_starts is None else self.feature_starts
 
     def by_feature(self, terms: Floats) -> Floats:
-        """From (n, n_columns) to the sums (n, n_features)."""
+        """Sum the terms of each feature's columns, turning (n, n_columns) into (n, n_features)."""
         starts = self.feature_starts
         return terms if starts is None else np.add.reduceat(terms, starts, axis=1)
 
     @property
     def n_dimensions(self) -> int:
-        """How many numbers and category values there are."""
+        """Return the number of dimensions: one for each number and for each category value."""
         return len(self.factors) + int(self.sizes.sum())
 
     @classmethod
     def plain(cls, n_numbers: int, p: float = 2.0) -> Self:
+        """Return the geometry of unscaled, unweighted numbers."""
         ones = np.ones(n_numbers)
         return cls(np.zeros(n_numbers), ones, np.empty(0, int), ones, p)
 
@@ -59,17 +67,17 @@ class Geometry:
 class PreparedQueries:
     """A block of queries, converted for a screen. Every array has one row a query."""
 
-    coordinates: Floats
-    slack: Floats  # How far rounding can raise an estimate, whatever the distance.
-    extras: tuple[Floats, ...] = ()
-    texts: tuple[PreparedQueries, ...] = ()  # One for each column of text.
+    values: Array  # The queries, in whatever form the screen's `tile` reads.
+    slack: Floats  # The most that rounding can add to an estimate, whatever the distance.
+    extras: tuple[Array, ...] = ()  # Anything else that the screen needs, such as category codes.
+    texts: tuple[PreparedQueries, ...] = ()  # The same queries, prepared for each text column.
 
     def __len__(self) -> int:
         return len(self.slack)
 
     def take(self, queries: Ints) -> PreparedQueries:
         return PreparedQueries(
-            self.coordinates.take(queries, axis=0),
+            self.values.take(queries, axis=0),
             self.slack.take(queries),
             tuple(extra.take(queries, axis=0) for extra in self.extras),
             tuple(text.take(queries) for text in self.texts),
@@ -77,47 +85,53 @@ class PreparedQueries:
 
 
 class Screen[R: Rows](ABC):
-    """Cheap estimates of distance, which can rule rows out.
+    """A source of cheap estimates of distance, which can rule rows out.
 
-    The guarantee on which exactness rests: a row within `distance` of a query has an estimate of at
-    most `limit(prepared, distance)`.
+    The search is exact because every screen keeps this guarantee: a row within `distance` of a
+    query has an estimate of at most `limit(prepared, distance)`.
     """
 
     dtype: type[np.floating] = np.float32
     order: Ints  # The distinct row at each position, or −1 for padding.
     n_dimensions = 1
-    stretch = 1.0  # How far rounding can raise an estimate, as a factor.
-    margin = 1.0  # How far an estimate usually falls short of its row's distance, as a factor.
-    # Estimates in one tile. Smaller tiles stay in a nearer cache; larger ones let threads overlap.
+    stretch = 1.0  # The largest factor by which rounding can raise an estimate.
+    # The usual ratio of `estimate_at(a row's distance)` to that row's actual estimate.
+    margin = 1.0
+    # The number of estimates in one tile. Smaller tiles fit a faster cache, while larger ones let
+    # threads run side by side for longer.
     tile_cells = 1 << 21
     tile_queries = 768  # How many queries make `tile` efficient.
-    has_finer_form = False  # Whether it can also be made in the next `Precision`.
+    has_finer_form = False  # Whether this screen also exists at the next `Precision`.
 
     def tile_width(self, k: int) -> int:
-        """How many queries go in a tile."""
+        """Return how many queries to put in one tile, in a search for k neighbours."""
         return self.tile_queries
 
     def arrange(self, order: Ints) -> None:
-        """Store the training rows in the given order, which tiles are runs of."""
+        """Lay out the training rows in the given order. Each tile covers consecutive positions."""
         self.order = order
 
     @abstractmethod
     def prepare_queries(self, queries: R) -> PreparedQueries: ...
 
     @abstractmethod
-    def tile(self, prepared: PreparedQueries, rows: slice) -> Floats:
-        """The estimates of the rows at the given positions, as (n_rows, n_queries)."""
+    def tile(self, prepared: PreparedQueries, rows: slice) -> Array:
+        """Return the estimates for the rows at the given positions, as (n_rows, n_queries)."""
 
     @abstractmethod
     def estimate_at(self, distance: Floats) -> Floats:
-        """The highest estimate that a row at this distance could have without rounding."""
+        """Return the highest estimate that a row at this distance could have, ignoring rounding."""
 
     def limit(self, prepared: PreparedQueries, distance: Floats) -> Floats:
+        """Return the highest estimate that a row within each query's `distance` could have."""
         limit: Floats = self.stretch * self.estimate_at(distance) + prepared.slack
         return limit
 
     def likely_limit(self, slack: Floats, estimate: Floats) -> Floats:
-        """A guess at the limit for a row with this estimate. Only speed rests on it."""
+        """Guess the limit that will be needed if the k-th nearest row has this estimate.
+
+        A wrong guess costs only time.
+        """
         likely: Floats = self.margin * self.stretch**3 * (np.maximum(estimate, 0) + slack) + slack
         return likely
 
@@ -125,13 +139,14 @@ class Screen[R: Rows](ABC):
 class Metric[R: Rows](ABC):
     """A distance between queries and a fixed set of training rows."""
 
-    # The scaling used unless the user picks one, which they may only if `scalable`.
+    # `default_scale` applies unless the user picks a scaling, which is allowed only if the metric
+    # is `scalable`.
     default_scale: ClassVar[str] = "standard"
     scalable: ClassVar[bool] = True
-    # Whether feature weights and -p have a meaning.
+    # These say whether feature weights and the option -p mean anything for this metric.
     weighable: ClassVar[bool] = True
     takes_p: ClassVar[bool] = False
-    # What the columns must be.
+    # The kind of columns that the metric requires.
     reads: ClassVar[Literal["anything", "sets", "coordinates"]] = "anything"
 
     rows: R
@@ -143,7 +158,7 @@ class Metric[R: Rows](ABC):
 
     @classmethod
     def fit_linear_map(cls, geometry: Geometry, rows: R) -> Floats | None:
-        """The linear map that this metric learns from the training rows, if any."""
+        """Return the linear map that this metric learns from the training rows, if any."""
         return None
 
     @property
@@ -151,20 +166,27 @@ class Metric[R: Rows](ABC):
         return False
 
     def prepare(self, rows: R) -> R:
-        """Whatever `measure` needs done once a row. No row may affect another."""
+        """Return the rows in the form that `measure` reads.
+
+        A row's result must not depend on the other rows, or an answer would depend on which queries
+        were searched together.
+        """
         return rows
 
     @abstractmethod
     def measure(self, queries: R, query: Ints, row: Ints) -> Floats:
-        """The exact distance of each pair (queries[query[i]], self.rows[row[i]])."""
+        """Return the exact distance of each pair (queries[query[i]], self.rows[row[i]])."""
 
     def contributions(self, queries: R, query: Ints, row: Ints) -> Floats:
-        """(n_pairs, n_columns): how much each column adds to each pair's distance, in any unit."""
+        """Return how much each column adds to each pair's distance, as (n_pairs, n_columns).
+
+        The unit is up to the metric, so only the proportions have a meaning.
+        """
         return self.measure(queries, query, row)[:, None]
 
 
 class BruteForceMetric[R: Rows](Metric[R]):
-    """A metric that no tree can bound, and that brings its own screen."""
+    """A metric that cannot use a tree, and that supplies its own screen."""
 
     @abstractmethod
     def screen(self, precision: Precision) -> Screen[R]: ...

@@ -1,4 +1,4 @@
-"""Rows as the search sees them, and the finding of copies among them."""
+"""Rows as the search sees them, and how to find the copies among them."""
 
 import math
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 
 from knn_cli.arrays import (
     CACHE_CELLS,
+    Array,
     Floats,
     Ints,
     changes,
@@ -28,18 +29,24 @@ UNSEEN = -1
 
 @plain_data
 class Copies:
-    """Which rows are equal. Distinct rows are numbered in order of first appearance."""
+    """A mapping between rows and distinct rows, where equal rows share one distinct row.
 
-    first: Ints  # (n_distinct,) the first row of each
-    of_row: Ints  # (n_rows,) the distinct row that each row is
+    Distinct rows are numbered in order of first appearance. For the rows A, B, A, C,
+    `first` is [0, 1, 3] and `of_row` is [0, 1, 0, 2].
+    """
+
+    first: Ints  # (n_distinct,) the row at which each distinct row first appears
+    of_row: Ints  # (n_rows,) the number of each row's distinct row
 
     @classmethod
     def none(cls, n_rows: int) -> Self:
-        every = np.arange(n_rows)
-        return cls(every, every)
+        """Return the mapping for rows that are all different."""
+        all_rows = np.arange(n_rows)
+        return cls(all_rows, all_rows)
 
     @classmethod
     def of_keys(cls, keys: Ints) -> Self:
+        """Return the mapping in which rows with equal keys are copies. `keys` may be a matrix."""
         _, first, place = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         order = first.argsort()
         return cls(first[order], order.argsort()[place.ravel()])
@@ -54,19 +61,19 @@ class Copies:
 
     @cached_property
     def members(self) -> tuple[Ints, Ints]:
-        """(offsets, rows): the rows of each distinct row, in order."""
+        """Return (offsets, rows). Distinct row i's copies are `rows[offsets[i]:offsets[i+1]]`."""
         return offsets_of(self.counts), stable_order(self.of_row)
 
 
 class Rows(Protocol):
-    """What the search asks of any kind of row."""
+    """The operations that the search needs from a collection of rows."""
 
     def __len__(self) -> int: ...
     def take(self, rows: Ints | slice) -> Self: ...
     def copies(self) -> Copies: ...
 
 
-def take_rows(matrix: Floats, rows: Ints | slice) -> Floats:
+def take_rows(matrix: Array, rows: Ints | slice) -> Array:
     if isinstance(rows, slice) or not matrix.flags.c_contiguous:
         return matrix[rows]  # `take` would first copy the whole of a broadcast matrix.
     return matrix.take(rows, axis=0)
@@ -76,16 +83,21 @@ def take_rows(matrix: Floats, rows: Ints | slice) -> Floats:
 class Points:
     """Rows of numbers, categories and texts.
 
-    A category stands for one column a value, all 0 but for the row's own, which holds its
-    one-hot value: the column's weight. Two texts differ as two categories do, but by degrees: they
-    add 1 − cos of what a mismatch would.
+    A category is held as a code, but it behaves as if it were one-hot encoded: it has one dimension
+    for each value, and all are 0 except that of the row's value. That one holds the row's *one-hot
+    value*, which is the column's weight.
+
+    Two texts with no word in common are as far apart as two different categories. Otherwise they
+    add a share of that mismatch: 1 − cos, where cos is their cosine similarity.
     """
 
     numbers: Floats  # (n, n_numbers) float64 in C order, unscaled
     codes: Ints  # (n, n_categories)
     one_hot_values: Floats  # (n, n_categories); 0 for an unseen value
     texts: tuple[Words, ...] = ()
-    carried: Floats | None = None  # (n, any) for the vote; it must be equal in equal rows
+    # (n, any width) values that the vote needs and the search ignores. They must be equal in rows
+    # that are copies.
+    carried: Floats | None = None
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> Self:
@@ -99,7 +111,7 @@ class Points:
 
     @property
     def width(self) -> int:
-        """How many numbers and categories a row has."""
+        """Return how many numbers and categories a row has."""
         return int(self.numbers.shape[1] + self.codes.shape[1])
 
     @property
@@ -116,21 +128,28 @@ class Points:
         )
 
     def text_differences(self, query: Ints, rows: Self, row: Ints, p: float) -> Floats:
-        """(n_pairs, n_texts). Each counts twice in a p-norm, as a mismatch's two entries do."""
+        """Return the difference that each text column makes in each pair, as (n_pairs, n_texts).
+
+        The caller must count each difference twice in its p-norm, because a mismatch of categories
+        differs in two one-hot dimensions.
+        """
         differences = np.empty((len(query), len(self.texts)))
-        for place, (mine, theirs) in enumerate(zip(self.texts, rows.texts)):
-            share = cosine_distances(mine, query, theirs, row)
+        for column, (query_text, row_text) in enumerate(zip(self.texts, rows.texts)):
+            share = cosine_distances(query_text, query, row_text, row)
             if p != math.inf:
                 share **= 1 / p
-            differences[:, place] = np.sqrt(mine.norm[query] * theirs.norm[row]) * share
+            differences[:, column] = np.sqrt(query_text.norm[query] * row_text.norm[row]) * share
         return differences
 
     @property
-    def words_a_row(self) -> int:
+    def words_per_row(self) -> int:
         return sum(len(text.word) for text in self.texts) // max(len(self), 1)
 
     def one_hot(self, columns: Ints, sizes: Ints) -> Floats:
-        """The given categories, one-hot: (n, sum of their sizes). Unseen values are all 0."""
+        """Return the given categories one-hot encoded, as (n, sum of `sizes`).
+
+        An unseen value is 0 in all of its category's dimensions.
+        """
         starts = offsets_of(sizes)
         one_hot = np.zeros((len(self), starts[-1]))
         codes = self.codes[:, columns]
@@ -139,30 +158,38 @@ class Points:
         return one_hot
 
     def copies(self) -> Copies:
-        keys = [self._copies_without_texts()] if self.width else []
-        if keys and not (self.texts and keys[0].any):
-            return keys[0]
-        columns = [*(each.of_row for each in keys), *(text.identities() for text in self.texts)]
-        return Copies.of_keys(columns[0] if len(columns) == 1 else np.column_stack(columns))
+        keys = []
+        if self.width:
+            copies = self._copies_without_texts()
+            if not self.texts or not copies.any:
+                return copies
+            keys.append(copies.of_row)
+        keys += [text.identities() for text in self.texts]
+        return Copies.of_keys(keys[0] if len(keys) == 1 else np.column_stack(keys))
 
     def _copies_without_texts(self) -> Copies:
-        # Most wide tables show within a few columns that no two rows are equal.
+        # In most wide tables the first few columns already prove that no two rows are equal, so
+        # those are hashed first.
         for columns in [slice(4), slice(None)] if self.width > 16 else [slice(None)]:
             hashes = self._hashes(columns)
             if changes(np.sort(hashes)).all():
                 return Copies.none(len(self))
         copies = _copies_by_hash(hashes)
-        later = np.flatnonzero(copies.first.take(copies.of_row) != np.arange(len(self)))
-        for part in slices(len(later), CACHE_CELLS // self.width):
-            firsts = copies.first.take(copies.of_row.take(later[part]))
-            if not np.array_equal(self._bits(later[part]), self._bits(firsts)):
-                return Copies.of_keys(self._bits(slice(None)))  # Two different rows share a hash.
+        # Check each supposed copy against its first row, since different rows can share a hash.
+        supposed_copies = np.flatnonzero(copies.first.take(copies.of_row) != np.arange(len(self)))
+        for chunk in slices(len(supposed_copies), CACHE_CELLS // self.width):
+            first_rows = copies.first.take(copies.of_row.take(supposed_copies[chunk]))
+            if not np.array_equal(self._bits(supposed_copies[chunk]), self._bits(first_rows)):
+                return Copies.of_keys(self._bits(slice(None)))
         return copies
 
     def _bits(self, rows: Ints | slice, columns: slice = slice(None)) -> Ints:
-        numbers = take_rows(self.numbers, rows)[:, columns] + 0.0  # Turns −0 into 0.
+        """Return the rows' numbers and codes as 64-bit patterns, which are equal in equal rows."""
+        # Adding 0 turns −0 into 0, whose bits differ.
+        numbers = take_rows(self.numbers, rows)[:, columns] + 0.0
         if self.codes.size:
-            # NaN where a category is missing.
+            # This is NaN for a gap and 0 elsewhere. Adding it to the codes keeps a gap apart from
+            # an unseen value, which has the same code.
             gaps = take_rows(self.one_hot_values, rows)[:, columns] * 0
             numbers = np.hstack([numbers, take_rows(self.codes, rows)[:, columns] + gaps])
         return numbers.view(np.uint64)
@@ -171,8 +198,8 @@ class Points:
         hashes = np.empty(len(self), np.uint64)
         width = self._bits(slice(0), columns).shape[1]
 
-        def fill(part: slice) -> None:
-            hashes[part] = row_hashes(self._bits(part, columns))
+        def fill(strip: slice) -> None:
+            hashes[strip] = row_hashes(self._bits(strip, columns))
 
         each_strip(fill, len(self), width)
         return hashes
@@ -181,14 +208,16 @@ class Points:
 def _copies_by_hash(hashes: Ints) -> Copies:
     order = hashes.argsort()
     starts = np.flatnonzero(changes(hashes.take(order)))
-    leader = np.empty(len(hashes), np.intp)
-    leader[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(hashes)))
-    leads = leader == np.arange(len(hashes))
-    return Copies(np.flatnonzero(leads), (leads.cumsum() - 1).take(leader))
+    first_row = np.empty(len(hashes), np.intp)
+    first_row[order] = np.minimum.reduceat(order, starts).repeat(
+        np.diff(starts, append=len(hashes))
+    )
+    is_first = first_row == np.arange(len(hashes))
+    return Copies(np.flatnonzero(is_first), (is_first.cumsum() - 1).take(first_row))
 
 
 def norms(matrix: Floats, norm: float) -> Floats:
-    """The 1-, 2- or infinity-norm of each row."""
+    """Return the 1-, 2- or infinity-norm of each row."""
     if norm == 2:
         lengths: Floats = np.sqrt(reduce_rows(np.add, np.square(matrix)))
         return lengths
@@ -196,6 +225,6 @@ def norms(matrix: Floats, norm: float) -> Floats:
 
 
 def powered(differences: Floats, norm: float) -> Floats:
-    """Each difference's term in that norm, in place: its square or its size."""
+    """Square the differences for the 2-norm, or else take their absolute values, in place."""
     terms: Floats = (np.square if norm == 2 else np.abs)(differences, out=differences)
     return terms

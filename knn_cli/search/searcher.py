@@ -1,4 +1,4 @@
-"""Finding the neighbours of one block of queries: by which algorithm, and how exactly."""
+"""Finding the neighbours of one block of queries: scan, measure, and scan again if need be."""
 
 import threading
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from knn_cli.search.algorithms.candidates import (
     Candidates,
     NeedsFinerScreen,
     TooManyCandidates,
-    among,
+    scanning_subset,
 )
 from knn_cli.search.algorithms.choice import build_algorithm, choose_algorithm, usable_algorithm
 from knn_cli.search.metric import Metric, Precision, PreparedQueries
@@ -28,28 +28,31 @@ from knn_cli.search.points import Rows
 
 @plain_data
 class Request[R: Rows]:
-    queries: R  # As the metric has prepared them.
+    """Some queries, what to find for them, and the algorithm to use."""
+
+    queries: R  # These have been through `Metric.prepare`.
     k: int
     radius: Floats | None
     algorithm: str
 
 
 class Searcher[R: Rows]:
-    """Distinct rows, and the algorithms that have been built on them."""
+    """The distinct training rows, with the algorithms that have been built on them so far."""
 
     def __init__(self, metric: Metric[R], counts: Ints | None, search: Search) -> None:
-        """`counts` are the copies of each row, if there are any."""
+        """`counts` is the number of copies of each distinct row, or None if no row has a copy."""
         self.metric, self.counts, self._search = metric, counts, search
         self._built: dict[tuple[str, Precision], Algorithm] = {}
         self._chosen = usable_algorithm(metric, search.algorithm)
-        self._k = 1  # That for which the algorithm was chosen.
+        self._k = 1  # The k for which the algorithm was chosen.
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # A lock cannot be pickled, and the algorithms are built again when they are needed.
         return type(self), (self.metric, self.counts, self._search)
 
     def choose(self, n_queries: int, k: int) -> str:
-        """The algorithm for this many queries in all."""
+        """Return the name of the algorithm to use, given the total number of queries."""
         with self._lock:
             if self._chosen != "auto":
                 return self._chosen
@@ -61,6 +64,7 @@ class Searcher[R: Rows]:
             return name
 
     def algorithm(self, name: str, precision: Precision = Precision.FLOAT32) -> Algorithm:
+        """Return the named algorithm, building it on first use."""
         with self._lock:
             if (name, precision) not in self._built:
                 self._built[name, precision] = build_algorithm(
@@ -68,69 +72,75 @@ class Searcher[R: Rows]:
                 )
             return self._built[name, precision]
 
-    def request(self, queries: R, k: int, radius: Floats | None, n_in_all: int) -> Request[R]:
-        return Request(self.metric.prepare(queries), k, radius, self.choose(n_in_all, k))
+    def request(self, queries: R, k: int, radius: Floats | None, total_queries: int) -> Request[R]:
+        return Request(self.metric.prepare(queries), k, radius, self.choose(total_queries, k))
 
     def blocks_of(self, request: Request[R]) -> list[Ints]:
-        """The queries' positions, in equally many blocks for each thread."""
+        """Split the queries' indices into blocks, so that each thread gets equally many."""
         algorithm, n_queries = self.algorithm(request.algorithm), len(request.queries)
         size = min(algorithm.block_size, max(MAX_CANDIDATES // (4 * request.k), 1), MAX_QUERIES)
         n_blocks = -(-n_queries // (size * n_threads())) * n_threads()
-        sequence = algorithm.sequence(request.queries) if n_blocks > 1 else None
-        if sequence is None:
-            sequence = np.arange(n_queries)
-        return [sequence[part] for part in slices(n_queries, -(-n_queries // n_blocks))]
+        order = algorithm.query_order(request.queries) if n_blocks > 1 else None
+        if order is None:
+            order = np.arange(n_queries)
+        return [order[chunk] for chunk in slices(n_queries, -(-n_queries // n_blocks))]
 
     def search(
         self, request: Request[R], block: Ints, precision: Precision = Precision.FLOAT32
     ) -> Iterator[tuple[Ints, Neighbors]]:
-        """One block: in parts if it has too many candidates, or on a finer screen if need be."""
+        """Yield (query indices, their neighbours) until the whole block has been searched.
+
+        A block with too many candidates is split up. Queries for which the screen is too coarse are
+        searched again at the next precision.
+        """
         try:
-            found = self._neighbors(self.algorithm(request.algorithm, precision), request, block)
-        except NeedsFinerScreen as need:
+            neighbors = self._neighbors(
+                self.algorithm(request.algorithm, precision), request, block
+            )
+        except NeedsFinerScreen as error:
             finer = Precision(precision + 1)
-            retries = [(block[need.is_coarse], finer), (block[~need.is_coarse], precision)]
+            retries = [(block[error.is_coarse], finer), (block[~error.is_coarse], precision)]
         except TooManyCandidates:
-            retries = [(part, precision) for part in np.array_split(block, min(len(block), 4))]
+            retries = [(subset, precision) for subset in np.array_split(block, min(len(block), 4))]
         else:
-            yield block, found
+            yield block, neighbors
             return
-        for part, its_precision in retries:
-            if len(part):
-                yield from self.search(request, part, its_precision)
+        for subset, subset_precision in retries:
+            if len(subset):
+                yield from self.search(request, subset, subset_precision)
 
     def _neighbors(self, algorithm: Algorithm, request: Request[R], block: Ints) -> Neighbors:
         screen, k, queries = algorithm.screen, request.k, request.queries.take(block)
         prepared = screen.prepare_queries(queries)
         counts = self.counts
 
-        def scanned(prepared: PreparedQueries, limit: Floats | None) -> tuple[Ints, Ints, Floats]:
+        def scan(prepared: PreparedQueries, limit: Floats | None) -> tuple[Ints, Ints, Floats]:
             candidates = Candidates(screen, prepared, k, limit)
             algorithm.scan(candidates)
             return *candidates.pairs(), candidates.limit
 
-        def needed(radius: Floats) -> Floats:
+        def limit_for(radius: Floats) -> Floats:
             return screen.limit(prepared, radius * (1 + TOLERANCE))
 
         if request.radius is not None:
             radius = request.radius.take(block)
-            query, row, _ = scanned(prepared, needed(radius))
+            query, row, _ = scan(prepared, limit_for(radius))
             return exact.measured(self.metric, queries, query, row, counts).within(radius)
 
-        # The scan guesses its limits. The candidates' k-th distance is at least the true one, so
-        # a guess that covers it has missed nothing; any other query is scanned again, to that
-        # distance.
-        query, row, covered = scanned(prepared, None)
-        found = exact.measured(self.metric, queries, query, row, counts)
-        radius = found.kth_distance(k)
-        limit = needed(radius)
-        incomplete = ~(limit <= covered)
+        # The first scan has to guess its limits. The k-th distance among its candidates is at least
+        # the true k-th distance, so a query whose final limit covers that distance has missed
+        # nothing. Any other query is scanned again, out to that distance.
+        query, row, scanned_limit = scan(prepared, None)
+        neighbors = exact.measured(self.metric, queries, query, row, counts)
+        radius = neighbors.kth_distance(k)
+        limit = limit_for(radius)
+        incomplete = ~(limit <= scanned_limit)
         if not incomplete.any():
-            return found.within(radius)
-        again = np.flatnonzero(incomplete)
-        with among(again, len(prepared)):
-            more_query, more_row, _ = scanned(prepared.take(again), limit.take(again))
+            return neighbors.within(radius)
+        rescanned = np.flatnonzero(incomplete)
+        with scanning_subset(rescanned, len(prepared)):
+            more_query, more_row, _ = scan(prepared.take(rescanned), limit.take(rescanned))
         complete = ~incomplete.take(query)
-        query = np.concatenate([query[complete], again.take(more_query)])
+        query = np.concatenate([query[complete], rescanned.take(more_query)])
         row = np.concatenate([row[complete], more_row])
         return exact.measured(self.metric, queries, query, row, counts).nearest(k)

@@ -1,4 +1,4 @@
-"""A column of text as sparse rows of word weights. Memory follows the number of words."""
+"""A column of text as sparse rows of word weights. Memory grows with the words that occur."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -10,22 +10,27 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, Ints, by_load, offsets_of, runs
 from knn_cli.plain_data import plain_data
 
-# Words, or pairs of a row's and a query's equal words, that are listed at once.
+# At most about this many entries are listed at once, which bounds the size of temporary arrays.
 ENTRIES_AT_ONCE = 1 << 18
-# Below this distance 1 − cos has cancelled too many digits, and differences are taken instead.
+# Below this distance, computing 1 − cos loses too many digits to cancellation. The distance is then
+# computed from the differences of the weights.
 _CLOSE = 1e-4
 
 
 @plain_data
 class Words:
-    """Each row is a unit vector times its `norm`. One with no word holds the last word, which no
-    text has."""
+    """A sparse matrix in compressed sparse row form, with a row for each text.
 
-    offsets: Ints  # (n + 1,)
-    word: Ints  # (n_entries,) rising within each row
+    An *entry* is one word of one text. Each row is a unit vector, to be multiplied by its `norm`.
+    An empty text holds one placeholder word, which has the last number and occurs in no real text.
+    """
+
+    offsets: Ints  # (n + 1,) where each row's entries start, and where the last row's end
+    word: Ints  # (n_entries,) word numbers, ascending within each row
     weight: Floats  # (n_entries,)
     n_words: int
-    norm: Floats  # (n,) the column's weight, as a category's one-hot value is; NaN for a gap
+    # (n,) the column's weight, like a category's one-hot value. It is NaN for a gap.
+    norm: Floats
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -38,7 +43,7 @@ class Words:
         return replace(self, norm=np.broadcast_to(norm, len(self)))
 
     def entries(self, rows: Ints) -> tuple[Ints, Ints]:
-        """(place in `rows`, entry) for every word of the given rows."""
+        """Return (index into `rows`, entry) for every word of the given rows."""
         return runs(self.offsets.take(rows), self.lengths.take(rows))
 
     def take(self, rows: Ints | slice) -> Self:
@@ -46,13 +51,16 @@ class Words:
         lengths = self.lengths.take(picked)
         offsets = offsets_of(lengths)
         word, weight = np.empty(offsets[-1], self.word.dtype), np.empty(offsets[-1])
-        for part in by_load(lengths, ENTRIES_AT_ONCE):
-            entry, own = self.entries(picked[part])[1], slice(*offsets[[part.start, part.stop]])
-            word[own], weight[own] = self.word.take(entry), self.weight.take(entry)
+        for chunk in by_load(lengths, ENTRIES_AT_ONCE):
+            entry, target = (
+                self.entries(picked[chunk])[1],
+                slice(*offsets[[chunk.start, chunk.stop]]),
+            )
+            word[target], weight[target] = self.word.take(entry), self.weight.take(entry)
         return type(self)(offsets, word, weight, self.n_words, self.norm[picked])
 
     def where(self, is_kept: Bools, others: Words) -> Words:
-        """Each row from these words where `is_kept`, and from the others elsewhere."""
+        """Return these rows where `is_kept` is true, and the rows of `others` elsewhere."""
         both = Words(
             np.append(self.offsets, others.offsets[1:] + self.offsets[-1]),
             np.append(self.word, others.word),
@@ -63,22 +71,24 @@ class Words:
         return both.take(np.arange(len(self)) + len(self) * ~is_kept)
 
     def identities(self) -> Ints:
-        """A number for each row, equal for equal rows."""
+        """Return a code for each row. Equal texts share a code, and a gap gets −1."""
         seen: dict[bytes, int] = {}
-        numbers = [
-            seen.setdefault(self.word[a:b].tobytes() + self.weight[a:b].tobytes(), len(seen))
-            for a, b in pairwise(self.offsets.tolist())
+        codes = [
+            seen.setdefault(
+                self.word[start:end].tobytes() + self.weight[start:end].tobytes(), len(seen)
+            )
+            for start, end in pairwise(self.offsets.tolist())
         ]
-        return np.where(np.isnan(self.norm), -1, numbers)
+        return np.where(np.isnan(self.norm), -1, codes)
 
     def content(self) -> Floats:
-        """A number for each row that only its words decide."""
+        """Return a fingerprint of each row: a number that depends only on its words and weights."""
         return np.asarray(
             np.add.reduceat(self.weight * np.sqrt(self.word + 2.0), self.offsets[:-1])
         )
 
     def weights_of(self, rows: Ints, words: Ints) -> Floats:
-        """The weight of each word in its row; 0 where the row lacks it."""
+        """Return the weight of `words[i]` in `rows[i]`, or 0 where the row lacks the word."""
         keys = rows * self.n_words + words
         place = self._keys.searchsorted(keys).clip(max=len(self._keys) - 1)
         weights: Floats = self.weight.take(place) * (self._keys.take(place) == keys)
@@ -93,8 +103,11 @@ class Words:
 def unit_rows(
     row: Ints, word: Ints, weight: Floats, n_rows: int, blank: int
 ) -> tuple[Words, Floats]:
-    """Entries in (row, word) order as unit vectors, and their lengths before. An empty row gets the
-    `blank` word, which is the last."""
+    """Build `Words` of unit length from entries that are sorted by row and then by word.
+
+    Also return each row's length before it was normalised. An empty row gets the word `blank`,
+    which must be the last word number.
+    """
     lengths = np.sqrt(np.bincount(row, weight**2, n_rows))
     counts = np.bincount(row, minlength=n_rows)
     places = offsets_of(counts)[:-1][counts == 0]
@@ -104,25 +117,29 @@ def unit_rows(
 
 
 def cosine_distances(queries: Words, query: Ints, rows: Words, row: Ints) -> Floats:
-    """1 − cos of each pair (queries[query[i]], rows[row[i]])."""
-    # One long text may be in all of the pairs.
-    parts = by_load(queries.lengths.take(query), ENTRIES_AT_ONCE)
-    return np.concatenate([_cosine_distances(queries, query[p], rows, row[p]) for p in parts])
+    """Return 1 − cos for each pair (queries[query[i]], rows[row[i]])."""
+    # The pairs are chunked by their number of words, since one long text may be in all of them.
+    chunks = by_load(queries.lengths.take(query), ENTRIES_AT_ONCE)
+    return np.concatenate(
+        [_cosine_distances(queries, query[chunk], rows, row[chunk]) for chunk in chunks]
+    )
 
 
 def _cosine_distances(queries: Words, query: Ints, rows: Words, row: Ints) -> Floats:
-    pair, mine, theirs = _aligned(queries, query, rows, row)
-    distance: Floats = 1 - np.bincount(pair, mine * theirs, len(query))
+    pair, query_weight, row_weight = _aligned(queries, query, rows, row)
+    distance: Floats = 1 - np.bincount(pair, query_weight * row_weight, len(query))
     if len(close := np.flatnonzero(distance < _CLOSE)):
-        pair, mine, theirs = _aligned(queries, query[close], rows, row[close])
-        squares = np.bincount(pair, (mine - theirs) ** 2, len(close))
-        pair, theirs, mine = _aligned(rows, row[close], queries, query[close])
-        squares += np.bincount(pair, theirs**2 * (mine == 0), len(close))
+        # For unit vectors, 1 − cos is half the squared distance. Sum that over the query's words,
+        # and then over the words that only the row has.
+        pair, query_weight, row_weight = _aligned(queries, query[close], rows, row[close])
+        squares = np.bincount(pair, (query_weight - row_weight) ** 2, len(close))
+        pair, row_weight, query_weight = _aligned(rows, row[close], queries, query[close])
+        squares += np.bincount(pair, row_weight**2 * (query_weight == 0), len(close))
         distance[close] = np.where(squares < 2e-30, 0, squares / 2)
     return distance
 
 
 def _aligned(one: Words, rows: Ints, other: Words, others: Ints) -> tuple[Ints, Floats, Floats]:
-    """For each word of `one`'s rows: its pair, its weight, and its weight in the other row."""
+    """Return (pair, weight in `one`, weight in `other`) for each word of `one`'s rows."""
     pair, entry = one.entries(rows)
     return pair, one.weight.take(entry), other.weights_of(others.take(pair), one.word.take(entry))

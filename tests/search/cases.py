@@ -88,19 +88,19 @@ class Case:
         return Index(metric, geometry, train, Search(**search))
 
     def oracle(self):
-        """(n_queries, n_rows)."""
+        """Return the oracle's distances, as (n_queries, n_rows)."""
         train, codes = self.rows[N_QUERIES:], self.codes[N_QUERIES:]
         options = {"p": self.p, "sizes": self.sizes, "weights": self.weights}
         return np.array(
             [
-                oracle.distances(self.metric, train, query, codes=(codes, own), **options)
-                for query, own in zip(self.rows[:N_QUERIES], self.codes)
+                oracle.distances(self.metric, train, query, codes=(codes, query_codes), **options)
+                for query, query_codes in zip(self.rows[:N_QUERIES], self.codes)
             ]
         )
 
 
 def case(shape, metric, p=2.0, n_rows=N_ROWS, seed=0):
-    """The shape's data, made to fit the metric; None where it cannot be."""
+    """Return data of the named shape, adapted to the metric, or None if it cannot be adapted."""
     rng, n = np.random.default_rng(seed), n_rows + N_QUERIES
     rows, sizes = SHAPES[shape](rng, n), _SIZES.get(shape, ())
     codes = np.column_stack([np.empty((n, 0), int), *(rng.integers(0, size, n) for size in sizes)])
@@ -119,11 +119,11 @@ def case(shape, metric, p=2.0, n_rows=N_ROWS, seed=0):
 
 
 def listing(index, queries, k, radius=None):
-    """(query, training row, distance) of the k nearest and their ties, in order."""
+    """Return (query, training row, distance) for the k nearest rows and their ties, in order."""
 
-    def every_row(found, block):
-        each = found.with_copies_listed(index.copies)[0]
-        return each.query, each.row, each.distance
+    def every_row(neighbors, block):
+        expanded = neighbors.with_copies_listed(index.copies)[0]
+        return expanded.query, expanded.row, expanded.distance
 
     return index.collect(queries, k, every_row, radius)
 
@@ -134,12 +134,12 @@ def assert_same_bytes(one, other):
 
 def assert_matches_oracle(found, expected, k=None, radius=None, rtol=1e-11):
     query, row, distance = found
-    embedded_radius = np.sort(expected, axis=1)[:, [k - 1]] if radius is None else radius[:, None]
+    reach = np.sort(expected, axis=1)[:, [k - 1]] if radius is None else radius[:, None]
     listed = np.zeros(expected.shape, bool)
     listed[query, row] = True
     assert len(query) == listed.sum(), "a row is listed twice"
     # Only a row within the oracle's own rounding of the cut may fall on either side of it.
-    cut = embedded_radius * (1 + oracle.TOLERANCE)
+    cut = reach * (1 + oracle.TOLERANCE)
     assert listed[expected <= cut * (1 - rtol)].all(), "a neighbour is missing"
     assert not listed[expected > cut * (1 + rtol)].any(), "a row is too far"
     np.testing.assert_allclose(distance, expected[query, row], rtol=rtol)

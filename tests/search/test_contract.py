@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from knn_cli.options import METRICS
-from knn_cli.search.algorithms import tree
-from knn_cli.search.screens import norms as screens
+from knn_cli.search.algorithms.bounds import Balls, Boxes
+from knn_cli.search.screens.base import NormScreen
+from knn_cli.search.screens.differences import Int16Screen
+from knn_cli.search.screens.product import ProductScreen
 from tests.search.cases import (
     N_QUERIES,
     SHAPES,
@@ -89,7 +91,7 @@ def test_radius(metric, search):
     assert_matches_oracle(found, expected, radius=radius, rtol=1e-10)
 
 
-@pytest.mark.parametrize(("bounds", "name"), [(tree.Boxes, "kd_tree"), (tree.Balls, "ball_tree")])
+@pytest.mark.parametrize(("bounds", "name"), [(Boxes, "kd_tree"), (Balls, "ball_tree")])
 @pytest.mark.parametrize("leaf_size", [6, 70])
 def test_the_suite_catches_a_tree_bound_that_is_too_tight(monkeypatch, bounds, name, leaf_size):
     lowest = bounds.lowest
@@ -103,7 +105,7 @@ def test_the_suite_catches_a_tree_bound_that_is_too_tight(monkeypatch, bounds, n
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 def test_the_suite_catches_a_screen_that_forgets_its_rounding(monkeypatch, metric):
-    for screen in screens.NormScreen, screens.ProductScreen, screens.Int16Screen:
-        monkeypatch.setattr(screen, "_slack", lambda self, lengths: 0 * lengths)
+    for screen in NormScreen, ProductScreen, Int16Screen:
+        monkeypatch.setattr(screen, "slack_for", lambda self, lengths: 0 * lengths)
     with pytest.raises(AssertionError, match="a neighbour is missing"):
         check(case("sorted", metric), 5, SEARCHES[:1])

@@ -1,4 +1,4 @@
-"""The projection only proposes candidates, whatever its directions and however ill they fit."""
+"""The projection never changes the result, however badly its directions fit the data."""
 
 import numpy as np
 import pytest
@@ -38,7 +38,7 @@ def huge_outlier(rng):
 
 
 def on_the_subspace(rng):
-    """Whole numbers with many ties, and no rest at all but for rounding."""
+    """Return whole numbers with many ties, whose residuals are 0 apart from rounding."""
     return (rng.integers(0, 4, (N_ROWS, 6)) @ rng.integers(-9, 9, (6, N_COLUMNS))).astype(float)
 
 
@@ -54,12 +54,12 @@ WIDE = {
 
 @pytest.fixture
 def projected(monkeypatch):
-    """Gives an index that projects on some number of directions, whether or not that pays."""
+    """Return a function that builds an index with `size` directions, even if they do not pay."""
 
     def index_of(data, size):
         def basis(screen, k):
-            sample = screen.coordinates_of(screen.metric.rows)
-            return projection._main_directions(sample, min(size, *sample.shape))
+            sample = screen.embed(screen.metric.rows)
+            return projection.principal_axes(sample, min(size, *sample.shape))
 
         monkeypatch.setattr(projection, "best_basis", basis)
         return data.index(algorithm=choice.PROJECTED)
@@ -74,9 +74,9 @@ def wide_case(shape, metric="euclidean"):
 
 @pytest.mark.parametrize("shape", WIDE)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize(("k", "most_candidates"), [(1, 1 << 19), (7, 1 << 19), (7, 300)])
-def test_wide_data(projected, monkeypatch, shape, metric, k, most_candidates):
-    monkeypatch.setattr(candidates, "MAX_CANDIDATES", most_candidates)
+@pytest.mark.parametrize(("k", "max_candidates"), [(1, 1 << 19), (7, 1 << 19), (7, 300)])
+def test_wide_data(projected, monkeypatch, shape, metric, k, max_candidates):
+    monkeypatch.setattr(candidates, "MAX_CANDIDATES", max_candidates)
     data = wide_case(shape, metric)
     found = listing(projected(data, 16), data.queries, k)
     assert_same_bytes(found, listing(data.index(algorithm="brute"), data.queries, k))
@@ -102,8 +102,8 @@ def test_radius(projected, shape):
 
 
 def test_the_suite_catches_a_bound_that_is_too_high(projected, monkeypatch):
-    right = projection._projected
-    monkeypatch.setattr(projection, "_projected", lambda *given: 1.05 * right(*given))
+    right = projection.project
+    monkeypatch.setattr(projection, "project", lambda *given: 1.05 * right(*given))
     data = wide_case("low rank")
     with pytest.raises(AssertionError, match="a neighbour is missing"):
         assert_matches_oracle(listing(projected(data, 16), data.queries, 7), data.oracle(), 7)

@@ -14,8 +14,8 @@ from knn_cli.search.gaps import GapScreen
 from knn_cli.search.metric import Geometry, Precision, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
-from knn_cli.search.screens import norms as screens
-from knn_cli.search.screens.norms import ProductScreen
+from knn_cli.search.screens.choice import screen_for
+from knn_cli.search.screens.product import ProductScreen
 from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
 
 
@@ -37,7 +37,7 @@ def test_search_options_and_block_sizes_change_no_byte(seed, monkeypatch):
     tile_cells = int(rng.choice([256, 4000]))
     for screen in Screen, ProductScreen, GapScreen:
         monkeypatch.setattr(screen, "tile_cells", tile_cells)
-    monkeypatch.setattr(walks.TileWalk, "OWN_NODE_ROWS", 8)
+    monkeypatch.setattr(walks.TileWalk, "HOME_NODE_ROWS", 8)
     budget = int(rng.choice([20, 300]))
     for module in candidates, searcher, walks:
         monkeypatch.setattr(module, "MAX_CANDIDATES", budget)
@@ -116,12 +116,12 @@ def test_memory_does_not_grow_as_queries_times_rows(metric, k, n_queries):
 def test_sixteen_bit_scores_never_wrap_round(n_columns):
     rows = np.random.default_rng(0).standard_t(2, (2000, n_columns))
     built = plain_index(rows, "manhattan")
-    screen = screens.screen_for(built.metric, precision=Precision.FLOAT32)
+    screen = screen_for(built.metric, precision=Precision.FLOAT32)
     screen.arrange(np.arange(len(rows)))
-    coordinates = screen.coordinates_of(built.distinct)
+    embedded = screen.embed(built.distinct)
     estimates = screen.tile(screen.prepare_queries(built.distinct.take(slice(50))), slice(None))
     assert estimates.dtype == np.uint16
-    assert np.array_equal(estimates, abs(coordinates[:, None] - coordinates[:50]).sum(axis=2))
+    assert np.array_equal(estimates, abs(embedded[:, None] - embedded[:50]).sum(axis=2))
 
 
 def test_copies_are_searched_once():
@@ -131,7 +131,7 @@ def test_copies_are_searched_once():
 
 
 def test_rows_that_share_a_hash_stay_apart(monkeypatch):
-    monkeypatch.setattr(points.Points, "_hashes", lambda self, _: np.zeros(len(self), np.uint64))
+    monkeypatch.setattr(points, "row_hashes", lambda bits: np.zeros(len(bits), np.uint64))
     assert Points.of_numbers(np.array([[1.0], [2], [1]])).copies().of_row.tolist() == [0, 1, 0]
 
 
@@ -169,7 +169,7 @@ def test_a_yes_or_no_column_does_not_make_a_tree_scan_far(monkeypatch, n_numbers
 
 
 class PretendCluster:
-    """It runs each task here, and says that a query took a millisecond."""
+    """A cluster that runs each task in this process, and reports a millisecond for each query."""
 
     def __init__(self, n_threads):
         self.n_threads, self.task_sizes = n_threads, []

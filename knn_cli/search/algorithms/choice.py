@@ -1,4 +1,4 @@
-"""Building the algorithm asked for, and choosing one for `auto`."""
+"""Building the algorithm that the user named, and choosing one for `auto`."""
 
 import math
 from collections.abc import Callable
@@ -16,37 +16,46 @@ from knn_cli.search.algorithms.rare_values import RareValuesFirst, rare_columns
 from knn_cli.search.algorithms.walks import FEW_DIMENSIONS, TileWalk, walk_for
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import BruteForceMetric, Metric, Precision
-from knn_cli.search.screens.norms import ProductScreen, screen_for
+from knn_cli.search.screens.choice import screen_for
+from knn_cli.search.screens.product import ProductScreen
 
-# Two short cuts for brute force, which only `auto` takes, and only if a sample shows that they pay.
+# These are two short cuts for brute force. Only `auto` takes them, and only if a sample shows that
+# they pay.
 PROJECTED, RARE_VALUES = "projected", "rare values"
 
-# Rough costs in nanoseconds. Only their ratios matter, and only to speed.
+# These are rough costs in nanoseconds. Only their ratios matter, and they affect only the speed.
 _BUILD_PER_ROW_AND_LEVEL = 6
 _PAIR_WALK_PER_QUERY = 450
 _TILE_WALK_PER_QUERY = 900
 # A tree that prunes nothing costs this many times what brute force does.
 _TILE_WALK_PENALTY = 1.2
-# A tree nearly always prunes where, in a sample, a row's nearest is at most this share as far as
-# the average row: up to about 13 Gaussian dimensions, and in most real tables.
+# A tree nearly always prunes well if `_contrast` is below this. That holds for Gaussian data of up
+# to about 13 dimensions, and for most real tables.
 _PRUNING_CONTRAST = 0.555
-# Otherwise one is built only to be tried, and only if that costs under this share of brute force.
+# With a higher contrast, a tree is built only as a trial, and only if the trial costs under this
+# share of the time that a tree could save over brute force.
 _WORTH_TRYING = 0.02
 _MAX_DIMENSIONS = 256
 _SAMPLED_QUERIES = 48
-_MIN_LISTED_PAIRS = 3_000_000
+# The search by rare values is tried only for at least this many pairs of a query and a row.
+_MIN_RARE_VALUE_PAIRS = 3_000_000
 # On wide rows that a tree can prune, a projection costs about this share of brute force.
 _PROJECTED_SHARE = 0.3
-# Fewer do not repay projecting the rows, or finding the directions.
+# With fewer queries or pairs, finding the directions and projecting the rows takes longer than it
+# saves.
 _MIN_PROJECTED_QUERIES, _MIN_PROJECTED_PAIRS = 1000, 30_000_000
 
 
 def usable_algorithm(metric: Metric[Any], name: str) -> str:
-    """Texts beside other columns are searched by brute force, whichever algorithm is named."""
+    """Return `name`, or "brute" if the metric cannot use a tree.
+
+    Texts beside other columns are searched by brute force, whichever algorithm is named. For any
+    other metric without tree bounds, naming a tree is an error.
+    """
     if metric.has_tree_bounds or name == "brute":
         return name
-    has_coordinates = isinstance(metric, EmbeddedMetric) and metric.geometry.n_dimensions
-    if name != "auto" and not has_coordinates:
+    has_dimensions = isinstance(metric, EmbeddedMetric) and metric.geometry.n_dimensions
+    if name != "auto" and not has_dimensions:
         raise UsageError(
             f"{name} has no valid bounds for this distance. The algorithms that work are "
             "brute and auto."
@@ -61,8 +70,8 @@ def build_algorithm(
         return Brute(metric.screen(precision), len(metric.rows))
     assert isinstance(metric, EmbeddedMetric)
     if name == RARE_VALUES:
-        rest = Brute(screen_for(metric, precision), len(metric.rows))
-        return RareValuesFirst(rest, rare_columns(metric))
+        fallback = Brute(screen_for(metric, precision), len(metric.rows))
+        return RareValuesFirst(fallback, rare_columns(metric))
     if name == PROJECTED and precision == Precision.FLOAT32:
         screen = ProductScreen(metric, precision)
         if (basis := projection.best_basis(screen, k)) is not None:
@@ -75,10 +84,17 @@ def build_algorithm(
 def choose_algorithm(
     metric: Metric[Any], n_queries: int, k: int, build: Callable[[str], Algorithm]
 ) -> tuple[str, bool]:
-    """The quickest algorithm, and whether it would stay so if more queries came."""
+    """Return the name of the quickest algorithm, and whether that is final.
+
+    A choice is not final if more queries could make another algorithm quicker.
+    """
     assert isinstance(metric, EmbeddedMetric)
-    is_large = n_queries * len(metric.rows) >= _MIN_LISTED_PAIRS
-    if is_large and rare_columns(metric) and _lists_settle_most(metric, k, build(RARE_VALUES)):
+    is_large = n_queries * len(metric.rows) >= _MIN_RARE_VALUE_PAIRS
+    if (
+        is_large
+        and rare_columns(metric)
+        and _rare_values_settle_most(metric, k, build(RARE_VALUES))
+    ):
         return RARE_VALUES, True
     name, is_final = _tree_or_brute(metric, n_queries, k, build)
     can_project = metric.norm == 2 and not len(metric.code_columns)
@@ -97,53 +113,67 @@ def _tree_or_brute(
         0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.code_columns)
     )
     query_cost = n_rows * pair_cost
-    few = n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
-    walk = (_PAIR_WALK_PER_QUERY if few else _TILE_WALK_PER_QUERY) * (1 + k / 10)
-    if query_cost < walk or not 0 < n_dimensions <= _MAX_DIMENSIONS:
+    has_few_dimensions = n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
+    walk_cost = (_PAIR_WALK_PER_QUERY if has_few_dimensions else _TILE_WALK_PER_QUERY) * (
+        1 + k / 10
+    )
+    if query_cost < walk_cost or not 0 < n_dimensions <= _MAX_DIMENSIONS:
         return "brute", True
     levels = max(math.log2(n_rows / 32), 1)
-    building = 300_000 + n_rows * (levels * _BUILD_PER_ROW_AND_LEVEL + 10 * n_dimensions)
-    saving = n_queries * (query_cost - walk)
-    if building > saving / 2:
+    build_cost = 300_000 + n_rows * (levels * _BUILD_PER_ROW_AND_LEVEL + 10 * n_dimensions)
+    saving = n_queries * (query_cost - walk_cost)
+    if build_cost > saving / 2:
         return "brute", False
-    prunes = few or _contrast(metric) < _PRUNING_CONTRAST
+    prunes = has_few_dimensions or _contrast(metric) < _PRUNING_CONTRAST
     has_projection = metric.norm == 2 and n_dimensions >= projection.MIN_DIMENSIONS
     # A tree cannot split on categories compared by code.
     if prunes and not len(metric.code_columns) and not has_projection:
         return "kd_tree", True
-    trying = building + 4 * _SAMPLED_QUERIES * query_cost  # So few queries are slow to search.
-    if not prunes and trying > saving * _WORTH_TRYING:
+    # The factor 4 is there because a search of so few queries is slow for its size.
+    trial_cost = build_cost + 4 * _SAMPLED_QUERIES * query_cost
+    if not prunes and trial_cost > saving * _WORTH_TRYING:
         return "brute", False
     if not isinstance(tree := build("kd_tree"), TileWalk):
         return "kd_tree", True
-    tree_cost = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * query_cost + walk
+    tree_cost = _share_scanned(metric, tree, k) * _TILE_WALK_PENALTY * query_cost + walk_cost
     pays = tree_cost < query_cost * (_PROJECTED_SHARE if has_projection else 1)
     return "kd_tree" if pays else "brute", True
 
 
-def _lists_settle_most(metric: EmbeddedMetric, k: int, algorithm: Algorithm) -> bool:
+def _rare_values_settle_most(metric: EmbeddedMetric, k: int, algorithm: Algorithm) -> bool:
+    """Say whether most sampled rows find all their neighbours among rows with a shared value."""
     assert isinstance(algorithm, RareValuesFirst)
     prepared = algorithm.screen.prepare_queries(metric.sample)
     try:
-        _, is_settled = algorithm.listed(prepared, k + 1, np.empty(0))
+        _, is_settled = algorithm.scan_shared_values(prepared, k + 1, np.empty(0))
     except NeedsFinerScreen, TooManyCandidates:
         return False
     return bool(is_settled.mean() > 0.5)
 
 
 def _contrast(metric: EmbeddedMetric) -> float:
+    """Return the typical ratio of a row's nearest distance to its median distance, in a sample.
+
+    The nearer this is to 1, the more alike all distances are, and the less a tree can prune.
+    """
     with np.errstate(all="ignore"):
         sample = metric.embed(metric.sample)
         squares = np.einsum("ij,ij->i", sample, sample)
-        apart = np.sort(squares[:64, None] + squares - 2 * sample[:64] @ sample.T, axis=1)
-        return float(np.sqrt(middle_of(apart[:, 1:2] / apart[:, [len(sample) // 2]])[0]))
+        squared_distances = np.sort(
+            squares[:64, None] + squares - 2 * sample[:64] @ sample.T, axis=1
+        )
+        return float(
+            np.sqrt(
+                middle_of(squared_distances[:, 1:2] / squared_distances[:, [len(sample) // 2]])[0]
+            )
+        )
 
 
 def _share_scanned(metric: EmbeddedMetric, tree: TileWalk, k: int) -> float:
-    """How much of the tree a query needs, judged by a few training rows."""
+    """Return the share of the leaves that a query must scan, judging by a few training rows."""
     step = max(len(metric.sample) // _SAMPLED_QUERIES, 1)
     prepared = tree.screen.prepare_queries(metric.sample.take(slice(None, None, step)))
     try:
         return tree.share_scanned(Candidates(tree.screen, prepared, k + 1, None))
     except NeedsFinerScreen, TooManyCandidates:
-        return 0.0  # Many close rows: a tree at least keeps the far ones out.
+        return 0.0  # Many rows are close together, and a tree at least keeps the far ones out.

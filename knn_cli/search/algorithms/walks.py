@@ -1,7 +1,7 @@
 """Two ways to take a block of queries through a tree. Neither loops over rows or queries.
 
-Both first scan each query's *own node*, a small one that it falls in, which gives it a limit. Then
-they scan the other leaves whose bounds are within that limit.
+Both first scan each query's *home node*, a small node that the query falls into, which gives the
+query a limit. They then scan the other leaves whose lower bounds are within that limit.
 """
 
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ from knn_cli.arrays import (
 )
 from knn_cli.runtime.workers import run_all
 from knn_cli.search.algorithms import tree as trees
+from knn_cli.search.algorithms.bounds import BOUNDS
 from knn_cli.search.algorithms.candidates import (
     MAX_CANDIDATES,
     MAX_QUERIES,
@@ -31,7 +32,9 @@ from knn_cli.search.algorithms.candidates import (
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Precision
 from knn_cli.search.points import Points, powered
-from knn_cli.search.screens.norms import NormScreen, PairScreen, screen_for
+from knn_cli.search.screens.base import NormScreen
+from knn_cli.search.screens.choice import screen_for
+from knn_cli.search.screens.differences import PairScreen
 
 # Up to this many dimensions a query reaches only a few leaves, so small leaves pay.
 FEW_DIMENSIONS = 3
@@ -42,9 +45,9 @@ LARGE_LEAF = 384
 def walk_for(
     metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precision: Precision
 ) -> Walk:
-    few = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
-    leaf_size = leaf_size or (SMALL_LEAF if few else LARGE_LEAF)
-    if leaf_size <= 64 and few:
+    has_few_dimensions = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
+    leaf_size = leaf_size or (SMALL_LEAF if has_few_dimensions else LARGE_LEAF)
+    if leaf_size <= 64 and has_few_dimensions:
         screen = PairScreen(metric, precision)
         return PairWalk(screen, algorithm, leaf_size)
     return TileWalk(screen_for(metric, precision), algorithm, leaf_size)
@@ -55,31 +58,31 @@ class Walk:
 
     def __init__(self, screen: NormScreen, kind: str, leaf_size: int) -> None:
         self.screen = screen
-        coordinates = screen.coordinates_of(screen.metric.rows)
-        self.tree = trees.build(coordinates, leaf_size)
-        coordinates = coordinates.take(self.tree.rows, axis=0)
-        self.bounds = trees.BOUNDS[kind](
-            self.tree, np.ascontiguousarray(coordinates.T), screen.norm, float(screen.rounding)
+        embedded = screen.embed(screen.metric.rows)
+        self.tree = trees.build(embedded, leaf_size)
+        embedded = embedded.take(self.tree.rows, axis=0)
+        self.bounds = BOUNDS[kind](
+            self.tree, np.ascontiguousarray(embedded.T), screen.norm, float(screen.rounding)
         )
-        screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), coordinates)
+        screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), embedded)
 
-    def sequence(self, queries: Points) -> Ints:
-        """Queries that fall in one leaf go together, since they need the same few leaves."""
+    def query_order(self, queries: Points) -> Ints:
+        """Return the queries in order of their leaf, since those in one leaf need the same rows."""
 
-        def leaves(part: slice) -> Ints:
+        def leaves(chunk: slice) -> Ints:
             return self.tree.leaves_of(
-                np.ascontiguousarray(self.screen.coordinates_of(queries.take(part)).T)
+                np.ascontiguousarray(self.screen.embed(queries.take(chunk)).T)
             )
 
-        parts = slices(len(queries), CACHE_CELLS // 2)
-        return stable_order(np.concatenate(run_all(leaves, parts)))
+        chunks = slices(len(queries), CACHE_CELLS // 2)
+        return stable_order(np.concatenate(run_all(leaves, chunks)))
 
     def scan(self, candidates: Candidates) -> None:
         raise NotImplementedError
 
 
 class PairWalk(Walk):
-    """For small leaves: a frontier of (query, node) pairs goes down a level at a time."""
+    """A walk for small leaves, in which (query, node) pairs descend one level at a time."""
 
     screen: PairScreen
     block_size = 16384
@@ -87,24 +90,25 @@ class PairWalk(Walk):
     _USUAL_LEAVES = 32
 
     def scan(self, candidates: Candidates) -> None:
-        tree, positions = self.tree, self.screen.positions(candidates.prepared)
+        tree, locations = self.tree, self.screen.query_locations(candidates.prepared)
         level = tree.level_holding(max(3 * candidates.k, 1))
-        own_nodes = tree.leaves_of(positions) >> (tree.depth - level)
+        home_nodes = tree.leaves_of(locations) >> (tree.depth - level)
         self._scan_nodes(
-            candidates, positions, np.arange(len(own_nodes)), own_nodes, level, is_first=True
+            candidates, locations, np.arange(len(home_nodes)), home_nodes, level, is_first=True
         )
 
-        # Every other row lies under the sibling of some ancestor, and beyond that ancestor's split.
-        path = own_nodes >> np.arange(level)[:, None]
-        beyond = powered(tree.offsets(path >> 1, positions), self.screen.norm)
-        crossed = (beyond <= candidates.cutoff[:-1]).ravel().nonzero()[0]
-        query, node = crossed % len(own_nodes), path.take(crossed) ^ 1
-        reached = [(query[:0], node[:0], beyond.ravel()[:0])]
+        # Every row outside the home node lies under a sibling of that node or of one of its
+        # ancestors. It is therefore on the far side of the split between those siblings.
+        path = home_nodes >> np.arange(level)[:, None]
+        to_split = powered(tree.past_split(path >> 1, locations), self.screen.norm)
+        crossed = (to_split <= candidates.cutoff[:-1]).ravel().nonzero()[0]
+        query, node = crossed % len(home_nodes), path.take(crossed) ^ 1
+        reached = [(query[:0], node[:0], to_split.ravel()[:0])]
         n_reached = 0
         while len(query):
-            if len(query) + n_reached > 2 * MAX_CANDIDATES and len(own_nodes) > 1:
+            if len(query) + n_reached > 2 * MAX_CANDIDATES and len(home_nodes) > 1:
                 raise TooManyCandidates
-            lowest = self.bounds.lowest(node, positions.take(query, axis=1))
+            lowest = self.bounds.lowest(node, locations.take(query, axis=1))
             near = lowest <= candidates.cutoff.take(query)
             is_leaf = node >= 1 << tree.depth
             leaves, inner = (near & is_leaf).nonzero()[0], (near & ~is_leaf).nonzero()[0]
@@ -112,117 +116,151 @@ class PairWalk(Walk):
             n_reached += len(leaves)
             query, left = query.take(inner), 2 * node.take(inner)
             query, node = np.concatenate([query, query]), np.concatenate([left, left + 1])
-        self._scan_leaves(candidates, positions, *map(np.concatenate, zip(*reached)))
+        query, leaf, lowest = map(np.concatenate, zip(*reached))
+        self._scan_leaves(candidates, locations, query, leaf, lowest)
 
     def _scan_leaves(
-        self, candidates: Candidates, positions: Floats, query: Ints, leaf: Ints, lowest: Floats
+        self, candidates: Candidates, locations: Floats, query: Ints, leaf: Ints, lowest: Floats
     ) -> None:
-        """Where a query reaches many leaves, scan its nearest few first: they rule out the rest."""
-        most = self._USUAL_LEAVES * (1 + 3 * candidates.k // self.tree.leaf_size)
-        while candidates.k and len(query) and (counts := np.bincount(query)).max() > most:
-            far_reaching = np.flatnonzero(counts.take(query) > most)
+        """Scan the leaves that the queries reach.
+
+        A query that reaches many leaves scans its nearest few first, which may rule out the rest.
+        """
+        max_leaves = self._USUAL_LEAVES * (1 + 3 * candidates.k // self.tree.leaf_size)
+        while candidates.k and len(query) and (counts := np.bincount(query)).max() > max_leaves:
+            far_reaching = np.flatnonzero(counts.take(query) > max_leaves)
             far_reaching = far_reaching.take(lowest.take(far_reaching).argsort())
             far_reaching = far_reaching.take(stable_order(query.take(far_reaching)))
-            later = np.zeros(len(query), bool)
-            later[far_reaching] = ranks_within(query.take(far_reaching)) >= most // 2
+            is_deferred = np.zeros(len(query), bool)
+            is_deferred[far_reaching] = ranks_within(query.take(far_reaching)) >= max_leaves // 2
             self._scan_nodes(
-                candidates, positions, query[~later], leaf[~later], self.tree.depth, False
+                candidates,
+                locations,
+                query[~is_deferred],
+                leaf[~is_deferred],
+                self.tree.depth,
+                is_first=False,
             )
             candidates.tighten()
-            later &= lowest <= candidates.cutoff.take(query)
-            query, leaf, lowest, most = query[later], leaf[later], lowest[later], 4 * most
-        self._scan_nodes(candidates, positions, query, leaf, self.tree.depth, is_first=False)
+            is_deferred &= lowest <= candidates.cutoff.take(query)
+            query, leaf, lowest, max_leaves = (
+                query[is_deferred],
+                leaf[is_deferred],
+                lowest[is_deferred],
+                4 * max_leaves,
+            )
+        self._scan_nodes(candidates, locations, query, leaf, self.tree.depth, is_first=False)
 
     def _scan_nodes(
         self,
         candidates: Candidates,
-        positions: Floats,
+        locations: Floats,
         query: Ints,
         node: Ints,
         level: int,
         is_first: bool,
     ) -> None:
-        """Screen each query against the rows of its node, all nodes being of one level."""
+        """Screen each query against the rows of its node. All the nodes must be on `level`."""
         size = self.tree.size_at(level)
-        for part in slices(len(query), 8 * CACHE_CELLS // size):
-            run = node[part] - (1 << level)
-            estimates = self.screen.pairs(positions.take(query[part], axis=1), run, size)
-            candidates.add_runs(estimates, run * size, query[part], is_first)
+        for chunk in slices(len(query), 8 * CACHE_CELLS // size):
+            run = node[chunk] - (1 << level)
+            estimates = self.screen.pairs(locations.take(query[chunk], axis=1), run, size)
+            candidates.add_runs(estimates, run * size, query[chunk], is_first)
 
 
 class TileWalk(Walk):
-    """For large leaves: each leaf is screened, as in brute force, by the queries that reach it."""
+    """A walk for large leaves, which screens each leaf in tiles with the queries that reach it."""
 
     block_size = MAX_QUERIES
-    # Levels descended at once. More means fewer calls, but bounds for nodes that were out of reach.
+    # The walk descends this many levels at once. A longer stride needs fewer calls, but computes
+    # bounds for nodes whose parents could have been ruled out.
     _STRIDE = 4
-    # Rows in a query's own node. More give a tighter first limit, but take longer to scan.
-    OWN_NODE_ROWS = 256
-    # An own node is at most one of this many parts of the tree, or it would be most of the work.
+    # A home node holds at least this many rows. More give a tighter first limit, but take longer to
+    # scan.
+    HOME_NODE_ROWS = 256
+    # A home node is enlarged for categories only if the tree has room for this many such nodes.
+    # Otherwise scanning it would be most of the work.
     _MIN_NODES = 16
-    # Leaves whose bound is within this share of the limit go first, and may rule the others out.
+    # Leaves whose bound is within this share of the limit are scanned first, since they may rule
+    # the others out.
     _CLOSE = 0.3
     _TILE_CELLS = 1 << 20
 
     def scan(self, candidates: Candidates) -> None:
-        positions = self.screen.positions(candidates.prepared)
-        own_nodes, own_level = self._scan_own_nodes(candidates, positions)
-        if not own_level:
+        locations = self.screen.query_locations(candidates.prepared)
+        home_nodes, home_level = self._scan_home_nodes(candidates, locations)
+        if not home_level:
             return
         reached: list[tuple[Ints, Ints, Floats]] = []
         n_reached = 0
-        for found in self._leaves(candidates, positions, own_nodes, own_level):
-            reached.append(found)
-            n_reached += len(found[0])
+        for entries in self._leaves_in_reach(candidates, locations, home_nodes, home_level):
+            reached.append(entries)
+            n_reached += len(entries[0])
             if n_reached > MAX_CANDIDATES:
                 self._scan_leaves(candidates, reached)
                 reached, n_reached = [], 0
         if n_reached:
             self._scan_leaves(candidates, reached)
 
-    def _scan_own_nodes(self, candidates: Candidates, positions: Floats) -> tuple[Ints, int]:
-        """Scan the node around each query. Gives those nodes and their level."""
-        # The tree does not split on a category of many values. A tight limit then needs rows with
-        # the query's value, so the node is made large enough to hold a few rows of each.
+    def _scan_home_nodes(self, candidates: Candidates, locations: Floats) -> tuple[Ints, int]:
+        """Scan each query's home node, and return those nodes and their level."""
+        # The tree does not split on a category that has many values. A tight limit then needs rows
+        # that share the query's value, so the node is made large enough to hold a few rows of every
+        # value.
         metric = self.screen.metric
-        for_categories = 2 * candidates.k * int(metric.sizes[metric.code_columns].max(initial=0))
-        if for_categories * self._MIN_NODES > len(self.tree.rows):
-            for_categories = 0
-        level = self.tree.level_holding(max(self.OWN_NODE_ROWS, 16 * candidates.k, for_categories))
-        own_nodes = self.tree.leaves_of(positions) >> (self.tree.depth - level)
-        by_node = stable_order(own_nodes)
-        self._scan_nodes(candidates, by_node, own_nodes.take(by_node), level, is_first=True)
-        return own_nodes, level
+        rows_for_categories = (
+            2 * candidates.k * int(metric.sizes[metric.code_columns].max(initial=0))
+        )
+        if rows_for_categories * self._MIN_NODES > len(self.tree.rows):
+            rows_for_categories = 0
+        level = self.tree.level_holding(
+            max(self.HOME_NODE_ROWS, 16 * candidates.k, rows_for_categories)
+        )
+        home_nodes = self.tree.leaves_of(locations) >> (self.tree.depth - level)
+        by_node = stable_order(home_nodes)
+        self._scan_nodes(candidates, by_node, home_nodes.take(by_node), level, is_first=True)
+        return home_nodes, level
 
-    def _leaves(
-        self, candidates: Candidates, positions: Floats, own_nodes: Ints, own_level: int
+    def _leaves_in_reach(
+        self, candidates: Candidates, locations: Floats, home_nodes: Ints, home_level: int
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """(query, leaf, bound) for the leaves in reach, except the own nodes', a leaf at a time."""
-        depth, waiting = self.tree.depth, [(1, 0, np.arange(len(own_nodes)))]
+        """Yield arrays (query, leaf, lower bound) for the leaves within each query's limit.
+
+        Leaves in the query's home node are left out. The pairs of one leaf are adjacent.
+        """
+        depth, waiting = self.tree.depth, [(1, 0, np.arange(len(home_nodes)))]
         while waiting:
             node, level, queries = waiting.pop()
             stride = (depth - level - 1) % self._STRIDE + 1
             level += stride
-            below = np.arange(node << stride, (node + 1) << stride)[:, None]
-            lowest = self._lowest(below, positions, queries)
+            descendants = np.arange(node << stride, (node + 1) << stride)[:, None]
+            lowest = self._lowest(descendants, locations, queries)
             near = lowest <= candidates.cutoff.take(queries)
-            if level >= own_level:
-                near &= below >> (level - own_level) != own_nodes.take(queries)
+            if level >= home_level:
+                near &= descendants >> (level - home_level) != home_nodes.take(queries)
             if level < depth:
                 children = np.flatnonzero(near.any(axis=1)).tolist()
-                waiting += [((node << stride) + c, level, queries[near[c]]) for c in children]
+                waiting += [
+                    ((node << stride) + child_index, level, queries[near[child_index]])
+                    for child_index in children
+                ]
             else:
                 kept = near.ravel().nonzero()[0]
                 child = kept // len(queries)
-                yield queries.take(kept - child * len(queries)), child + below[0], lowest.take(kept)
+                yield (
+                    queries.take(kept - child * len(queries)),
+                    child + descendants[0],
+                    lowest.take(kept),
+                )
 
-    def _lowest(self, nodes: Ints, positions: Floats, queries: Ints) -> Floats:
-        """(n_nodes, n_queries)."""
-        parts = slices(len(queries), 8 * CACHE_CELLS // (len(nodes) * len(positions)))
-        every = [
-            self.bounds.lowest(nodes, positions.take(queries[p], axis=1)[:, None]) for p in parts
+    def _lowest(self, nodes: Ints, locations: Floats, queries: Ints) -> Floats:
+        """Return the lower bound of each node for each query, as (n_nodes, n_queries)."""
+        chunks = slices(len(queries), 8 * CACHE_CELLS // (len(nodes) * len(locations)))
+        bounds = [
+            self.bounds.lowest(nodes, locations.take(queries[chunk], axis=1)[:, None])
+            for chunk in chunks
         ]
-        return every[0] if len(every) == 1 else np.hstack(every)
+        return bounds[0] if len(bounds) == 1 else np.hstack(bounds)
 
     def _scan_leaves(
         self, candidates: Candidates, reached: list[tuple[Ints, Ints, Floats]]
@@ -242,9 +280,9 @@ class TileWalk(Walk):
     def _scan_nodes(
         self, candidates: Candidates, query: Ints, node: Ints, level: int, is_first: bool
     ) -> None:
-        """Screen each query against the rows of its node. Pairs of one node are next to each other.
+        """Screen each query against the rows of its node. The pairs of one node must be adjacent.
 
-        Each node's queries are put into tiles of one width, so that one call screens many nodes.
+        Each node's queries are packed into tiles of one width, so that one call screens many nodes.
         """
         if not len(query):
             return
@@ -257,16 +295,17 @@ class TileWalk(Walk):
         slots.ravel()[runs((n_tiles.cumsum() - n_tiles) * width, counts)[1]] = query
         run = (node.take(starts) - (1 << level)).repeat(n_tiles)
         size, n_dimensions = self.tree.size_at(level), self.screen.n_dimensions
-        for part in slices(len(run), self._TILE_CELLS // (size * max(width, n_dimensions))):
-            tiles = self.screen.tiles(candidates.prepared.take(slots[part]), run[part], size)
-            candidates.add_tiles(tiles, run[part] * size, slots[part], is_first)
-            del tiles  # The next then reuse this memory, which is still in the cache.
+        for chunk in slices(len(run), self._TILE_CELLS // (size * max(width, n_dimensions))):
+            tiles = self.screen.tiles(candidates.prepared.take(slots[chunk]), run[chunk], size)
+            candidates.add_tiles(tiles, run[chunk] * size, slots[chunk], is_first)
+            # Freeing these lets the next tiles reuse their memory, which is still in the cache.
+            del tiles
 
     def share_scanned(self, candidates: Candidates) -> float:
-        """The share of the leaves that the queries cannot rule out, once they have searched."""
+        """Search for the queries, and return the share of leaves that their limits still reach."""
         self.scan(candidates)
         candidates.tighten()
         leaves = (1 << self.tree.depth) + spaced(1 << self.tree.depth, 512)[:, None]
-        positions = self.screen.positions(candidates.prepared)
-        lowest = self._lowest(leaves, positions, np.arange(len(candidates.prepared)))
+        locations = self.screen.query_locations(candidates.prepared)
+        lowest = self._lowest(leaves, locations, np.arange(len(candidates.prepared)))
         return float((lowest <= candidates.cutoff[:-1]).mean())

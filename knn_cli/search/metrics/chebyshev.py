@@ -1,4 +1,4 @@
-"""The largest difference."""
+"""Chebyshev distance: the largest absolute difference in any column."""
 
 import math
 

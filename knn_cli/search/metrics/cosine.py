@@ -1,4 +1,8 @@
-"""1 − cos, as half the squared distance between unit vectors, which does not cancel near 0."""
+"""Cosine distance: 1 − cos, where cos is the cosine of the angle between two rows.
+
+It is computed as half the squared distance between unit vectors. That is the same number, but it
+loses no digits to cancellation near 0.
+"""
 
 import numpy as np
 
@@ -8,31 +12,33 @@ from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points, norms
 
-# Distances below this are rounding: the rows point the same way.
+# A distance below this is only rounding error: the rows point the same way.
 ZERO = 1e-30
 
 
 def unit_vectors(points: Points, geometry: Geometry) -> Points:
-    """The scaled rows at length 1.
+    """Return the rows scaled by the geometry, and then normalised to length 1.
 
-    Each text's norm joins the numbers, since it now differs between rows. A last dimension is 1 for
-    zero rows, and sets them at right angles to all others.
+    Each text's norm is appended to the numbers, since normalising makes it differ between rows. One
+    last dimension is 1 for a row of zeros and 0 for any other, which sets rows of zeros at right
+    angles to all the rest.
     """
     n_numbers = points.numbers.shape[1] + len(points.texts)
     numbers = np.empty((len(points), n_numbers + 1))
     one_hot_values = np.empty(points.one_hot_values.shape)
 
-    def fill(part: slice) -> None:
-        scaled = (points.numbers[part] - geometry.center) * geometry.factors
-        of_texts = (text.norm[part, None] for text in points.texts)
-        last = np.zeros((len(scaled), 1))
-        whole = np.hstack([scaled, *of_texts, points.one_hot_values[part], last])
-        largest = norms(whole, np.inf)
-        whole[:, -1] = largest == 0
-        whole /= np.where(largest > 0, largest, 1)[:, None]  # Or the squares might overflow.
-        whole /= norms(whole, 2)[:, None]
-        numbers[part, :-1], numbers[part, -1] = whole[:, :n_numbers], whole[:, -1]
-        one_hot_values[part] = whole[:, n_numbers:-1]
+    def fill(strip: slice) -> None:
+        scaled = (points.numbers[strip] - geometry.center) * geometry.factors
+        norm_columns = (text.norm[strip, None] for text in points.texts)
+        zero_flag = np.zeros((len(scaled), 1))
+        vectors = np.hstack([scaled, *norm_columns, points.one_hot_values[strip], zero_flag])
+        largest = norms(vectors, np.inf)
+        vectors[:, -1] = largest == 0
+        # Dividing by the largest value first keeps the squares from overflowing.
+        vectors /= np.where(largest > 0, largest, 1)[:, None]
+        vectors /= norms(vectors, 2)[:, None]
+        numbers[strip, :-1], numbers[strip, -1] = vectors[:, :n_numbers], vectors[:, -1]
+        one_hot_values[strip] = vectors[:, n_numbers:-1]
 
     each_strip(fill, len(points), points.width + 1)
     text_norms = numbers[:, points.numbers.shape[1] : -1].T
@@ -53,6 +59,7 @@ class Distance(EmbeddedMetric):
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         distance = reduce_rows(np.add, np.square(self.differences(queries, query, row))) / 2
         distance[distance < ZERO] = 0
+        # A row of zeros is at exactly 1 from any row that is not all zeros.
         distance[queries.numbers[query, -1] != self.rows.numbers[row, -1]] = 1
         return distance
 

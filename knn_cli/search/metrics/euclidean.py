@@ -1,4 +1,4 @@
-"""The straight line, after the linear map in the geometry if there is one."""
+"""Euclidean distance: the straight line, after the geometry's linear map if it has one."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from knn_cli.search.points import Points, norms
 
 
 def with_one_hot_columns(geometry: Geometry, points: Points) -> tuple[Points, Floats]:
-    """The points with one column for each category value, and the factors of all columns."""
+    """Return the points with categories as one-hot numbers, and the factors of all the columns."""
     if not len(geometry.sizes):
         return points, geometry.factors
     one_hot = points.one_hot(np.arange(len(geometry.sizes)), geometry.sizes)
@@ -27,24 +27,23 @@ class Distance(EmbeddedMetric):
         super().__init__(geometry, rows)
         if geometry.linear_map is not None:
             self.factors = with_one_hot_columns(geometry, rows.take(slice(0)))[1]
-            # The map errs relative to ‖map‖ ‖x‖, and ‖x‖ ≤ ‖map x‖ / its least singular value.
+            # The map's rounding error is proportional to ‖map‖ ‖x‖, and ‖x‖ is at most ‖map x‖
+            # divided by the map's smallest singular value.
             singular = np.linalg.svd(geometry.linear_map, compute_uv=False)
             self.relative_error *= len(singular) * float(
                 np.linalg.norm(singular) / max(singular[-1], 1e-50)
             )
 
     def prepare(self, rows: Points) -> Points:
-        return (
-            rows
-            if self.geometry.linear_map is None
-            else with_one_hot_columns(self.geometry, rows)[0]
-        )
+        if self.geometry.linear_map is None:
+            return rows
+        return with_one_hot_columns(self.geometry, rows)[0]
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         differences = self.differences(queries, query, row)
         if (linear_map := self.geometry.linear_map) is not None:
-            mapped = differences[:, : len(linear_map)]  # Texts are not.
-            # Not BLAS, whose rounding depends on the other pairs in the batch.
+            mapped = differences[:, : len(linear_map)]  # Texts are not mapped.
+            # `einsum` avoids BLAS, whose rounding depends on which other pairs are in the call.
             mapped[:] = np.einsum("pj,ij->pi", np.ascontiguousarray(mapped), linear_map, order="C")
         return norms(differences, 2)
 
@@ -58,9 +57,8 @@ class Distance(EmbeddedMetric):
         return np.hstack([np.add.reduceat(terms, offsets_of(widths)[:-1], axis=1), texts])
 
     def embed(self, points: Points) -> Floats:
-        coordinates = super().embed(points)
-        return (
-            coordinates
-            if self.geometry.linear_map is None
-            else coordinates @ self.geometry.linear_map.T
-        )
+        embedded = super().embed(points)
+        if self.geometry.linear_map is None:
+            return embedded
+        mapped: Floats = embedded @ self.geometry.linear_map.T
+        return mapped

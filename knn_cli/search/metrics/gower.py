@@ -1,4 +1,8 @@
-"""The mean over columns of a number's difference over its range, or a category's mismatch."""
+"""Gower distance: the weighted mean of the columns' differences.
+
+A number's difference is divided by the column's range. A category's is 1 for a mismatch, and 0 for
+a match.
+"""
 
 from dataclasses import replace
 
@@ -15,11 +19,11 @@ class Distance(EmbeddedMetric):
     norm = 1.0
 
     def prepare(self, rows: Points) -> Points:
-        # Each row pays half of a mismatch, even if its value is unseen.
+        # Each of the two rows contributes half of a mismatch, even if its value is unseen.
         halves = self.geometry.weights[rows.numbers.shape[1] :] / 2
-        of_categories, of_texts = np.split(halves, [rows.codes.shape[1]])
-        texts = tuple(text.with_norm(half) for text, half in zip(rows.texts, of_texts))
-        return replace(rows, one_hot_values=np.tile(of_categories, (len(rows), 1)), texts=texts)
+        category_halves, text_halves = np.split(halves, [rows.codes.shape[1]])
+        texts = tuple(text.with_norm(half) for text, half in zip(rows.texts, text_halves))
+        return replace(rows, one_hot_values=np.tile(category_halves, (len(rows), 1)), texts=texts)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         distance: Floats = super().measure(queries, query, row) / self.geometry.weights.sum()

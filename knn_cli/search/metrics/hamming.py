@@ -1,4 +1,4 @@
-"""The share of columns that differ."""
+"""Hamming distance: the weighted share of columns that differ."""
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from knn_cli.search.points import UNSEEN, Points
 
 
 class Distance(EmbeddedMetric):
-    """Every column becomes a category, and a mismatch puts rows √weight apart in its dimensions."""
+    """Treats every column as a category. In the embedded space, a mismatch is √weight long."""
 
     default_scale = "none"
     scalable = False
-    most_one_hot = 4
+    max_one_hot = 4
 
     def __init__(self, geometry: Geometry, rows: Points) -> None:
         self._values = [column[changes(column)] for column in np.sort(rows.numbers.T, axis=1)]
@@ -30,10 +30,10 @@ class Distance(EmbeddedMetric):
             place = values.searchsorted(cells)
             codes[:, column] = np.where(values.take(place, mode="clip") == cells, place, UNSEEN)
         codes[:, len(self._values) :] = rows.codes
-        of_codes, of_texts = np.split(np.sqrt(self.geometry.weights / 2), [rows.width])
-        texts = tuple(text.with_norm(norm) for text, norm in zip(rows.texts, of_texts))
+        one_hot_values, text_norms = np.split(np.sqrt(self.geometry.weights / 2), [rows.width])
+        texts = tuple(text.with_norm(norm) for text, norm in zip(rows.texts, text_norms))
         return Points(
-            np.empty((len(rows), 0)), codes, np.broadcast_to(of_codes, codes.shape), texts
+            np.empty((len(rows), 0)), codes, np.broadcast_to(one_hot_values, codes.shape), texts
         )
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:

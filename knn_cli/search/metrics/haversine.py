@@ -1,4 +1,4 @@
-"""Kilometres along the Earth's surface, between (latitude, longitude) in degrees."""
+"""Haversine distance: kilometres over the Earth between (latitude, longitude) in degrees."""
 
 from functools import cached_property
 
@@ -12,7 +12,7 @@ EARTH_RADIUS_KM = 6371.0088
 
 
 class Distance(EmbeddedMetric):
-    """Screened by the straight line through the globe, which grows with the arc."""
+    """Embeds places on a unit sphere, where the chord between two grows with their distance."""
 
     default_scale = "none"
     scalable = weighable = False
@@ -21,16 +21,16 @@ class Distance(EmbeddedMetric):
     radius = EARTH_RADIUS_KM
 
     def prepare(self, rows: Points) -> Points:
-        """Adds the latitude's cosine, as a sine so that it is exactly 0 at the poles."""
+        """Append the latitude's cosine, computed as a sine so that it is exactly 0 at a pole."""
         cosine = np.sin(np.radians(90 - np.abs(rows.numbers[:, :1])))
         return Points.of_numbers(np.hstack([rows.numbers, cosine]))
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        mine, theirs = queries.numbers.take(query, 0).T, self.rows.numbers.take(row, 0).T
-        north, east = mine[0] - theirs[0], mine[1] - theirs[1]
+        origin, destination = queries.numbers.take(query, 0).T, self.rows.numbers.take(row, 0).T
+        north, east = origin[0] - destination[0], origin[1] - destination[1]
         east -= 360 * np.rint(east / 360)
         haversine = np.sin(np.radians(north / 2)) ** 2
-        haversine += mine[2] * theirs[2] * np.sin(np.radians(east / 2)) ** 2
+        haversine += origin[2] * destination[2] * np.sin(np.radians(east / 2)) ** 2
         distance: Floats = 2 * self.radius * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
         return distance
 

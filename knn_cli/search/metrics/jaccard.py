@@ -1,11 +1,11 @@
-"""One less the share of two sets' members that both have.
+"""Jaccard distance: 1 − the size of two sets' intersection ÷ the size of their union.
 
 A row's set holds its 0/1 columns that are 1, and its value of each category.
 """
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, reduce_rows
+from knn_cli.arrays import Array, Bools, Floats, Ints, reduce_rows
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics.cosine import unit_vectors
@@ -23,15 +23,16 @@ class Distance(EmbeddedMetric):
         self.factors = np.ones(self.rows.numbers.shape[1])
 
     def prepare(self, rows: Points) -> Points:
-        # Empty rows get a member that only they have: 0 from each other, 1 from the rest.
+        # `unit_vectors` gives empty sets a member that only they have. They are thus at distance 0
+        # from each other, and at 1 from all other rows.
         return unit_vectors(rows, self.geometry)
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
-        mine, theirs = queries.numbers.take(query, 0) > 0, self.rows.numbers.take(row, 0) > 0
+        in_query, in_row = queries.numbers.take(query, 0) > 0, self.rows.numbers.take(row, 0) > 0
         same = queries.codes.take(query, axis=0) == self.rows.codes.take(row, axis=0)
         seen = queries.one_hot_values.take(query, axis=0) > 0
-        n_both = _count(mine & theirs) + _count(same)
-        n_either = _count(mine | theirs) + _count(seen & ~same) + same.shape[1]
+        n_both = _count(in_query & in_row) + _count(same)
+        n_either = _count(in_query | in_row) + _count(seen & ~same) + same.shape[1]
         distance: Floats = (n_either - n_both) / n_either
         return distance
 
@@ -43,5 +44,6 @@ class Distance(EmbeddedMetric):
         return embedded_radius
 
 
-def _count(members: Ints) -> Ints:
-    return reduce_rows(np.add, members.astype(np.int32))
+def _count(members: Bools) -> Array:
+    ones: Array = members.astype(np.int32)
+    return reduce_rows(np.add, ones)

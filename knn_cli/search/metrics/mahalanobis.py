@@ -1,4 +1,4 @@
-"""Euclidean after undoing the covariance of the training rows."""
+"""Mahalanobis distance: Euclidean distance after whitening by the training rows' covariance."""
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import euclidean
 from knn_cli.search.points import Points
 
-# The covariance grows as the square of this, and its factoring as the cube.
+# The covariance matrix grows as the square of the dimensions, and the time to factor it as the
+# cube.
 MAX_DIMENSIONS = 2000
-# The correlation matrix is singular when its eigenvalues span more than this.
+# The correlation matrix counts as singular if its smallest eigenvalue ÷ its largest is below this.
 _SINGULAR = 1e-12
-# Added to a singular one. A pseudo-inverse would hide rows that leave the data's subspace.
+# This is added to the eigenvalues of a singular matrix. A pseudo-inverse would instead ignore how
+# far a row lies outside the subspace of the training rows.
 _RIDGE = 1e-4
 
 

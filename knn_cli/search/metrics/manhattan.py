@@ -1,4 +1,4 @@
-"""The sum of the differences."""
+"""Manhattan distance: the sum of the absolute differences."""
 
 from knn_cli.search.embedded import EmbeddedMetric
 
