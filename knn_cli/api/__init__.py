@@ -1,1 +1,1 @@
-"""The Python API: the estimators, and fitting and predicting data frames."""
+"""The Python API: scikit-learn estimators, and models that fit and predict data frames."""

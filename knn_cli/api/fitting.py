@@ -1,6 +1,6 @@
-"""Fitting a model on a data frame, with the command's flags as keywords."""
+"""Fitting a model on a data frame, with the flags of `knn fit` as keywords."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -15,7 +15,7 @@ from knn_cli.runtime.workers import threads
 from knn_cli.tasks.fit import fit_source
 lazy from knn_cli.files.read.frame import Frame
 
-_FOR_FILES = (
+_FILE_FLAGS = (
     "sheet",
     "delimiter",
     "encoding",
@@ -25,16 +25,22 @@ _FOR_FILES = (
     "skip_footer",
     "all_rows",
 )
-_NOT_FOR_FRAMES = (*_FOR_FILES, "folds", "cluster")
+# These flags are not keywords of `fit`.
+_UNSUPPORTED_FLAGS = (*_FILE_FLAGS, "folds", "cluster")
 
 
 def fit(frame: pd.DataFrame, target: str | int, **flags: Any) -> SavedModel:
-    """What `knn fit` does to a file. Each flag is a keyword: `k=11`, `features=["age", "sex"]`,
-    `feature_weights={"age": 2}`, `thorough=True`."""
+    """Fit a model that predicts the `target` column of a data frame, as `knn fit` does for a file.
+
+    The command's flags are given as keywords, such as `k=11`, `features=["age", "sex"]`,
+    `feature_weights={"age": 2}` or `thorough=True`. A keyword that is None is ignored.
+    """
     given = {
         name: value for name, value in (flags | {"target": target}).items() if value is not None
     }
-    reading, options, validation, search = _groups_of(given, Reading, Options, Validation, Search)
+    reading, options, validation, search = _parse_keywords(
+        given, (Reading, Options, Validation, Search)
+    )
     if options.thorough:
         refuse({name: SEARCHED_BY_THOROUGH for name in SEARCHED if given.get(name)})
     with threads(search.jobs):
@@ -42,24 +48,27 @@ def fit(frame: pd.DataFrame, target: str | int, **flags: Any) -> SavedModel:
     return SavedModel(model, notes)
 
 
-def _groups_of(given: Mapping[str, Any], *groups: Any) -> list[Any]:
-    known = {f.name: f for group in groups for f in fields(group) if f.name not in _NOT_FOR_FRAMES}
+def _parse_keywords(given: Mapping[str, Any], classes: Sequence[Any]) -> list[Any]:
+    """Return an instance of each dataclass of flags, with the keywords that belong to it."""
+    known = {f.name: f for cls in classes for f in fields(cls) if f.name not in _UNSUPPORTED_FLAGS}
     values = {}
     for name, value in given.items():
         if name not in known:
             raise TypeError(f"fit() has no keyword {quoted(name)}.{suggestion(name, known)}")
         try:
-            values[name] = _value_of(known[name].metadata["flag"], value)
+            values[name] = _parse_value(known[name].metadata["flag"], value)
         except ValueError as error:
             raise UsageError(f"{name} {error}") from None
     return [
-        group(**{f.name: values[f.name] for f in fields(group) if f.name in values})
-        for group in groups
+        cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values}) for cls in classes
     ]
 
 
-def _value_of(flag: Flag, value: Any) -> Any:
-    """A Python value is checked as the text that would be typed for it."""
+def _parse_value(flag: Flag, value: Any) -> Any:
+    """Turn a Python value into the text that would be typed for it, and parse that text.
+
+    A keyword is thus checked in just the same way as its flag.
+    """
     if isinstance(value, Mapping):
         pairs = [f"{name}={number}" for name, number in value.items()]
         value = pairs if flag.many else ",".join(pairs)

@@ -1,4 +1,4 @@
-"""Using a model from Python."""
+"""A fitted model for use from Python: predicting data frames, saving and loading."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 lazy import pandas as pd
 
-from knn_cli.arrays import Floats
+from knn_cli.arrays import Array
 from knn_cli.dataset.queries.file import Queries, with_training_gaps
 from knn_cli.errors import counted
 from knn_cli.files.source import Source
@@ -23,11 +23,11 @@ lazy from knn_cli.files.read.frame import Frame
 
 
 class SavedModel:
-    """A model from `fit` or `load_model`, with all its preprocessing."""
+    """A fitted model, as `fit` and `load_model` return. It does all its own preprocessing."""
 
     def __init__(self, model: Model, notes: Sequence[str] = ()) -> None:
         self._model = model
-        self.notes = merged(notes)  # What `knn fit` would note.
+        self.notes = merged(notes)  # The notes that `knn fit` would print.
         self._predictors: dict[tuple[bool, float | None], Predictor] = {}
         self.features = list(self._model.schema.features)
         self.target = self._model.schema.target
@@ -41,7 +41,10 @@ class SavedModel:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, whole or not at all. It holds the training rows."""
+        """Write the model to a file, which then holds the training rows.
+
+        If writing fails, no partial file is left behind.
+        """
         with outputs(os.fspath(path), inputs=()) as (output,):
             storage.save_model(self._model, output)
             output.finish(durable=True)
@@ -49,9 +52,13 @@ class SavedModel:
     def predict(
         self, frame: pd.DataFrame, *, proba: bool = False, interval: float | None = None
     ) -> pd.DataFrame:
-        """The columns that `knn predict` would add, under the frame's own index.
+        """Return the columns that `knn predict` would add, as a frame with the same index.
 
-        Labels are text, as they were typed. What the command would note is in `.attrs["notes"]`.
+        `proba=True` adds each class's probability. `interval=0.9` adds a prediction interval, or
+        a set of labels, that should hold the true value for 90% of rows.
+
+        Labels are returned as text, spelled as in the training data. The notes that the command
+        would print are in the result's `.attrs["notes"]`.
         """
         if interval is not None and not 0 < interval < 1:
             raise ValueError(f"interval must be between 0 and 1, not {interval!r}.")
@@ -61,14 +68,15 @@ class SavedModel:
             table, _ = queries.read()
             predictor = self._predictor(proba, interval)
             if not len(table):
-                nothing = Cells(np.empty(0, int), ())
-                return _frame_of(dict.fromkeys(predictor.columns, nothing), frame.index)
+                empty = Cells(np.empty(0, int), ())
+                return _frame_of(dict.fromkeys(predictor.columns, empty), frame.index)
             columns, notes = predictor.predict(table)
         predictions = _frame_of(columns, frame.index)
         predictions.attrs["notes"] = merged(queries.notes + notes.about(source.name, NO_PREDICTION))
         return predictions
 
     def _predictor(self, proba: bool, level: float | None) -> Predictor:
+        """Return a cached predictor, so that an interval is calibrated only once."""
         if (proba, level) not in self._predictors:
             predictor = Predictor(self._model, proba)
             if level is not None:
@@ -78,15 +86,16 @@ class SavedModel:
 
 
 def load_model(path: str | os.PathLike[str], n_jobs: int | None = None) -> SavedModel:
-    """Open a model file. Then `load_model(path).predict(frame)` predicts a data frame."""
+    """Read a model file, as in `load_model(path).predict(frame)`. `n_jobs` limits the threads."""
     with threads(n_jobs):
         return SavedModel(storage.load_model(os.fspath(path), Search(jobs=n_jobs)))
 
 
-def _frame_of(columns: Mapping[str, Floats | Cells], index: pd.Index) -> pd.DataFrame:
-    def values(column: Floats | Cells) -> Floats:
+def _frame_of(columns: Mapping[str, Array | Cells], index: pd.Index) -> pd.DataFrame:
+    def values(column: Array | Cells) -> Array:
         if not isinstance(column, Cells):
             return column
+        # A gap has the code −1, which picks the None at the end.
         return np.asarray(np.array([*column.values, None], object).take(column.codes))
 
     return pd.DataFrame({name: values(column) for name, column in columns.items()}, index=index)
