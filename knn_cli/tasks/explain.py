@@ -1,4 +1,4 @@
-"""The rows that voted for each prediction."""
+"""`knn predict --explain`: showing the training rows that voted on each prediction."""
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from knn_cli.table.names import TYPED_ROWS
 from knn_cli.table.table import Table
 
 _NO_NEIGHBORS = "had no neighbour to show"
-_QUERIES_ON_SCREEN, _TYPED_QUERIES_ON_SCREEN = 3, 100
+# The most queries that are explained on screen, from a file and from --row.
+_MAX_FILE_QUERIES, _MAX_TYPED_QUERIES = 3, 100
 
 type Value = str | float
 
@@ -26,13 +27,14 @@ type Value = str | float
 class Explanation:
     """One query and its voters, for a person to read. The voters with most weight come first."""
 
-    query: Value  # Its id, or its row number.
+    query: Value  # The query's id, or else its row number.
     prediction: Value
-    voters: list[Value]  # Their ids, or their row numbers.
-    shares: Floats
+    voters: list[Value]  # Each voter's id, or else its row number.
+    shares: Floats  # Each voter's share of the vote.
     distances: Floats
-    labels: list[Value]
-    # The query's value and then each voter's. The features that matter most come first.
+    labels: list[Value]  # Each voter's target, which is a class label or a number.
+    # Each feature's value in the query and then in each voter. The features that matter most come
+    # first.
     features: dict[str, list[Value]]
 
 
@@ -44,39 +46,44 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
     sink.expect_for_each_row(queries.source, model.rule.k)
     model.expect(queries.expected_rows)
 
-    def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
+    def explain_batch(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
         encoded = model.encode(table)
-        near = model_near(model, encoded) if table.row_numbers[0] == 1 else model
-        training, (voters, answer, share) = near.dataset.table, voting_rows(near, encoded)
-        columns = [
+        # A scan for the nearby rows can save building an index, but it would have to be repeated
+        # for every batch. So it is tried only for the first.
+        is_first_batch = table.row_numbers[0] == 1
+        near = model_near(model, encoded) if is_first_batch else model
+        training = near.dataset.table
+        voters, answers, shares = voting_rows(near, encoded)
+        columns: list[Array | Cells] = [
             names_of_rows(table, queries.id_column, voters.query),
-            _as_target(model, answer),
+            _as_target(model, answers),
             voters.rank,
             names_of_rows(training, model.schema.id, voters.row),
             voters.distance,
             _as_target(model, near.dataset.target.values.take(voters.row)),
-            share,
+            shares,
             *(f.encoding.brief_cells(training[f.name], voters.row) for f in features),
         ]
         return Part(None, columns), encoded.notes
 
     cells_per_row = 4 * model.spec.k * (len(names) + len(features))
-    notes = queries.stream(work, sink, cells_per_row, "Explaining", _NO_NEIGHBORS)
+    notes = queries.stream(explain_batch, sink, cells_per_row, "Explaining", _NO_NEIGHBORS)
     return notes + _about_distances(model, queries)
 
 
 def explain_first_queries(model: Model, queries: Queries) -> tuple[list[Explanation], list[str]]:
-    """Explain each --row, or as many of a file's queries as suit a screen. Also return notes."""
+    """Return explanations to show on screen, for each --row or a file's first rows, and notes."""
     is_typed = queries.source.name == TYPED_ROWS
-    table = queries.first_rows(_TYPED_QUERIES_ON_SCREEN if is_typed else _QUERIES_ON_SCREEN)
+    table = queries.first_rows(_MAX_TYPED_QUERIES if is_typed else _MAX_FILE_QUERIES)
     encoded = model.encode(table)
     near = model_near(model, encoded)
-    training, (voters, answers, shares) = near.dataset.table, voting_rows(near, encoded)
+    training = near.dataset.table
+    voters, answers, shares = voting_rows(near, encoded)
     encodings = {feature.name: feature.encoding for feature in model.encoder.features}
 
     def explanation_of(query: int) -> Explanation:
         places = np.flatnonzero(voters.query == query)
-        # Rounding keeps voters of equal weight in order of distance.
+        # The shares are rounded so that voters of equal weight stay in order of distance.
         places = places[np.argsort(-np.abs(shares[places]).round(12), kind="stable")]
         query_row, rows = np.array([query]), voters.row[places]
         return Explanation(
@@ -99,14 +106,17 @@ def explain_first_queries(model: Model, queries: Queries) -> tuple[list[Explanat
 
 
 def _as_target(model: Model, values: Array) -> Array | Cells:
+    """Turn class codes into their labels. A numeric target's values are returned as they are."""
     return values if model.labels is None else model.label_cells(values)
 
 
 def _values(column: Array | Cells) -> list[Value]:
-    return list((column.compact().each(str) if isinstance(column, Cells) else column).tolist())
+    array = column.compact().each(str) if isinstance(column, Cells) else column
+    return list(array.tolist())
 
 
 def _about_distances(model: Model, queries: Queries) -> list[str]:
+    """Return a note if the distances or shares are not what a reader would expect."""
     spec = model.spec
     if spec.kriging:
         weighed = "the targets' logarithms" if spec.log_target else "the targets"
@@ -115,7 +125,7 @@ def _about_distances(model: Model, queries: Queries) -> list[str]:
             "negative, to offset neighbours that are much like each other."
         ]
     is_scaled = spec.scale not in ("none", OWN_SCALE) and model.has_numbers
-    if is_scaled and queries.source.name == TYPED_ROWS:  # Someone may be checking a sum by hand.
+    if is_scaled and queries.source.name == TYPED_ROWS:  # The user may be checking it by hand.
         return [
             f"Distances are measured after {spec.scale} scaling. To get those of a hand "
             "calculation, add --scale none."

@@ -1,4 +1,4 @@
-"""Fitting a model on a file."""
+"""`knn fit`: fitting a model on a file. Commands that take --train fit their model here too."""
 
 from knn_cli.dataset.training.file import open_training_file, read_training_file, require_target
 from knn_cli.dataset.training.resolve import resolve
@@ -16,7 +16,10 @@ def fit_file(
     search: Search,
     keep_id: bool = False,
 ) -> tuple[Model, list[str]]:
-    """The model, and notes. With `keep_id`, any identifier serves as the --id."""
+    """Return a model fitted on the file, and notes.
+
+    If `keep_id` is true and no --id is given, a column that looks like an identifier serves as one.
+    """
     with open_training_file(path, reading, options, validation) as source:
         return fit_source(source, options, validation, search, keep_id)
 
@@ -24,6 +27,7 @@ def fit_file(
 def fit_source(
     source: Source, options: Options, validation: Validation, search: Search, keep_id: bool = False
 ) -> tuple[Model, list[str]]:
+    """Do what `fit_file` does, for a file that is already open or for a data frame."""
     require_target(source, options)
     dataset, spec = resolve(read_training_file(source, options, validation, keep_id=keep_id))
     return fit_choosing_k(dataset, spec, search, checks_leaks=True)

@@ -1,10 +1,11 @@
-"""Filling missing cells from the nearest rows that have a value."""
+"""`knn impute`: filling each gap from its donors, the nearest rows that have a value."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from knn_cli.arrays import Array
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, UsageError, count_in, counted, first_few, listed, quoted
@@ -16,22 +17,23 @@ from knn_cli.model.model import check_k
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 
-_MAX_NAMED = 8
+_MAX_COLUMNS_NAMED = 8
 
 
 @plain_data
 class ImputeRequest:
     data: str
-    train: str | None
-    columns: Sequence[str]
-    indicator: bool
+    train: str | None  # The file of donors. If it is None, they come from `data` itself.
+    columns: Sequence[str]  # The columns to fill. If it is empty, all that can be are filled.
+    indicator: bool  # Whether to add columns that mark the filled cells with a 1.
 
 
 def impute(
     request: ImputeRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
+    """Write the file with its gaps filled, and return notes."""
     columns, indicator = request.columns, request.indicator
-    # Haversine would otherwise be chosen for places, and it leaves out rows with gaps.
+    # Coordinates would otherwise get the haversine metric, which drops the rows that lack them.
     options = replace(options, metric="euclidean")
     file, dataset, spec = read_for_annotating(request.data, request.train, reading, options)
     check_k(spec.k, len(dataset))
@@ -44,40 +46,36 @@ def impute(
 
     edits, filled = [], imputed_cells(model, names, queries, file.table, source.mark)
     for name, (rows, cells) in zip(names, filled):
-        if not file.is_training_file:  # The file's own values stay as it has them.
+        # Values from another file are escaped. Those that this file already holds stay as typed.
+        if not file.is_training_file:
             cells = list(map(sink.escape_formula, cells))
         edits.append(Edit(source.names.position[file.own_names[name]], rows, cells))
     for part in _parts(file.batches, edits, indicator):
         sink.write(sink.format(part))
-    n_filled = {file.own_names[name]: len(each.rows) for name, each in zip(names, edits)}
+    n_filled = {file.own_names[name]: len(edit.rows) for name, edit in zip(names, edits)}
     n_gaps = sum(int(file.table[name].missing.sum()) for name in names)
-    notes = queries.notes.about_ranges(source.name)
+    notes = file.notes + queries.notes.about_ranges(source.name)
     if not columns:
-        others = (
-            n for n in dataset.schema.features if n not in names and file.table[n].missing.any()
-        )
-        if unfilled := {file.own_names[name] for name in others}.difference(n_filled):
-            notes.append(
-                f"Left {listed(sorted(unfilled))} unfilled: knn uses such a column only to find "
-                "similar rows. Add it to --categorical to fill it by vote."
-            )
-    return file.notes + notes + _about_filling(n_filled, n_gaps, dataset.left_out)
+        notes += _about_unfillable(file, dataset, names)
+    return notes + _about_filling(n_filled, n_gaps, dataset.left_out)
 
 
 def _features_to_fill(
     file: FileToAnnotate, dataset: Dataset, columns: Sequence[str], indicator: bool
 ) -> list[str]:
-    features, schema = dataset.schema.features, dataset.schema
-    fillable = [n for n, each in features.items() if not (each.is_block or n in schema.sources)]
+    """Return the features that --columns names, or else those that have gaps and can be filled."""
+    features, derived = dataset.schema.features, dataset.schema.sources
+    fillable = [n for n, encoding in features.items() if not (encoding.is_block or n in derived)]
     if not columns:
-        # A file gets the indicators that its training file would, so that one model fits both.
+        # A column with gaps in the training file gets an indicator even if it has none here. Both
+        # files then come out with those columns, so a model fitted on one can predict the other.
         tables = [file.table, dataset.table] if indicator else [file.table]
         return [name for name in fillable if any(table[name].missing.any() for table in tables)]
     chosen = file.source.names.find_all(columns, "--columns")
     for name in chosen:
         if name not in map(file.own_names.get, fillable):
-            used = (each for n, each in features.items() if file.own_names[n] == name)
-            if encoding := next(used, None):
+            encodings = (features[n] for n in features if file.own_names[n] == name)
+            if encoding := next(encodings, None):
                 raise KnnError(
                     f"Cannot fill {quoted(name)}: a {encoding.label or encoding.name} only helps "
                     "to find similar rows. Add it to --categorical to fill it by vote."
@@ -95,20 +93,38 @@ def _cannot_fill(name: str, reason: str) -> KnnError:
 
 
 def _parts(batches: list[Batch], edits: list[Edit], indicator: bool) -> Iterator[Part]:
-    """Each batch with its share of the whole file's edits."""
+    """Yield each batch with the edits that fall within it, and any indicator columns."""
     for batch, rows in with_rows(batches):
-        own = []
+        batch_edits = []
         for edit in edits:
             inside = slice(*edit.rows.searchsorted([rows.start, rows.stop]))
-            own.append(Edit(edit.place, edit.rows[inside] - rows.start, edit.cells[inside]))
-        marks = [np.bincount(edit.rows, minlength=len(batch)) for edit in own] if indicator else []
-        yield Part(batch, marks, own)
+            batch_edits.append(Edit(edit.place, edit.rows[inside] - rows.start, edit.cells[inside]))
+        indicators: list[Array] = []
+        if indicator:
+            indicators = [np.bincount(edit.rows, minlength=len(batch)) for edit in batch_edits]
+        yield Part(batch, indicators, batch_edits)
+
+
+def _about_unfillable(file: FileToAnnotate, dataset: Dataset, filled: Sequence[str]) -> list[str]:
+    """Return a note on the columns that have gaps, but are of a kind that cannot be filled."""
+    with_gaps = {
+        file.own_names[name]
+        for name in dataset.schema.features
+        if name not in filled and file.table[name].missing.any()
+    }
+    unfilled = with_gaps.difference(file.own_names[name] for name in filled)
+    if not unfilled:
+        return []
+    return [
+        f"Left {listed(sorted(unfilled))} unfilled: knn uses such a column only to find "
+        "similar rows. Add it to --categorical to fill it by vote."
+    ]
 
 
 def _about_filling(n_filled: dict[str, int], n_gaps: int, left_out: Mapping[str, str]) -> list[str]:
     by_column = [count_in(name, count) for name, count in n_filled.items() if count]
     total = sum(n_filled.values())
-    filled = f"Filled {counted(total, 'cell')} ({first_few(by_column, _MAX_NAMED)})."
+    filled = f"Filled {counted(total, 'cell')} ({first_few(by_column, _MAX_COLUMNS_NAMED)})."
     notes = [filled if total else "Nothing was filled."]
     if n_left := n_gaps - total:
         notes.append(

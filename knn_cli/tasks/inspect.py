@@ -1,4 +1,4 @@
-"""What a data file holds and what knn would make of it, and what its plots show."""
+"""`knn inspect`: describing a data file and how knn would use it, and preparing its plots."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,21 +28,24 @@ from knn_cli.plain_data import plain_data
 from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
-_FIRST_ROWS = 5
+_N_ROWS_SHOWN = 5
 _MAX_LINES_NAMED = 10
-_NOT_TEXT: Description = {"encoding": None, "delimiter": None, "title_lines": 0}
+# Every description has these keys. A reader of a format that is not text may leave them unset.
+_DEFAULT_DESCRIPTION: Description = {"encoding": None, "delimiter": None, "title_lines": 0}
 
 
 @plain_data
 class Inspection:
-    table: Table  # With any cycles that --features names.
-    names: list[str]  # The file's own columns.
-    options: Options  # With real names, and the task if there is a target.
-    read_as: Description
+    """Everything that `knn inspect` reports about a data file."""
+
+    table: Table  # The file's columns, and any cycles that --features derives, such as when.hour.
+    names: list[str]  # The names of the file's own columns.
+    options: Options  # These name columns as the file does, and give the task if there is a target.
+    read_as: Description  # How the file was read: its encoding, delimiter and so on.
     first_rows: list[Sequence[str]]
     columns: list[ColumnSummary]
-    classes: dict[str, int] | None
-    problems: list[str]  # Each column's first cell that cannot be read, and then any such row.
+    classes: dict[str, int] | None  # The number of rows with each label, if the target is a class.
+    problems: list[str]  # The first unreadable cell of each column, and then any unreadable rows.
     notes: list[str]
 
 
@@ -50,6 +53,7 @@ class Inspection:
 def data_or_model(
     path: str, reading: Reading, options: Options, search: Search
 ) -> Iterator[Source | Model]:
+    """Open the file as a saved model or as data, whichever its first bytes show it to be."""
     file = open_binary(path)
     if is_model(file.peek(SIGNATURE_BYTES)):
         with file:
@@ -60,50 +64,66 @@ def data_or_model(
 
 
 def inspect_data(source: Source, options: Options) -> Inspection:
+    """Describe the file. Unreadable cells and rows are listed as problems, rather than raised."""
     options, reader = with_real_names(options, source.names), source.reader
-    requests = with_numeric(dict.fromkeys(source.names.all, ColumnRequest()), source)
-    requests |= requests_for(source, options, [options.metric])
-    dates = [
-        n for n, each in requests.items() if each.kind == "measure" and source.sample(n).is_date
-    ]
-    reader.misfits = misfits = dict[int, LineError]()
-    # The commonest cells of dates are shown, so their text is kept.
-    table, _, faults = source.read_despite_faults(with_text(requests, dates))
+    misfits: dict[int, LineError] = {}
+    requests = _requests(source, options)
+    reader.misfits = misfits  # The reader then lists and skips the rows of the wrong width.
+    table, _, faults = source.read_despite_faults(requests)
     table = with_derived(table, cycle_sources(options.features, source.names))
     notes, classes = source.notes, None
     problems = {
-        n: c.problem for n, c in table.columns.items() if c.problem and n not in options.ignore
+        name: column.problem
+        for name, column in table.columns.items()
+        if column.problem and name not in options.ignore
     }
     try:
         readable = replace(options, ignore=(*options.ignore, *problems))
         roles = assign_roles(table, readable, source.names, source.unnamed)
     except UsageError:
         raise
-    except KnnError as error:  # No usable feature: worth knowing, but there is still much to show.
+    except KnnError as error:
+        # No column can be a feature. That is worth a note, but there is still much to show.
         roles = Roles({}, "", {}, {})
-        notes += [] if problems else [str(error)]
+        if not problems:
+            notes.append(str(error))
     if (target := options.target) is not None:
         options = replace(options, task=task_of(table[target], options))
         if options.task == "classify":
             classes = rows_by_label(table[target], options.case_sensitive)
     reasons = roles.left_out | dict.fromkeys(problems, "unreadable cell") | {target or "": "target"}
     roles = replace(roles, left_out=reasons)
-    is_judged = len(table) >= MIN_ROWS_TO_JUDGE
+    # In a file of only a few rows, an odd cell is not reported as a problem.
+    cell_problems = list(problems.values()) if len(table) >= MIN_ROWS_TO_JUDGE else []
     return Inspection(
         table=table,
         names=source.names.all,
         options=options,
-        read_as=_NOT_TEXT
+        read_as=_DEFAULT_DESCRIPTION
         | reader.description
         | {"decimal": source.mark, "header": reader.has_header},
-        first_rows=list(zip(*(cells.each(str)[:_FIRST_ROWS] for cells in reader.first_cells))),
+        first_rows=list(zip(*(cells.each(str)[:_N_ROWS_SHOWN] for cells in reader.first_cells))),
         columns=[
-            summary_of(c, roles, n in source.unnamed, options) for n, c in table.columns.items()
+            summary_of(column, roles, name in source.unnamed, options)
+            for name, column in table.columns.items()
         ],
         classes=classes,
-        problems=[*(problems.values() if is_judged else ()), *_about_rows(misfits, faults)],
+        problems=cell_problems + _about_rows(misfits, faults),
         notes=notes,
     )
+
+
+def _requests(source: Source, options: Options) -> dict[str, ColumnRequest]:
+    """Ask for every column, and for those that a model would use in the way that it would."""
+    requests = with_numeric(dict.fromkeys(source.names.all, ColumnRequest()), source)
+    requests |= requests_for(source, options, [options.metric])
+    dates = [
+        name
+        for name, request in requests.items()
+        if request.kind == "measure" and source.sample(name).is_date
+    ]
+    # The summary shows the commonest cells of a date column, so their text must be kept.
+    return with_text(requests, dates)
 
 
 def _about_rows(misfits: dict[int, LineError], faults: list[KnnError]) -> list[str]:
@@ -111,17 +131,22 @@ def _about_rows(misfits: dict[int, LineError], faults: list[KnnError]) -> list[s
     problems = []
     if misfits:
         first, *others = sorted(misfits)
-        lines = first_few(list(map(str, others)), _MAX_LINES_NAMED)
-        also = f" Other rows have the wrong width too, at line{'s' * (len(others) > 1)} {lines}."
-        problems.append(f"{misfits[first]}{also if others else ''}")
+        problem = str(misfits[first])
+        if others:
+            noun = "lines" if len(others) > 1 else "line"
+            lines = first_few(list(map(str, others)), _MAX_LINES_NAMED)
+            problem += f" Other rows have the wrong width too, at {noun} {lines}."
+        problems.append(problem)
     for fault in faults:
-        is_cut = isinstance(fault, LineError)
-        problems.append(f"{fault} Only the rows above it were inspected." if is_cut else str(fault))
+        if isinstance(fault, LineError):
+            problems.append(f"{fault} Only the rows above it were inspected.")
+        else:
+            problems.append(str(fault))
     return problems
 
 
 def fit_on_two_columns(table: Table, options: Options, x: str, y: str, search: Search) -> Model:
-    """Fit a model of a data file on the plot's two columns alone."""
+    """Fit a model on a data file, with the plot's two columns as its only features."""
     if options.target is None:
         raise UsageError("A plot with --x and --y shows predictions, so it needs a --target.")
     weights = tuple(w for w in options.feature_weights if w.rpartition("=")[0] in ("", x, y))
@@ -132,8 +157,10 @@ def fit_on_two_columns(table: Table, options: Options, x: str, y: str, search: S
 
 
 def refit_on_two_columns(model: Model, x: str, y: str) -> Model:
-    """Fit a saved model again, with its own settings, on the plot's two columns alone."""
-    features = {name: each for name, each in model.schema.features.items() if name in (x, y)}
+    """Fit a saved model again with its own settings, using only the plot's two columns."""
+    features = {
+        name: model.schema.features[name] for name in model.schema.features if name in (x, y)
+    }
     sources = {
         name: model.schema.sources[name] for name in features if name in model.schema.sources
     }
@@ -145,7 +172,7 @@ def refit_on_two_columns(model: Model, x: str, y: str) -> Model:
 
 
 def plot_axes(table: Table, target: str | None, x: str, y: str) -> tuple[str, str]:
-    """Return the real names of the columns of --x and --y, which must hold numbers."""
+    """Check that --x and --y hold numbers, and return their names as the table spells them."""
     names = names_in(table)
     x, y = names.find(x, "--x"), names.find(y, "--y")
     if x == y or target in (x, y):
@@ -157,7 +184,7 @@ def plot_axes(table: Table, target: str | None, x: str, y: str) -> tuple[str, st
 
 
 def decision_regions(model: Model, x: str, y: str, typed_rows: Sequence[str]) -> Regions:
-    """Return what a model of two columns predicts over their plane, with any --row marked."""
+    """Return what a model of two features predicts across the plot, with any --row marked."""
     marked = None
     if typed_rows:
         with open_queries(model.dataset, None, Reading(), typed_rows) as queries:

@@ -1,4 +1,4 @@
-"""The nearest training rows of each row."""
+"""`knn neighbors`: listing the nearest training rows of each query or of each training row."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli.arrays import Ints, slices
+from knn_cli.arrays import Array, Ints, slices
 from knn_cli.dataset.derived import names_in
 from knn_cli.dataset.queries.file import Queries
 from knn_cli.dataset.queries.typed_rows import typed_rows
@@ -28,30 +28,31 @@ from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime import progress
 from knn_cli.runtime.workers import in_order
-from knn_cli.search.finder import Finder, Wanted
+from knn_cli.search.finder import Finder, Listing, Wanted
+from knn_cli.table.cells import Cells
 from knn_cli.table.names import folded
 from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
-_LINES_PER_BATCH = 1 << 18
+_OUTPUT_ROWS_PER_PART = 1 << 18
 _NO_NEIGHBORS = "got no neighbours"
 
 
 @plain_data
 class ReferenceRows:
-    """The rows to look in, and their columns to show."""
+    """The training rows among which neighbours are sought, and which neighbours to list."""
 
     model: Model
-    shown: Table
-    k: int | None  # None for all within the radius.
+    shown: Table  # The columns of --show.
+    k: int | None  # None means all the rows within the radius.
     radius: float | None
     same: Table  # The columns of --same.
-    source: Source | None = None  # Their file, unless they come from a model.
+    source: Source | None = None  # The training file, or None if the rows come from a saved model.
     notes: Sequence[str] = ()
 
     @property
-    def sure_count(self) -> int:
-        """How many neighbours each query will have, or 0 if only the search can tell."""
+    def neighbors_per_query(self) -> int:
+        """Return how many neighbours each query will have, or 0 if only the search can tell."""
         return (self.k or 0) if self.radius is None and not self.same.columns else 0
 
 
@@ -64,6 +65,7 @@ def rows_of_file(
     same: Sequence[str],
     radius: float | None,
 ) -> ReferenceRows:
+    """Fit a model on a training file, and keep the columns that --show and --same name."""
     if options.target is None and options.learn_map:
         raise UsageError("--learn-map needs a --target to learn from.")
     has_k = radius is None or options.k is not None
@@ -74,55 +76,67 @@ def rows_of_file(
         file = read_training_file(source, options, shown=shown, same=same, keep_id=True)
     dataset, spec = resolve(file)
     model, notes = fit_choosing_k(dataset, spec, search)
-    table, agreed = (other_columns(file, model.dataset.table, names) for names in (shown, same))
     return ReferenceRows(
-        model, table, model.spec.k if has_k else None, radius, agreed, source, notes
+        model=model,
+        shown=other_columns(file, model.dataset.table, shown),
+        k=model.spec.k if has_k else None,
+        radius=radius,
+        same=other_columns(file, model.dataset.table, same),
+        source=source,
+        notes=notes,
     )
 
 
 def rows_of_model(
     model: Model, show: Sequence[str], same: Sequence[str], k: int | None, radius: float | None
 ) -> ReferenceRows:
+    """Use a saved model's rows. --show and --same can name only the columns that it stores."""
     table = model.dataset.table
     try:
         names = names_in(table)
-        shown, agreed = names.find_all(show, "--show"), table.only(names.find_all(same, "--same"))
+        shown = table.only(names.find_all(show, "--show"))
+        same_columns = table.only(names.find_all(same, "--same"))
     except KnnError as error:
         raise KnnError(f"{error} A model stores no others; --train can show any column.") from None
-    if not all(column.is_text for column in agreed.columns.values()):
+    if not all(column.is_text for column in same_columns.columns.values()):
         raise UsageError("With --model, --same takes only categories; --train can use any column.")
     k = k or (model.spec.k if radius is None else None)
-    return ReferenceRows(model, table.only(shown), k, radius, agreed)
+    return ReferenceRows(model, shown, k, radius, same_columns)
 
 
 def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list[str]:
+    """Write one row for each neighbour of each query, and return notes."""
     model = reference.model
     if reference.radius is None:
         check_k(reference.k or 1, len(model))
     if lacking := [name for name in reference.same.columns if name not in queries.own_names]:
         raise KnnError(f"{queries.source.name} lacks {listed(lacking)}, which --same needs.")
-    sink.expect_for_each_row(queries.source, reference.sure_count)
+    sink.expect_for_each_row(queries.source, reference.neighbors_per_query)
     lister = _Lister(reference, queries.source, sink, queries.expected_rows)
 
-    def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
+    def list_batch(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
         encoded = model.encode(table)
         return lister.part(table, queries.id_column, encoded, None), encoded.notes
 
-    cells_a_row = lister.k * len(sink.heading.added)
-    return queries.stream(work, sink, cells_a_row, "Searching", _NO_NEIGHBORS) + lister.notes
+    cells_per_row = lister.expected_k * len(sink.heading.added)
+    notes = queries.stream(list_batch, sink, cells_per_row, "Searching", _NO_NEIGHBORS)
+    return notes + lister.notes
 
 
 def rows_named(model: Model, typed: Sequence[str]) -> Ints | None:
-    """The training rows that each --row names, if those give only the id."""
+    """Return the training rows that the --row values name by id, as in `--row id=17`.
+
+    Return None if they give anything other than the id. They are then ordinary queries.
+    """
     if (name := model.schema.id) is None or not typed or not all("=" in row for row in typed):
         return None
     reader = typed_rows(typed, [])
     if list(map(folded, reader.header)) != [folded(name)]:
         return None
     column, rows = model.dataset.table[name], []
-    places = {value: place for place, value in enumerate(column.values)}
+    code_of = {value: code for code, value in enumerate(column.values)}
     for value in map(str.strip, reader.first_cells[0].each(str)):
-        rows.append(np.flatnonzero(column.text_codes == places.get(value, len(places))))
+        rows.append(np.flatnonzero(column.text_codes == code_of.get(value, len(code_of))))
         if not len(rows[-1]):
             raise KnnError(
                 f"{model.dataset.table.source} has no row whose {name} is {quoted(value)}."
@@ -131,74 +145,98 @@ def rows_named(model: Model, typed: Sequence[str]) -> Ints | None:
 
 
 def neighbors_within(reference: ReferenceRows, sink: Sink, chosen: Ints | None = None) -> list[str]:
-    """Each training row, or each of those `chosen`, against the others."""
+    """Write the neighbours of every training row, or only of those `chosen`, and return notes.
+
+    A row is never listed as its own neighbour.
+    """
     model, id_column = reference.model, reference.model.schema.id
     if reference.radius is None:
         check_k(reference.k or 1, len(model) - 1, "other row")
     rows = np.arange(len(model)) if chosen is None else chosen
-    sink.expect(len(rows) * reference.sure_count)
+    sink.expect(len(rows) * reference.neighbors_per_query)
     lister = _Lister(reference, reference.source, sink, len(rows))
-    named = model.dataset.table.only(filter(None, [id_column]))
+    ids = model.dataset.table.only([id_column] if id_column else [])
 
-    def work(part: slice) -> object:
-        own = rows[part]
-        return sink.format(lister.part(named.take(own), id_column, model.encoded.take(own), own))
+    def list_and_format(part: slice) -> object:
+        query_rows = rows[part]
+        queries = model.encoded.take(query_rows)
+        return sink.format(lister.part(ids.take(query_rows), id_column, queries, query_rows))
 
-    parts = list(slices(len(rows), max(_LINES_PER_BATCH // lister.k, 64)))
+    parts = list(slices(len(rows), max(_OUTPUT_ROWS_PER_PART // lister.expected_k, 64)))
     with progress.stage("Searching", len(parts)) as stage:
-        for formatted in in_order(stage.counting(work), parts):
+        for formatted in in_order(stage.counting(list_and_format), parts):
             sink.write(formatted)
     unusable = EncodingNotes(unusable=int(np.count_nonzero(~model.encoded.usable[rows])))
-    return unusable.about(named.source, _NO_NEIGHBORS) + lister.notes
+    return unusable.about(ids.source, _NO_NEIGHBORS) + lister.notes
 
 
-def _finder_of(model: Model, groups: Ints | None) -> Finder:
-    return Finder(model.index, model.encoded.rows, groups)
+def _finder_of(model: Model, partitions: Ints | None) -> Finder:
+    return Finder(model.index, model.encoded.rows, partitions)
 
 
 class _Lister:
+    """Turns batches of queries into parts of the output. Making one begins the sink."""
+
     def __init__(
         self, reference: ReferenceRows, source: Source | None, sink: Sink, n_queries: int
     ) -> None:
         self._reference, model, radius = reference, reference.model, reference.radius
-        # For a radius, batches are sized as if each query had about the most neighbours there are.
-        self.k = reference.k or listing.most_within(model, radius or 0) + 1
+        # The size of a batch depends on the neighbours per query. With only a radius that is not
+        # known, so every query is assumed to have about as many as the most crowded training row.
+        self.expected_k = reference.k or listing.most_within(model, radius or 0) + 1
         columns = list(reference.same.columns.values())
         self._same = Same(columns, model.schema.case_sensitive) if columns else None
-        own = "query", "rank", listing.neighbor_heading(model), "distance"
-        sink.begin(Heading.listing(source, own, list(reference.shown.columns)))
-        model.expect(n_queries, self.k)
-        self._n_without_neighbors: list[int] = []  # One for each batch, since threads add to it.
+        names = "query", "rank", listing.neighbor_heading(model), "distance"
+        sink.begin(Heading.listing(source, names, list(reference.shown.columns)))
+        model.expect(n_queries, self.expected_k)
+        # Each batch appends its own count, because threads cannot safely add to one total.
+        self._n_without_neighbors: list[int] = []
 
     @cached_property
     def _finder(self) -> Finder:
         return _finder_of(self._reference.model, self._same.groups if self._same else None)
 
-    def part(self, table: Table, id_column: str | None, queries: Encoded, own: Ints | None) -> Part:
+    def part(
+        self, table: Table, id_column: str | None, queries: Encoded, query_rows: Ints | None
+    ) -> Part:
+        """Return one row of output for each neighbour of each query.
+
+        If the queries are themselves training rows, `query_rows` says which ones they are.
+        """
         model, shown = self._reference.model, self._reference.shown.columns.values()
-        groups, wanted = None, Wanted(self._reference.k, self._reference.radius, self.k)
-        if self._same and own is not None:
-            groups = self._same.groups.take(own)
-        elif self._same:
-            groups = self._same.groups_of([table[name] for name in self._reference.same.columns])
-        asked, near = np.flatnonzero(queries.usable), None
-        if wanted.k is not None and groups is None and own is None and table.row_numbers[0] == 1:
-            near = rows_near(model, queries, wanted.k)
-        if near is None:
-            found = self._finder.find(queries.rows, asked, groups, wanted, own)
-        else:
-            found = _finder_of(model.of_rows(near), None).find(queries.rows, asked, None, wanted)
-            found = replace(found, row=near.take(found.row))
-        rank = found.rank
+        neighbors = self._search(table, queries, query_rows)
+        rank = neighbors.rank
         self._n_without_neighbors.append(int(queries.usable.sum() - (rank == 1).sum()))
-        columns = [
-            listing.names_of_rows(table, id_column, found.query),
+        columns: list[Array | Cells] = [
+            listing.names_of_rows(table, id_column, neighbors.query),
             rank,
-            listing.names_of_rows(model.dataset.table, model.schema.id, found.row),
-            found.distance,
-            *(listing.training_cells(model, column, found.row) for column in shown),
+            listing.names_of_rows(model.dataset.table, model.schema.id, neighbors.row),
+            neighbors.distance,
+            *(listing.training_cells(model, column, neighbors.row) for column in shown),
         ]
         return Part(None, columns)
+
+    def _search(self, table: Table, queries: Encoded, query_rows: Ints | None) -> Listing:
+        model, k = self._reference.model, self._reference.k
+        wanted = Wanted(k, self._reference.radius, self.expected_k)
+        partitions, usable = self._partitions(table, query_rows), np.flatnonzero(queries.usable)
+        # A scan for the nearby rows can save building an index, but it would have to be repeated
+        # for every batch. So it is tried only for the first.
+        near, may_scan = None, partitions is None and query_rows is None
+        if may_scan and k is not None and table.row_numbers[0] == 1:
+            near = rows_near(model, queries, k)
+        if near is None:
+            return self._finder.find(queries.rows, usable, partitions, wanted, query_rows)
+        neighbors = _finder_of(model.of_rows(near), None).find(queries.rows, usable, None, wanted)
+        return replace(neighbors, row=near.take(neighbors.row))
+
+    def _partitions(self, table: Table, query_rows: Ints | None) -> Ints | None:
+        """Return each query's partition, or None if --same is not given."""
+        if self._same is None:
+            return None
+        if query_rows is not None:
+            return self._same.groups.take(query_rows)
+        return self._same.groups_of([table[name] for name in self._reference.same.columns])
 
     @property
     def notes(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Predictions for a stream of rows."""
+"""`knn predict`: predicting the rows of a file, a batch at a time."""
 
 from collections.abc import Sequence
 
@@ -15,17 +15,18 @@ from knn_cli.validation.calibration import calibration_of
 
 @plain_data
 class PredictRequest:
-    proba: bool
+    proba: bool  # Whether to add each class's probability.
     interval: float | None  # The share of true values that the intervals should hold.
-    keep: Sequence[str]
-    column_name: str | None  # From --as.
+    keep: Sequence[str]  # The input's columns to write. If it is empty, all are written.
+    column_name: str | None  # The name that --as gives to the prediction column.
 
 
 def predict(request: PredictRequest, model: Model, queries: Queries, sink: Sink) -> list[str]:
-    """Write each input row, or its `keep` columns, followed by its prediction. Gives notes."""
+    """Write each input row, or its `keep` columns, followed by its prediction. Return notes."""
     predictor, source = Predictor(model, request.proba), queries.source
     if request.interval is not None:
         predictor.add_interval(request.interval, calibration_of(model))
+    # This maps each of the predictor's columns that is written to its name in the output.
     added = {column: column for column in predictor.columns}
     if request.column_name is not None:
         added["prediction"] = request.column_name
@@ -35,9 +36,11 @@ def predict(request: PredictRequest, model: Model, queries: Queries, sink: Sink)
     sink.expect_for_each_row(source)
     model.expect(queries.expected_rows)
 
-    def work(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
+    def predict_batch(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
         predicted, notes = predictor.predict(table)
         return Part(batch, [predicted[column] for column in added]), notes
 
+    # A prediction set needs every class's share of the vote, so it calls for smaller batches.
     n_shares = len(model.labels or ()) if "prediction_set" in added else 0
-    return queries.stream(work, sink, 8 + len(added) + n_shares, "Predicting", NO_PREDICTION)
+    cells_per_row = 8 + len(added) + n_shares
+    return queries.stream(predict_batch, sink, cells_per_row, "Predicting", NO_PREDICTION)

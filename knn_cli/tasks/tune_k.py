@@ -1,9 +1,13 @@
-"""Sweeping k and other settings with it, or searching for the best model."""
+"""`knn tune-k`: scoring many values of k, or under --thorough many kinds of model.
 
-from collections.abc import Sequence
+A *variant* is the user's options with one choice of metric and scale. Each variant is tried with
+every k and every weighting of the votes, and each such combination is a `Trial`.
+"""
+
 from dataclasses import fields, replace
 from functools import partial
 from itertools import product
+from typing import Any
 
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.training.file import (
@@ -39,27 +43,42 @@ from knn_cli.validation.trials import Trial, best_of, merit
 
 @plain_data
 class Tuning:
-    score: str
-    method: str
-    baseline: float | None
-    cutoff: tuple[str, CutoffScore] | None  # If one was chosen for a rare class.
+    """Everything that `knn tune-k` reports."""
+
+    score: str  # The name of the score that trials are compared by.
+    method: str  # How rows were held out, such as "leave-one-out" or "5-fold".
+    baseline: float | None  # The score of always giving the commonest class, or the mean.
+    cutoff: tuple[str, CutoffScore] | None  # A rare class's label and cut-off, if one was chosen.
     trials: list[Trial]
     best: Trial
-    model: Model  # The best, fitted on every row.
+    model: Model  # The best trial's model, fitted on every row.
+    # The largest k that, with the best trial's other settings, is within a standard error of it.
     within_one_stderr: Trial
-    rule_of_thumb: int
+    rule_of_thumb: int  # The odd number nearest √n / 2, for n training rows.
+    # The best k on the rows that have no copy in training, if copies are common.
     best_without_copies: Trial | None
     options: Options  # With the model's spec and `validation`, these reproduce the best score.
     validation: Validation
-    contenders: list[Trial]  # The best of each kind of model that --thorough tried.
-    losses: list[float]  # What decided between the contenders; the lowest won.
-    verdict: str | None
+    contenders: list[Trial]  # The best trial of each kind of model that --thorough tried.
+    losses: list[float]  # Each contender's loss. The one with the lowest was chosen.
+    verdict: str | None  # A sentence on what --thorough chose.
     warnings: list[str]
     notes: list[str]
 
 
+@plain_data
+class _VariantResult:
+    """What came of trying one variant."""
+
+    options: Options
+    swept: Swept
+    ks: list[int]  # The values from --k-min to --k-max that were tried. --thorough has none.
+    contest: Contest | None  # Only --thorough holds a contest.
+    notes: list[str]
+
+
 def crossed(options: Options, sweep: Sweep) -> list[Options]:
-    """Every metric with every scale."""
+    """Return a copy of the options for each combination of the sweep's metrics and scales."""
     pairs = product(sweep.metric or [None], sweep.scale or [None])
     return [replace(options, metric=metric, scale=scale) for metric, scale in pairs]
 
@@ -73,6 +92,10 @@ def tune(
     test_path: str | None,
     search: Search,
 ) -> Tuning:
+    """Run every trial, and return the results with the best model.
+
+    Trials are scored on the file at `test_path` if there is one, and otherwise by cross-validation.
+    """
     if sweep.k_min > sweep.k_max:
         raise UsageError(f"--k-min {sweep.k_min} is above --k-max {sweep.k_max}.")
     with open_training_file(path, reading, options, validation) as source:
@@ -81,45 +104,60 @@ def tune(
             source, options, validation, variants=partial(crossed, sweep=sweep)
         )
     variants = list(dict.fromkeys(map(_without_unused, crossed(file.options, sweep))))
-    tests: dict[tuple[object, ...], TestRows] = {}
-    swept: dict[Options, Swept] = {}
-    notes: list[str] = []
-    contest: Contest | None = None
+    _check_score(file, sweep)
+    test_rows: dict[tuple[object, ...], TestRows] = {}
 
     def scheme_of(dataset: Dataset, spec: Spec) -> Scheme:
-        if test_path is not None:  # It is read again only if a metric takes other features.
-            if (key := tuple(dataset.schema.features.items())) not in tests:
-                tests[key] = read_test_rows(dataset, test_path, reading)
-            return HeldOutFile(dataset, spec.seed, search, tests[key])
+        if test_path is not None:
+            # The test file is read again only for a variant whose metric uses other features.
+            features = tuple(dataset.schema.features.items())
+            if features not in test_rows:
+                test_rows[features] = read_test_rows(dataset, test_path, reading)
+            return HeldOutFile(dataset, spec.seed, search, test_rows[features])
         if options.thorough:
             return Folds(dataset, spec.seed, search, validation.folds)
         return scheme_for(dataset, spec, search, validation.folds)
 
-    _check_score(file, sweep)
-    score, ks = sweep.score or "", list[int]()
+    score, results = sweep.score or "", []
     for variant in progress.each("Tuning", variants):
         dataset, spec = resolve(file, variant)
-        scheme, about_ks = scheme_of(dataset, spec), list[str]()
+        scheme = scheme_of(dataset, spec)
         _check_classes(dataset)
-        score = score or default_score(dataset, spec)
+        score = score or default_score(dataset, spec)  # The first variant settles it for all.
         if options.thorough:
-            contest = find_best_model(scheme, replace(spec, k_rule=None), score)
-            specs = with_each_rule(replace(contest.winner, cutoff=spec.cutoff), scheme.max_k)
-            swept[variant] = sweep_specs(scheme, specs, score)
+            results.append(_try_every_model(variant, spec, scheme, score))
         else:
-            ks, about_ks = usable_ks(sweep.ks, scheme)
-            weightings = dict.fromkeys(sweep.weights or [spec.weights])
-            specs = [replace(spec, weights=each, k=k) for each in weightings for k in ks]
-            swept[variant] = sweep_specs(scheme, specs, score)
-        notes += [*dataset.notes, *scheme.notes, *about_ks]
-    tuning = _conclusion(swept, score, file.validation, contest, notes)
-    tuning.notes.extend(_about_edges(tuning.best.k, ks, scheme.max_k - sweep.k_step))
-    return tuning
+            results.append(_try_every_k(variant, spec, scheme, score, sweep))
+    return _summarize(results, score, sweep, file.validation)
+
+
+def _try_every_k(
+    variant: Options, spec: Spec, scheme: Scheme, score: str, sweep: Sweep
+) -> _VariantResult:
+    ks, k_notes = usable_ks(sweep.ks, scheme)
+    weightings = dict.fromkeys(sweep.weights or [spec.weights])
+    specs = [replace(spec, weights=weights, k=k) for weights in weightings for k in ks]
+    swept = sweep_specs(scheme, specs, score)
+    notes = [*scheme.dataset.notes, *scheme.notes, *k_notes]
+    return _VariantResult(variant, swept, ks, None, notes)
+
+
+def _try_every_model(variant: Options, spec: Spec, scheme: Scheme, score: str) -> _VariantResult:
+    """Find the best kind of model, and then score it under each rule for voting."""
+    contest = find_best_model(scheme, replace(spec, k_rule=None), score)
+    specs = with_each_rule(replace(contest.winner, cutoff=spec.cutoff), scheme.max_k)
+    swept = sweep_specs(scheme, specs, score)
+    return _VariantResult(variant, swept, [], contest, [*scheme.dataset.notes, *scheme.notes])
 
 
 def _without_unused(options: Options) -> Options:
+    """Reset the options that have no effect, so that variants which differ only in them are equal.
+
+    For example, a metric that has a scale of its own is tried once, not once for each --scale.
+    """
     unused = unused_options(options)
-    return replace(options, **{f.name: f.default for f in fields(options) if f.name in unused})  # type: ignore[arg-type]
+    defaults: dict[str, Any] = {f.name: f.default for f in fields(options) if f.name in unused}
+    return replace(options, **defaults)
 
 
 def _check_score(file: TrainingFile, sweep: Sweep) -> None:
@@ -139,29 +177,25 @@ def _check_classes(dataset: Dataset) -> None:
         )
 
 
-def _conclusion(
-    swept: dict[Options, Swept],
-    score: str,
-    validation: Validation,
-    contest: Contest | None,
-    notes: list[str],
+def _summarize(
+    results: list[_VariantResult], score: str, sweep: Sweep, validation: Validation
 ) -> Tuning:
-    trials = [trial for each in swept.values() for trial in each.trials]
+    """Pick the best trial of all the variants, fit its model, and gather the warnings and notes."""
+    trials = [trial for result in results for trial in result.swept.trials]
     best = best_of(trials, score)
     if best.score is None:
         raise KnnError(
             f"{score} is undefined here, since the scored rows all have one target value."
         )
-    options, winner = next(pair for pair in swept.items() if best in pair[1].trials)
-    scheme, model = winner.scheme, winner.scheme.model(with_chosen_cutoff(best.spec, winner))
-    family = [trial for trial in winner.trials if trial.is_like(best)]
-    enough = merit(best.score, score) - (best.stderr or 0)
-    smoothest = max((t for t in family if merit(t.score, score) >= enough), key=lambda t: t.k)
-    other_best, copy_warnings = None, winner.copy_warnings
+    best_result = next(result for result in results if best in result.swept.trials)
+    winner, scheme, contest = best_result.swept, best_result.swept.scheme, results[-1].contest
+    model = scheme.model(with_chosen_cutoff(best.spec, winner))
+    like_best = [trial for trial in winner.trials if trial.is_like(best)]  # They differ only in k.
+    best_without_copies, copy_warnings = None, winner.copy_warnings
     if best.score_without_copies is not None:
-        other_best = best_of(family, score, without_copies=True)
-        if other_best.k != best.k:
-            copy_warnings = [f"{w} On those, the best k is {other_best.k}." for w in copy_warnings]
+        best_without_copies = best_of(like_best, score, without_copies=True)
+        if (k := best_without_copies.k) != best.k:
+            copy_warnings = [f"{w} On those, the best k is {k}." for w in copy_warnings]
     giveaways = about_giveaways(find_giveaways(model, scheme))
     return Tuning(
         score=score,
@@ -171,10 +205,10 @@ def _conclusion(
         trials=trials,
         best=best,
         model=model,
-        within_one_stderr=smoothest,
+        within_one_stderr=_largest_k_within_stderr(like_best, best, score),
         rule_of_thumb=rule_of_thumb(len(model)),
-        best_without_copies=other_best,
-        options=options,
+        best_without_copies=best_without_copies,
+        options=best_result.options,
         validation=replace(validation, folds=scheme.n_folds),
         contenders=contest.contenders if contest else [],
         losses=contest.losses if contest else [],
@@ -184,14 +218,28 @@ def _conclusion(
             *copy_warnings,
             *giveaways,
         ],
-        notes=notes + about_training_rows(model) + warnings.about_lone_labels(model),
+        notes=[
+            *(note for result in results for note in result.notes),
+            *about_training_rows(model),
+            *warnings.about_lone_labels(model),
+            *_about_edge_of_range(best.k, results[-1], sweep.k_step),
+        ],
     )
 
 
-def _about_edges(best_k: int, ks: Sequence[int], most_below_next: int) -> list[str]:
-    """`most_below_next` is the largest k after which the sweep could have gone one step on."""
-    if len(ks) > 1 and best_k == ks[-1] <= most_below_next:
+def _largest_k_within_stderr(trials: list[Trial], best: Trial, score: str) -> Trial:
+    """Apply the one-standard-error rule: return the smoothest trial that is about as good."""
+    threshold = merit(best.score, score) - (best.stderr or 0)
+    return max((t for t in trials if merit(t.score, score) >= threshold), key=lambda t: t.k)
+
+
+def _about_edge_of_range(best_k: int, result: _VariantResult, k_step: int) -> list[str]:
+    """Suggest a wider range if the best k is at one end of it, and a k beyond that is possible."""
+    ks = result.ks
+    if len(ks) < 2:
+        return []
+    if best_k == ks[-1] and best_k + k_step <= result.swept.scheme.max_k:
         return [f"The best k is at the edge of the range; try a --k-max above {ks[-1]}."]
-    if len(ks) > 1 and best_k == ks[0] > 1:
+    if best_k == ks[0] and best_k > 1:
         return [f"The best k is at the edge of the range; try a --k-min below {ks[0]}."]
     return []
