@@ -1,4 +1,4 @@
-"""How each pair of columns is compared, which the second file's cells decide."""
+"""Deciding how each pair of columns is compared, from the cells of the second file."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -29,12 +29,12 @@ TEXT = " text"
 
 @plain_data
 class Comparison:
-    """Columns are called by their names in the second file."""
+    """How two files' rows are compared. Columns go by their names in the second file."""
 
     pairing: Pairing
     pairs: Pairs  # The pairing's pairs, without empty columns and identifiers.
     features: EncodingsByName  # The columns that are compared as numbers, dates or vectors.
-    styles: Mapping[str, Style]
+    styles: Mapping[str, Style]  # How the second file writes each paired column.
 
     @classmethod
     def of(cls, pairing: Pairing, second_table: Table) -> Comparison:
@@ -52,9 +52,10 @@ class Comparison:
             if column.is_text:
                 continue
             if pairing.is_on_map:
-                features[name] = all_encodings()["longitude" if features else "latitude"]
+                encoding = "longitude" if features else "latitude"  # The latitude is paired first.
             else:
-                features[name] = all_encodings()[kind if kind in ("date", "vector") else "number"]
+                encoding = kind if kind in ("date", "vector") else "number"
+            features[name] = all_encodings()[encoding]
         if not pairs or (pairing.is_on_map and len(features) < 2):
             raise KnnError(
                 f"{pairing.first.name} and {pairing.second.name} have no filled column to be "
@@ -82,12 +83,15 @@ class Comparison:
         table = table.take(np.flatnonzero(usable_rows(table, features)))
         if not len(table):
             raise KnnError(f"{table.source}: no row has anything to be compared by.")
-        # A gap is filled with the median, but that must not make it a duplicate of the median.
+        # A gap is filled with the median, so its row could pass for a duplicate of one that really
+        # holds the median. An extra feature that marks the gaps keeps the two apart.
         if self.pairing.first is self.pairing.second:
             gaps = _gaps_as_categories(table.only(self.features))
             table = replace(table, columns=table.columns | gaps)
             features |= dict.fromkeys(gaps, encodings["category"])
-        schema = Schema(features, None, None, None, False, TrainingLayout())
+        schema = Schema(
+            features, target=None, task=None, id=None, case_sensitive=False, layout=TrainingLayout()
+        )
         return Dataset.of(schema.stored(table), schema)
 
     def first_requests(self) -> dict[str, ColumnRequest]:
@@ -95,17 +99,22 @@ class Comparison:
         second = self.pairing.second
         numeric = second.names.find_all(second.reading.numeric, "--numeric")
         requests = {
-            self.pairs[name]: ColumnRequest(each.reads, False, self.styles[name], name in numeric)
-            for name, each in self.features.items()
+            self.pairs[name]: ColumnRequest(
+                encoding.reads, training=self.styles[name], odd_is_gap=name in numeric
+            )
+            for name, encoding in self.features.items()
         }
         texts = [self.pairs[name] for name in self.texts]
         return with_text(requests, [*texts, *self.pairing.same.values()])
 
     def queries(self, first_table: Table) -> Table:
+        """Return the first file's rows, with the same columns as the dataset."""
         columns = {name: first_table[first_name] for name, first_name in self.pairs.items()}
         return self._with_joined_text(replace(first_table, columns=columns))
 
     def description(self) -> str:
+        """Return a note that tells the user which columns were compared, and how."""
+
         def named(names: Sequence[str]) -> str:
             return listed(n if n == self.pairs[n] else f"{self.pairs[n]}={n}" for n in names)
 
@@ -117,6 +126,7 @@ class Comparison:
         return f"Compared {', and '.join(ways)}{advice}."
 
     def _with_joined_text(self, table: Table) -> Table:
+        """Return the table with its text columns replaced by one, `TEXT`, that joins them."""
         columns = {name: table[name] for name in self.features}
         if self.texts:
             texts = (Cells(table[n].text_codes, table[n].values).each(str) for n in self.texts)
@@ -131,20 +141,25 @@ def _check_kinds_agree(pairing: Pairing, name: str, second: Column) -> None:
     first = pairing.first.sample(pairing.pairs[name])
     if second.is_text:
         has_numbers = first.numbers is not None and not first.missing.all()
-        # A word after a number may be a street as well as a unit.
+        # A cell such as "12 Broadway" is read as a number with a unit, but may be an address.
         may_be_address = any(map(str.isalpha, first.style.unit or ""))
         differ = has_numbers and not may_be_address and not any(map(is_number, second.values))
     else:
         has_words = first.is_text and bool(first.values) and not any(map(is_number, first.values))
         differ = has_words and second.vectors is None and not first.is_date
     if differ:
-        kinds = ("numbers", "words") if second.is_text else ("words", "numbers")
+        first_kind, second_kind = ("numbers", "words") if second.is_text else ("words", "numbers")
         raise KnnError(
-            f"{quoted(first.name)} holds {kinds[0]} in {pairing.first.name}, but {quoted(name)} "
-            f"holds {kinds[1]} in {pairing.second.name}. Choose other columns with --on."
+            f"{quoted(first.name)} holds {first_kind} in {pairing.first.name}, but {quoted(name)} "
+            f"holds {second_kind} in {pairing.second.name}. Choose other columns with --on."
         )
 
 
 def _gaps_as_categories(table: Table) -> dict[str, Column]:
+    """Return a category for each column that has gaps. It is 1 in those rows, and otherwise 0."""
     gaps = {f" no {name}": column.missing for name, column in table.columns.items()}
-    return {n: Column(n, None, gap.astype(np.int32), "01") for n, gap in gaps.items() if gap.any()}
+    return {
+        name: Column(name, codes=is_gap.astype(np.int32), values=("0", "1"))
+        for name, is_gap in gaps.items()
+        if is_gap.any()
+    }

@@ -10,31 +10,35 @@ from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Options
 from knn_cli.plain_data import plain_data
 
-# For each column of the second file, that of the first which it is compared with.
+# Maps each column of the second file to the column of the first that it is compared with.
 Pairs = dict[str, str]
 
 
-def pairs_named(wanted: Sequence[str], first: Source, second: Source, flag: str) -> Pairs:
+def _pairs_named(wanted: Sequence[str], first: Source, second: Source, flag: str) -> Pairs:
+    """Return the pairs that a flag names, each as A=B or as one name that both files have."""
     pairs: Pairs = {}
-    for each in first.names.rejoined(wanted):
-        mine, is_pair, theirs = each.partition("=")
-        if not is_pair or first.names.named(each):
-            mine = theirs = each
-        sides = first.names.matching(mine), second.names.matching(theirs)
-        for source, other, name, found in zip(
-            (first, second), (second, first), (mine, theirs), sides
-        ):
-            if not found:
-                advice = f" To pair it with another name in {other.name}, write {flag} A=B."
-                raise KnnError(
-                    f"{source.names.not_found(name, flag)}{'' if first is second else advice}"
-                )
-        if len(sides[0]) != len(sides[1]):
+    for typed in first.names.rejoined(wanted):
+        first_name, equals, second_name = typed.partition("=")
+        if not equals or first.names.named(typed):  # A column's own name may contain "=".
+            first_name = second_name = typed
+        in_first, in_second = first.names.matching(first_name), second.names.matching(second_name)
+        if not in_first:
+            raise _not_found_error(first_name, first, second, flag)
+        if not in_second:
+            raise _not_found_error(second_name, second, first, flag)
+        if len(in_first) != len(in_second):
             raise KnnError(
-                f"{quoted(each)} names other columns in {first.name} than in {second.name}."
+                f"{quoted(typed)} names other columns in {first.name} than in {second.name}."
             )
-        pairs |= dict(zip(sides[1], sides[0]))
+        pairs |= dict(zip(in_second, in_first))
     return pairs
+
+
+def _not_found_error(name: str, source: Source, other: Source, flag: str) -> KnnError:
+    error = source.names.not_found(name, flag)
+    if source is other:
+        return error
+    return KnnError(f"{error} To pair it with another name in {other.name}, write {flag} A=B.")
 
 
 @plain_data
@@ -62,8 +66,9 @@ class Pairing:
 def pair_columns(
     first: Source, second: Source, on: Sequence[str], same: Sequence[str], options: Options
 ) -> Pairing:
-    same_pairs = pairs_named(same, first, second, "--same")
-    pairs = pairs_named(on, first, second, "--on")
+    """Pair the columns that --on names, or else the default ones, and those of --same."""
+    same_pairs = _pairs_named(same, first, second, "--same")
+    pairs = _pairs_named(on, first, second, "--on")
     pairs = pairs or _default_pairs(first, second, same_pairs, options)
     in_first, in_second = coordinates_among(pairs.values()), coordinates_among(pairs)
     is_on_map = len(pairs) == 2 and bool(in_first or in_second)
@@ -81,6 +86,12 @@ def _default_pairs(first: Source, second: Source, same: Pairs, options: Options)
     in_first = coordinates_among([name for name in first.names.all if name not in unused])
     if in_first and (in_second := coordinates_among(second.names.all)):
         return dict(zip(in_second, in_first))
-    ids, unused = id_like_columns(second), unused.union(id_like_columns(first))
-    shared = ((second.names.named(name), name) for name in first.names.all if name not in unused)
-    return {name: first_name for name, first_name in shared if name is not None and name not in ids}
+    second_ids = id_like_columns(second)
+    unused.update(id_like_columns(first))
+    pairs: Pairs = {}
+    for first_name in first.names.all:
+        if first_name not in unused:
+            second_name = second.names.named(first_name)
+            if second_name is not None and second_name not in second_ids:
+                pairs[second_name] = first_name
+    return pairs
