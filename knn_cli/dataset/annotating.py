@@ -1,4 +1,4 @@
-"""A whole file to annotate, and the rows to compare it with: its own, or a training file's."""
+"""Reading a whole file for `impute` or `outliers`, which write its rows back out annotated."""
 
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.queries.file import open_queries
@@ -19,7 +19,7 @@ class FileToAnnotate:
     source: Source
     batches: list[Batch]
     table: Table  # Every row of the file, under the dataset's column names.
-    # What the file calls each feature, or the date that it is a cycle of.
+    # The file's name for each feature. For a cycle, such as when.hour, it is the date's name.
     own_names: dict[str, str]
     is_training_file: bool
     notes: list[str]
@@ -28,16 +28,32 @@ class FileToAnnotate:
 def read_for_annotating(
     path: str, train: str | None, reading: Reading, options: Options
 ) -> tuple[FileToAnnotate, Dataset, Spec]:
+    """Return the file at `path`, and the dataset and spec that its rows are compared with.
+
+    The dataset is made from `train`, or from the file itself if `train` is None.
+    """
     with open_source(train or path, reading, hints_from(options)) as source:
         file = read_training_file(source, options, keep_rows=train is None)
     dataset, spec = resolve(file)
     if file.as_typed is not None:
-        same = {name: dataset.schema.source_of(name) for name in dataset.schema.features}
-        batches = list(file.as_typed.batches)
-        own = FileToAnnotate(source, batches, file.table, same, True, [*dataset.notes])
-        return own, dataset, spec
+        schema = dataset.schema
+        annotated = FileToAnnotate(
+            source=source,
+            batches=list(file.as_typed.batches),
+            table=file.table,
+            own_names={name: schema.source_of(name) for name in schema.features},
+            is_training_file=True,
+            notes=list(dataset.notes),
+        )
+        return annotated, dataset, spec
     with open_queries(dataset, path, reading) as queries:
         table, batches = queries.read()
-    notes = [*dataset.notes, *queries.notes]
-    other = FileToAnnotate(queries.source, batches, table, queries.own_names, False, notes)
-    return other, dataset, spec
+    annotated = FileToAnnotate(
+        source=queries.source,
+        batches=batches,
+        table=table,
+        own_names=queries.own_names,
+        is_training_file=False,
+        notes=[*dataset.notes, *queries.notes],
+    )
+    return annotated, dataset, spec

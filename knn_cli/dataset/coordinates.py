@@ -8,18 +8,22 @@ from knn_cli.options import Options
 from knn_cli.table.names import folded
 from knn_cli.table.table import Table
 
+# The usual names of the column that each flag gives.
 _NAMES = {"lat": {"lat", "latitude"}, "lon": {"lon", "lng", "long", "longitude"}}
 
 
 def coordinates_among(names: Collection[str]) -> list[str]:
-    """The latitude and the longitude, if exactly one column is named like each."""
+    """Return [latitude, longitude] if exactly one column is named like each, and otherwise []."""
     latitudes, longitudes = (_named(names, words) for words in _NAMES.values())
     return latitudes + longitudes if len(latitudes) == len(longitudes) == 1 else []
 
 
 def find_coordinates(table: Table, names: Collection[str], options: Options) -> tuple[str, str]:
-    """The same for haversine, which cannot do without them."""
-    found = []
+    """Return the names of the latitude and the longitude, or raise, since haversine needs both.
+
+    They are the columns of --lat and --lon, or else those among `names` with the usual names.
+    """
+    coordinates = []
     for flag, words in _NAMES.items():
         given = getattr(options, flag)
         matches = [given] if given in names else _named(names, words)
@@ -35,14 +39,15 @@ def find_coordinates(table: Table, names: Collection[str], options: Options) -> 
                 column.problem
                 or f"{table.source}: {quoted(column.name)} must hold decimal degrees."
             )
-        found.append(column.name)
-    if found[0] == found[1]:
-        raise UsageError(f"{quoted(found[0])} cannot be both --lat and --lon.")
-    return found[0], found[1]
+        coordinates.append(column.name)
+    latitude, longitude = coordinates
+    if latitude == longitude:
+        raise UsageError(f"{quoted(latitude)} cannot be both --lat and --lon.")
+    return latitude, longitude
 
 
 def _named(names: Collection[str], words: set[str]) -> list[str]:
-    """Columns called one of the words, or failing that, with one in their name: latitude_deg."""
+    """Return the names that are one of the words, or else that contain one, like latitude_deg."""
     exact = [name for name in names if folded(name) in words]
-    words = words - {"long"}
+    words = words - {"long"}  # In a name such as long_jump, it is an ordinary word.
     return exact or [name for name in names if words & set(re.split(r"[\W_]+", folded(name)))]

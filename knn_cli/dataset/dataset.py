@@ -25,8 +25,8 @@ from knn_cli.wording import NoteOfKind
 
 @plain_data
 class Target:
-    values: Array  # Each row's number, or the number of its label.
-    labels: Categories | None
+    values: Array  # Each row's amount, or the code of its label.
+    labels: Categories | None  # None if the target is an amount.
 
     @classmethod
     def of(cls, table: Table, name: str, task: str | None, case_sensitive: bool) -> Target:
@@ -48,7 +48,7 @@ class Dataset:
     target: Target  # It has no values if the schema has no target.
     group_keys: Ints | None = None  # Equal for the rows of a group, if the schema has a group.
     notes: Sequence[str] = ()
-    left_out: Mapping[str, str] = field(default_factory=dict)  # The reason for each column.
+    left_out: Mapping[str, str] = field(default_factory=dict)  # Why each unused column is unused.
 
     @classmethod
     def of(cls, table: Table, schema: Schema, group_keys: Ints | None = None) -> Dataset:
@@ -61,7 +61,7 @@ class Dataset:
         return len(self.table)
 
     def take(self, rows: Ints) -> Dataset:
-        """Some of the rows, with all the labels."""
+        """Return a dataset of these rows. It keeps every label, so that codes stay the same."""
         target = self.target
         if self.schema.target is not None:
             target = Target(target.values.take(rows), target.labels)
@@ -69,7 +69,7 @@ class Dataset:
         return replace(self, table=self.table.take(rows), target=target, group_keys=keys)
 
     def shuffled(self, seed: int) -> Ints:
-        """The rows in a seeded order that their order in the file does not affect."""
+        """Return the rows' positions, shuffled in a way that ignores their order in the file."""
         return self._content_order.take(permutation(len(self), seed))
 
     @cached_property
@@ -79,14 +79,15 @@ class Dataset:
 
     @cached_property
     def groups(self) -> Ints | None:
-        """Each row's group, numbered from 0."""
+        """Each row's group, numbered from 0, or None if there is no --group."""
         return None if self.group_keys is None else group_codes(self.group_keys)
 
     @cached_property
     def times(self) -> Floats | None:
-        """When each row's record first appeared.
+        """Each row's time, or None if the schema has no time column.
 
-        A row with no time comes first, so it is only ever trained on.
+        All the repeats of an observation get the earliest of their times. A row with no time gets
+        −∞, so it comes first and is only ever trained on.
         """
         if self.schema.time is None:
             return None
@@ -94,32 +95,43 @@ class Dataset:
 
     @cached_property
     def repeats(self) -> Ints | None:
-        """Equal for rows that repeat one record more often than chance can explain."""
+        """A number for each row, shared by the repeats of one observation.
+
+        It is None if equal rows are no more common than chance can explain.
+        """
         table = self.table.only(name for name in self.table.columns if name != self.schema.id)
         return repeats_among(table, self.schema.label_column, self.schema.time_columns)
 
     @cached_property
     def repeats_differ(self) -> bool:
-        """Whether some repeats of a record lie apart, because their times are features."""
+        """Whether any repeats differ in their features.
+
+        That happens when an observation was entered again later, and its time is a feature.
+        """
         names = self.schema.time_columns.intersection(self.schema.features)
         if not names or self.repeats is None:
             return False
-        times = (self.table[name].content() for name in names)
-        return any((first_times(each, self.repeats) != each).any() for each in times)
+        columns = (self.table[name].content() for name in names)
+        return any((first_times(times, self.repeats) != times).any() for times in columns)
 
     @cached_property
     def held_together(self) -> Ints | None:
-        """Equal for rows that are never on opposite sides: a group's, and a record's repeats."""
+        """A number for each row, shared by rows that must be held out together.
+
+        Those are the rows of a group and the repeats of an observation. It is None if the dataset
+        has neither.
+        """
         return held_together(self.groups, self.repeats)
 
     def dependence(self, seed: int) -> Dependence:
-        """The times and groups that learning must respect, as holding rows out does."""
-        times, groups = self.times, None
+        """Return the times and groups that learning must respect, just as validation does."""
+        times: Array | None = self.times
+        groups = None
         if times is None and self.schema.no_shuffle:
             times = self.table.row_numbers
         has_groups = self.groups is not None or (self.repeats_differ and times is None)
         if has_groups and self.held_together is not None:
-            # The groups are numbered along a shuffle, so that the rows' order does not matter.
+            # Number the groups in shuffled order, so that the file's order does not matter.
             order = self.shuffled(seed)
             groups = Copies.of_keys(self.held_together.take(order)).of_row.take(order.argsort())
         return Dependence(times, groups)
@@ -130,8 +142,9 @@ def training_rows(table: Table, schema: Schema) -> tuple[Table, list[str]]:
     table, notes = rows_with_target(table, schema.target)
     table = schema.stored(table)
     if any(encoding.is_required for encoding in schema.features.values()):
-        table, more = without_rows(table, ~usable_rows(table, schema.features), "no coordinates")
-        notes += more
+        is_unusable = ~usable_rows(table, schema.features)
+        table, coordinate_notes = without_rows(table, is_unusable, "no coordinates")
+        notes += coordinate_notes
     return table, notes
 
 
@@ -146,7 +159,10 @@ def rows_with_target(table: Table, target: str | None) -> tuple[Table, list[str]
 
 
 def without_rows(table: Table, is_unwanted: Bools, lack: str) -> tuple[Table, list[str]]:
-    """Return the other rows, and a note that the unwanted ones have `lack`, such as "no 'age'"."""
+    """Return the table without the unwanted rows, and a note that counts them.
+
+    `lack` completes the phrase "rows with …". An example is "no 'age'".
+    """
     if not is_unwanted.any():
         return table, []
     if is_unwanted.all():

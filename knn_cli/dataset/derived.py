@@ -1,4 +1,8 @@
-"""Columns that are worked out from one of the file's: a date's cycles, and the time of --time."""
+"""Derived columns, which knn computes from a column of the file.
+
+There are two kinds. A *cycle* is a part of a date that comes round again, such as `when.hour` or
+`when.month`. `TIME` holds the numbers that put the rows in order for validating forward in time.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -13,24 +17,25 @@ from knn_cli.table.column import MISSING, Column
 from knn_cli.table.names import Names
 from knn_cli.table.table import Table
 
-# The column of the rows' times. No file has one of this name, since names lose their outer spaces.
+# The name of the column of times. It cannot clash with a file's names, which lose outer spaces.
 TIME = " time"
-# Given to --time, unless a column is called so.
+# `--time none` turns off validating forward in time, unless the file has a column of that name.
 NO_TIME = "none"
 
-# Forward folds need a time to train on, and two to score.
+# Validating forward needs three distinct times: one to train on, and two to score.
 _MIN_TIMES = 3
 _MAX_UNDATED_SHARE = 0.1
 # A year and its month, quarter or week: 2024-03, 2024Q1, 2024-W09.
 _PERIOD = re.compile(r"(\d{4})[-/ ]?[MQW]?(\d\d?)", re.IGNORECASE)
+# The text of every value that a cycle can have, up to the last day of a leap year.
 _WHOLE_NUMBERS = list(map(str, range(367)))
 
-# For each derived column, the file's column that it comes from.
+# Maps the name of each derived column to the name of the file's column that it comes from.
 Sources = Mapping[str, str]
 
 
 def cycle_named(wanted: str, names: Names) -> str | None:
-    """A name such as when.hour, in its column's own spelling."""
+    """Return the real name of a cycle, as when.hour for WHEN.Hour, or None if it is not one."""
     column, _, cycle = wanted.strip().rpartition(".")
     if cycle.lower() not in CYCLES or (real := names.lookup(column)) is None:
         return None
@@ -38,29 +43,39 @@ def cycle_named(wanted: str, names: Names) -> str | None:
 
 
 def cycle_sources(features: Iterable[str], names: Names) -> dict[str, str]:
-    """Given real names."""
+    """Map each cycle among the features to its date column.
+
+    The features must have their real names, so that any that is not in the file is a cycle.
+    """
     return {name: name.rpartition(".")[0] for name in features if name not in names.position}
 
 
 def names_in(table: Table) -> Names:
-    """The columns that a user can name."""
+    """Return the names of the columns that a user can refer to, which is all but `TIME`."""
     return Names(table.source, [name for name in table.columns if name != TIME])
 
 
 def with_derived(table: Table, sources: Sources) -> Table:
-    more = {name: derived(name, table[source], table.source) for name, source in sources.items()}
-    return replace(table, columns=table.columns | more) if more else table
+    added = {name: derived(name, table[source], table.source) for name, source in sources.items()}
+    return replace(table, columns=table.columns | added) if added else table
 
 
 def derived(name: str, column: Column, file: str) -> Column:
-    """It keeps the style of its source, in which that column of other files is then read."""
+    """Compute the derived column `name` from its source, `column`.
+
+    The result keeps the source's style. A model may store only the derived column, and needs that
+    style to read the source column of a query file.
+    """
     if column.problem:
         raise KnnError(column.problem)
     return _times(column, file) if name == TIME else _cycle(name, column, file)
 
 
 def _cycle(name: str, column: Column, file: str) -> Column:
-    """By the clock as it is written, whatever its zone. As text, it is the whole hour or day."""
+    """Compute a cycle from the local time as written: 23:00+02:00 has the hour 23, not 21.
+
+    The column also has a text form, for use as a category. That is rounded down to a whole number.
+    """
     cycle = name.rpartition(".")[2]
     if column.style.clock and cycle == "hour":
         days = column.floats / 86400
@@ -77,6 +92,7 @@ def _cycle(name: str, column: Column, file: str) -> Column:
 
 
 def _times(column: Column, file: str) -> Column:
+    """Return numbers that put the rows in time order. A period such as 2024Q3 becomes 202403."""
     if column.numbers is not None:
         return Column(TIME, column.numbers, style=column.style)
     periods = [match for match in map(_PERIOD.fullmatch, column.values) if match]
@@ -90,18 +106,19 @@ def _times(column: Column, file: str) -> Column:
 
 
 def time_column(table: Table, options: Options, validation: Validation) -> str | None:
-    """The column to go forward along, given real names.
+    """Return the name of the column along which to validate forward in time, if there is one.
 
-    By default it is the first date that is a feature, or whose cycles are, since a shuffled row
-    would be predicted from the days on both sides of it.
+    Without --time, it is the first date that --features names, or else the first whose cycles it
+    names. If such rows were shuffled, each would be predicted from the days on both sides of it,
+    which no forecast can do. The options must have real names.
     """
     if validation.time is not None:
         return validation.time if validation.time in table.columns else None
     if validation.group is not None or validation.no_shuffle:
         return None
     named = [name for name in options.features if name not in options.ignore]
-    of_cycles = [source for name in named if (source := _date_of_cycle(name))]
-    columns = (table[name] for name in [*named, *of_cycles] if name in table.columns)
+    cycle_dates = [date for name in named if (date := _date_of_cycle(name))]
+    columns = (table[name] for name in [*named, *cycle_dates] if name in table.columns)
     return next((column.name for column in columns if _can_order_rows(column)), None)
 
 
@@ -111,13 +128,17 @@ def _date_of_cycle(name: str) -> str | None:
 
 
 def _can_order_rows(column: Column) -> bool:
-    """A row with no time is never scored, so a date that many rows lack cannot be the time."""
+    """Check that a column can be the default time.
+
+    It must be a date with few gaps, because a row with no time is never scored.
+    """
     if not column.is_date or column.numbers is None:
         return False
     return column.n_distinct >= _MIN_TIMES and bool(column.missing.mean() <= _MAX_UNDATED_SHARE)
 
 
 def about_time(times: Column, name: str, features: Collection[str], file: str) -> list[str]:
+    """Return notes on what validating forward along the column `name` does to the rows."""
     notes = []
     if name in features or name in map(_date_of_cycle, features):
         notes.append(

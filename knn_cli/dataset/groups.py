@@ -1,11 +1,11 @@
-"""Rows that must be held out together: those of a group, and the repeats of a record."""
+"""Rows that must be held out together: those of a group, and the repeats of an observation."""
 
 import hashlib
 from collections.abc import Collection
 
 import numpy as np
 
-from knn_cli.arrays import Ints
+from knn_cli.arrays import Array, Ints
 from knn_cli.errors import counted
 from knn_cli.features.categories import loose_key
 from knn_cli.features.kinds import is_phrases
@@ -15,8 +15,8 @@ from knn_cli.table.table import Table
 
 # The key of a row whose group is missing.
 _NO_GROUP = -1
-# A few texts recur in any collection, such as "Thanks, see you later". New rows would meet those
-# too. Texts count as repeated records only if more than this share of the rows are repeats.
+# Some texts recur naturally in any collection, such as "Thanks, see you later", and will recur in
+# new rows too. So equal texts count as repeats only if they exceed this share of the rows.
 _MAX_POPULAR_TEXT_SHARE = 0.1
 
 
@@ -39,10 +39,10 @@ def group_codes(keys: Ints) -> Ints:
 def repeats_among(
     table: Table, label_column: str | None, time_columns: Collection[str] = ()
 ) -> Ints | None:
-    """Give a number to each row that is equal for the repeats of a record; None if there are none.
+    """Return a number for each row, shared by the repeats of one observation, or None if none.
 
-    A record that is loaded again at a later time is still a repeat, so the rows are first compared
-    without their times.
+    An observation that is loaded again at a later time is still a repeat, so the rows are first
+    compared without their `time_columns`.
     """
     timeless = table.only(name for name in table.columns if name not in time_columns)
     if 1 < len(timeless.columns) < len(table.columns):
@@ -53,26 +53,31 @@ def repeats_among(
 
 
 def _repeats(table: Table, label_column: str | None) -> Ints | None:
-    columns = [c.text_codes if c.is_text else c.content() for c in table.columns.values()]
-    others = [column for name, column in table.columns.items() if name != label_column]
-    has_fine_columns = len(others) > 1 and not all(column.is_text for column in others)
+    columns: list[Array] = [
+        c.text_codes if c.is_text else c.content() for c in table.columns.values()
+    ]
+    features = [column for name, column in table.columns.items() if name != label_column]
+    # In a lone column, or in text alone, rows are often equal just because a value is popular.
+    has_fine_columns = len(features) > 1 and not all(column.is_text for column in features)
     repeats = find_repeats(columns, has_fine_columns)
-    if (
-        repeats is None
-        and not has_fine_columns
-        and any(c.is_text and is_phrases(c) for c in others)
-    ):
-        repeats = find_repeats(columns, has_fine_columns=True)
-        if repeats is not None and repeats.max() + 1 > (1 - _MAX_POPULAR_TEXT_SHARE) * len(table):
-            return None
-    return repeats
+    if repeats is not None or has_fine_columns:
+        return repeats
+    if not any(column.is_text and is_phrases(column) for column in features):
+        return None
+    # Whole phrases are seldom equal by chance, so many equal phrases are evidence of repeats.
+    repeats = find_repeats(columns, has_fine_columns=True)
+    if repeats is None:
+        return None
+    n_observations = repeats.max() + 1
+    return None if n_observations > (1 - _MAX_POPULAR_TEXT_SHARE) * len(table) else repeats
 
 
-def about_repeats(repeats: Ints | None, source: str, fate: str) -> list[str]:
+def about_repeats(repeats: Ints | None, source: str, treatment: str) -> list[str]:
+    """Return a note on any repeats. `treatment` ends it, as "were held out together" does."""
     if repeats is None:
         return []
     n_repeats = len(repeats) - int(repeats.max()) - 1
     return [
         f"{source}: {counted(n_repeats, 'row')} repeat other rows, which is too many to be "
-        f"chance. So that none is predicted from itself, a row and its repeats {fate}."
+        f"chance. So that none is predicted from itself, a row and its repeats {treatment}."
     ]

@@ -12,18 +12,20 @@ from knn_cli.table.table import Table
 
 @plain_data
 class TrainingLayout:
-    """What later files are matched against."""
+    """Facts about the training file that are needed to read another file in the same way."""
 
-    positions: Mapping[str, int] = field(default_factory=dict)  # Of the columns kept, from 0.
-    width: int = 0
+    # The position in the file, from 0, of each column that the model uses.
+    positions: Mapping[str, int] = field(default_factory=dict)
+    width: int = 0  # How many columns the file had, used or not.
     has_header: bool = True
-    n_rows: int = 0  # Before any were left out.
+    n_rows: int = 0  # How many rows the file had, before any were left out.
     na: Sequence[str] = ()
     no_default_na: bool = False
-    numeric: Sequence[str] = ()  # The columns in which an odd cell is a gap.
-    # Whether it had an identifier that the model does not store; None if format 1 does not say.
+    numeric: Sequence[str] = ()  # The columns of --numeric, in which any non-number is a gap.
+    # Whether the file had an identifier that the model does not store. It is None for a model file
+    # of format 1, which does not say.
     had_id: bool | None = False
-    id_column: str | None = None  # That column's name, unless it was given to --ignore.
+    id_column: str | None = None  # That identifier's name, unless it was given to --ignore.
 
     @property
     def is_named_by_position(self) -> bool:
@@ -34,39 +36,43 @@ class TrainingLayout:
 
 @plain_data
 class Schema:
-    """Names are the training file's. How it wrote each column is in that column's `style`."""
+    """The role of each column, under the name that it has in the training file.
 
-    features: EncodingsByName  # In the file's order, but for latitude before longitude.
+    How the file wrote a column's cells is not here, but in that column's `style`.
+    """
+
+    features: EncodingsByName  # In the file's order, except that latitude precedes longitude.
     target: str | None
     task: str | None  # "classify" or "regress", if there is a target.
     id: str | None
     case_sensitive: bool
     layout: TrainingLayout
     group: str | None = None  # Rows that share this column's value are held out together.
-    # Whether the groups' keys come from their values, so that added rows can join their groups.
+    # Whether the groups' keys are hashes of their values, which lets added rows join their groups.
     has_group_keys: bool = False
-    no_shuffle: bool = False  # Rows are scored from earlier rows only.
-    sources: Sources = field(default_factory=dict)  # Of the cycles, and of TIME if there is one.
+    no_shuffle: bool = False  # Whether each row is scored only from the rows above it in the file.
+    sources: Sources = field(default_factory=dict)  # The source of each cycle, and of any TIME.
 
     @property
     def time(self) -> str | None:
-        """The column along which rows are scored from earlier ones."""
+        """The name of the file's column along which validation goes forward in time, if any."""
         return self.sources.get(TIME)
 
     def source_of(self, name: str) -> str:
-        """The file's column that holds, or gives, one of the model's."""
+        """Return the name of a derived column's source. Any other name is returned unchanged."""
         return self.sources.get(name, name)
 
     @property
     def time_columns(self) -> set[str]:
-        """The stored columns that say when a row was recorded: dates, cycles and the --time."""
+        """The names of the columns that say when a row was observed: dates, cycles and --time."""
         dates = (name for name, encoding in self.features.items() if encoding.reads == "date")
         return {*dates, *self.sources, *filter(None, [self.time])}
 
     @property
     def is_on_map(self) -> bool:
         """Whether the features are a latitude and a longitude in degrees, and nothing else."""
-        return all(each.name in ("latitude", "longitude") for each in self.features.values())
+        encodings = self.features.values()
+        return all(encoding.name in ("latitude", "longitude") for encoding in encodings)
 
     @property
     def label_column(self) -> str | None:
@@ -83,7 +89,7 @@ class Schema:
         return [*self.features, *(name for name in others if name is not None)]
 
     def stored(self, table: Table) -> Table:
-        """The columns that a model holds, each as numbers or as text but not both."""
+        """Return the columns that a model holds, each as numbers or as text but not both."""
 
         def column_named(name: str) -> Column:
             if name in self.features:

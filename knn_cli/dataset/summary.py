@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import Floats, spaced
+from knn_cli.arrays import Array, Floats, spaced
 from knn_cli.dataset.dataset import Target, rows_with_target
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training.roles import Roles
@@ -16,7 +16,7 @@ from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
-_COMMONEST = 3
+_N_COMMONEST = 3
 _MAX_PLOTTED_COLUMNS = 6
 _MAX_DOTS = 3000
 
@@ -30,17 +30,17 @@ class ColumnSummary:
     used: bool
     reason: str | None  # Why it is not used.
     range: tuple[float, float] | None
-    commonest: dict[str, int]
+    commonest: dict[str, int]  # The commonest values, each with its number of rows.
     unit: str | None
-    length: int | None  # Of a vector.
-    problem: str | None  # Its first cell that cannot be read, with the remedy.
+    length: int | None  # How many numbers a cell holds, if the column is a vector.
+    problem: str | None  # A message that names the first unreadable cell, and the remedy.
 
 
 @plain_data
 class Scatter:
     columns: dict[str, Floats]
     target_name: str | None
-    target: Floats | None
+    target: Array | None  # Each row's amount, or its label's position in `labels`.
     labels: Sequence[str] | None
     notes: list[str]
 
@@ -53,37 +53,35 @@ def rows_by_label(column: Column, case_sensitive: bool) -> dict[str, int]:
 
 def summary_of(column: Column, roles: Roles, unnamed: bool, options: Options) -> ColumnSummary:
     kind = roles.kinds.get(column.name) or kind_of(column, unnamed, options.case_sensitive)
-    kind = "id" if column.name == options.id else kind
-    used, extremes, counts = column.name in roles.features, None, {}
-    distinct = column.n_distinct
+    if column.name == options.id:
+        kind = "id"
+    extremes, counts, n_distinct = None, {}, column.n_distinct
     if kind == "category" and column.codes is not None:
         counts = rows_by_label(column, options.case_sensitive)
-        distinct = len(counts)
+        n_distinct = len(counts)
     elif column.numbers is not None and kind in ("number", "cycle", "id"):
         extremes = column.extremes
     elif kind not in ("empty", "vector") and column.codes is not None:
-        places = np.argsort(-column.counts, kind="stable")[:_COMMONEST].tolist()
+        places = np.argsort(-column.counts, kind="stable")[:_N_COMMONEST].tolist()
         counts = {column.values[place]: int(column.counts[place]) for place in places}
-    commonest = dict(sorted(counts.items(), key=lambda pair: -pair[1])[:_COMMONEST])
-    missing = int(column.missing.sum())
-    reason = None if used else roles.left_out.get(column.name, kind)
-    unit, length = column.style.unit or None, column.style.length or None
+    is_used = column.name in roles.features
     return ColumnSummary(
-        column.name,
-        kind,
-        missing,
-        distinct,
-        used,
-        reason,
-        extremes,
-        commonest,
-        unit,
-        length,
-        column.problem,
+        name=column.name,
+        kind=kind,
+        missing=int(column.missing.sum()),
+        distinct=n_distinct,
+        used=is_used,
+        reason=None if is_used else roles.left_out.get(column.name, kind),
+        range=extremes,
+        commonest=dict(sorted(counts.items(), key=lambda pair: -pair[1])[:_N_COMMONEST]),
+        unit=column.style.unit or None,
+        length=column.style.length or None,
+        problem=column.problem,
     )
 
 
 def scatter_of(table: Table, names: Sequence[str], options: Options | Schema) -> Scatter:
+    """Return the data for a scatter plot of the numeric columns among `names`."""
     numeric = [name for name in names if table[name].numbers is not None]
     if not numeric:
         raise KnnError(f"{table.source} has no numeric feature to plot.")

@@ -7,11 +7,15 @@ from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Options
 from knn_cli.table.column import Column
 
-# Whole numbers that lie close together, and are this many, could be either classes or amounts.
-_MIN_LIKELY_GRADES, _MAX_LIKELY_CLASSES = 5, 100
+# A target of whole numbers could be either classes or amounts, so a doubtful choice gets a note.
+# If it was taken for classes, this many distinct values suggest that they are grades.
+_MIN_LIKELY_GRADES = 5
+# If it was taken for amounts, a densely filled range narrower than this suggests classes.
+_MAX_LIKELY_CLASSES = 100
 
 
 def target_request(source: Source, target: str, options: Options) -> ColumnRequest:
+    """Say how to read the target. Its text is kept if it may turn out to hold class labels."""
     if options.task == "regress":
         return ColumnRequest("number")
     if options.task == "classify" or target in options.categorical:
@@ -23,7 +27,7 @@ def task_of(target: Column, options: Options) -> str:
     return options.task or ("classify" if is_classes(target) else "regress")
 
 
-def about_task(target: Column, task: str | None) -> list[str]:
+def task_notes(target: Column, task: str | None) -> list[str]:
     """Return a note on the task that knn chose, if the user might want the other one."""
     if target.numbers is None or not target.is_whole:
         return []

@@ -1,4 +1,4 @@
-"""Options that others leave with no effect."""
+"""Finding options that were given but have no effect, such as --p without --metric minkowski."""
 
 from knn_cli.options import Options
 from knn_cli.search.metrics import metric_named
@@ -10,7 +10,7 @@ _NOT_FOR_TEXT = (
 
 
 def unused_options(options: Options) -> dict[str, str]:
-    """The options that are given but can have no effect, each with the reason."""
+    """Return the options that were given but can have no effect, each with the reason."""
     name = options.metric or ("haversine" if options.lat or options.lon else "euclidean")
     metric = metric_named(name)
     reasons = {}
@@ -25,10 +25,12 @@ def unused_options(options: Options) -> dict[str, str]:
     if options.metric not in (None, "euclidean"):
         reasons["kriging"] = "it learns a distance of its own, and takes no other --metric"
     if options.kriging:
-        own = ["feature_weights", "learn_map", "local_linear"]
-        own += ["weights"] if options.weights != "uniform" else []
-        own += ["scale"] if options.scale != "standard" else []
-        reasons |= dict.fromkeys(own, "--kriging learns that itself")
+        learned = ["feature_weights", "learn_map", "local_linear"]
+        if options.weights != "uniform":
+            learned.append("weights")
+        if options.scale != "standard":
+            learned.append("scale")
+        reasons |= dict.fromkeys(learned, "--kriging learns that itself")
     if not options.kriging or options.task == "classify":
         reasons["log_target"] = "it needs --kriging, and a target that is a number"
     if metric.reads != "coordinates":
@@ -36,7 +38,8 @@ def unused_options(options: Options) -> dict[str, str]:
     if options.text:
         why = "--text compares words alone, under cosine distance"
         reasons |= dict.fromkeys(_NOT_FOR_TEXT, why)
-        if len(options.text) > 1 or set("*?:") & set(options.text[0]):  # It may be several.
+        # Several texts can be weighed against each other, and a pattern or range may name several.
+        if len(options.text) > 1 or set("*?:") & set(options.text[0]):
             del reasons["feature_weights"]
         if name != "cosine":
             reasons["metric"] = why
@@ -46,9 +49,10 @@ def unused_options(options: Options) -> dict[str, str]:
         reasons["cutoff"] = "the target is a number; --task classify makes it a class"
         if options.class_weight != "none":
             reasons["class_weight"] = reasons["cutoff"]
-    return {name: reason for name, reason in reasons.items() if getattr(options, name)}
+    return {option: reason for option, reason in reasons.items() if getattr(options, option)}
 
 
 def unused_in_all(variants: list[Options]) -> dict[str, str]:
+    """Return the options that have no effect in any of the variants, each with the reason."""
     first, *others = map(unused_options, variants)
-    return {name: why for name, why in first.items() if all(name in each for each in others)}
+    return {name: why for name, why in first.items() if all(name in unused for unused in others)}

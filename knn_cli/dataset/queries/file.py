@@ -1,7 +1,7 @@
-"""Another file's rows, matched to a dataset's columns."""
+"""Reading a file of queries so that its columns match a dataset's."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -23,15 +23,21 @@ from knn_cli.options import Reading
 from knn_cli.table.names import folded
 from knn_cli.table.table import Table
 
-# Cells of output made from one batch, which bounds memory when k or the classes are many.
-_OUTPUT_CELLS = 1 << 21
-# A batch has a query for this many training rows, so that its queries share the leaves of a tree.
+# The most output cells to make from one batch. It bounds memory when k or the classes are many.
+_MAX_OUTPUT_CELLS = 1 << 21
+# A batch aims for at least one query per this many training rows. Its queries are then dense
+# enough to share the leaves of a search tree.
 _TRAINING_ROWS_PER_QUERY = 8
+# How many of each column's training values are used to tell a row of data from a header.
 _MAX_HINTED_VALUES = 1000
 
 
 class Queries:
-    """Its tables have the dataset's names as keys. Each column keeps its own name for messages."""
+    """An open source of queries, whose columns have been matched to a dataset's.
+
+    The tables that it gives are keyed by the dataset's column names. Each `Column` in them keeps
+    the name that it has in the source, so that messages use the user's spelling.
+    """
 
     def __init__(
         self,
@@ -41,43 +47,28 @@ class Queries:
         optional: Sequence[str | None] = (),
         with_id: bool = False,
     ) -> None:
-        """The source must have the features and all that is `required`.
+        """Find the columns in the source, and decide how each is to be read.
 
-        Any `optional` column that it has is read too, as text.
+        The source must have the features and the `required` columns. Any `optional` column that it
+        has is read too, as text. `with_id` also looks for a column that identifies the queries.
         """
-        schema, self.source, self._n_training = dataset.schema, source, len(dataset)
+        schema = dataset.schema
+        self.source, self._n_training = source, len(dataset)
         needed = list(dict.fromkeys([*schema.features, *filter(None, required)]))
-        stored_id = [schema.id] if with_id and schema.id else []
-        columns = list(dict.fromkeys(map(schema.source_of, needed)))
-        found, self._notes = match_columns(
-            schema, source.names, source.has_names, columns, stored_id
-        )
-        # What the source calls each column, or the column that it is derived from.
-        self.own_names = {
-            name: found[schema.source_of(name)]
-            for name in (*needed, *stored_id)
-            if schema.source_of(name) in found
-        }
         self._derived = [name for name in needed if name in schema.sources]
-        self._requests: dict[str, ColumnRequest] = {}
-        for name in sorted(self.own_names, key=lambda name: name in schema.sources):
-            own = self.own_names[name]
-            self._requests[own] = _request(dataset, name, self._requests.get(own))
-        if schema.group in required:
-            self._add_text(schema.group, self.own_names.get(str(schema.group)))
-        self.numeric = self._numeric_columns(schema, found)
-        for name in filter(None, optional):
-            self._add_text(name, source.names.named(name))
-        # The column that names the queries, if that was asked for and there is one.
-        self.id_column = schema.id if schema.id in self.own_names else None
-        if with_id and self.id_column is None:
-            self.id_column = self._other_identifier(dataset)
-            self._add_text(self.id_column, self.id_column)
+        # The source's name for each column. For a derived column, it names the one it comes from.
+        self.own_names, self._notes = _find_columns(schema, source, needed, with_id)
+        self._requests = _requests_as_in_training(dataset, self.own_names)
+        # The columns of --numeric, whether it was given in training or for this source.
+        self.numeric = self._apply_numeric(schema)
+        self._request_text_columns(schema, required, optional)
+        # The column that identifies the queries, if there is one.
+        self.id_column = self._request_identifier(dataset, with_id)
         source.settle(self._requests)
 
     @property
     def notes(self) -> list[str]:
-        """Complete once the rows have been read."""
+        """The notes on the source. They are complete only once its rows have been read."""
         return self.source.notes + self._notes
 
     @property
@@ -103,58 +94,82 @@ class Queries:
         self,
         work: Callable[[Batch, Table], tuple[Part, EncodingNotes]],
         sink: Sink,
-        cells_a_row: int,
+        cells_per_row: int,
         label: str,
         unusable_rows_note: str,
     ) -> list[str]:
-        """Write what `work` makes of each batch, and give all the notes."""
+        """Run `work` on each batch, write its results to the sink, and return all the notes."""
         notes = stream_to_sink(
             self.source,
             self._requests,
             lambda batch, table: work(batch, self._renamed(table)),
             sink,
             self._n_training,
-            cells_a_row,
+            cells_per_row,
             label,
         )
         return self.notes + notes.about(self.source.name, unusable_rows_note)
 
     def _renamed(self, table: Table) -> Table:
-        columns = {name: table[own] for name, own in self.own_names.items()}
+        """Return the table under the dataset's column names, with the derived columns computed."""
+        columns = {name: table[in_file] for name, in_file in self.own_names.items()}
         columns |= {name: derived(name, columns[name], table.source) for name in self._derived}
         return replace(table, columns=columns)
 
-    def _numeric_columns(self, schema: Schema, own_names: dict[str, str]) -> list[str]:
-        """Let odd cells be gaps where they were in training, and where --numeric now asks."""
-        names = self.source.names
-        wanted = self.source.reading.numeric
-        earlier = schema.layout.numeric
-        if earlier:  # The flag may have been meant for the training file's columns and positions.
-            asked = [own for each in wanted if not each.isdecimal() for own in names.matching(each)]
+    def _apply_numeric(self, schema: Schema) -> list[str]:
+        """Have non-numbers read as gaps in the columns of --numeric, and return their names."""
+        names, typed = self.source.names, self.source.reading.numeric
+        in_training = schema.layout.numeric
+        if in_training:
+            # The flag may have been meant for the training file. So ignore positions, which may
+            # differ here, and names that this source lacks.
+            by_name = (wanted for wanted in typed if not wanted.isdecimal())
+            asked = [in_file for wanted in by_name for in_file in names.matching(wanted)]
         else:
-            asked = list(names.find_all(wanted, "--numeric"))
-        numeric = [name for name, own in own_names.items() if name in earlier or own in asked]
-        for own in map(own_names.__getitem__, numeric):
-            self._requests[own] = replace(self._requests[own], odd_is_gap=True)
-        return list(dict.fromkeys([*earlier, *numeric]))
+            asked = list(names.find_all(typed, "--numeric"))
+        numeric = list(in_training)
+        for name, in_file in self.own_names.items():
+            if schema.source_of(name) in in_training or in_file in asked:
+                self._requests[in_file] = replace(self._requests[in_file], odd_is_gap=True)
+                numeric.append(schema.source_of(name))
+        return list(dict.fromkeys(numeric))
 
-    def _add_text(self, name: str | None, own: str | None) -> None:
-        if name and own:
-            self.own_names[name] = own
-            self._requests = with_text(self._requests, [own])
+    def _request_text_columns(
+        self, schema: Schema, required: Sequence[str | None], optional: Sequence[str | None]
+    ) -> None:
+        """Have the `optional` columns read as text, and the --group too if it is required."""
+        if schema.group is not None and schema.group in required:
+            self._request_text(schema.group, self.own_names.get(schema.group))
+        for name in filter(None, optional):
+            self._request_text(name, self.source.names.named(name))
 
-    def _other_identifier(self, dataset: Dataset) -> str | None:
-        """A column that names the queries, although the model stores none like it."""
-        layout, source = dataset.schema.layout, self.source
-        if layout.had_id is None:
+    def _request_text(self, name: str | None, in_file: str | None) -> None:
+        if name and in_file:
+            self.own_names[name] = in_file
+            self._requests = with_text(self._requests, [in_file])
+
+    def _request_identifier(self, dataset: Dataset, with_id: bool) -> str | None:
+        """Return the name of the column that identifies the queries, and have it read."""
+        if dataset.schema.id in self.own_names:
+            return dataset.schema.id
+        identifier = self._guess_identifier(dataset) if with_id else None
+        self._request_text(identifier, identifier)
+        return identifier
+
+    def _guess_identifier(self, dataset: Dataset) -> str | None:
+        """Find an identifier among the columns of the source that the model does not use.
+
+        The first choice is a column with the same name as the training file's identifier.
+        """
+        training, source = dataset.schema.layout, self.source
+        if training.had_id is None:
             return None
-        same = None
-        if layout.id_column and layout.has_header and source.reader.has_header:
-            same = source.names.named(layout.id_column)
-        taken = {*self._requests, *dataset.table.columns}
-        return next(
-            (n for n in ([same] if same else id_like_columns(source)) if n not in taken), None
-        )
+        namesake = None
+        if training.id_column and training.has_header and source.reader.has_header:
+            namesake = source.names.named(training.id_column)
+        choices = [namesake] if namesake else id_like_columns(source)
+        used = {*self._requests, *dataset.table.columns}
+        return next((name for name in choices if name not in used), None)
 
 
 def stream_to_sink(
@@ -163,15 +178,21 @@ def stream_to_sink(
     work: Callable[[Batch, Table], tuple[Part, EncodingNotes]],
     sink: Sink,
     n_training: int,
-    cells_a_row: int,
+    cells_per_row: int,
     label: str,
 ) -> EncodingNotes:
+    """Run `work` on each batch, write its results to the sink, and return its notes combined.
+
+    The size of a batch depends on `n_training`, the number of training rows, and `cells_per_row`,
+    which is roughly how many cells of output each query makes. `label` names the progress bar.
+    """
+
     def formatted(batch: Batch, table: Table) -> tuple[Any, EncodingNotes]:
         part, notes = work(batch, table)
         return sink.format(part), notes
 
     min_rows = n_training // _TRAINING_ROWS_PER_QUERY
-    max_rows = max(_OUTPUT_CELLS // cells_a_row, 64)
+    max_rows = max(_MAX_OUTPUT_CELLS // cells_per_row, 64)
     total = EncodingNotes()
     for part, notes in source.stream(requests, formatted, min_rows, max_rows, label):
         sink.write(part)
@@ -189,47 +210,78 @@ def open_queries(
     optional: Sequence[str | None] = (),
     with_id: bool = False,
 ) -> Iterator[Queries]:
-    """A file, or else typed `rows`."""
+    """Open the file at `path` as queries. If `path` is None, use `rows`, the values of --row."""
     reading = with_training_gaps(reading, dataset.schema)
     if path is None:
         reader = typed_rows(rows, features_in_order(dataset.schema))
         source = Source(reader, replace(reading, names=()))
     else:
-        source = open_source(path, reading, _hints(dataset))
+        source = open_source(path, reading, _header_hints(dataset))
     with source:
         yield Queries(dataset, source, required, optional, with_id)
 
 
 def with_training_gaps(reading: Reading, schema: Schema) -> Reading:
-    """What meant missing in training still does."""
+    """Add the training file's --na and --no-default-na, so that the same cells count as gaps."""
     na = tuple(dict.fromkeys([*reading.na, *schema.layout.na]))
     no_default_na = reading.no_default_na or schema.layout.no_default_na
     return replace(reading, na=na, no_default_na=no_default_na)
 
 
-def _request(dataset: Dataset, name: str, other: ColumnRequest | None) -> ColumnRequest:
-    """`other` is what is already asked of the same column of the file."""
-    if name not in dataset.table.columns:  # The --group, of which a model stores only hashes.
+def _find_columns(
+    schema: Schema, source: Source, needed: Sequence[str], with_id: bool
+) -> tuple[dict[str, str], list[str]]:
+    """Map the `needed` columns, and the id if it is wanted and there, to their names in the source.
+
+    A derived column maps to the column that it comes from. Any notes are returned too.
+    """
+    ids = [schema.id] if with_id and schema.id else []
+    columns = list(dict.fromkeys(map(schema.source_of, needed)))
+    matched, notes = match_columns(schema, source.names, source.has_names, columns, ids)
+    present = (name for name in (*needed, *ids) if schema.source_of(name) in matched)
+    return {name: matched[schema.source_of(name)] for name in present}, notes
+
+
+def _requests_as_in_training(
+    dataset: Dataset, own_names: Mapping[str, str]
+) -> dict[str, ColumnRequest]:
+    """Say how to read each column of the source, so that it agrees with the training rows."""
+    requests: dict[str, ColumnRequest] = {}
+    # Derived columns go last, since each builds on any request for the column that it comes from.
+    for name in sorted(own_names, key=lambda name: name in dataset.schema.sources):
+        in_file = own_names[name]
+        requests[in_file] = _request(dataset, name, requests.get(in_file))
+    return requests
+
+
+def _request(dataset: Dataset, name: str, earlier: ColumnRequest | None) -> ColumnRequest:
+    """Say how to read one column. `earlier` is any request for the same column of the source."""
+    if name not in dataset.table.columns:  # It is the --group, of which a model has only hashes.
         return ColumnRequest("text")
     column = dataset.table[name]
     if name in dataset.schema.sources:
-        if other is not None and other.kind != "text":
-            return other
-        kind: Any = "number" if column.style.clock else "measure" if name == TIME else "date"
-        return ColumnRequest(kind, other is not None, column.style)
+        if earlier is not None and earlier.kind != "text":
+            return earlier
+        keep_text = earlier is not None
+        if column.style.clock:
+            return ColumnRequest("number", keep_text, column.style)
+        return ColumnRequest("measure" if name == TIME else "date", keep_text, column.style)
     if encoding := dataset.schema.features.get(name):
         return ColumnRequest(encoding.reads, training=column.style)
     return ColumnRequest("number" if column.codes is None else "text", training=column.style)
 
 
-def _hints(dataset: Dataset) -> HeaderHints:
-    schema, layout, columns = dataset.schema, dataset.schema.layout, dataset.table.columns
+def _header_hints(dataset: Dataset) -> HeaderHints:
+    """Return what the dataset can tell a reader about whether a file's first row is a header."""
+    schema, training, columns = dataset.schema, dataset.schema.layout, dataset.table.columns
     values = {
         folded(value)
         for name, column in columns.items()
         if name != schema.id
         for value in column.values[:_MAX_HINTED_VALUES]
     }
-    names = {folded(schema.source_of(name)) for name in columns} if layout.has_header else set()
-    widths = {layout.width, layout.width if schema.target is None else layout.width - 1}
+    names = {folded(schema.source_of(name)) for name in columns} if training.has_header else set()
+    widths = {training.width}
+    if schema.target is not None:
+        widths.add(training.width - 1)
     return HeaderHints(names, values, widths, droppable=schema.target)

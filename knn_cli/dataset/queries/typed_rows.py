@@ -16,7 +16,8 @@ class TypedRows(MemoryReader):
 
     def __init__(self, rows: Sequence[Mapping[str, str]]) -> None:
         self.header = list(rows[0])
-        # Bytes that the shell's encoding could not decode cannot be written out again.
+        # Python keeps an argument's undecodable bytes as lone surrogates. Those could not be
+        # written to the output, so they are replaced.
         self.first_cells = [
             Cells.of([row[name].encode(errors="replace").decode() for row in rows])
             for name in self.header
@@ -25,7 +26,7 @@ class TypedRows(MemoryReader):
 
 
 def typed_rows(rows: Sequence[str], features: list[str]) -> TypedRows:
-    parsed = [_typed_row(row, features) for row in rows]
+    parsed = [_parse_row(row, features) for row in rows]
     if any(row.keys() != parsed[0].keys() for row in parsed):
         raise UsageError("Every --row must name the same columns; write NAME= for a missing value.")
     if any(not any(row.values()) for row in parsed):
@@ -33,7 +34,8 @@ def typed_rows(rows: Sequence[str], features: list[str]) -> TypedRows:
     return TypedRows(parsed)
 
 
-def _typed_row(row: str, features: list[str]) -> dict[str, str]:
+def _parse_row(row: str, features: list[str]) -> dict[str, str]:
+    """Return the cells of one --row, by column name."""
     if "=" not in row:
         values = row.split(",") if len(features) > 1 else [row]
         if len(values) != len(features):

@@ -1,4 +1,4 @@
-"""The features of --thorough: the usual ones, and dates, their cycles and free text too."""
+"""Choosing the features for --thorough, which also uses dates, their cycles and free text."""
 
 from collections.abc import Collection, Sequence
 
@@ -12,6 +12,7 @@ from knn_cli.options import Options
 from knn_cli.table.names import Names
 from knn_cli.table.table import Table
 
+# The kinds of column that even --thorough leaves out, with the reasons. Readable dates are exempt.
 _REASONS = {"id": "identifier", "empty": "empty", "date": "unreadable date"}
 _LEAK = "whether it is filled gives the answer away"
 # A cycle is used once the dates have gone round it about twice. Until then a season cannot be told
@@ -26,27 +27,22 @@ def takes_every_column(options: Options) -> bool:
 def every_column(
     table: Table, options: Options, names: Names, unnamed: Collection[str]
 ) -> tuple[tuple[str, ...], dict[str, str]]:
-    """Return the features, or none if the usual ones will do, and why other columns are left out.
+    """Return the names of the features, and the reason why each other column is left out.
 
-    The table's dates must have been read in days. One that could not be is left out.
+    Both are empty if the table has no date or free text, since the usual features will then do.
+    Dates must have been read as numbers of days. A date column that could not be is left out.
     """
     kinds = column_kinds(table, options, possible_features(options, names), unnamed)
     dates = [n for n, kind in kinds.items() if kind == "date" and table[n].numbers is not None]
-    if not dates and "text" not in kinds.values():
-        return (), {}
     texts = [name for name, kind in kinds.items() if kind == "text"]
-    leaks = _filled_by_target(table, [*dates, *texts], options)
-    features = [n for n, kind in kinds.items() if n in dates or kind not in _REASONS]
-    features = [name for name in features if name not in leaks]
-    for name in (name for name in dates if name not in leaks):
-        first, last = table[name].extremes
-        cycles = (f"{name}.{each}" for each in CYCLES if last - first >= _MIN_DAYS[each])
-        features += [
-            cycle
-            for cycle in cycles
-            if cycle not in names.position
-            and derived(cycle, table[name], table.source).n_distinct > 1
-        ]
+    if not dates and not texts:
+        return (), {}
+    leaks = _leaking_columns(table, [*dates, *texts], options)
+    usable = [name for name, kind in kinds.items() if name in dates or kind not in _REASONS]
+    features = [name for name in usable if name not in leaks]
+    for date in dates:
+        if date not in leaks:
+            features += _useful_cycles(table, date, names)
     left_out = {
         name: _LEAK if name in leaks else _REASONS[kind]
         for name, kind in kinds.items()
@@ -55,7 +51,21 @@ def every_column(
     return tuple(features), left_out
 
 
-def _filled_by_target(table: Table, names: Sequence[str], options: Options) -> list[str]:
-    """The columns that are filled only for one value of the target, as a leaving date is."""
+def _useful_cycles(table: Table, date: str, names: Names) -> list[str]:
+    """Return the date's cycles that vary, and that its range of days is long enough to show."""
+    first, last = table[date].extremes
+    cycles = (f"{date}.{cycle}" for cycle in CYCLES if last - first >= _MIN_DAYS[cycle])
+    return [
+        name
+        for name in cycles
+        if name not in names.position and derived(name, table[date], table.source).n_distinct > 1
+    ]
+
+
+def _leaking_columns(table: Table, names: Sequence[str], options: Options) -> list[str]:
+    """Return the columns whose gaps give the target away.
+
+    For example, a leaving date is filled only for the customers who left.
+    """
     target = Target.of(table, str(options.target), options.task, options.case_sensitive)
     return [n for n in names if target_shown_by_filling(~table[n].missing, target.values)]

@@ -6,7 +6,7 @@ from dataclasses import field, replace
 from knn_cli.dataset.dataset import rows_with_target
 from knn_cli.dataset.derived import cycle_sources, with_derived
 from knn_cli.dataset.schema import TrainingLayout
-from knn_cli.dataset.target import about_task, target_request, task_of
+from knn_cli.dataset.target import target_request, task_notes, task_of
 from knn_cli.dataset.training.every_column import every_column, takes_every_column
 from knn_cli.dataset.training.naming import (
     columns_named_by,
@@ -29,7 +29,8 @@ from knn_cli.plain_data import plain_data
 from knn_cli.table.names import Names, folded
 from knn_cli.table.table import Table
 
-# Gives each set of options that the file will be used under, as tune-k crosses metrics and scales.
+# A function that lists every set of options under which the file will be used. Most commands have
+# only one, but tune-k has one for each combination of metric and scale.
 Variants = Callable[[Options], list[Options]]
 
 _NO_VALIDATION = Validation()
@@ -37,17 +38,20 @@ _NO_VALIDATION = Validation()
 
 @plain_data
 class TrainingFile:
-    table: Table  # Without the rows that lack a target.
-    options: Options  # With real column names, and the task.
+    """A training file that has been read, but whose columns have not been given their roles."""
+
+    table: Table  # The rows that lack a target have been left out.
+    options: Options  # These have real column names, and the task is settled.
     names: Names
-    unnamed: Collection[str] = ()
-    layout: TrainingLayout = TrainingLayout()
+    unnamed: Collection[str] = ()  # The columns whose cell in the header is empty.
+    training_columns: TrainingLayout = TrainingLayout()
     notes: Sequence[str] = ()
-    validation: Validation = Validation()  # With real column names.
-    id_like: Sequence[str] = ()  # Columns whose name and first rows are an identifier's.
+    validation: Validation = Validation()  # This has real column names too.
+    id_like: Sequence[str] = ()  # The columns that look like identifiers, if there is no --id.
     keeps_id: bool = False  # Whether an identifier serves as the --id, if none is given.
-    left_out: Mapping[str, str] = field(default_factory=dict)  # By --thorough, with the reasons.
-    as_typed: RowsAsTyped | None = None  # If they were asked for.
+    # The columns that --thorough left out, each with the reason.
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    as_typed: RowsAsTyped | None = None  # The rows' original text, if `keep_rows` asked for it.
 
 
 def _as_given(options: Options) -> list[Options]:
@@ -85,22 +89,23 @@ def read_training_file(
     their real names, settles the task, and names the features of --thorough.
 
     The columns in `shown` and `same` are also read as text. Like a --group, those in `same` are
-    features only if --features names them.
+    features only if --features names them. With `keep_id`, an identifier that knn finds will serve
+    as the --id. With `keep_rows`, the rows are also kept as typed, to be written out again.
     """
     refuse(unused_in_all(variants(typed)))
     options = with_real_names(typed, source.names)
     validation = with_real_columns(validation, options.target, source.names)
-    keys = [name for name in (*same, validation.group) if name is not None]
+    key_columns = [name for name in (*same, validation.group) if name is not None]
     named = (*options.features, *options.ignore)
-    options = replace(options, ignore=(*options.ignore, *(n for n in keys if n not in named)))
+    unused_keys = [name for name in key_columns if name not in named]
+    options = replace(options, ignore=(*options.ignore, *unused_keys))
 
     metrics = [variant.metric for variant in variants(options)]
     requests = requests_for(source, options, metrics, validation.time)
     id_like = [] if options.id else id_like_columns(source)
-    table, batches = source.read(
-        with_text(requests, [*shown, *keys, *(id_like if keep_id else ())])
-    )
-    layout = TrainingLayout(
+    text_columns = [*shown, *key_columns, *(id_like if keep_id else ())]
+    table, batches = source.read(with_text(requests, text_columns))
+    training_columns = TrainingLayout(
         width=len(source.names.all),
         has_header=source.has_names,
         n_rows=len(table),
@@ -108,12 +113,14 @@ def read_training_file(
         no_default_na=source.reading.no_default_na,
         numeric=source.names.find_all(source.reading.numeric, "--numeric"),
     )
-    table, about_rows = rows_with_target(table, options.target)
-    notes = source.notes + about_rows
+    table, row_notes = rows_with_target(table, options.target)
+    notes = source.notes + row_notes
 
     if options.target is not None and options.task is None:
-        options = replace(options, task=task_of(table[options.target], options))
-        notes += about_task(table[str(options.target)], options.task)
+        target = table[options.target]
+        options = replace(options, task=task_of(target, options))
+        notes += task_notes(target, options.task)
+        # Check again, since some options have an effect for only one of the tasks.
         refuse(unused_in_all(variants(options)))
     left_out: dict[str, str] = {}
     if takes_every_column(options):
@@ -124,7 +131,7 @@ def read_training_file(
         options=options,
         names=source.names,
         unnamed=source.unnamed,
-        layout=layout,
+        training_columns=training_columns,
         notes=notes,
         validation=validation,
         id_like=id_like,
@@ -137,10 +144,16 @@ def read_training_file(
 def requests_for(
     source: Source, options: Options, metrics: Iterable[str | None], time: str | None = None
 ) -> dict[str, ColumnRequest]:
+    """Say how to read each column that might be a feature, and the id, the target and the time."""
     names, encodings = possible_features(options, source.names), all_encodings().values()
     cycles = cycle_sources(names, source.names)
-    keep_text = any(e.needs_text(m, len(names)) for m in metrics if m for e in encodings)
+    keep_text = any(
+        encoding.needs_text(metric, len(names))
+        for metric in filter(None, metrics)
+        for encoding in encodings
+    )
     requests = {name: ColumnRequest("any", keep_text) for name in names if name not in cycles}
+    # Only a "measure" has its dates converted to days, so ask for that where a date would be used.
     named = names if takes_every_column(options) else options.features
     requests |= {name: ColumnRequest("measure", keep_text) for name in named if name in requests}
     texts = (name for name in (*options.categorical, *options.text) if name in requests)
@@ -153,7 +166,7 @@ def requests_for(
 
 
 def with_text(requests: dict[str, ColumnRequest], names: Iterable[str]) -> dict[str, ColumnRequest]:
-    """These columns are read as text, as well as in any way that they were to be."""
+    """Return the requests with these columns also read as text."""
     text = ColumnRequest("text")
     return requests | {name: replace(requests.get(name, text), keep_text=True) for name in names}
 
@@ -161,7 +174,7 @@ def with_text(requests: dict[str, ColumnRequest], names: Iterable[str]) -> dict[
 def with_measures(
     requests: dict[str, ColumnRequest], source: Source, names: Iterable[str | None]
 ) -> dict[str, ColumnRequest]:
-    """These columns are read as dates or numbers, and as text too if they were to be."""
+    """Return the requests with these columns read as dates or numbers, keeping any text wanted."""
     measures = {}
     for name in names:
         if name is not None and name in source.names.position:
@@ -171,6 +184,7 @@ def with_measures(
 
 
 def with_numeric(requests: dict[str, ColumnRequest], source: Source) -> dict[str, ColumnRequest]:
+    """Return the requests with the columns of --numeric read as numbers, other cells being gaps."""
     numeric = {}
     for name in source.names.find_all(source.reading.numeric, "--numeric"):
         if name in requests and requests[name].kind == "text":
@@ -183,7 +197,10 @@ def with_numeric(requests: dict[str, ColumnRequest], source: Source) -> dict[str
 
 
 def id_like_columns(source: Source) -> list[str]:
-    """The columns whose name and first rows are an identifier's, those with a name first."""
+    """Return the columns that look like identifiers, judging by their names and first rows.
+
+    Unnamed columns, such as the index that pandas writes, come last.
+    """
     unnamed = source.unnamed
     likely = [name for name in source.names.all if name in unnamed or is_named_like_id(name)]
     likely.sort(key=lambda name: name in unnamed or folded(name).startswith("unnamed"))

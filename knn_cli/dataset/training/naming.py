@@ -1,4 +1,8 @@
-"""Finding the columns that the options name."""
+"""Finding the columns that the options name, and giving them their real names.
+
+A user may name a column by its position, in another letter case, or as part of a range or pattern.
+Its real name is the one that it has in the file.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -12,9 +16,9 @@ from knn_cli.options import Options, Validation
 from knn_cli.table.names import Names, folded
 
 
-def hints_from(options: Options, *more: str | None) -> HeaderHints:
-    """A row that holds a name that the user typed is the header."""
-    typed = options.target, options.id, *options.text, *options.features, *options.ignore, *more
+def hints_from(options: Options, *others: str | None) -> HeaderHints:
+    """Return hints for finding the header, which should hold the names that the user typed."""
+    typed = options.target, options.id, *options.text, *options.features, *options.ignore, *others
     names = {folded(name) for name in typed if name}
     numbers = {name for name in names if name.isdecimal() and len(name) < 10}
     return HeaderHints({name for name in names if not name.isdecimal()}, numbers=numbers)
@@ -26,42 +30,49 @@ def columns_named_by(validation: Validation) -> list[str]:
 
 
 def with_real_names(options: Options, names: Names) -> Options:
-    """The options, with every column called by its header, and patterns and ranges spelled out."""
+    """Return the options with real column names, and with patterns and ranges expanded."""
 
-    def one(flag: str) -> str | None:
-        wanted = getattr(options, flag)
-        return None if wanted is None else names.find(wanted, f"--{flag}")
+    def real_name(wanted: str | None, flag: str) -> str | None:
+        return None if wanted is None else names.find(wanted, flag)
 
-    target, id_column = one("target"), one("id")
-    taken = target, id_column
+    target, id_column = real_name(options.target, "--target"), real_name(options.id, "--id")
+    reserved = target, id_column  # Patterns and ranges skip these.
     ignore = names.find_all(options.ignore, "--ignore", [target])
-    features = _features_named(options.features, names, "--features", taken)
-    text = names.find_all(options.text, "--text", taken)
-    unused = {*taken, *ignore, *(set(names.all) - {*features, *text} if features or text else ())}
-    named = replace(
+    features = _features_named(options.features, names, "--features", reserved)
+    text = names.find_all(options.text, "--text", reserved)
+    unused = {*reserved, *ignore}
+    if features or text:
+        unused |= set(names.all) - {*features, *text}
+    renamed = replace(
         options,
         target=target,
         id=id_column,
         text=text,
-        lat=one("lat"),
-        lon=one("lon"),
+        lat=real_name(options.lat, "--lat"),
+        lon=real_name(options.lon, "--lon"),
         features=features,
         ignore=ignore,
-        categorical=_features_named(options.categorical, names, "--categorical", taken),
-        feature_weights=_real_weights(options, names, unused),
+        categorical=_features_named(options.categorical, names, "--categorical", reserved),
+        feature_weights=_weights_with_real_names(options, names, unused),
     )
-    chosen = [name for name in (*named.features, *named.text, named.lat, named.lon) if name]
-    for flag, others in ("--target", [named.target]), ("--id", [named.id]):
-        if both := [name for name in chosen if name in others]:
-            raise UsageError(f"{quoted(both[0])} is given to {flag}, so it cannot be a feature.")
-    if named.target is not None and named.target in (named.id, *named.ignore):
-        raise UsageError(f"{quoted(named.target)} is the target, so it cannot be left out.")
-    return named
+    _check_roles_do_not_clash(renamed)
+    return renamed
+
+
+def _check_roles_do_not_clash(options: Options) -> None:
+    features = [*options.features, *options.text, options.lat, options.lon]
+    for flag, name in ("--target", options.target), ("--id", options.id):
+        if name and name in features:
+            raise UsageError(f"{quoted(name)} is given to {flag}, so it cannot be a feature.")
+    if options.target is not None and options.target in (options.id, *options.ignore):
+        raise UsageError(f"{quoted(options.target)} is the target, so it cannot be left out.")
 
 
 def with_real_columns(validation: Validation, target: str | None, names: Names) -> Validation:
-    """The same for the columns by which rows are held out."""
-    group, time = validation.group and names.find(validation.group, "--group"), validation.time
+    """Return the validation options with the real names of the --group and the --time."""
+    group, time = validation.group, validation.time
+    if group:
+        group = names.find(group, "--group")
     if time is not None and (time != NO_TIME or names.named(time)):
         time = names.find(time, "--time")
     for flag, name in ("--group", group), ("--time", time):
@@ -73,23 +84,24 @@ def with_real_columns(validation: Validation, target: str | None, names: Names) 
 def _features_named(
     wanted: Iterable[str], names: Names, flag: str, skipped: Collection[str | None]
 ) -> tuple[str, ...]:
-    """Columns, and cycles of dates."""
-    found: list[str] = []
-    for each in names.rejoined(wanted):
-        if columns := names.matching(each, skipped):
-            found += columns
-        elif cycle := cycle_named(each, names):
-            found.append(cycle)
-        elif names.named(each.rpartition(".")[0]):
-            raise KnnError(f"{names.not_found(each, flag)} A date's cycles are {listed(CYCLES)}.")
+    """Return the real names of the `wanted` columns and cycles. Patterns pass over `skipped`."""
+    features: list[str] = []
+    for typed in names.rejoined(wanted):
+        if columns := names.matching(typed, skipped):
+            features += columns
+        elif cycle := cycle_named(typed, names):
+            features.append(cycle)
+        elif names.named(typed.rpartition(".")[0]):
+            raise KnnError(f"{names.not_found(typed, flag)} A date's cycles are {listed(CYCLES)}.")
         else:
-            raise names.not_found(each, flag)
-    return tuple(dict.fromkeys(found))
+            raise names.not_found(typed, flag)
+    return tuple(dict.fromkeys(features))
 
 
-def _real_weights(
+def _weights_with_real_names(
     options: Options, names: Names, unused: Collection[str | None]
 ) -> tuple[str, ...]:
+    """Return --feature-weights as one NAME=WEIGHT for each column, or unchanged if it is learn."""
     pairs = [pair.rpartition("=") for pair in options.feature_weights if pair != "learn"]
     if pairs and options.learns_weights:
         raise UsageError("--feature-weights takes either learn or COLUMN=WEIGHT pairs, not both.")
@@ -104,7 +116,10 @@ def _real_weights(
 
 
 def possible_features(options: Options, names: Names) -> list[str]:
-    """In the file's order, with each date's cycles in its place."""
+    """Return the columns that the options allow as features.
+
+    They are in the file's order, and each cycle is placed where its date is.
+    """
     if options.text:
         return sorted(options.text, key=names.position.__getitem__)
     chosen = {*options.features, options.lat, options.lon} if options.features else None

@@ -1,4 +1,4 @@
-"""From a training file and the options to a dataset and a spec. Nothing is left open after this."""
+"""Building the dataset and the spec from a training file that has been read."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -17,59 +17,36 @@ from knn_cli.options import DEFAULT_K, KRIGING_K, Options
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.table.column import MISSING, Column
+from knn_cli.table.names import Names
 from knn_cli.table.table import Table
 
-_MAX_NAMED = 12
+# The most columns that a note lists for each reason that they were left out.
+_MAX_LISTED_COLUMNS = 12
 
 
 def resolve(file: TrainingFile, options: Options | None = None) -> tuple[Dataset, Spec]:
-    """`options` may differ from the file's in how distance is measured."""
+    """Choose the features and the metric, and return the dataset and the spec.
+
+    `options` defaults to the file's own. It may differ from them only in how distance is measured,
+    since the columns have already been read.
+    """
     options = options or file.options
-    roles = assign_roles(file.table, options, file.names, file.unnamed)
-    group, left_out = file.validation.group, {**roles.left_out, **file.left_out}
-    if group is not None and group in left_out:
-        left_out[group] = "the --group"
-    roles = replace(roles, left_out=left_out)
-    notes = [*file.notes, *_about_metric(roles, options), *_about_left_out(roles, file.left_out)]
-    table, layout, id_column = file.table, file.layout, options.id
-    if id_column is None and (found := _identifier(file, roles)):
-        if file.keeps_id:
-            id_column = found
-            table = replace(table, columns=table.columns | {found: _with_text(table[found])})
-        else:
-            name = None if found in options.ignore else found
-            layout = replace(layout, had_id=True, id_column=name)
-    sources = cycle_sources(roles.features, file.names)
-    if options.target is not None and (time := time_column(table, options, file.validation)):
-        sources[TIME] = time
-        table = with_derived(table, {TIME: time})
-    schema = Schema(
-        features=roles.features,
-        target=options.target,
-        task=options.task if options.target else None,
-        id=id_column,
-        case_sensitive=options.case_sensitive,
-        layout=layout,
-        group=group,
-        has_group_keys=group is not None,
-        no_shuffle=file.validation.no_shuffle,
-        sources=sources,
-    )
-    read = [name for name in (*schema.stored_columns, group) if name and name not in sources]
-    positions = {name: file.names.position[name] for name in (*read, *sources.values())}
-    schema = replace(schema, layout=replace(layout, positions=positions))
-    table, about_rows = training_rows(table, schema)
-    notes += about_rows
-    groups = None
-    if group is not None:
-        groups = group_keys(other_columns(file, table, [group])[group], options.case_sensitive)
-    dataset = replace(Dataset.of(table, schema, groups), notes=notes, left_out=roles.left_out)
-    spec = _spec(options, roles.metric).for_rows(len(dataset))
+    roles = _choose_roles(file, options)
+    schema = _make_schema(file, roles, options)
+    dataset = _make_dataset(file, schema)
+    notes = [
+        *file.notes,
+        *_metric_notes(roles, options),
+        *_left_out_notes(roles, file.left_out),
+        *dataset.notes,
+    ]
+    dataset = replace(dataset, notes=notes, left_out=roles.left_out)
+    spec = _make_spec(options, roles.metric).for_rows(len(dataset))
     return dataset, with_cutoff(spec, options.cutoff, dataset)
 
 
 def with_cutoff(spec: Spec, typed: str | None, dataset: Dataset) -> Spec:
-    """The spec under the --cutoff that was typed, if one was."""
+    """Return the spec with the --cutoff, typed as LABEL=SHARE, or unchanged if there is none."""
     if typed is None:
         return spec
     if (labels := dataset.target.labels) is None:
@@ -83,15 +60,73 @@ def with_cutoff(spec: Spec, typed: str | None, dataset: Dataset) -> Spec:
 
 
 def other_columns(file: TrainingFile, table: Table, names: Sequence[str]) -> Table:
-    """More of the file's columns, for the rows that are in a dataset's table."""
+    """Return the named columns of the file, for only the rows that remain in `table`."""
     return file.table.only(names).take(file.table.row_numbers.searchsorted(table.row_numbers))
 
 
-def _spec(options: Options, metric_name: str) -> Spec:
+def _choose_roles(file: TrainingFile, options: Options) -> Roles:
+    """Assign the roles, with truer reasons for the columns left out by --thorough or --group."""
+    roles = assign_roles(file.table, options, file.names, file.unnamed)
+    group, left_out = file.validation.group, {**roles.left_out, **file.left_out}
+    if group is not None and group in left_out:
+        left_out[group] = "the --group"
+    return replace(roles, left_out=left_out)
+
+
+def _make_schema(file: TrainingFile, roles: Roles, options: Options) -> Schema:
+    training, id_column, group = file.training_columns, options.id, file.validation.group
+    if id_column is None and (identifier := _guess_identifier(file, roles)):
+        if file.keeps_id:
+            id_column = identifier
+        else:
+            name = None if identifier in options.ignore else identifier
+            training = replace(training, had_id=True, id_column=name)
+    sources = cycle_sources(roles.features, file.names)
+    if options.target is not None and (time := time_column(file.table, options, file.validation)):
+        sources[TIME] = time
+    schema = Schema(
+        features=roles.features,
+        target=options.target,
+        task=options.task if options.target else None,
+        id=id_column,
+        case_sensitive=options.case_sensitive,
+        layout=training,
+        group=group,
+        has_group_keys=group is not None,
+        no_shuffle=file.validation.no_shuffle,
+        sources=sources,
+    )
+    return _with_positions(schema, file.names)
+
+
+def _with_positions(schema: Schema, names: Names) -> Schema:
+    """Note where each column that the schema uses lies, for matching files that have no header."""
+    used = filter(None, [*schema.stored_columns, schema.group])
+    in_file = [*(name for name in used if name not in schema.sources), *schema.sources.values()]
+    positions = {name: names.position[name] for name in in_file}
+    return replace(schema, layout=replace(schema.layout, positions=positions))
+
+
+def _make_dataset(file: TrainingFile, schema: Schema) -> Dataset:
+    """Return the usable rows as a dataset, whose notes count any rows that were left out."""
+    table = file.table
+    if schema.id is not None:
+        table = replace(table, columns=table.columns | {schema.id: _id_as_text(table[schema.id])})
+    if schema.time is not None:
+        table = with_derived(table, {TIME: schema.time})
+    table, notes = training_rows(table, schema)
+    keys = None
+    if (group := schema.group) is not None:
+        keys = group_keys(other_columns(file, table, [group])[group], schema.case_sensitive)
+    return replace(Dataset.of(table, schema, keys), notes=notes)
+
+
+def _make_spec(options: Options, metric_name: str) -> Spec:
     metric = metric_named(metric_name)
     default_scale = metric.default_scale if metric.scalable and not options.text else OWN_SCALE
     pairs = (pair.rpartition("=") for pair in options.feature_weights if pair != "learn")
     k_rule = options.k if isinstance(options.k, str) else None
+    default_k = KRIGING_K if options.kriging else DEFAULT_K
     spec = Spec(
         metric=metric_name,
         scale=options.scale or default_scale,
@@ -102,7 +137,7 @@ def _spec(options: Options, metric_name: str) -> Spec:
         seed=options.seed,
         kriging=options.kriging,
         log_target=options.log_target,
-        k=options.k if isinstance(options.k, int) else KRIGING_K if options.kriging else DEFAULT_K,
+        k=options.k if isinstance(options.k, int) else default_k,
         k_rule="thorough" if options.thorough else k_rule,
         weights=options.weights,
         class_weight=options.class_weight,
@@ -111,15 +146,15 @@ def _spec(options: Options, metric_name: str) -> Spec:
     return spec.with_kriging() if spec.kriging else spec
 
 
-def _identifier(file: TrainingFile, roles: Roles) -> str | None:
-    """The column that names the rows, although --id does not say so."""
-    found = [name for name in file.id_like if roles.kinds.get(name, "id") == "id"]
-    found += [name for name, kind in roles.kinds.items() if kind == "id"]
-    return next((name for name in found if name in roles.left_out), None)
+def _guess_identifier(file: TrainingFile, roles: Roles) -> str | None:
+    """Return the name of a column that identifies the rows and is not a feature, if any."""
+    identifiers = [name for name in file.id_like if roles.kinds.get(name, "id") == "id"]
+    identifiers += [name for name, kind in roles.kinds.items() if kind == "id"]
+    return next((name for name in identifiers if name in roles.left_out), None)
 
 
-def _with_text(column: Column) -> Column:
-    """An identifier may have been read as whole numbers alone."""
+def _id_as_text(column: Column) -> Column:
+    """Return an identifier as text. One that knn guessed may have been read only as numbers."""
     if column.codes is not None:
         return column
     values = [f"{number:.0f}" for number in column.floats.tolist()]
@@ -127,7 +162,7 @@ def _with_text(column: Column) -> Column:
     return Column(column.name, None, codes, values)
 
 
-def _about_metric(roles: Roles, options: Options) -> list[str]:
+def _metric_notes(roles: Roles, options: Options) -> list[str]:
     if options.metric is not None or options.kriging or options.thorough:
         return []
     if roles.metric == "haversine":
@@ -140,14 +175,16 @@ def _about_metric(roles: Roles, options: Options) -> list[str]:
     return []
 
 
-def _about_left_out(roles: Roles, by_thorough: Collection[str]) -> list[str]:
-    """Only the columns that the user did not leave out."""
+def _left_out_notes(roles: Roles, by_thorough: Collection[str]) -> list[str]:
+    """Return a note on the columns that knn left out, but not those that the user left out."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in roles.left_out.items():
         if name in roles.kinds or name in by_thorough:
             by_reason.setdefault(reason, []).append(name)
     if not by_reason:
         return []
-    named = "; ".join(f"{listed(names, _MAX_NAMED)} ({why})" for why, names in by_reason.items())
+    named = "; ".join(
+        f"{listed(names, _MAX_LISTED_COLUMNS)} ({reason})" for reason, names in by_reason.items()
+    )
     advice = how_to_use_dates(roles.kinds, roles.features)
     return [f"Left out {named}. To choose the columns yourself, use --features.{advice}"]

@@ -27,6 +27,7 @@ from knn_cli.search.metrics import metric_named
 from knn_cli.table.names import Names
 from knn_cli.table.table import Table
 
+# The reason given for a date column that is not a feature itself, although its cycles are.
 BY_CYCLES = "by its cycles"
 _REASONS: dict[Kind, str] = {"id": "identifier", "text": "free text"}
 
@@ -35,30 +36,32 @@ _REASONS: dict[Kind, str] = {"id": "identifier", "text": "free text"}
 class Roles:
     features: EncodingsByName
     metric: str
-    kinds: dict[str, Kind]  # Of every column that might have been a feature.
-    left_out: dict[str, str]  # The reason for each other column but the target.
+    kinds: dict[str, Kind]  # The kind of every column that the options allowed as a feature.
+    left_out: dict[str, str]  # The reason for each column that is neither feature nor target.
 
 
 def assign_roles(table: Table, options: Options, names: Names, unnamed: Collection[str]) -> Roles:
-    """The options must have the columns' real names."""
+    """Choose the metric, the features and their encodings. The options must have real names."""
     kinds = column_kinds(table, options, possible_features(options, names), unnamed)
-    kinds |= _named_kinds(table, options, names, kinds)
+    kinds |= _kinds_of_named_features(table, options, names, kinds)
     named = {*options.features, *options.categorical, *options.text, options.lat, options.lon}
     columns = [
         ColumnFacts(table[name], kind, name in named, "text" if name in options.text else "")
         for name, kind in kinds.items()
         if kind != "empty"
     ]
+    # The default metric depends on the encodings, and the encodings depend on the metric. So start
+    # from the encodings that the columns would have under Euclidean distance.
     usual = _encodings_for(columns)
     metric = options.metric or _default_metric(usual, named, options)
     reasons = {name: _REASONS.get(kind, kind) for name, kind in kinds.items()}
     if metric_named(metric).reads == "coordinates":
-        features = _coordinates(table, kinds, usual, options)
+        features = _coordinate_features(table, kinds, usual, options)
         reasons |= dict.fromkeys(usual, "not a coordinate")
     else:
-        rivals = list(usual) or [name for name, kind in kinds.items() if kind == "text"]
+        usable = list(usual) or [name for name, kind in kinds.items() if kind == "text"]
         features = _encodings_for(
-            [replace(c, metric=metric, is_alone=rivals == [c.column.name]) for c in columns]
+            [replace(c, metric=metric, is_alone=usable == [c.column.name]) for c in columns]
         )
     for name, encoding in features.items():
         if table[name].problem and encoding.reads != "text":
@@ -68,7 +71,7 @@ def assign_roles(table: Table, options: Options, names: Names, unnamed: Collecti
                 f"{metric} cannot compare {quoted(name)} ({reasons[name]}). Use --categorical or "
                 "--ignore for it, or another --metric."
             )
-    left_out = _left_out(names, features, reasons, options)
+    left_out = _reasons_left_out(names, features, reasons, options)
     if not features:
         why = "; ".join(f"{quoted(name)}: {reason}" for name, reason in list(left_out.items())[:8])
         raise KnnError(
@@ -87,10 +90,13 @@ def how_to_use_dates(kinds: Mapping[str, Kind], used: Collection[str]) -> str:
     return f" It takes a date, or a part of one: {date}.hour, .weekday, .month or .dayofyear."
 
 
-def _named_kinds(
+def _kinds_of_named_features(
     table: Table, options: Options, names: Names, kinds: Mapping[str, Kind]
 ) -> dict[str, Kind]:
-    """The kinds that only a column in --features can have."""
+    """Return the kinds that a column gets only when --features names it.
+
+    A name that is not in the file is a cycle, and a category made of phrases is free text.
+    """
     named: dict[str, Kind] = {}
     for name in set(options.features).intersection(kinds).difference(options.categorical):
         if name not in names.position and kinds[name] != "empty":
@@ -107,39 +113,51 @@ def numeric_features(features: EncodingsByName) -> list[str]:
 def column_kinds(
     table: Table, options: Options, names: list[str], unnamed: Collection[str]
 ) -> dict[str, Kind]:
-    """Ids and free text are known by their distinct values, so each record is counted once."""
-    kinds = _kinds(table, options, names, unnamed)
-    in_doubt = any(
+    """Return the kind of each named column.
+
+    Identifiers and free text are recognised by their share of distinct values. Repeats lower that
+    share, so if there are any, the columns are judged again with one row for each observation.
+    """
+    kinds = _kinds_from_all_rows(table, options, names, unnamed)
+    might_be_id_or_text = any(
         name in unnamed or is_named_like_id(name) or len(table[name].values) > MAX_CLASSES
         for name, kind in kinds.items()
         if kind == "category" or (kind == "number" and table[name].codes is None)
     )
-    if not in_doubt:
+    if not might_be_id_or_text:
         return kinds
     compared = [*(name for name, kind in kinds.items() if kind != "id"), options.target]
     label_column = options.target if options.task == "classify" else None
     dates = [name for name, kind in kinds.items() if kind == "date"]
     if (repeats := repeats_among(table.only(filter(None, compared)), label_column, dates)) is None:
         return kinds
-    return _kinds(table.take(np.unique(repeats, return_index=True)[1]), options, names, unnamed)
+    first_rows = np.unique(repeats, return_index=True)[1]
+    return _kinds_from_all_rows(table.take(first_rows), options, names, unnamed)
 
 
-def _kinds(
+def _kinds_from_all_rows(
     table: Table, options: Options, names: list[str], unnamed: Collection[str]
 ) -> dict[str, Kind]:
     kinds = {name: kind_of(table[name], name in unnamed, options.case_sensitive) for name in names}
     kinds |= {n: "category" for n in options.categorical if kinds.get(n, "empty") != "empty"}
     named = {*options.features, options.lat, options.lon}
     usable = [name for name in names if kinds[name] in ("number", "category") or name in named]
-    counters = [name for name in usable if name not in named and counts_rows(table[name])]
-    # A file's only column is no mere row number, whatever it looks like.
-    return kinds | dict.fromkeys(counters, "id") if len(counters) < len(usable) else kinds
+    row_numbers = [name for name in usable if name not in named and counts_rows(table[name])]
+    # Columns that look like row numbers are identifiers, unless no other column is usable.
+    if len(row_numbers) < len(usable):
+        kinds |= dict.fromkeys(row_numbers, "id")
+    return kinds
 
 
 def _encodings_for(columns: list[ColumnFacts]) -> EncodingsByName:
-    encodings = all_encodings().values()
-    chosen = ((c.column.name, next((e for e in encodings if e.suits(c)), None)) for c in columns)
-    return {name: encoding for name, encoding in chosen if encoding is not None}
+    """Give each column the first encoding that suits it. A column that none suits is left out."""
+    encodings, chosen = all_encodings().values(), {}
+    for facts in columns:
+        for encoding in encodings:
+            if encoding.suits(facts):
+                chosen[facts.column.name] = encoding
+                break
+    return chosen
 
 
 def _default_metric(
@@ -147,9 +165,14 @@ def _default_metric(
 ) -> str:
     if options.text:
         return "cosine"
-    # Kilometres leave no room for a category, but kriging can use one beside the coordinates.
+    # Haversine compares coordinates alone, so it is worth dropping a category that the user did not
+    # name. Kriging, which --thorough may choose, can use the category beside the coordinates.
     keeps_all = options.kriging or options.thorough
-    needed = [n for n, each in features.items() if keeps_all or each.reads != "text" or n in named]
+    needed = [
+        name
+        for name, encoding in features.items()
+        if keeps_all or encoding.reads != "text" or name in named
+    ]
     on_a_map = (
         len(needed) == len(coordinates_among(numeric_features(features))) == 2
         and options.scale in (None, "none")
@@ -158,7 +181,7 @@ def _default_metric(
     return "haversine" if on_a_map or options.lat or options.lon else "euclidean"
 
 
-def _coordinates(
+def _coordinate_features(
     table: Table, names: Collection[str], usual: EncodingsByName, options: Options
 ) -> EncodingsByName:
     lat, lon = find_coordinates(table, names, options)
@@ -175,10 +198,14 @@ def _coordinates(
     )
 
 
-def _left_out(
+def _reasons_left_out(
     names: Names, features: EncodingsByName, reasons: dict[str, str], options: Options
 ) -> dict[str, str]:
-    reasons = dict.fromkeys(options.ignore, "ignored") | {options.id or "": "identifier"} | reasons
+    """Return why each column is not a feature, adding to the `reasons` that its kind gives."""
+    by_flags = dict.fromkeys(options.ignore, "ignored")
+    if options.id:
+        by_flags[options.id] = "identifier"
+    reasons = by_flags | reasons
     cycles = cycle_sources(features, names)
     reasons |= dict.fromkeys(cycles.values(), BY_CYCLES)
     unchosen = "not the --text column" if options.text else "not in --features"
