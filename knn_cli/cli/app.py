@@ -36,6 +36,10 @@ def _root(
 
 
 def build(with_options: bool = True) -> typer.Typer:
+    """Build the application with every command.
+
+    If `with_options` is false, the commands have no options, which is enough for --help.
+    """
     app = typer.Typer(
         name="knn",
         help=_HELP,

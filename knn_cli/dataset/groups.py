@@ -39,10 +39,11 @@ def group_codes(keys: Ints) -> Ints:
 def repeats_among(
     table: Table, label_column: str | None, time_columns: Collection[str] = ()
 ) -> Ints | None:
-    """Return a number for each row, shared by the repeats of one observation, or None if none.
+    """Return a number for each row, shared by the repeats of one observation.
 
-    An observation that is loaded again at a later time is still a repeat, so the rows are first
-    compared without their `time_columns`.
+    Return None unless more rows are equal than chance would explain. The `label_column` is compared
+    too, but does not count as a feature in judging chance. An observation may be loaded again
+    later, so rows are compared without `time_columns`, and then with them if that finds nothing.
     """
     timeless = table.only(name for name in table.columns if name not in time_columns)
     if 1 < len(timeless.columns) < len(table.columns):

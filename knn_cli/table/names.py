@@ -77,6 +77,8 @@ class Names:
         """Return the columns meant by one name, a range such as a:f, or a pattern such as e*.
 
         Ranges and patterns leave out the `skipped` columns.
+
+        The list is empty if nothing matches.
         """
         if (name := self.lookup(wanted)) is not None:
             return [name]

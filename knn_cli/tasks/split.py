@@ -161,7 +161,7 @@ def _shuffled_rows(table: Table, seed: int) -> Ints:
 def _find_repeats(
     table: Table, source: Source, label_column: str | None, group: str | None, time: str | None
 ) -> Ints | None:
-    """Give each row a number that its repeats share, or return None if there are no repeats.
+    """Give each row a number that its repeats share, or None if chance explains any repeats.
 
     An observation that was entered twice may have been given two ids and two times. So identifiers
     and the group are not compared, and the rows are first compared without their dates and times.

@@ -63,7 +63,10 @@ class Answers:
         return Answers(**taken, tally=tally, class_distance=distance)
 
     def split(self, size: int) -> list[Answers]:
-        """Split the answers into consecutive parts of `size` queries."""
+        """Split the answers into consecutive parts of `size` queries.
+
+        The parts have no `class_distance` or `share_counts`.
+        """
         arrays, parts = self._arrays(), []
         for run in slices(len(self), size):
             sliced: dict[str, Any] = {name: array[run] for name, array in arrays.items()}

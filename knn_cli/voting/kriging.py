@@ -46,9 +46,10 @@ def correlation_slope(r: Floats) -> Floats:
 def kriging_votes(
     votes: NeighborVotes, queries: Points, rows: Points, size: float, noise: float, k: int
 ) -> NeighborVotes:
-    """Return the weights of ordinary kriging, which add up to 1 for each query.
+    """Return the votes with the weights of ordinary kriging, which add up to 1 for a query.
 
-    The copies of a row enter the equations once, as one row with less noise.
+    A query with more than `_MAX_VOTERS_PER_K * k` voters keeps its plain votes. The copies of a row
+    enter the equations once, as one row with less noise.
     """
     assert queries.carried is not None and rows.carried is not None
     voters, weighted = votes.voters, votes.weighted.copy()

@@ -324,7 +324,10 @@ class NumberTarget:
         return means
 
     def decide(self, votes: NeighborVotes, rule: VoteRule) -> Floats:
-        """Return each query's prediction: the weighted mean of its voters' targets."""
+        """Return each query's prediction: the weighted mean of its voters' targets.
+
+        With `rule.log_target`, the mean is taken of log(1 + target) and then converted back.
+        """
         if not rule.log_target:
             mean = votes.mean(self.means(votes.voters, votes.left_out), votes.weighted)
             return np.maximum(mean, 0) if rule.never_negative else mean

@@ -111,7 +111,11 @@ def test_rows_with_gaps_do_not_vanish(knn):
     write("q.csv", "a,b,z\n1,1,.\n,2,.\n30,,.\n30,30,.\n,,.\n")
     result = knn("predict q.csv --train t.csv -t y -k 1 --scale none")
     assert result.column("prediction") == ["p", "q", "q", "r", ""]
-    for note in "no 'y' were left out: 1 row", "median: q.csv (a 1, b 1)", "1 row with no usable feature":
+    for note in (
+        "no 'y' were left out: 1 row",
+        "median: q.csv (a 1, b 1)",
+        "1 row with no usable feature",
+    ):
         assert note in result.err
 
 

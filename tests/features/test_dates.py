@@ -127,7 +127,10 @@ def test_one_time_is_never_on_both_sides(knn, form):
     rows = [f"{form.format(start + n * 7 % 12)},{n * 7 % 12},{n * 7 % 12}" for n in range(60)]
     write("t.csv", "\n".join(["t,x,y", *rows, ",-1,-1"]))
     report = knn("evaluate t.csv -t y --task regress --features x --time t --folds 12 -k 1 --json")
-    assert report.json["scores"]["mae"] == 1 and "1 row with no 't' cannot be placed in time" in report.err
+    assert (
+        report.json["scores"]["mae"] == 1
+        and "1 row with no 't' cannot be placed in time" in report.err
+    )
     knn("split t.csv --time t --train a --test b")
     assert set(pd.read_csv("b").x) == {9, 10, 11} and len(pd.read_csv("a")) == 46
 

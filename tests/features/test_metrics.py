@@ -40,7 +40,10 @@ def test_a_row_without_coordinates_gets_no_prediction(knn):
     write("t.csv", "lat,lon,kind,y\n1,1,p,a\n,50,p,c\n50,50,q,b\n")
     result = knn("predict --train t.csv -t y -k 1", write("q.csv", "lat,lon\n49,50\n49,\n"))
     assert result.column("prediction") == ["b", ""]
-    assert "'kind' (not a coordinate)" in result.err and "no coordinates were left out: 1 row" in result.err
+    assert (
+        "'kind' (not a coordinate)" in result.err
+        and "no coordinates were left out: 1 row" in result.err
+    )
 
 
 def test_a_singular_covariance_does_not_hide_a_row(knn):

@@ -150,6 +150,9 @@ def test_jaccard_refuses_words(knn, files):
 def test_cosine_names_a_column_that_swamps_the_rest(knn, files):
     files[0].assign(year=2020 + files[0].x).to_csv("t.csv", index=False)
     command = "fit t.csv -t y --features x,year,title --metric cosine -o m"
-    assert "'year' has the largest numbers, so it swamps the other columns: it decides 100%" in knn(command).err
+    assert (
+        "'year' has the largest numbers, so it swamps the other columns: it decides 100%"
+        in knn(command).err
+    )
     assert "swamps" not in knn(command + " --scale standard").err
     assert math.isfinite(knn("evaluate t.csv -m m --json").json["scores"]["rmse"])

@@ -106,7 +106,10 @@ def test_a_message_with_no_known_word(knn):
     write("q.csv", "n,body\n1,zzz qqq\n2,\n")
     result = knn("predict q.csv --train t.csv -t y --text body -k 1")
     assert result.column("prediction") == ["", ""]
-    assert "do not help to find neighbours: q.csv (body 1)" in result.err and "2 rows with no usable feature" in result.err
+    assert (
+        "do not help to find neighbours: q.csv (body 1)" in result.err
+        and "2 rows with no usable feature" in result.err
+    )
     assert "brute and auto" in knn.fails(
         2, "predict q.csv --train t.csv -t y --text body -k 1 --algorithm kd_tree"
     )

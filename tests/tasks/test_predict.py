@@ -212,7 +212,11 @@ def test_queries_in_another_unit_get_a_note(knn, factor, note):
     write_table("q.csv", x[200:] * [1, factor], y=x[200:, 0] > 70)
     for command in "predict", "evaluate", "neighbors", "impute":
         notes = knn(f"{command} q.csv --train t.csv", *(["-t", "y"] * (command != "impute"))).err
-        assert (f"'x1' is {note} {x[:200, 1].min():.6g} to " in notes) if note else "range" not in notes
+        assert (
+            (f"'x1' is {note} {x[:200, 1].min():.6g} to " in notes)
+            if note
+            else "range" not in notes
+        )
         assert "'x0' is" not in notes
 
 

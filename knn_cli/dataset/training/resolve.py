@@ -163,6 +163,7 @@ def _id_as_text(column: Column) -> Column:
 
 
 def _metric_notes(roles: Roles, options: Options) -> list[str]:
+    """Return a note on how coordinates are compared, if the metric was left to the default."""
     if options.metric is not None or options.kriging or options.thorough:
         return []
     if roles.metric == "haversine":

@@ -163,6 +163,7 @@ def _encodings_for(columns: list[ColumnFacts]) -> EncodingsByName:
 def _default_metric(
     features: EncodingsByName, named: Collection[str | None], options: Options
 ) -> str:
+    """Return cosine for --text, haversine for rows that are places on a map, or else euclidean."""
     if options.text:
         return "cosine"
     # Haversine compares coordinates alone, so it is worth dropping a category that the user did not

@@ -103,7 +103,7 @@ def _times(column: Any) -> Stored:
 
 
 def _vectors(column: Any) -> Stored | None:
-    """Return vectors if all filled cells are lists of finite numbers of one length, else None."""
+    """Return vectors if all filled cells are equally long lists of two or more finite numbers."""
     kind = column.type
     if not (types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)):
         return None

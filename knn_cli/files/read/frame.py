@@ -79,7 +79,7 @@ def periods(array: Any) -> Cells:
 
 
 def _vectors(objects: Any, is_gap: Any) -> Cells | None:
-    """Return vectors if all filled cells are lists of finite numbers of one length, else None."""
+    """Return vectors if all filled cells are equally long lists of two or more finite numbers."""
     filled = objects[~is_gap].tolist()
     if not all(isinstance(cell, list | tuple | np.ndarray) for cell in filled):
         return None

@@ -99,7 +99,7 @@ class _ColumnReader:
         self.settled, self.is_query = file.styles.settled.get(name), request.training is not None
 
     def read(self) -> Column:
-        if (column := self._without_text()) is not None:
+        if (column := self._as_dates_or_durations()) is not None:
             return column
         self.cells, request, stored_as = self.cells.distinct(), self.request, self.cells.stored_type
         column = self._as_text()
@@ -125,8 +125,11 @@ class _ColumnReader:
             return column
         return self._as_numbers(column, clock)
 
-    def _without_text(self) -> Column | None:
-        """Convert stored times and ISO dates directly, which is far quicker; or return None."""
+    def _as_dates_or_durations(self) -> Column | None:
+        """Convert stored dates, stored durations and ISO dates directly, which is far quicker.
+
+        Return None if the column must be read as text instead.
+        """
         values, request, gaps = self.cells.values, self.request, self.tokens.reading.na
         if request.keep_text or any(":" in gap or dates.is_date(gap) for gap in gaps):
             return None

@@ -101,7 +101,9 @@ def _has_no_affix(cells: Sequence[str]) -> bool:
 
 
 def shared_style(cells: Sequence[str], counts: Sequence[int], is_forced: bool = False) -> Style:
-    """Return a style with the unit that nearly all the distinct cells share, or with multipliers.
+    """Return a style with the unit that nearly all the cells share, or with multipliers.
+
+    `cells` lists the distinct cells, and `counts` says how often each occurs.
 
     If the column `is_forced` to be numbers, the commonest unit is enough.
     """

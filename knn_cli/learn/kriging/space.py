@@ -144,6 +144,9 @@ class Kriging:
         """Return the rows as points whose `numbers` are z and whose `carried` values are u.
 
         A row's result does not depend on which other rows are given with it.
+
+        `learn/kriging/__init__.py` explains z and u. With `are_training_rows`, the inputs must be
+        all the training rows in order, because their stored word scores from other folds are used.
         """
         n_rows, n_score_columns = len(inputs[0].missing), self.effects.shape[1]
         scores = self.training_scores if are_training_rows else self._scores(inputs)

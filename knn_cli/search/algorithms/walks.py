@@ -90,6 +90,10 @@ class PairWalk(Walk):
     _USUAL_LEAVES = 32
 
     def scan(self, candidates: Candidates) -> None:
+        """Add candidates from each query's home node, and then from the leaves that are near.
+
+        The home node is the node that the query falls in, on a level whose nodes hold enough rows.
+        """
         tree, locations = self.tree, self.screen.query_locations(candidates.prepared)
         level = tree.level_holding(max(3 * candidates.k, 1))
         home_nodes = tree.leaves_of(locations) >> (tree.depth - level)
