@@ -88,8 +88,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def count_in(column: str, count: int) -> str:
-    """Return "age 12", or "12 in column 3" if the column's name is itself a number."""
-    return f"{count:,} in column {column}" if column.isdigit() else f"{column} {count:,}"
+    """Return "12 in age", or "12 in column 3" if the column's name is itself a number."""
+    return f"{count:,} in column {column}" if column.isdigit() else f"{count:,} in {column}"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -157,7 +157,11 @@ class Columns:
         (), "Treat these columns as categories, even if they hold numbers.", "A,B", many="commas"
     )
     text: tuple[str, ...] = flag(
-        (), "Compare rows only by the words in these columns.", "A,B", many="commas"
+        (),
+        "Compare rows only by the words in these columns.",
+        "A,B",
+        many="commas",
+        level="everyday",
     )
     task: str | None = flag(
         None,

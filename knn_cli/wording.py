@@ -16,15 +16,17 @@ SCORE_NAMES = {
 }
 
 
-def plain_number(value: float, digits: int = 4) -> str:
+def plain_number(value: float, digits: int = 4, has_commas: bool = False) -> str:
     """Write a number for a person: 9,000,000 and 0.8033, with an exponent only at the extremes.
 
-    It keeps at least this many significant digits. Commas start at 10,000, so a year has none.
+    It keeps this many significant digits, or more before the point. Unless `has_commas` asks for
+    them, commas start at 10,000, so that a year has none.
     """
-    if not 10 ** (digits - 1) <= abs(value) < 1e15 and not 10_000 <= abs(value) < 1e15:
+    if not 1 <= abs(value) < 1e15:
         return f"{value:z.{digits}g}"
     decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
-    text = f"{value:,.{decimals}f}" if abs(value) >= 10_000 else f"{value:.{decimals}f}"
+    grouping = "," if has_commas or abs(value) >= 10_000 else ""
+    text = f"{value:{grouping}.{decimals}f}"
     return text.rstrip("0").removesuffix(".") if decimals else text
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from knn_cli.cli.binding import COMMANDS, command_named
-from knn_cli.cli.help import Command
+from knn_cli.cli.help import Application, Command
 from knn_cli.display.messages import say
 from knn_cli.errors import KnnError, is_closed_pipe, is_out_of_memory
 from knn_cli.version import __version__
@@ -42,6 +42,7 @@ def build(with_options: bool = True) -> typer.Typer:
     """
     app = typer.Typer(
         name="knn",
+        cls=Application,
         help=_HELP,
         callback=_root,
         no_args_is_help=True,
@@ -83,6 +84,8 @@ def run(arguments: Sequence[str]) -> int:
             message = error.format_message().rstrip(".")
             stop_mark = "" if message.endswith("?") else "."
             say("Error", [f"{message}{stop_mark} See `{command} --help`."])
+        else:
+            typer.echo(error.format_message())  # With no arguments, the message is the help.
         return error.exit_code
     except Exception as error:
         # knn's own output turns a closed pipe into BrokenPipeError on every system. Help is printed

@@ -160,7 +160,8 @@ class CommandFunction:
         for name, option in self.options.items():
             if option.flag.required and name not in values:
                 missing = option.flag.metavar if option.flag.positional else flag_name(name)
-                raise UsageError(f"{missing} is missing. {option.flag.help}")
+                described = option.flag.help
+                raise UsageError(f"{missing} is missing: {described[0].lower()}{described[1:]}")
         groups = {
             parameter: group(
                 **{n: v for n, v in values.items() if self.options[n].parameter == parameter}

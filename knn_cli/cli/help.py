@@ -1,15 +1,37 @@
 """A command's help: `-h` is short, and `--help` has every flag."""
 
+import re
 import shutil
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
-from knn_cli.cli.binding import CommandFunction, Option, command_named
+from knn_cli.cli.binding import COMMANDS, CommandFunction, Option, command_named
+from knn_cli.errors import quoted
 
 _MAX_WIDTH = 100
 _USAGE_WIDTH = 22  # A longer flag gets a line of its own.
+_TAKE_MODELS = ("evaluate", "predict", "neighbors")
+_FLAGS_ADVICE = ". A model goes after --model, and a training file after --train"
+
+
+class Application(TyperGroup):
+    """`knn` itself, whose help lists the commands in the same plain form as theirs."""
+
+    def format_help(self, ctx: Any, page: Any) -> None:
+        page.write_usage("knn", "COMMAND [OPTIONS]")
+        page.write_paragraph()
+        page.write_text(self.help)
+        with page.section("Commands"):
+            page.write_dl(
+                [(name, command_named(name).help.partition("\n")[0]) for name in COMMANDS]
+            )
+        with page.section("Options"):
+            flags = self.get_params(ctx)
+            page.write_dl([(", ".join(flag.opts), getattr(flag, "help", "")) for flag in flags])
+        page.write_paragraph()
+        page.write_text("`knn COMMAND -h` shows a command's examples and everyday options.")
 
 
 class Command(TyperCommand):
@@ -25,7 +47,8 @@ class Command(TyperCommand):
             typer.echo(help_text(str(self.name), is_short="--help" not in args))
             raise typer.Exit
         if extra:
-            ctx.fail(f"Got unexpected extra argument(s) ({' '.join(extra)})")
+            advice = _FLAGS_ADVICE if self.name in _TAKE_MODELS else ""
+            ctx.fail(f"{quoted(extra[0])} is one argument too many{advice}")
         ctx.params.update(given)
         return []
 
@@ -38,8 +61,9 @@ def help_text(name: str, is_short: bool) -> str:
     page.write_usage(f"knn {name}", " ".join([*words, "[OPTIONS]"]))
     page.write_paragraph()
     page.write_text(command.help)
-    with page.section("Examples"):  # They are not wrapped, so that they can be copied.
-        page.write("".join(f"  {example}\n" for example in command.examples))
+    with page.section("Examples"):
+        for example in command.examples:  # A backslash lets a long one be copied into a shell.
+            page.write(" \\\n    ".join(_broken_at_flags(f"  {example}", page.width - 6)) + "\n")
     for title, options in _sections(command, is_short).items():
         with page.section(title):
             page.write_dl([(option.usage, option.help) for option in options], _USAGE_WIDTH)
@@ -58,3 +82,14 @@ def _sections(command: CommandFunction, is_short: bool) -> dict[str, list[Option
         title = "For experts" if option.level == "expert" else option.panel
         sections.setdefault(title, []).append(option)
     return sections
+
+
+def _broken_at_flags(example: str, width: int) -> list[str]:
+    first, *flags = re.split(r" (?=-)", example)
+    lines = [first]
+    for flag in flags:
+        if len(lines[-1]) + 1 + len(flag) <= width:
+            lines[-1] += f" {flag}"
+        else:
+            lines.append(flag)
+    return lines

@@ -27,8 +27,10 @@ def _score(name: str, value: float | None, like: float | None) -> str:
     return number(value, like=like) if name in LOWER_IS_BETTER else share(value)
 
 
-def evaluation_report(evaluation: Evaluation, width: int) -> Report:
-    yield heading(f"{counted(len(evaluation.truth), 'row')} scored: {evaluation.method}")
+def evaluation_report(evaluation: Evaluation, scored_file: str | None, width: int) -> Report:
+    """`scored_file` is None if the training rows were cross-validated."""
+    how = f"scored: {evaluation.method}" if scored_file is None else f"of {scored_file} scored"
+    yield heading(f"{counted(len(evaluation.truth), 'row')} {how}")
     yield text(method_of(evaluation.model), "dim")
     rows: list[list[Cell]] = []
     for name, score in evaluation.scores.items():
@@ -62,6 +64,7 @@ def evaluation_report(evaluation: Evaluation, width: int) -> Report:
             [f"{label}={c.cutoff:g}", *map(share, (c.precision, c.recall, c.f1))]
             for c in evaluation.cutoffs
         ]
+        yield text(f"If {label} were predicted from another share of the vote:", "dim")
         yield table(["--cutoff", "precision", "recall", "F1"], by_cutoff, "lrrr")
 
 
@@ -136,6 +139,8 @@ def tuning_report(tuning: Tuning) -> Report:
     guessed = "the mean" if tuning.model.labels is None else "the commonest class"
     yield text(f"A baseline that always guesses {guessed} gets {number(tuning.baseline)}.", "dim")
     yield _by_k(tuning, family)
+    better = "lower" if tuning.score in LOWER_IS_BETTER else "higher"
+    yield text(f"The table gives {name} ± its standard error; {better} is better.", "dim")
     for rule, k in rules_of_thumb(tuning).items():
         yield text(_RULES_OF_THUMB[rule].format(k), "dim")
     if others or len(tuning.contenders) > 1:

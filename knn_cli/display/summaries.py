@@ -62,7 +62,7 @@ def settings_in_words(spec: Spec, has_numbers: bool = True) -> str:
             words.append(_SCALE_NAMES.get(spec.scale, f"{spec.scale} scaling"))
         words.append(_VOTE_NAMES[spec.weights])
     switches = {
-        "kriging": spec.kriging,
+        "kriging (learned distance and votes)": spec.kriging,
         "log scale": spec.log_target,
         "learned feature weights": spec.learns_weights,
         "given feature weights": bool(spec.feature_weights),
@@ -146,7 +146,9 @@ def data_report(inspection: Inspection, width: int) -> Report:
         [shortened(c.name, 24), c.kind, f"{c.missing:,}", f"{c.distinct:,}", _values(c), _use_of(c)]
         for c in inspection.columns[:300]
     ]
-    yield table(["column", "kind", "gaps", "distinct", "values", "use"], rows, "llrrll", None)
+    summary = table(["column", "kind", "gaps", "distinct", "values", "use"], rows, "llrrll", None)
+    summary.columns[0].no_wrap = True
+    yield summary
     if len(inspection.columns) > len(rows):
         yield text(
             f"{len(inspection.columns) - len(rows):,} more columns; --json gives all.", "dim"

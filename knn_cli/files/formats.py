@@ -82,4 +82,4 @@ def sink_for(output: Output, escapes_formulas: bool = True) -> Sink:
 
 def check_report_name(path: str) -> None:
     if path.lower().endswith((*_BINARY_ENDINGS, *COMPRESSORS, *_FOREIGN_ENDINGS)):
-        raise UsageError(f"This command's -o gets a report as text or --json, so not {path}.")
+        raise UsageError(f"This command's -o is a text or JSON report, so it cannot be {path}.")

@@ -28,7 +28,8 @@ def _pairs_named(wanted: Sequence[str], first: Source, second: Source, flag: str
             raise _not_found_error(second_name, second, first, flag)
         if len(in_first) != len(in_second):
             raise KnnError(
-                f"{quoted(typed)} names other columns in {first.name} than in {second.name}."
+                f"{quoted(typed)} picks a different number of columns in {first.name} than in "
+                f"{second.name}."
             )
         pairs |= dict(zip(in_second, in_first))
     return pairs

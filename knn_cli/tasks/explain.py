@@ -29,6 +29,7 @@ class Explanation:
 
     query: Value  # The query's id, or else its row number.
     prediction: Value
+    confidence: float | None  # The predicted class's share of the vote.
     voters: list[Value]  # Each voter's id, or else its row number.
     shares: Floats  # Each voter's share of the vote.
     distances: Floats
@@ -79,6 +80,9 @@ def explain_first_queries(model: Model, queries: Queries) -> tuple[list[Explanat
     near = model_near(model, encoded)
     training = near.dataset.table
     voters, answers, shares = voting_rows(near, encoded)
+    confidences = None
+    if model.labels is not None:
+        confidences = near.answer(encoded, [near.rule], "confidence")[0].confidence
     encodings = {feature.name: feature.encoding for feature in model.encoder.features}
 
     def explanation_of(query: int) -> Explanation:
@@ -89,6 +93,7 @@ def explain_first_queries(model: Model, queries: Queries) -> tuple[list[Explanat
         return Explanation(
             query=_values(names_of_rows(table, queries.id_column, query_row))[0],
             prediction=_values(_as_target(model, answers[places[:1]]))[0],
+            confidence=None if confidences is None else float(confidences[query]),
             voters=_values(names_of_rows(training, model.schema.id, rows)),
             shares=shares[places],
             distances=voters.distance[places],
@@ -119,10 +124,10 @@ def _about_distances(model: Model, queries: Queries) -> list[str]:
     """Return a note if the distances or shares are not what a reader would expect."""
     spec = model.spec
     if spec.kriging:
-        weighed = "the targets' logarithms" if spec.log_target else "the targets"
+        scale = " Votes are counted on a log scale." if spec.log_target else ""
         return [
-            f"Kriging learns its distances and its shares, which weigh {weighed}. A share can be "
-            "negative, to offset neighbours that are much like each other."
+            "Kriging learns each neighbour's share of the vote. A share can be negative, to offset "
+            f"neighbours that are much like each other.{scale}"
         ]
     is_scaled = spec.scale not in ("none", OWN_SCALE) and model.has_numbers
     if is_scaled and queries.source.name == TYPED_ROWS:  # The user may be checking it by hand.

@@ -30,7 +30,7 @@ def _missed(flag: str, scores: Mapping[str, float | None], gates: Sequence[Gate]
     """The first of the scores is the usual one."""
     bounds = {name or next(iter(scores)): bound for name, bound in gates}
     if len(bounds) < len(gates):
-        raise UsageError(f"{flag} is given twice for one score. A decimal is written as in 0.75.")
+        raise UsageError(f"{flag} is given twice for one score. Write decimals with a point: 0.75.")
     missed = []
     for name, bound in bounds.items():
         if name not in scores:

@@ -15,7 +15,7 @@ def test_the_short_help_fits_a_screen_and_the_long_has_every_flag(knn, monkeypat
     monkeypatch.setenv("COLUMNS", "80")
     short, long = knn(f"{name} -h").out, knn(f"{name} --help").out
     assert len(short.splitlines()) <= 50 and short.index("Examples:") < short.index("Options:")
-    assert "<bool>" not in long
+    assert "<bool>" not in long and max(map(len, long.splitlines())) <= 80
     usual, _, expert = long.partition("For experts:")
     for option in command_named(name).options.values():
         entry = f"\n  {option.usage}"
@@ -98,3 +98,9 @@ def test_notes_of_one_kind_are_merged():
         NoteOfKind("Filled", "b.csv", "Look."),
     ]
     assert merged([*notes, "Other."]) == ["Filled: a.csv; b.csv. Look.", "Other."]
+
+
+def test_the_list_of_commands_shows_no_type_beside_a_switch(knn):
+    page = knn("-h").out
+    assert knn.attempt("").out == page
+    assert "--version" in page and "<bool>" not in page and all(name in page for name in COMMANDS)

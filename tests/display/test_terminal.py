@@ -58,7 +58,8 @@ def test_explain_shows_the_heaviest_voters_and_sums_up_the_rest(shown):
     assert [voter[1] for voter in voters] == [f"{w / weights.sum():.1%}" for w in weights[:5]]
     assert [voter[3] for voter in voters] == [f"9,00{n},000" for n in range(5)]
     share_left = f"{weights[5:].sum() / weights.sum():.1%}"
-    assert rest[:4] == ["7 more", share_left, "to 11.500", "mean 9,008,000"]
+    mean_left = np.average(9_000_000 + 1000 * np.arange(5, 12), weights=weights[5:])
+    assert rest[:4] == ["7 more", share_left, "to 11.500", f"mean {mean_left:,.0f}"]
 
 
 def test_explain_gives_each_of_a_files_first_queries_a_table(knn, shown):

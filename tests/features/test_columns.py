@@ -113,7 +113,7 @@ def test_rows_with_gaps_do_not_vanish(knn):
     assert result.column("prediction") == ["p", "q", "q", "r", ""]
     for note in (
         "no 'y' were left out: 1 row",
-        "median: q.csv (a 1, b 1)",
+        "median: q.csv (1 in a, 1 in b)",
         "1 row with no usable feature",
     ):
         assert note in result.err

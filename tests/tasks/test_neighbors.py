@@ -107,7 +107,7 @@ def test_a_message_with_no_known_word(knn):
     result = knn("predict q.csv --train t.csv -t y --text body -k 1")
     assert result.column("prediction") == ["", ""]
     assert (
-        "do not help to find neighbours: q.csv (body 1)" in result.err
+        "do not help to find neighbours: q.csv (1 in body)" in result.err
         and "2 rows with no usable feature" in result.err
     )
     assert "brute and auto" in knn.fails(

@@ -18,7 +18,11 @@ class Arguments:
     model: str = flag("", "The model to add to.", "MODEL", positional=True, required=True)
     data: str = data_argument("A file of labelled rows, or - for standard input.")
     output: str | None = flag(
-        None, "Where the new model goes.", "NEW_MODEL", short="-o", shown_default="in place"
+        None,
+        "The file to save the new model in.",
+        "NEW_MODEL",
+        short="-o",
+        shown_default="in place",
     )
 
 

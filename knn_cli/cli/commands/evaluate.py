@@ -11,6 +11,7 @@ from knn_cli.cli.common import (
 )
 from knn_cli.cli.session import session
 from knn_cli.display.figures import plot_format
+from knn_cli.files.read.input import display_name
 from knn_cli.flags import any_number, flag, non_negative
 from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Validation
 from knn_cli.plain_data import plain_data
@@ -99,9 +100,10 @@ def evaluate(
         if sink and not missed:
             task.write_predictions(result, sink)
             current.notes += sink.notes
+        scored_file = None if cross_validates else display_name(arguments.data)
         current.report(
             json_reports.of_evaluation(result),
-            lambda width: scores.evaluation_report(result, width),
+            lambda width: scores.evaluation_report(result, scored_file, width),
             result.notes,
             result.warnings,
             failure=missed,

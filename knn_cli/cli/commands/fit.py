@@ -15,7 +15,9 @@ lazy from knn_cli.tasks.fit import fit_file
 @plain_data
 class Arguments:
     data: str = data_argument("The training file, or - for standard input.")
-    output: str = flag("", "Where the model goes.", "MODEL", short="-o", required=True)
+    output: str = flag(
+        "", "The file to save the model in, such as model.knn.", "MODEL", short="-o", required=True
+    )
 
 
 def fit(

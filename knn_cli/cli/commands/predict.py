@@ -68,7 +68,8 @@ def predict(
         raise UsageError("Give a file of rows to predict (- for standard input), or a --row.")
     if arguments.explain:
         unused = dict.fromkeys(
-            ("keep", "as_", "proba", "interval"), "--explain has columns of its own"
+            ("keep", "as_", "proba", "interval"),
+            "--explain writes other columns. Use one or the other",
         )
         arguments = call.dropping(arguments, unused)
     if source.model is not None:

@@ -19,8 +19,8 @@ _size = number(
 @plain_data
 class Arguments:
     data: str = data_argument()
-    train: str = flag("", "Where the training rows go.", "FILE", required=True)
-    test: str = flag("", "Where the test rows go.", "FILE", required=True)
+    train: str = flag("", "The file to write the training rows to.", "FILE", required=True)
+    test: str = flag("", "The file to write the test rows to.", "FILE", required=True)
     test_size: float = flag(0.25, "How many rows to test on: a share, or a count.", "SIZE", _size)
     group: str | None = flag(
         None, "Put the rows that share a value in this column in the same file.", "COL"

@@ -92,7 +92,9 @@ def _features_named(
         elif cycle := cycle_named(typed, names):
             features.append(cycle)
         elif names.named(typed.rpartition(".")[0]):
-            raise KnnError(f"{names.not_found(typed, flag)} A date's cycles are {listed(CYCLES)}.")
+            raise KnnError(
+                f"{names.not_found(typed, flag)} The parts of a date are {listed(CYCLES)}."
+            )
         else:
             raise names.not_found(typed, flag)
     return tuple(dict.fromkeys(features))

@@ -12,7 +12,7 @@ from knn_cli.files.values.vectors import ELLIPSIS, parse_vector
 from knn_cli.table.column import Style
 
 AMBIGUOUS_MARK = (
-    "is ambiguous: the mark could separate decimals or thousands. Name the decimal mark "
+    "is ambiguous: its point or comma could mark decimals or thousands. Name the decimal mark "
     "with --decimal . or --decimal ,"
 )
 _SPREADSHEET_DAYS = re.compile(r"\d{5}(\.\d+)?")

@@ -52,7 +52,7 @@ class ReadingNotes:
             named = listed(sorted(self.strings), _MAX_NAMED)
             notes.append(f"{source} stores {named} as text; --numeric reads the cells as numbers.")
         if self.footnoted:
-            notes.append(f"{source}: read past a footnote's mark in {self.footnoted.summary()}.")
+            notes.append(f"{source}: ignored a footnote mark in {self.footnoted.summary()}.")
         if self.made_gaps:
-            notes.append(f"{source}: --numeric made gaps of {self.made_gaps.summary()}.")
+            notes.append(f"{source}: --numeric treated as missing {self.made_gaps.summary()}.")
         return notes

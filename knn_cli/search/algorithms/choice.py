@@ -57,7 +57,7 @@ def usable_algorithm(metric: Metric[Any], name: str) -> str:
     has_dimensions = isinstance(metric, EmbeddedMetric) and metric.geometry.n_dimensions
     if name != "auto" and not has_dimensions:
         raise UsageError(
-            f"{name} has no valid bounds for this distance. The algorithms that work are "
+            f"{name} cannot search under this distance. The algorithms that work are "
             "brute and auto."
         )
     return "brute"
