@@ -1,9 +1,9 @@
-"""How to fit a model, with nothing left to work out."""
+"""The settings with which a model is fitted, after the user's options have been resolved."""
 
 import math
 from dataclasses import dataclass, replace
 
-# As a scale: the metric has its own.
+# The value of `Spec.scale` when the metric decides the scaling itself.
 OWN_SCALE = "own"
 
 
@@ -11,21 +11,23 @@ OWN_SCALE = "own"
 class Spec:
     metric: str
     scale: str
-    p: float | None = None  # The power of minkowski, if one was given.
-    feature_weights: tuple[tuple[str, float], ...] = ()  # Those that were given.
+    p: float | None = None  # The power of the Minkowski distance, if the user gave one.
+    feature_weights: tuple[tuple[str, float], ...] = ()  # The (name, weight) pairs the user gave.
     learns_weights: bool = False
     learn_map: bool = False
     kriging: bool = False
     log_target: bool = False
     seed: int = 0
     k: int = 1
-    # "sqrt", "auto" or "thorough", if k or the whole model is chosen afresh when the rows change.
+    # How k is chosen: "sqrt", "auto", or "thorough", which chooses the whole model. The choice is
+    # made again whenever the training rows change. This is None if k is fixed.
     k_rule: str | None = None
     weights: str = "uniform"
     class_weight: str = "none"
     local_linear: bool = False
-    cutoff: tuple[str, float] | None = None  # A label, and the share at which it is predicted.
-    chose_cutoff: bool = False  # Whether knn chose that, and so may choose it again.
+    # A label, and the share of the vote at or above which that label is predicted.
+    cutoff: tuple[str, float] | None = None
+    chose_cutoff: bool = False  # Whether knn chose the cut-off itself, and so may choose it again.
 
     @property
     def weighs_features(self) -> bool:
@@ -33,34 +35,46 @@ class Spec:
 
     @property
     def learns_from_target(self) -> bool:
-        """Whether the distances depend on the target, so that leave-one-out would flatter."""
+        """Whether the distances depend on the target, which makes leave-one-out optimistic."""
         return self.learns_weights or self.learn_map or self.kriging
 
     @property
     def distance(self) -> Spec:
-        """Only what decides the distances. Specs that agree in it can share one search."""
+        """This spec with every setting that does not affect the distances reset to its default.
+
+        Two specs whose `distance` is equal can share one search.
+        """
         plain = replace(self, k=1, k_rule=None, weights="uniform", class_weight="none")
         return replace(plain, local_linear=False, cutoff=None, chose_cutoff=False)
 
     @property
     def typed_cutoff(self) -> str | None:
-        """As --cutoff takes it."""
-        return self.cutoff and "{}={}".format(*self.cutoff)
+        """The cut-off as it would be typed after --cutoff, such as "fraud=0.2"."""
+        if self.cutoff is None:
+            return None
+        label, share = self.cutoff
+        return f"{label}={share}"
 
     def with_kriging(self) -> Spec:
-        """Kriging learns coordinates of its own from standardised columns, even for places."""
+        """Return this spec with kriging on, which also fixes the metric and the scaling.
+
+        Kriging learns its own space from standardised columns, even from latitude and longitude.
+        """
         return replace(self, kriging=True, metric="euclidean", scale="standard")
 
     def without_chosen_cutoff(self) -> Spec:
         return replace(self, cutoff=None, chose_cutoff=False) if self.chose_cutoff else self
 
     def for_rows(self, n_rows: int) -> Spec:
-        """Under any rule k starts at √n/2, on which `validation` may then improve."""
+        """Return this spec with a k that suits this many training rows.
+
+        Under any `k_rule`, k starts at about √n / 2, and `validation` may then find a better one.
+        """
         if self.k_rule:
             return replace(self, k=rule_of_thumb(n_rows))
         return replace(self, k=min(self.k, n_rows)) if self.kriging else self
 
 
 def rule_of_thumb(n_rows: int) -> int:
-    """The odd number nearest √n / 2."""
+    """Return the odd number nearest √n / 2, as a k for n training rows."""
     return 2 * math.floor(math.sqrt(n_rows) / 4) + 1

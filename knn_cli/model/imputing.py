@@ -1,4 +1,4 @@
-"""Filling gaps, from a model that was fitted with its own gaps kept."""
+"""Filling gaps with the values of nearby rows. The model must be fitted with `keeps_gaps`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,53 +24,62 @@ from knn_cli.table.table import Table
 def imputed_values(
     model: Model, names: Sequence[str], queries: Encoded, table: Table
 ) -> list[Floats]:
-    """For each of these features, a value for each query's gap: a number, or a category's code.
+    """Return an array for each named feature, with the value that fills each query's gap.
 
-    It is NaN where the cell is filled already, or has no donor.
+    A value is a number or a category's code. It is NaN where the query has no gap, or no donor.
+    `table` holds the queries before encoding.
     """
-    stored = model.dataset.table
-    columns = [_to_fill(stored[name], _categories(model, name), table[name]) for name in names]
+    training = model.dataset.table
+    columns = [_to_fill(training[name], _categories(model, name), table[name]) for name in names]
     imputer = Imputer(model.geometry, model.encoded.rows, model.rule, model.search)
 
-    def completed(each: tuple[ColumnToFill, Floats]) -> Floats:
-        column, values = each
-        if len(left := np.flatnonzero(column.is_gap & np.isnan(values))):
-            values[left] = imputer.from_own_search(column, queries.rows.take(left))
+    def fill_remaining(column_and_values: tuple[ColumnToFill, Floats]) -> Floats:
+        column, values = column_and_values
+        if len(unfilled := np.flatnonzero(column.is_gap & np.isnan(values))):
+            values[unfilled] = imputer.from_own_search(column, queries.rows.take(unfilled))
         return values
 
+    # One search serves all the columns. A column with gaps left over then gets a search of its own.
     filled = imputer.from_one_search(columns, queries.rows)
     with progress.stage("Imputing", len(names)) as stage:
-        return run_all(stage.counting(completed), zip(columns, filled))
+        return run_all(stage.counting(fill_remaining), zip(columns, filled))
 
 
 def imputed_cells(
     model: Model, names: Sequence[str], queries: Encoded, table: Table, mark: str
 ) -> list[tuple[Ints, list[str]]]:
-    """For each of these features: the rows whose gap could be filled, and the text for each.
+    """Return, for each named feature, the rows whose gap could be filled and the text for each.
 
-    `table` is the queries' own, whose style the text follows, and `mark` is their file's.
+    The text follows the style of its column in `table`, which holds the queries. `mark` is the
+    decimal mark of the queries' file, and is used for a column that shows none of its own.
     """
     encodings = {feature.name: feature.encoding for feature in model.encoder.features}
 
     def cells(name: str, values: Floats) -> tuple[Ints, list[str]]:
-        values = values.take(rows := np.flatnonzero(~np.isnan(values)))
+        rows = np.flatnonzero(~np.isnan(values))
+        values = values.take(rows)
         if (categories := _categories(model, name)) is not None:
             return rows, [categories.values[int(value)] for value in values.tolist()]
         if model.dataset.table[name].is_whole:
             values = np.floor(values + 0.5 + TOLERANCE)
-        own_mark = table[name].style.mark if marked(table[name].values) else None
-        return rows, encodings[name].written(values, table[name], own_mark or mark)
+        column_mark = table[name].style.mark if marked(table[name].values) else None
+        return rows, encodings[name].written(values, table[name], column_mark or mark)
 
     return list(map(cells, names, imputed_values(model, names, queries, table)))
 
 
 def with_numbers_imputed(dataset: Dataset, search: Search) -> Dataset:
-    """Fill each missing number from the nearest rows.
+    """Return the dataset with each missing number filled from the nearest rows.
 
-    The median would make a row that nothing real is like, and strange rows could hide beside it.
+    Filling with the median could make a row that is unlike any real one, and an outlier near that
+    row would then seem to have a close neighbour.
     """
-    table, features = dataset.table, dataset.schema.features
-    names = [n for n, each in features.items() if each.reads == "number" and table[n].missing.any()]
+    table = dataset.table
+    names = [
+        name
+        for name, encoding in dataset.schema.features.items()
+        if encoding.reads == "number" and table[name].missing.any()
+    ]
     if not names:
         return dataset
     spec = Spec("euclidean", "standard", k=min(DEFAULT_K, len(dataset)))
@@ -88,7 +97,10 @@ def _categories(model: Model, name: str) -> Categories | None:
     return Categories.of(model.dataset.table[name], model.schema.case_sensitive)
 
 
-def _to_fill(stored: Column, categories: Categories | None, own: Column) -> ColumnToFill:
-    if categories is None:
-        return ColumnToFill(stored.floats, None, ~stored.missing, own.missing)
-    return ColumnToFill(categories.codes(stored), len(categories), ~stored.missing, own.missing)
+def _to_fill(training: Column, categories: Categories | None, queries: Column) -> ColumnToFill:
+    return ColumnToFill(
+        values=training.floats if categories is None else categories.codes(training),
+        n_classes=None if categories is None else len(categories),
+        is_donor=~training.missing,
+        is_gap=queries.missing,
+    )

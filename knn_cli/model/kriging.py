@@ -1,7 +1,8 @@
-"""Giving a model's rows to kriging."""
+"""Converting a model's rows to the inputs that `learn/kriging` takes, and fitting it to them."""
 
 import numpy as np
 
+from knn_cli.arrays import Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, quoted
 from knn_cli.features.encoder import Encoder
@@ -12,22 +13,26 @@ from knn_cli.spec import Spec
 from knn_cli.table.table import Table
 
 
-def inputs_of(encoder: Encoder, table: Table, points: Points) -> list[Input]:
-    """In the order of their names, so that the order of a file's columns changes no rounding."""
+def kriging_inputs(encoder: Encoder, table: Table, points: Points) -> list[Input]:
+    """Return an `Input` for each feature. `points` holds the table's rows after encoding.
+
+    The inputs are sorted by name, so that the order of a file's columns cannot affect rounding.
+    """
     geometry, inputs = encoder.geometry(None), {}
     n_numbers = points.numbers.shape[1]
-    for feature, first in zip(encoder.in_search_order, geometry.first_columns.tolist()):
+    for feature, first_column in zip(encoder.in_search_order, geometry.first_columns.tolist()):
         encoding, missing = feature.encoding, table[feature.name].missing
         if encoding.makes_words:
-            inputs[feature.name] = Input(missing, words=points.texts[first - points.width])
+            inputs[feature.name] = Input(missing, words=points.texts[first_column - points.width])
         elif (n_values := encoding.n_values) is not None:
             inputs[feature.name] = Input(
-                missing, codes=points.codes[:, first - n_numbers], n_values=n_values
+                missing, codes=points.codes[:, first_column - n_numbers], n_values=n_values
             )
         else:
-            own = slice(first, first + len(encoding.scales))
+            columns = slice(first_column, first_column + len(encoding.scales))
             with np.errstate(over="ignore"):
-                numbers = (points.numbers[:, own] - geometry.center[own]) * geometry.factors[own]
+                centered = points.numbers[:, columns] - geometry.center[columns]
+                numbers = centered * geometry.factors[columns]
             inputs[feature.name] = Input(missing, numbers, isinstance(encoding, Cycle))
     return [inputs[name] for name in sorted(inputs)]
 
@@ -40,10 +45,10 @@ def fit_kriging(dataset: Dataset, spec: Spec, inputs: list[Input]) -> Kriging:
         raise KnnError(f"--kriging takes up to {MAX_CLASSES} classes, and there are {n_classes:,}.")
     if spec.log_target and y.min() < 0:
         raise KnnError(f"--log-target needs {quoted(str(dataset.schema.target))} to be 0 or more.")
-    records = np.arange(len(order))
+    # Each row along `order` gets the number of its observation, which its repeats share.
+    observations: Ints = np.arange(len(order))
     if dataset.repeats is not None:
-        records = Copies.of_keys(dataset.repeats.take(order)).of_row
+        observations = Copies.of_keys(dataset.repeats.take(order)).of_row
     y = np.log1p(y) if spec.log_target else y
-    return Kriging.fit(
-        inputs, y, n_classes, order, records, dataset.dependence(spec.seed).take(order), spec.seed
-    )
+    dependence = dataset.dependence(spec.seed).take(order)
+    return Kriging.fit(inputs, y, n_classes, order, observations, dependence, spec.seed)

@@ -1,8 +1,8 @@
-"""Lists of training rows: those nearest to each query, and those that voted on it."""
+"""Listing training rows for output: a query's neighbours, or the voters behind its answer."""
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, spaced
+from knn_cli.arrays import Array, Floats, Ints, spaced
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.encoding import cells_of
 from knn_cli.model.model import Model
@@ -15,7 +15,7 @@ from knn_cli.voting.votes import ClassTarget
 
 _SAMPLED_ROWS = 256
 
-_WITHOUT_UNIT = ("cosine", "hamming", "jaccard", "mahalanobis")
+_METRICS_WITHOUT_UNIT = ("cosine", "hamming", "jaccard", "mahalanobis")
 _UNITS_BY_SCALE = {
     "standard": "standard deviations of each column",
     "minmax": "shares of each column's range",
@@ -26,67 +26,85 @@ _UNITS_BY_SCALE = {
 
 
 def most_within(model: Model, radius: float) -> int:
-    """The most rows that are within this distance of any of some training rows."""
+    """Estimate the most neighbours that a query has within the radius, from some training rows."""
     sample = model.index.distinct.take(spaced(len(model.index.distinct), _SAMPLED_ROWS))
-    radii = np.full(len(sample), radius)
-    counts = model.index.map(sample, 1, lambda found, _: found.total(found.copies).max(), radii)
-    return max(int(most) for _, most in counts)
+
+    def max_in_block(neighbors: Neighbors, _block: Ints) -> int:
+        return int(neighbors.total(neighbors.copies).max())
+
+    blocks = model.index.map(sample, 1, max_in_block, np.full(len(sample), radius))
+    return max(count for _, count in blocks)
 
 
-def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Floats, Floats]:
-    """The voters; and for each, its query's answer and its own share of the vote."""
+def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Array, Floats]:
+    """Return the voters of every usable query, and two arrays with a value for each voter.
+
+    The first array holds the answer that the voter's query got, and the second holds the voter's
+    share of the vote.
+    """
     voter, rule, target = model.voter, model.rule, model.dataset.target
+    class_sizes = None
+    if rule.balanced and isinstance(voter.target, ClassTarget):
+        class_sizes = voter.target.counts
 
-    def listed(found: Neighbors, block: Ints) -> tuple[Floats, ...]:
-        votes = voter.votes_of(found, rule, queries.rows.take(block), None)
+    def list_voters(neighbors: Neighbors, block: Ints) -> tuple[Array, ...]:
+        votes = voter.votes_of(neighbors, rule, queries.rows.take(block), None)
         answer = voter.decide(votes, rule, "confidence").value
-        each, entry = found.with_copies_listed(voter.index.copies)
+        # The search gives one entry for all the copies of a row, but the output lists each copy.
+        voters, entry = neighbors.with_copies_listed(voter.index.copies)
         weight = votes.weighted.take(entry)
         if class_sizes is not None:
-            weight = weight / class_sizes.take(target.values.take(each.row))
-        share = weight / each.total(weight).take(each.query)
-        shown = (votes.unweighted.take(entry) > 0) & queries.usable.take(block).take(each.query)
-        query = each.query[shown]
-        return query, each.row[shown], each.distance[shown], answer.take(query), share[shown]
+            weight = weight / class_sizes.take(target.values.take(voters.row))
+        share = weight / voters.total(weight).take(voters.query)
+        shown = (votes.unweighted.take(entry) > 0) & queries.usable.take(block).take(voters.query)
+        query = voters.query[shown]
+        return query, voters.row[shown], voters.distance[shown], answer.take(query), share[shown]
 
-    class_sizes = (
-        voter.target.counts if rule.balanced and isinstance(voter.target, ClassTarget) else None
-    )
-    query, row, distance, answer, share = voter.index.collect(queries.rows, rule.k, listed)
+    query, row, distance, answer, share = voter.index.collect(queries.rows, rule.k, list_voters)
     return Listing(query, row, distance), answer, share
 
 
 def telling_features(model: Model, queries: Encoded, voters: Listing) -> list[str]:
-    """The features, first those that most set the voters apart from the other rows."""
+    """Return the features' names, starting with those that most set the voters apart.
+
+    A feature ranks high if it adds much less to the distance from a query to its voters than to the
+    distance from that query to a sample of all the rows. Kriging ranks by importance instead.
+    """
     if model.kriging is not None:
         return list(model.feature_weights)
-    metric, others = model.index.metric, spaced(len(model.index.distinct), _SAMPLED_ROWS)
-    asked, query = np.unique(voters.query, return_inverse=True)
-    prepared = metric.prepare(queries.rows.take(asked))
+    metric, sample = model.index.metric, spaced(len(model.index.distinct), _SAMPLED_ROWS)
+    query_rows, query = np.unique(voters.query, return_inverse=True)
+    prepared = metric.prepare(queries.rows.take(query_rows))
 
-    def mean_terms(query: Ints, row: Ints) -> Floats:
+    def mean_contributions(query: Ints, row: Ints) -> Floats:
         terms = model.geometry.by_feature(metric.contributions(prepared, query, row))
         means: Floats = terms.mean(axis=0)
         return means
 
-    usual = mean_terms(np.arange(len(asked)).repeat(len(others)), np.tile(others, len(asked)))
-    gains = usual - mean_terms(query, model.index.copies.of_row.take(voters.row))
+    # Pair every query with every row of the sample.
+    n_queries = len(query_rows)
+    usual = mean_contributions(np.arange(n_queries).repeat(len(sample)), np.tile(sample, n_queries))
+    gains = usual - mean_contributions(query, model.index.copies.of_row.take(voters.row))
     names = [feature.name for feature in model.encoder.in_search_order]
     return [names[place] for place in np.argsort(-gains, kind="stable").tolist()]
 
 
 def neighbor_heading(model: Model) -> str:
-    """Row numbers must not pass for the ids that the training file had."""
+    """Return the heading of the column that identifies each neighbour.
+
+    If the training file had ids that the model did not store, the heading says "row", so that row
+    numbers are not mistaken for those ids.
+    """
     return "neighbor_row" if model.schema.layout.had_id else "neighbor"
 
 
-def names_of_rows(table: Table, id_column: str | None, rows: Ints) -> Floats | Cells:
-    """What the output calls these rows: their id, or else their number from 1."""
+def names_of_rows(table: Table, id_column: str | None, rows: Ints) -> Array | Cells:
+    """Return what the output calls these rows: their ids, or else their row numbers from 1."""
     return table.row_numbers.take(rows) if id_column is None else cells_of(table[id_column], rows)
 
 
-def training_cells(model: Model, column: Column, rows: Ints) -> Floats | Cells:
-    """Some cells of a column of the training file: as typed if that is known, or in its units."""
+def training_cells(model: Model, column: Column, rows: Ints) -> Array | Cells:
+    """Return some cells of a training column, as typed if that is known, or else in its units."""
     features = (feature for feature in model.encoder.features if feature.name == column.name)
     if column is model.dataset.table.columns.get(column.name) and (feature := next(features, None)):
         return feature.encoding.cells(column, rows)
@@ -94,16 +112,19 @@ def training_cells(model: Model, column: Column, rows: Ints) -> Floats | Cells:
 
 
 def about_radius(model: Model, radius: float | None) -> list[str]:
-    """A radius is easily taken for kilometres or for a column's own unit, so its unit is said."""
+    """Return a note on the radius's unit, which is easily mistaken for kilometres or a column's."""
     if radius is None or radius == 0:
         return []
-    spec, has_unit = model.spec, model.has_numbers and model.spec.metric not in _WITHOUT_UNIT
+    spec = model.spec
+    has_unit = model.has_numbers and spec.metric not in _METRICS_WITHOUT_UNIT
     if spec.metric == "haversine":
         unit = "kilometres"
     elif has_unit and not (spec.weighs_features or spec.learns_from_target):
         unit = _UNITS_BY_SCALE[model.encoder.fitting.scale]
     else:
         unit = f"{spec.metric} distance, which has no unit"
-    is_pair = spec.metric != "haversine" and len(model.schema.features) == 2 and model.has_numbers
-    advice = " For kilometres, the columns must be named latitude and longitude." * is_pair
-    return [f"--radius {radius:g} is in {unit}.{advice}"]
+    note = f"--radius {radius:g} is in {unit}."
+    # Two features may be coordinates that were not recognised as such.
+    if spec.metric != "haversine" and len(model.schema.features) == 2 and model.has_numbers:
+        note += " For kilometres, the columns must be named latitude and longitude."
+    return [note]

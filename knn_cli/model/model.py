@@ -1,4 +1,4 @@
-"""A fitted model. Everything that is asked of one goes through this package."""
+"""A fitted model, which encodes queries and answers them from its training rows."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Array, Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.learn.kriging.space import Kriging
-from knn_cli.model.kriging import inputs_of
+from knn_cli.model.kriging import kriging_inputs
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
@@ -27,12 +27,17 @@ from knn_cli.voting.answers import Answers, Detail
 from knn_cli.voting.voter import Voter
 from knn_cli.voting.votes import VoteRule
 
-# A model of this many rows answers up to this many queries sooner by `scan.py` than by an index.
+# Scanning the rows once (`scan.py`) is quicker than building an index if a model has at least the
+# first number of rows, and there are at most the second number of queries.
 MIN_SCANNED_ROWS, _MAX_SCANNED_QUERIES = 200_000, 100
 
 
-class _Built:
-    """The encoded rows, the index and the voter, which are made when they are first needed."""
+class _Cache:
+    """The encoded rows, the index and the voter of a model, each built when it is first needed.
+
+    All three are derived from the model's fields, so emptying the cache changes no answer. The lock
+    makes threads that share a model build each of them only once.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -41,23 +46,27 @@ class _Built:
         self.voter: Voter | None = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return type(self), ()  # A pickled model builds them again.
+        return type(self), ()  # The cache is pickled empty.
 
 
 @plain_data
 class Model:
+    """The training rows, the spec, and everything that was learned from them."""
+
     dataset: Dataset
     spec: Spec
     encoder: Encoder
     encoded_rows: Encoded | None  # The training rows, if they have been encoded already.
     search: Search
-    kriging: Kriging | None = None  # With this, `encoded` holds its coordinates.
-    sharpness: float = 1.0  # Of kriging's class shares.
+    kriging: Kriging | None = None  # If this is set, `encoded` is in the kriging space.
+    sharpness: float = 1.0  # The power to which kriging's class shares are raised.
     smoothing: float = 0.0  # The part of kriging's vote that all the classes share evenly.
     never_negative: bool = False  # Whether predictions and their bounds are kept at 0 or more.
     # Rows per class in the full training set. Set only on a model that holds a subset.
     class_sizes: Ints | None = None
-    _built: _Built = field(default_factory=_Built)
+    # `replace` hands the same cache to the copy. A copy with other rows or distances needs a new
+    # one, unless the index has not been built yet.
+    _cache: _Cache = field(default_factory=_Cache)
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -72,7 +81,7 @@ class Model:
         return None if labels is None else labels.values
 
     def label_cells(self, codes: Ints) -> Cells:
-        """Give the labels with these codes, for output."""
+        """Return the labels with these codes, for output."""
         style = self.dataset.table[str(self.schema.target)].style
         return Cells(codes, self.labels or (), style=style)
 
@@ -81,19 +90,34 @@ class Model:
         return self.rule_of(self.spec)
 
     def rule_of(self, spec: Spec) -> VoteRule:
-        cutoff = spec.cutoff and ((self.labels or ()).index(spec.cutoff[0]), spec.cutoff[1])
-        is_balanced = spec.class_weight == "balanced"
-        rule = VoteRule(spec.k, spec.weights, is_balanced, spec.local_linear, cutoff)
-        rule = replace(rule, never_negative=self.never_negative, smoothing=self.smoothing)
+        """Return the rule by which this model's neighbours would vote under the given spec."""
+        cutoff = None
+        if spec.cutoff is not None:
+            label, share = spec.cutoff
+            cutoff = (self.labels or ()).index(label), share
+        rule = VoteRule(
+            k=spec.k,
+            weights=spec.weights,
+            balanced=spec.class_weight == "balanced",
+            local_linear=spec.local_linear,
+            cutoff=cutoff,
+            never_negative=self.never_negative,
+            smoothing=self.smoothing,
+        )
         if self.kriging is None:
             return rule
         size, noise = self.kriging.size_and_noise.tolist()
-        rule = replace(rule, k=min(spec.k, len(self)), kriging=(size, noise))
-        return replace(rule, sharpness=self.sharpness, log_target=spec.log_target)
+        return replace(
+            rule,
+            k=min(spec.k, len(self)),
+            kriging=(size, noise),
+            sharpness=self.sharpness,
+            log_target=spec.log_target,
+        )
 
     @property
     def feature_weights(self) -> dict[str, float]:
-        """Under kriging, each feature's importance."""
+        """Each feature's weight, or under kriging its importance, with the most important first."""
         if self.kriging is not None:
             by_name = zip(sorted(self.schema.features), self.kriging.importance.tolist())
             return dict(sorted(by_name, key=lambda pair: -pair[1]))
@@ -110,60 +134,60 @@ class Model:
         return self.encoder.geometry(self.spec.p)
 
     @property
-    def n_plane_dimensions(self) -> int:
-        """How many a local plane would have."""
+    def n_local_linear_inputs(self) -> int:
+        """The number of inputs that a local linear regression on these features would have."""
         return int(local.coordinates(self.geometry, self.encoded.rows.take(slice(0))).shape[1])
 
     @property
     def encoded(self) -> Encoded:
-        """The training rows."""
+        """The training rows, encoded for the search."""
         if self.encoded_rows is not None:
             return self.encoded_rows
-        with self._built.lock:
-            if self._built.encoded is None:
-                self._built.encoded = self.encoder.encode(self.dataset.table)
-            return self._built.encoded
+        with self._cache.lock:
+            if self._cache.encoded is None:
+                self._cache.encoded = self.encoder.encode(self.dataset.table)
+            return self._cache.encoded
 
     @property
     def index(self) -> Index[Any]:
-        with self._built.lock:
-            if self._built.index is None:
+        with self._cache.lock:
+            if self._cache.index is None:
                 metric, rows = metric_named(self.spec.metric), self.encoded.rows
-                self._built.index = Index(metric, self.geometry, rows, self.search)
-            return self._built.index
+                self._cache.index = Index(metric, self.geometry, rows, self.search)
+            return self._cache.index
 
     @property
     def voter(self) -> Voter:
-        with self._built.lock:
-            if self._built.voter is None:
+        with self._cache.lock:
+            if self._cache.voter is None:
                 target = self.dataset.target
-                self._built.voter = Voter(
+                self._cache.voter = Voter(
                     self.index, target.values, target.n_classes, self.class_sizes
                 )
-            return self._built.voter
+            return self._cache.voter
 
     def voting_as(self, spec: Spec) -> Model:
-        """A model that shares this one's search, under a spec with the same distance."""
+        """Return a model that votes by another spec with the same distance, sharing this index."""
         assert spec.distance == self.spec.distance
         return replace(self, spec=spec)
 
     def expect(self, n_queries: int, k: int | None = None) -> None:
-        """Get ready for this many queries in all."""
-        if not self.is_quicker_scanned(n_queries):
+        """Prepare the index for this many queries in all, unless they are few enough to scan."""
+        if not self.should_scan(n_queries):
             self.index.expect(n_queries, k or self.spec.k)
 
     def of_rows(self, rows: Ints) -> Model:
-        """Some of the rows, under the encodings of all."""
+        """Return a model of some training rows, which keeps the encodings learned from all."""
         encoded = None if self.encoded_rows is None else self.encoded_rows.take(rows)
-        return replace(self, dataset=self.dataset.take(rows), encoded_rows=encoded, _built=_Built())
+        return replace(self, dataset=self.dataset.take(rows), encoded_rows=encoded, _cache=_Cache())
 
-    def is_quicker_scanned(self, n_queries: int) -> bool:
-        """Whether going through the rows once would beat encoding and indexing them all."""
-        is_unencoded = self.encoded_rows is None and self._built.encoded is None
+    def should_scan(self, n_queries: int) -> bool:
+        """Return whether scanning the rows once is quicker than encoding and indexing them all."""
+        is_unencoded = self.encoded_rows is None and self._cache.encoded is None
         return is_unencoded and n_queries <= _MAX_SCANNED_QUERIES and len(self) >= MIN_SCANNED_ROWS
 
     def encode(self, table: Table) -> Encoded:
-        """Queries, with notes on what was done to them and on any far from the training rows."""
+        """Return the encoded queries, with notes on their encoding and on out-of-range values."""
         encoded = self.encoder.encode(table)
         encoded.notes.n_rows = len(table)
         for feature in self.encoder.features:
@@ -176,51 +200,61 @@ class Model:
             is_later = table[time].floats > self.dataset.table[time].extremes[1]
             encoded = replace(encoded, is_later=is_later)
         return replace(
-            encoded, rows=self.kriging.points(inputs_of(self.encoder, table, encoded.rows))
+            encoded, rows=self.kriging.points(kriging_inputs(self.encoder, table, encoded.rows))
         )
 
     def answer(
-        self, queries: Encoded, rules: Sequence[VoteRule], detail: Detail, truth: Ints | None = None
+        self,
+        queries: Encoded,
+        rules: Sequence[VoteRule],
+        detail: Detail,
+        truth: Array | None = None,
     ) -> list[Answers]:
+        """Return the queries' answers under each rule. `truth` is their target, if it is known."""
         answers = self.voter.answer(queries.rows, rules, detail, truth)
         if queries.is_later is None or detail == "confidence":
             return answers
-        # Kriging puts every later date where the last one is, but such a row is no copy.
+        # Kriging places every date after the last training date at that date. Such a query may be
+        # at distance 0 from a training row without being a copy of it.
         return [
-            replace(each, has_copy=np.asarray(each.has_copy) & ~queries.is_later)
-            for each in answers
+            replace(result, has_copy=np.asarray(result.has_copy) & ~queries.is_later)
+            for result in answers
         ]
 
     def leave_one_out(
         self, rules: Sequence[VoteRule], detail: Detail, rows: Ints, also_with_itself: bool = False
     ) -> list[Answers]:
-        """The answers for some training rows, each without itself and its repeats."""
+        """Answer some training rows under each rule, each row without itself and its repeats.
+
+        With `also_with_itself`, the list goes on with the answers in which each row votes too.
+        """
         repeats = None if self.dataset.repeats_differ else self.dataset.repeats
         return self.voter.leave_one_out(rules, detail, rows, also_with_itself, repeats)
 
-    def single_columns(self, rows: Ints) -> Iterator[tuple[str, Floats, bool]]:
-        """(name, encoded values, whether a category) of each feature that is one column."""
+    def single_column_features(self, rows: Ints) -> Iterator[tuple[str, Array, bool]]:
+        """Yield (name, encoded values, is_category) for each feature that encodes to one column."""
         points = self.encoded.rows.without_texts.take(rows)
         if self.kriging is not None:
             points = self.encoder.encode(self.dataset.table.take(rows)).rows
         columns = [*points.numbers.T, *points.codes.T]
-        firsts = self.encoder.geometry(None).first_columns
-        for feature, first in zip(self.encoder.in_search_order, firsts):
+        first_columns = self.encoder.geometry(None).first_columns
+        for feature, position in zip(self.encoder.in_search_order, first_columns):
             if not feature.encoding.makes_words and len(feature.encoding.scales) <= 1:
-                yield feature.name, columns[first], not feature.encoding.scales
+                yield feature.name, columns[position], not feature.encoding.scales
 
     def shares_of_length(self, rows: Ints) -> dict[str, float]:
-        """Each feature's mean share of these training rows' squared length, after scaling."""
+        """Return each feature's mean share of these rows' squared length, after scaling."""
         points, geometry = self.encoded.rows.take(rows), self.geometry
         scaled = (points.numbers - geometry.center) * geometry.factors
-        whole = np.column_stack([scaled, points.one_hot_values, *(t.norm for t in points.texts)])
-        largest = np.abs(whole).max(axis=1, keepdims=True)
-        squares = geometry.by_feature(np.square(whole / np.where(largest > 0, largest, 1)))
+        vectors = np.column_stack([scaled, points.one_hot_values, *(t.norm for t in points.texts)])
+        # Each row is divided by its largest value, so that squaring cannot overflow.
+        largest = np.abs(vectors).max(axis=1, keepdims=True)
+        squares = geometry.by_feature(np.square(vectors / np.where(largest > 0, largest, 1)))
         shares = (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1)).mean(axis=0)
         return {f.name: share for f, share in zip(self.encoder.in_search_order, shares.tolist())}
 
     def feature_summaries(self) -> Iterator[tuple[str, str, float, str | Sequence[str]]]:
-        """(name, kind, weight, what was learned) of each feature."""
+        """Yield (name, kind, weight, a summary of what was learned) for each feature."""
         encodings = {feature.name: feature.encoding for feature in self.encoder.features}
         for name, weight in self.feature_weights.items():
             encoding, column = encodings[name], self.dataset.table[name]
@@ -228,5 +262,6 @@ class Model:
 
 
 def check_k(k: int, n_rows: int, rows: str = "training row") -> None:
+    """Check that there are at least k rows. `rows` is what the error message calls one of them."""
     if k > n_rows:
         raise KnnError(f"k is {k:,}, but there are only {counted(n_rows, rows)}. Lower -k.")

@@ -1,4 +1,4 @@
-"""How far rows lie from a model's training rows."""
+"""Outlier scores, which say how far rows lie from a model's training rows."""
 
 from dataclasses import replace
 
@@ -16,34 +16,36 @@ from knn_cli.table.table import Table
 def outlier_scores(
     model: Model, table: Table, queries: Encoded | None, method: str
 ) -> tuple[Floats, Cells]:
-    """Give each row of the table a score, and the name of the feature most to blame.
+    """Return each row's outlier score, and the name of the feature that adds most to it.
 
     `queries` are the table's encoded rows, or None if they are the training rows themselves.
     """
     k, rows = model.spec.k, None if queries is None else queries.rows
+    # Rows with gaps are scored a second time, on only the features that they have.
     partial, with_gaps = _rows_with_gaps(model, table, (queries or model.encoded).rows)
-    own = partial if queries is None else None
+    own_rows = partial if queries is None else None  # A training row is not its own neighbour.
     if method == "lof":
         factor = OutlierFactor(model.index, k)
         check_k(k, factor.n_distinct - 1, "other distinct row")
-        scores, columns = factor.scores(rows)
+        scores, causes = factor.scores(rows)
         if len(partial):
-            scores[partial], columns[partial] = factor.partial_scores(with_gaps, own)
+            scores[partial], causes[partial] = factor.partial_scores(with_gaps, own_rows)
     else:
         check_k(k, len(model) - 1 if queries is None else len(model), "other row")
-        scores, columns = mean_distances(model.index, rows, k)
+        scores, causes = mean_distances(model.index, rows, k)
         if len(partial):
-            scores[partial], columns[partial] = partial_mean_distances(
-                model.index, with_gaps, own, k
+            scores[partial], causes[partial] = partial_mean_distances(
+                model.index, with_gaps, own_rows, k
             )
-    return scores, Cells(columns, [feature.name for feature in model.encoder.in_search_order])
+    return scores, Cells(causes, [feature.name for feature in model.encoder.in_search_order])
 
 
 def _rows_with_gaps(model: Model, table: Table, points: Points) -> tuple[Ints, Points]:
-    """Find the rows that lack a feature, and give their points with NaN in each gap."""
+    """Return the rows that have a gap in any feature, and their points with NaN in each gap."""
     is_gap = np.column_stack([table[f.name].missing for f in model.encoder.in_search_order])
     rows = np.flatnonzero(is_gap.any(axis=1))
     widths = np.diff(model.geometry.first_columns, append=len(model.geometry.weights))
+    # Multiplying by these marks turns a gap's encoded columns to NaN, and leaves the rest alone.
     marks = np.where(is_gap[rows], np.nan, 1).repeat(widths, axis=1)
     points = points.take(rows)
     numbers, categories, texts = np.split(marks, [points.numbers.shape[1], points.width], axis=1)

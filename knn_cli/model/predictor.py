@@ -1,11 +1,11 @@
-"""A model made ready to predict one batch after another."""
+"""Turning batches of queries into the columns that `knn predict` writes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, row_keys
+from knn_cli.arrays import Array, Bools, row_keys
 from knn_cli.errors import UsageError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.model.model import Model
@@ -15,7 +15,7 @@ from knn_cli.table.table import Table
 from knn_cli.voting.answers import Detail
 from knn_cli.voting.intervals import Calibration, Intervals, LabelSets
 
-# What becomes of a row with no usable feature.
+# How a note says what happened to the rows that have no usable feature.
 NO_PREDICTION = "got an empty prediction"
 
 
@@ -26,12 +26,13 @@ class Predictor:
             raise UsageError("--proba is for classes, and this target is a number. Try --interval.")
         self._is_first_batch = True
         self._conformal: Intervals | LabelSets | None = None
-        # The names of what `predict` gives.
+        # The names of the columns that `predict` returns, in order.
         self.columns = ["prediction"] if self.labels is None else ["prediction", "confidence"]
         if proba:
             self.columns += [f"proba_{label}" for label in self.labels or ()]
 
     def add_interval(self, level: float, calibration: Sequence[Calibration]) -> None:
+        """Make `predict` also return an interval for a number, or a set of labels for a class."""
         if self.labels is None:
             self._conformal = Intervals(calibration, level)
             self.columns += ["lower", "upper"]
@@ -39,14 +40,21 @@ class Predictor:
             self._conformal = LabelSets(self.model.voter, calibration, level)
             self.columns.append("prediction_set")
 
-    def predict(self, table: Table) -> tuple[dict[str, Floats | Cells], EncodingNotes]:
-        """One value a row in each of `columns`; empty for a row with no usable feature."""
+    def predict(self, table: Table) -> tuple[dict[str, Array | Cells], EncodingNotes]:
+        """Return the output columns by name, and the notes from encoding the table.
+
+        A row with no usable feature is empty in every column.
+        """
         encoded = self.model.encode(table)
-        detail: Detail = "spread" if self._conformal else "shares" if self._proba else "confidence"
+        detail: Detail = "confidence"
+        if self._conformal:
+            detail = "spread"
+        elif self._proba:
+            detail = "shares"
         model = model_near(self.model, encoded) if self._is_first_batch else self.model
         self._is_first_batch = False
         (answers,) = model.answer(encoded, [self.model.rule], detail)
-        columns: list[Floats | Cells] = [answers.value]
+        columns: list[Array | Cells] = [answers.value]
         if self.labels is not None:
             assert answers.confidence is not None
             columns = [self.model.label_cells(answers.value), answers.confidence]
@@ -59,18 +67,20 @@ class Predictor:
             lower, upper = self._conformal.bounds(answers)
             columns += [np.maximum(lower, 0) if self.model.never_negative else lower, upper]
         elif self._conformal:
-            columns.append(self._sets(self._conformal.members(encoded.rows, answers)))
+            columns.append(self._label_set_cells(self._conformal.members(encoded.rows, answers)))
         if encoded.notes.unusable:
             columns = [_blanked(column, encoded.usable) for column in columns]
         return dict(zip(self.columns, columns)), encoded.notes
 
-    def _sets(self, members: Bools) -> Cells:
+    def _label_set_cells(self, members: Bools) -> Cells:
+        """Return each query's labels joined as "a|b". `members` is (n_queries, n_classes)."""
         _, first, codes = np.unique(row_keys(members), return_index=True, return_inverse=True)
         labels = np.array(self.labels, object)
         return Cells(codes, ["|".join(labels[members[row]]) for row in first.tolist()])
 
 
-def _blanked(column: Floats | Cells, usable: Bools) -> Floats | Cells:
+def _blanked(column: Array | Cells, usable: Bools) -> Array | Cells:
+    """Return the column with a gap in each row that is not usable."""
     if isinstance(column, Cells):
         return replace(column, codes=np.where(usable, column.codes, -1))
     return np.where(usable, column, np.nan)

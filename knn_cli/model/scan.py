@@ -31,7 +31,7 @@ def model_near(model: Model, queries: Encoded) -> Model:
 
 def rows_near(model: Model, queries: Encoded, k: int) -> Ints | None:
     """Return training rows that include each query's k nearest, or None if an index is quicker."""
-    if not model.is_quicker_scanned(len(queries)):
+    if not model.should_scan(len(queries)):
         return None
     metric, geometry = metric_named(model.spec.metric), model.geometry
     search = replace(model.search, algorithm="auto")

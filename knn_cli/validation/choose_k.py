@@ -17,9 +17,10 @@ from knn_cli.validation.sweep import default_score, with_best_k
 def fit_choosing_k(
     dataset: Dataset, spec: Spec, search: Search, checks_leaks: bool = False
 ) -> tuple[Model, list[str]]:
-    """The model, and all the notes on it and its dataset.
+    """Return a model fitted under the spec's `k_rule`, and all the notes on it and its dataset.
 
-    With `checks_leaks`, the score that --thorough reports comes with any giveaways.
+    With `checks_leaks`, the score that --thorough reports is followed by a warning on any feature
+    that may give the answer away.
     """
     method, leaks = "", []
     if spec.k_rule == "thorough":
@@ -44,7 +45,10 @@ def fit_choosing_k(
 
 
 def about_k(spec: Spec, method: str) -> list[str]:
-    """`method` is how rows were held out, or the verdict of --thorough."""
+    """Return notes on how k and any cut-off were chosen.
+
+    `method` says how rows were held out, or under --thorough it is the whole verdict.
+    """
     if spec.k_rule is None:
         return []
     how = f"the best by {method}"

@@ -1,4 +1,4 @@
-"""--min-score and --max-error."""
+"""Gates: the limits that --min-score and --max-error set, which make `evaluate` fail if missed."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,14 +7,17 @@ from knn_cli.errors import GateError, UsageError
 from knn_cli.scoring.scores import LOWER_IS_BETTER
 from knn_cli.wording import SCORE_NAMES, plain_number
 
-# A score's name, or nothing for the usual one; and its bound.
+# A score's name and its limit. An empty name stands for the default score.
 Gate = tuple[str, float]
 
 
 def missed_gate(
     scores: Mapping[str, float | None], min_scores: Sequence[Gate], max_errors: Sequence[Gate]
 ) -> GateError | None:
-    """The usual score is accuracy or R², and the usual error the error rate or RMSE."""
+    """Return an error that lists every gate that the scores miss, or None if they miss none.
+
+    By default --min-score limits accuracy or R², and --max-error limits the error rate or RMSE.
+    """
     errors = {name: score for name, score in scores.items() if name in LOWER_IS_BETTER}
     merits = {name: score for name, score in scores.items() if name not in errors}
     if (accuracy := scores.get("accuracy")) is not None:
@@ -27,7 +30,7 @@ def missed_gate(
 
 
 def _missed(flag: str, scores: Mapping[str, float | None], gates: Sequence[Gate]) -> list[str]:
-    """The first of the scores is the usual one."""
+    """Return a sentence for each of one flag's missed gates. The first score is the default."""
     bounds = {name or next(iter(scores)): bound for name, bound in gates}
     if len(bounds) < len(gates):
         raise UsageError(f"{flag} is given twice for one score. A decimal is written as in 0.75.")

@@ -1,4 +1,4 @@
-"""Scoring on the rows of another file."""
+"""Scoring a model on a separate file of test rows."""
 
 from collections.abc import Sequence
 
@@ -22,15 +22,16 @@ from knn_cli.voting.answers import Detail
 
 @plain_data
 class TestRows:
-    dataset: Dataset  # Its target is numbered as the training rows' is.
-    labels: list[str] | None  # Those of training, then any that only this file has.
+    dataset: Dataset  # A label has the same code here as in the training rows.
+    labels: list[str] | None  # The training labels, and then any that only this file has.
     notes: list[str]
-    as_typed: RowsAsTyped | None  # If they were asked for.
+    as_typed: RowsAsTyped | None  # The rows as they are in the file, if `keep_rows` asked for them.
 
 
 def read_test_rows(
     training: Dataset, path: str, reading: Reading, keep_rows: bool = False
 ) -> TestRows:
+    """Read a test file, leaving out the rows that have no target or no usable feature."""
     schema, known = training.schema, training.target.labels
     target = str(schema.target)
     with open_queries(
@@ -38,17 +39,18 @@ def read_test_rows(
     ) as queries:
         (table, batches), notes = queries.read(), queries.notes
     as_typed = RowsAsTyped(queries.source, batches) if keep_rows else None
-    table, about_targets = rows_with_target(table, target)
+    table, target_notes = rows_with_target(table, target)
     is_unusable = ~usable_rows(table, schema.features)
-    table, about_features = without_rows(table, is_unusable, "no usable feature")
-    notes += about_targets + about_features
-    keys = None
+    table, feature_notes = without_rows(table, is_unusable, "no usable feature")
+    notes += target_notes + feature_notes
+    groups = None
     if schema.group in table.columns and table[str(schema.group)].codes is not None:
-        keys = group_keys(table[str(schema.group)], schema.case_sensitive)
+        groups = group_keys(table[str(schema.group)], schema.case_sensitive)
     if schema.group not in (*schema.features, schema.id):
         table = table.only(name for name in table.columns if name != schema.group)
     if known is None:
-        return TestRows(Dataset.of(table, schema, keys), None, notes, as_typed)
+        dataset = Dataset.of(table, schema, groups)
+        return TestRows(dataset=dataset, labels=None, notes=notes, as_typed=as_typed)
     truth, column = known.codes(table[target]), table[target]
     unseen = np.flatnonzero(truth == UNSEEN)
     new = Categories.of(column.take(unseen), known.case_sensitive)
@@ -63,11 +65,14 @@ def read_test_rows(
             f"{table.source}: {counted(len(unseen), 'row')} with a label unseen in training "
             f"({listed(new.values, 6)}) can only be wrong."
         )
-    dataset = Dataset(table, schema, Target(truth, None), keys)
-    return TestRows(dataset, [*known.values, *new.values], notes, as_typed)
+    dataset = Dataset(table, schema, Target(truth, None), groups)
+    labels = [*known.values, *new.values]
+    return TestRows(dataset=dataset, labels=labels, notes=notes, as_typed=as_typed)
 
 
 class HeldOutFile(Scheme):
+    """Trains on all the training rows, and scores the rows of a test file."""
+
     method = "held-out file"
     is_cross_validation = False
 
@@ -79,6 +84,7 @@ class HeldOutFile(Scheme):
 
     @classmethod
     def for_model(cls, model: Model, test: TestRows) -> HeldOutFile:
+        """Return a scheme that scores a model that is already fitted."""
         scheme = cls(model.dataset, model.spec.seed, model.search, test)
         scheme._model = model
         return scheme
@@ -100,6 +106,10 @@ class HeldOutFile(Scheme):
         truth = test.target.values.take(rows)
         self._encoding_notes = encoded.notes.about(test.table.source, "could not be scored")
         answers = model.answer(encoded.take(rows), list(map(model.rule_of, specs)), detail, truth)
-        groups = None if test.held_together is None else test.held_together.take(rows)
-        baseline = baseline_of(self.dataset.target, len(truth))
-        return Outcome(rows, truth, answers, baseline, None, groups)
+        return Outcome(
+            rows=rows,
+            truth=truth,
+            answers=answers,
+            baseline=baseline_of(self.dataset.target, len(truth)),
+            groups=None if test.held_together is None else test.held_together.take(rows),
+        )

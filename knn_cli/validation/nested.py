@@ -1,4 +1,4 @@
-"""Scoring --thorough on rows that took no part in its choice."""
+"""Nested cross-validation, which scores --thorough on rows that took no part in its choice."""
 
 from collections.abc import Sequence
 
@@ -12,15 +12,15 @@ from knn_cli.voting.votes import VoteRule
 
 
 class NestedFolds(Folds):
-    """Each fold's training rows hold a contest of their own."""
+    """Folds in which the best model is chosen afresh from each fold's training rows."""
 
     def __init__(self, model: Model, spec: Spec, search: Search, n_folds: int | None) -> None:
-        """`model` is what `spec` gave on all the rows."""
+        """`spec` has the choice still to make, and `model` is what it chose on all the rows."""
         super().__init__(model.dataset, spec.seed, search, n_folds)
-        self._model, self._unresolved = model, spec
+        self._model, self._spec_before_choice = model, spec
 
     def _fit(self, dataset: Dataset, spec: Spec, fold: int | None) -> Model:
-        return fit_choosing_k(dataset, self._unresolved, self._search)[0]
+        return fit_choosing_k(dataset, self._spec_before_choice, self._search)[0]
 
     def _rules(self, model: Model, specs: Sequence[Spec]) -> list[VoteRule]:
-        return [model.rule]
+        return [model.rule]  # Each fold's model votes with the k and weighting that it chose.

@@ -1,4 +1,4 @@
-"""Trying many k on one search."""
+"""Sweeps: scoring many values of k, and ways of voting, from one search."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,17 +17,20 @@ from knn_cli.validation.warnings import about_copies
 
 @plain_data
 class Swept:
-    """One way of measuring distance, under every k and weighting."""
+    """The results of trying every k and weighting with one way of measuring distance."""
 
     scheme: Scheme
     trials: list[Trial]
-    copy_warnings: list[str]  # For the best of the trials.
-    baseline: float | None
-    cutoff: tuple[str, CutoffScore] | None  # For a rare class, under the best of the trials.
+    copy_warnings: list[str]  # Any warning that copies in training flatter the best trial.
+    baseline: float | None  # The score from giving every row the same answer.
+    cutoff: tuple[str, CutoffScore] | None  # A rare class, and its best cut-off in the best trial.
 
 
 def default_score(dataset: Dataset, spec: Spec) -> str:
-    """Accuracy would favour a model that never predicts a rare class."""
+    """Return the name of the score by which trials are compared, unless the user names one.
+
+    With a rare class this is not accuracy, which would favour a model that never predicts it.
+    """
     if spec.class_weight == "balanced":
         return "balanced_accuracy"
     if has_rare_class(dataset.target.values, dataset.target.n_classes):
@@ -36,27 +39,38 @@ def default_score(dataset: Dataset, spec: Spec) -> str:
 
 
 def sweep_specs(scheme: Scheme, specs: Sequence[Spec], score: str) -> Swept:
-    return swept_from(scheme, scheme.run(specs, detail_for(score), detail_for(score)), specs, score)
+    """Score specs that share a distance, on held-out rows and on the training rows themselves."""
+    detail = detail_for(score)
+    return summarize_sweep(scheme, scheme.run(specs, detail, detail), specs, score)
 
 
-def swept_from(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str) -> Swept:
-    trials, target, cutoff = trials_of(outcome, specs, score), scheme.dataset.target, None
-    answers = outcome.answers[trials.index(best_of(trials, score))]
-    # A ranking says nothing of which rows to call the rare class, so that is chosen apart.
+def summarize_sweep(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str) -> Swept:
+    """Score each spec's answers in the outcome, and choose a cut-off if a class is rare."""
+    trials, target = trials_of(outcome, specs, score), scheme.dataset.target
+    best_answers = outcome.answers[trials.index(best_of(trials, score))]
+    # ROC AUC measures only how the rows are ranked. It does not say at what share of the vote to
+    # predict the rare class, so that cut-off is chosen separately.
+    cutoff = None
     needs_cutoff = score == "roc_auc" and specs[0].cutoff is None and len(scheme.labels or ()) == 2
     if needs_cutoff and scheme.labels and has_rare_class(target.values, target.n_classes):
         label = smaller_class(target.values)
-        curve = Curve.of(outcome.truth, answers, label)
-        if best := curve and curve.best():
-            cutoff = scheme.labels[label], best
-    baseline = SCORES[score](outcome.truth, outcome.baseline)
-    return Swept(scheme, trials, about_copies(score, outcome.truth, answers), baseline, cutoff)
+        curve = Curve.of(outcome.truth, best_answers, label)
+        if curve and (best_cutoff := curve.best()):
+            cutoff = scheme.labels[label], best_cutoff
+    return Swept(
+        scheme=scheme,
+        trials=trials,
+        baseline=SCORES[score](outcome.truth, outcome.baseline),
+        copy_warnings=about_copies(score, outcome.truth, best_answers),
+        cutoff=cutoff,
+    )
 
 
 def with_chosen_cutoff(spec: Spec, swept: Swept) -> Spec:
     if swept.cutoff is None:
         return spec
-    return replace(spec, cutoff=(swept.cutoff[0], swept.cutoff[1].cutoff), chose_cutoff=True)
+    label, best = swept.cutoff
+    return replace(spec, cutoff=(label, best.cutoff), chose_cutoff=True)
 
 
 def usable_ks(wanted: Sequence[int], scheme: Scheme) -> tuple[list[int], list[str]]:
@@ -71,10 +85,10 @@ def usable_ks(wanted: Sequence[int], scheme: Scheme) -> tuple[list[int], list[st
 
 
 def with_best_k(spec: Spec, scheme: Scheme) -> Spec:
-    """What `-k auto` stands for."""
+    """Return the spec with the k, and any cut-off, that score best. This is `-k auto`."""
     spec = spec.without_chosen_cutoff()
     score = default_score(scheme.dataset, spec)
     ks, _ = usable_ks(Sweep().ks, scheme)
     specs = [replace(spec, k=k) for k in ks]
-    swept = swept_from(scheme, scheme.held_out(specs, detail_for(score)), specs, score)
+    swept = summarize_sweep(scheme, scheme.held_out(specs, detail_for(score)), specs, score)
     return with_chosen_cutoff(best_of(swept.trials, score).spec, swept)

@@ -1,21 +1,22 @@
-"""Reasons to doubt a score: a weak model, copies in training, a label with one row."""
+"""Warnings that put a score in doubt: a weak model, copies in training, a label with one row."""
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Floats
+from knn_cli.arrays import TOLERANCE, Array
 from knn_cli.errors import counted, quoted
 from knn_cli.model.model import Model
 from knn_cli.scoring.scores import LOWER_IS_BETTER, SCORES, standard_error
 from knn_cli.voting.answers import Answers
 from knn_cli.wording import SCORE_NAMES, plain_number
 
-# Past this share of scored rows with a copy in training, the score without them is given too.
+# If more than this share of the scored rows have a copy in training, the rest get their own score.
 _COPIES_SHARE = 0.05
 # Copies get a warning if they improve the score by more than this many standard errors.
 _STANDARD_ERRORS = 2
 
 
 def about_lone_labels(model: Model) -> list[str]:
+    """Return a warning if any label has only one training row."""
     if model.labels is None:
         return []
     lone = np.flatnonzero(np.bincount(model.dataset.target.values) == 1)
@@ -29,6 +30,7 @@ def about_lone_labels(model: Model) -> list[str]:
 
 
 def about_baseline(name: str, score: float | None, baseline: float | None) -> list[str]:
+    """Return a warning if the score is no better than that of giving every row the same answer."""
     if score is None or baseline is None:
         return []
     lead = baseline - score if name in LOWER_IS_BETTER else score - baseline
@@ -41,20 +43,20 @@ def about_baseline(name: str, score: float | None, baseline: float | None) -> li
 
 
 def n_copies(answers: Answers) -> int:
-    """How many of the scored rows have a copy in training."""
+    """Return how many of the scored rows have a copy in training."""
     assert answers.has_copy is not None
     return int(np.count_nonzero(answers.has_copy))
 
 
-def score_without_copies(name: str, truth: Floats, answers: Answers) -> float | None:
-    """Score the rows that have no copy in training. It is None if few rows have one, or all do."""
+def score_without_copies(name: str, truth: Array, answers: Answers) -> float | None:
+    """Return the score on rows with no copy in training, or None if few rows have one or all do."""
     if answers.has_copy is None or not _has_many_copies(answers) or answers.has_copy.all():
         return None
     return SCORES[name](truth[~answers.has_copy], answers.without_copies())
 
 
-def about_copies(name: str, truth: Floats, answers: Answers) -> list[str]:
-    """Warn if rows with a copy in training make the score better than luck could explain."""
+def about_copies(name: str, truth: Array, answers: Answers) -> list[str]:
+    """Return a warning if copies in training improve the score by more than luck could explain."""
     if not _has_many_copies(answers):
         return []
     count, n_rows = n_copies(answers), len(answers)

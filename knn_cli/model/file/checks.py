@@ -1,4 +1,8 @@
-"""Whether a model that was read from a file is one that `fit` could have made."""
+"""Checking that a model read from a file is one that `fit` could have made.
+
+A file with good checksums may still have been written wrongly. Each check raises a `ValueError`,
+which `storage.py` reports as a damaged model.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
@@ -24,26 +28,25 @@ def require(holds: Any, what: str) -> None:
 
 
 def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: Table) -> None:
-    """A file with good checksums may still have been written wrongly. Find out before any use."""
+    """Check the parts of a model against each other, before any of them is used."""
     layout, styles = schema.layout, [column.style for column in table.columns.values()]
-    plain = [
+    # `_has_type` cannot check the spec's two fields that hold tuples. They are checked separately.
+    instances = [
         replace(spec, feature_weights=(), cutoff=None),
         layout,
         *styles,
-        *(f.encoding for f in features),
+        *(feature.encoding for feature in features),
     ]
-    require(all(map(_is_well_typed, plain)), "a value's type")
-    require(
-        all(type(each) is bool for each in (schema.case_sensitive, schema.no_shuffle)), "a flag"
-    )
+    require(all(map(_is_well_typed, instances)), "a value's type")
+    require(type(schema.case_sensitive) is bool and type(schema.no_shuffle) is bool, "a flag")
     require(spec.metric in METRICS and spec.scale in (*SCALES, OWN_SCALE), "the distance")
     require(spec.weights in WEIGHTS and spec.class_weight in ("none", "balanced"), "the vote")
     require(schema.task in ("classify", "regress"), "the task")
     require(spec.k_rule in (None, "sqrt", "auto", "thorough") and 1 <= spec.k <= len(table), "k")
     require(spec.p is None or spec.p >= 1, "p")
     require(0 <= spec.seed < 2**63 and len(table) <= layout.n_rows < 2**62, "a count")
-    places = (layout.positions[schema.source_of(name)] for name in table.columns)
-    require(all(0 <= place < layout.width for place in places), "a column")
+    positions = (layout.positions[schema.source_of(name)] for name in table.columns)
+    require(all(0 <= position < layout.width for position in positions), "a column")
     cycles = {name: source for name, source in schema.sources.items() if name != TIME}
     require(all(name in (f"{s}.{c}" for c in CYCLES) for name, s in cycles.items()), "a cycle")
     require(schema.time is None or table[TIME].numbers is not None, "the time")
@@ -61,10 +64,11 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
 
 
 def check_model(model: Model) -> None:
+    """Check the values that can be examined only once the model has been put together."""
     geometry, groups = model.geometry, model.dataset.group_keys
-    numbers = geometry.center, geometry.factors, geometry.weights
-    require(all(np.isfinite(each).all() for each in numbers), "a scale")
-    require(not model.encoder.encode(_every_value(model)).notes.unseen.total(), "a category")
+    scaling = geometry.center, geometry.factors, geometry.weights
+    require(all(np.isfinite(array).all() for array in scaling), "a scale")
+    require(not model.encoder.encode(_example_rows(model)).notes.unseen.total(), "a category")
     if (linear_map := geometry.linear_map) is not None:
         is_square = linear_map.shape == (geometry.n_dimensions,) * 2
         require(is_square and (np.abs(linear_map) < 1e50).all(), "the map")
@@ -77,38 +81,44 @@ def check_model(model: Model) -> None:
     require(type(model.never_negative) is bool and 0 <= model.smoothing < 1, "the vote")
 
 
-def _every_value(model: Model) -> Table:
-    """A few rows that between them hold each value of each category."""
+def _example_rows(model: Model) -> Table:
+    """Return a few training rows that between them hold every value of every category."""
     table, rows = model.dataset.table, [np.zeros(1, np.intp)]
     for feature in model.encoder.features:
         if feature.encoding.n_values is not None and (column := table[feature.name]).is_text:
-            example = np.zeros(len(column.values) + 1, np.intp)
-            example[column.text_codes] = np.arange(len(table))
-            rows.append(example)
+            row_by_code = np.zeros(len(column.values) + 1, np.intp)
+            row_by_code[column.text_codes] = np.arange(len(table))
+            rows.append(row_by_code)
     return table.take(unique_keys(np.concatenate(rows))[0])
 
 
 def check_kriging(model: Model) -> None:
-    """Arrays whose shapes do not fit have failed by now, in making the rows' coordinates."""
+    """Check the values in kriging's arrays.
+
+    Their shapes need no check, since a wrong shape fails earlier, when the training rows are placed
+    in the kriging space.
+    """
     assert model.kriging is not None
     arrays = [*vars(model.kriging).values(), model.encoded.rows.numbers]
-    require(all(np.isfinite(each).all() for each in arrays), "kriging")
+    require(all(np.isfinite(array).all() for array in arrays), "kriging")
     require(len(model.kriging.importance) == len(model.schema.features), "the importances")
     require(min(model.rule.kriging or ()) > 0 and 1 <= model.sharpness <= 10, "the covariance")
 
 
 def _is_well_typed(instance: Any) -> bool:
-    return all(_fits(getattr(instance, field.name), field.type) for field in fields(instance))
+    """Return whether every field of a dataclass holds a value of its annotated type."""
+    return all(_has_type(getattr(instance, field.name), field.type) for field in fields(instance))
 
 
-def _fits(value: Any, hint: Any) -> bool:
-    kind, parts = get_origin(hint), get_args(hint)
-    if kind is Literal:
-        return value in parts
-    if kind is UnionType:
-        return any(_fits(value, part) for part in parts)
-    if kind is Mapping:
-        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
-    if kind is not None:
-        return isinstance(value, list | tuple) and {type(item) for item in value} <= {parts[0]}
+def _has_type(value: Any, hint: Any) -> bool:
+    """Return whether a value from JSON matches a type hint. NaN is not accepted as a float."""
+    origin, args = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        return value in args
+    if origin is UnionType:
+        return any(_has_type(value, arg) for arg in args)
+    if origin is Mapping:
+        return isinstance(value, dict) and all(_has_type(item, args[1]) for item in value.values())
+    if origin is not None:  # Any other generic type is a sequence, which JSON gives as a list.
+        return isinstance(value, list | tuple) and {type(item) for item in value} <= {args[0]}
     return type(value) is hint and value == value  # NaN is not equal to itself.

@@ -1,6 +1,7 @@
-"""A model's description as plain data, and back. Each key of the file is named here.
+"""Converting a model to and from its description, which is the JSON part of the model file.
 
-A new key needs no migration if its field's default is how older models behaved.
+The keys are listed here, so that renaming a field cannot change the format unnoticed. A new key
+needs no migration if its field's default gives the behaviour that older models had.
 """
 
 import math
@@ -8,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from knn_cli.arrays import Floats, Ints
+from knn_cli.arrays import Array
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema, TrainingLayout
 from knn_cli.features.encoder import Encoder, Feature
@@ -21,7 +22,7 @@ from knn_cli.options import Search
 from knn_cli.spec import Spec
 from knn_cli.table.table import Table
 
-Record = dict[str, Any]
+Description = dict[str, Any]
 
 _SCHEMA_KEYS = (
     "target",
@@ -48,81 +49,101 @@ _STYLE_KEYS = (
 )  # fmt: skip
 
 
-def record_of(model: Model) -> Record:
+def description_of(model: Model) -> Description:
+    """Return the model's settings and what it learned about each column, ready for JSON."""
     schema, spec, table = model.schema, model.spec, model.dataset.table
-    settings = _values(schema, _SCHEMA_KEYS) | _values(spec, _SPEC_KEYS)
+    settings = _attributes(schema, _SCHEMA_KEYS) | _attributes(spec, _SPEC_KEYS)
     settings["p"] = "inf" if spec.p == math.inf else spec.p  # JSON has no infinity.
     settings["cutoff"] = spec.cutoff
     settings["feature_weights"] = dict(spec.feature_weights)
     return {
         "settings": settings,
         "k_rule": spec.k_rule,
-        **_values(model, _MODEL_KEYS),
-        "origin": _values(schema.layout, _LAYOUT_KEYS),
-        "features": list(map(_feature_record, model.encoder.features)),
-        "styles": {name: _values(table[name].style, _STYLE_KEYS) for name in sorted(table.columns)},
+        **_attributes(model, _MODEL_KEYS),
+        "origin": _attributes(schema.layout, _LAYOUT_KEYS),
+        "features": list(map(_describe_feature, model.encoder.features)),
+        "styles": {
+            name: _attributes(table[name].style, _STYLE_KEYS) for name in sorted(table.columns)
+        },
     }
 
 
 def model_of(
-    record: Record, table: Table, arrays: Mapping[str, Floats | Ints], search: Search
+    description: Description, table: Table, arrays: Mapping[str, Array], search: Search
 ) -> Model:
-    """`arrays` are as `arrays_of` gives them."""
-    settings, features = record["settings"], list(map(_feature_of, record["features"]))
+    """Rebuild a model from its description and its training rows, and check it.
+
+    `arrays` holds what `optional_arrays` returned when the model was saved.
+    """
+    settings = description["settings"]
+    features = list(map(_feature_of, description["features"]))
     schema = Schema(
         features={feature.name: type(feature.encoding) for feature in features},
-        layout=TrainingLayout(**_only(record["origin"], _LAYOUT_KEYS)),
-        **_only(settings, _SCHEMA_KEYS),
+        layout=TrainingLayout(**_known_items(description["origin"], _LAYOUT_KEYS)),
+        **_known_items(settings, _SCHEMA_KEYS),
     )
     spec = Spec(
         p=settings["p"] and float(settings["p"]),
         feature_weights=tuple(settings["feature_weights"].items()),
-        k_rule=record["k_rule"],
+        k_rule=description["k_rule"],
         cutoff=tuple(settings["cutoff"]) if settings.get("cutoff") else None,
-        **_only(settings, _SPEC_KEYS),
+        **_known_items(settings, _SPEC_KEYS),
     )
-    styles = {name: _only(record["styles"][name], _STYLE_KEYS) for name in table.columns}
-    table = replace(table, columns={n: c.styled(**styles[n]) for n, c in table.columns.items()})
+    styled_columns = {
+        name: column.styled(**_known_items(description["styles"][name], _STYLE_KEYS))
+        for name, column in table.columns.items()
+    }
+    table = replace(table, columns=styled_columns)
     check_parts(schema, spec, features, table)
     has_map = spec.learn_map or spec.metric == "mahalanobis"
     fitting = fitting_for(spec, schema)
     encoder = Encoder(features, fitting, arrays["mixing"].copy() if has_map else None)
     dataset = Dataset.of(table, schema, None if schema.group is None else arrays["groups"])
-    model = Model(dataset, spec, encoder, None, search, **_only(record, _MODEL_KEYS))
+    model = Model(
+        dataset=dataset,
+        spec=spec,
+        encoder=encoder,
+        encoded_rows=None,
+        search=search,
+        **_known_items(description, _MODEL_KEYS),
+    )
     check_model(model)
     if not spec.kriging:
         return model
-    kriging = Kriging(**{each.name: arrays[f"kriging_{each.name}"] for each in fields(Kriging)})
+    kriging = Kriging(**{field.name: arrays[f"kriging_{field.name}"] for field in fields(Kriging)})
     model = with_kriging(model, kriging)
     check_kriging(model)
     return model
 
 
-def arrays_of(model: Model) -> dict[str, Floats | Ints]:
-    """Those that only some models have."""
-    arrays = {"mixing": model.encoder.linear_map, "groups": model.dataset.group_keys}
+def optional_arrays(model: Model) -> dict[str, Array]:
+    """Return the arrays that only some models have, under their names in the file."""
+    arrays: dict[str, Array | None] = {
+        "mixing": model.encoder.linear_map,
+        "groups": model.dataset.group_keys,
+    }
     if model.kriging is not None:
         arrays |= {f"kriging_{name}": array for name, array in vars(model.kriging).items()}
     return {name: array for name, array in arrays.items() if array is not None}
 
 
-def _values(source: Any, keys: tuple[str, ...]) -> Record:
+def _attributes(source: Any, keys: tuple[str, ...]) -> Description:
     return {key: getattr(source, key) for key in keys}
 
 
-def _only(record: Record, keys: tuple[str, ...]) -> Record:
-    """A key that the file lacks is left out, so that its field takes its default."""
-    return {key: record[key] for key in keys if key in record}
+def _known_items(description: Description, keys: tuple[str, ...]) -> Description:
+    """Return the items with these keys. A missing key is skipped, so its field gets its default."""
+    return {key: description[key] for key in keys if key in description}
 
 
-def _feature_record(feature: Feature) -> Record:
-    """An encoding's fields are its part of the format."""
+def _describe_feature(feature: Feature) -> Description:
+    """Return a feature's description. Every field of its encoding is saved under its own name."""
     encoding: Any = feature.encoding
-    learned = _values(encoding, tuple(field.name for field in fields(encoding)))
+    learned = _attributes(encoding, tuple(field.name for field in fields(encoding)))
     return {"name": feature.name, "encoding": encoding.name, "weight": feature.weight, **learned}
 
 
-def _feature_of(record: Record) -> Feature:
-    learned = dict(record)
+def _feature_of(description: Description) -> Feature:
+    learned = dict(description)
     name, encoding, weight = (learned.pop(key) for key in ("name", "encoding", "weight"))
     return Feature(name, all_encodings()[encoding](**learned), weight)

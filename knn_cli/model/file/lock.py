@@ -1,4 +1,4 @@
-"""Taking turns at changing a file."""
+"""A lock that stops two processes from changing one model file at the same time."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from knn_cli.errors import KnnError
 @contextmanager
 def locked(path: str) -> Iterator[None]:
     """Wait until no other process holds the lock for this path, and then hold it."""
-    if path == "-" or not os.path.isfile(path):  # There is nothing to lose.
+    if path == "-" or not os.path.isfile(path):  # No existing file's contents could be lost.
         yield
         return
     folder, name = os.path.split(os.path.realpath(path))
@@ -24,7 +24,8 @@ def locked(path: str) -> Iterator[None]:
     try:
         yield
     finally:
-        # Removed while it is still held: filelock makes a waiter start again with a new file.
+        # It is safe to remove the lock file only while the lock is held. filelock then makes any
+        # waiting process start again with a new file.
         with suppress(OSError):
             os.unlink(lock.lock_file)
         lock.release()

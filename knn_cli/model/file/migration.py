@@ -1,50 +1,60 @@
-"""Bringing what an older model file holds up to the current format."""
+"""Converting the contents of an older model file to the current format."""
 
 import re
 from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.model.file.description import Record
+from knn_cli.model.file.description import Description
 from knn_cli.options import METRICS
 from knn_cli.search.metrics import metric_named
 from knn_cli.spec import OWN_SCALE
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
-# What format 1 took for a number among labels. One with a leading zero was a code.
+# The labels that format 1 treated as numbers. A label with a leading zero, such as 007, was text.
 _NUMBER = re.compile(r"[-+]?(?!0\d)(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?", re.ASCII)
 
 
-def from_format_1(record: Record, table: Table) -> tuple[Record, Table]:
-    """Format 1 held the options as they were typed, and left out a feature's default values."""
-    old, features = record["settings"], [{"weight": 1.0} | each for each in record["features"]]
+def from_format_1(description: Description, table: Table) -> tuple[Description, Table]:
+    """Return a format 1 model's description and training rows in the current format.
+
+    Format 1 held the options as they were typed, and left out a feature's default values.
+    """
+    old = description["settings"]
+    features = [{"weight": 1.0} | feature for feature in description["features"]]
     metric = metric_named(old["metric"]) if old["metric"] in METRICS else None
-    has_scale = metric and metric.scalable and not old["text"]
+    default_scale = OWN_SCALE
+    if metric and metric.scalable and not old["text"]:
+        default_scale = metric.default_scale
     pairs = [pair.rpartition("=") for pair in old["feature_weights"] if pair != "learn"]
     settings = old | {
-        "scale": old["scale"] or (metric.default_scale if metric and has_scale else OWN_SCALE),
+        "scale": old["scale"] or default_scale,
         "feature_weights": {name: float(weight) for name, _, weight in pairs},
         "learns_weights": "learn" in old["feature_weights"],
     }
     if old["metric"] == "haversine":
         features[0]["encoding"], features[1]["encoding"] = "latitude", "longitude"
-    # It knew nothing of a column's style but its date order, nor of an id that it did not store.
-    styles = dict[str, Record]({name: {} for name in table.columns})
+    # The only part of a column's style that format 1 kept was the date order.
+    styles = dict[str, Description]({name: {} for name in table.columns})
     for feature in features:
         styles[feature["name"]]["date_order"] = feature.pop("date_order", "")
-    origin = record["origin"] | {"had_id": None}
+    # Format 1 did not say whether the training file had an id column that the model left out.
+    origin = description["origin"] | {"had_id": None}
     if (target := table[old["target"]]).codes is not None:
         table = replace(table, columns=table.columns | {target.name: _with_merged_labels(target)})
     changed = {"settings": settings, "features": features, "styles": styles, "origin": origin}
-    return record | changed, table
+    return description | changed, table
 
 
 def _with_merged_labels(column: Column) -> Column:
-    """In format 1, labels such as 3.1 and 3.10 were one, in their commonest spelling."""
-    commonest: dict[float, int] = {}
-    moved = list(range(len(column.values)))
-    for place in sorted(moved, key=lambda place: (-column.counts[place], column.values[place])):
-        if _NUMBER.fullmatch(column.values[place]):
-            moved[place] = commonest.setdefault(float(column.values[place]), place)
-    return replace(column, codes=np.array([*moved, -1], np.int32).take(column.text_codes))
+    """Return the column with labels that are equal as numbers merged, as format 1 merged them.
+
+    For example, 3.1 and 3.10 become one label, in whichever spelling is commoner.
+    """
+    code_by_number: dict[float, int] = {}
+    new_codes = list(range(len(column.values)))
+    for code in sorted(new_codes, key=lambda code: (-column.counts[code], column.values[code])):
+        if _NUMBER.fullmatch(column.values[code]):
+            new_codes[code] = code_by_number.setdefault(float(column.values[code]), code)
+    return replace(column, codes=np.array([*new_codes, -1], np.int32).take(column.text_codes))
