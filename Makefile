@@ -20,7 +20,9 @@ demo-%: $(VENV)/.base
 	$(KNN) predict $(OUT)/$*-test.csv --model $(OUT)/$*.knn -o $(OUT)/$*-predictions.csv
 	@head -n 4 $(OUT)/$*-predictions.csv
 
+# Many tests start knn as a process, which would otherwise compile its source each time.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q knn_cli
 	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: $(VENV)/.lint

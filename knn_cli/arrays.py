@@ -31,7 +31,7 @@ def slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def by_load(loads: Ints, max_load: int) -> list[slice]:
+def slices_by_load(loads: Ints, max_load: int) -> list[slice]:
     """Split items into consecutive slices whose loads each add up to about `max_load`.
 
     `loads` gives each item's cost, such as its number of words. An item is never split, so a slice
@@ -78,7 +78,7 @@ def code_counts(codes: Ints, n_codes: int) -> Ints:
     return counts[1:]
 
 
-def by_value(keys: Ints) -> Iterator[tuple[int, Ints]]:
+def positions_by_key(keys: Ints) -> Iterator[tuple[int, Ints]]:
     """Yield each distinct key, in ascending order, with the positions that hold it.
 
     The keys must be non-negative. Each costs a pass over the array, so they should be few.
@@ -180,7 +180,7 @@ def spaced(count: int, max_positions: int) -> Ints:
     return (np.arange(n_positions) * count + count // 2) // max(n_positions, 1)
 
 
-def middle_of(sample: Floats) -> Floats:
+def column_medians(sample: Floats) -> Floats:
     """Return each column's median, taking the upper of two middle values.
 
     `np.median` is avoided because it imports `numpy.ma`, which takes far longer than this.

@@ -87,7 +87,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def count_in(column: str, count: int) -> str:
+def count_in_column(column: str, count: int) -> str:
     """Return "12 in age", or "12 in column 3" if the column's name is itself a number."""
     return f"{count:,} in column {column}" if column.isdigit() else f"{count:,} in {column}"
 

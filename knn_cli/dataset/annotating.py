@@ -20,7 +20,7 @@ class FileToAnnotate:
     batches: list[Batch]
     table: Table  # Every row of the file, under the dataset's column names.
     # The file's name for each feature. For a cycle, such as when.hour, it is the date's name.
-    own_names: dict[str, str]
+    names_in_file: dict[str, str]
     is_training_file: bool
     notes: list[str]
 
@@ -41,7 +41,7 @@ def read_for_annotating(
             source=source,
             batches=list(file.as_typed.batches),
             table=file.table,
-            own_names={name: schema.source_of(name) for name in schema.features},
+            names_in_file={name: schema.source_of(name) for name in schema.features},
             is_training_file=True,
             notes=list(dataset.notes),
         )
@@ -52,7 +52,7 @@ def read_for_annotating(
         source=queries.source,
         batches=batches,
         table=table,
-        own_names=queries.own_names,
+        names_in_file=queries.names_in_file,
         is_training_file=False,
         notes=[*dataset.notes, *queries.notes],
     )

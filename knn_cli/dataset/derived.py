@@ -50,7 +50,7 @@ def cycle_sources(features: Iterable[str], names: Names) -> dict[str, str]:
     return {name: name.rpartition(".")[0] for name in features if name not in names.position}
 
 
-def names_in(table: Table) -> Names:
+def nameable_columns(table: Table) -> Names:
     """Return the names of the columns that a user can refer to, which is all but `TIME`."""
     return Names(table.source, [name for name in table.columns if name != TIME])
 
@@ -137,7 +137,7 @@ def _can_order_rows(column: Column) -> bool:
     return column.n_distinct >= _MIN_TIMES and bool(column.missing.mean() <= _MAX_UNDATED_SHARE)
 
 
-def about_time(times: Column, name: str, features: Collection[str], file: str) -> list[str]:
+def notes_on_time(times: Column, name: str, features: Collection[str], file: str) -> list[str]:
     """Return notes on what validating forward along the column `name` does to the rows."""
     notes = []
     if name in features or name in map(_date_of_cycle, features):

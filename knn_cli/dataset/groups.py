@@ -8,7 +8,7 @@ import numpy as np
 from knn_cli.arrays import Array, Ints
 from knn_cli.errors import counted
 from knn_cli.features.categories import loose_key
-from knn_cli.features.kinds import is_phrases
+from knn_cli.features.kinds import holds_phrases
 from knn_cli.learn.repeats import find_repeats
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
@@ -63,7 +63,7 @@ def _repeats(table: Table, label_column: str | None) -> Ints | None:
     repeats = find_repeats(columns, has_fine_columns)
     if repeats is not None or has_fine_columns:
         return repeats
-    if not any(column.is_text and is_phrases(column) for column in features):
+    if not any(column.is_text and holds_phrases(column) for column in features):
         return None
     # Whole phrases are seldom equal by chance, so many equal phrases are evidence of repeats.
     repeats = find_repeats(columns, has_fine_columns=True)
@@ -73,7 +73,7 @@ def _repeats(table: Table, label_column: str | None) -> Ints | None:
     return None if n_observations > (1 - _MAX_POPULAR_TEXT_SHARE) * len(table) else repeats
 
 
-def about_repeats(repeats: Ints | None, source: str, treatment: str) -> list[str]:
+def notes_on_repeats(repeats: Ints | None, source: str, treatment: str) -> list[str]:
     """Return a note on any repeats. `treatment` ends it, as "were held out together" does."""
     if repeats is None:
         return []

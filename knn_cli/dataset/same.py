@@ -14,7 +14,7 @@ from knn_cli.table.column import Column
 _KEY_LIMIT = 2**62
 
 
-class Same:
+class Partitions:
     """Numbers the partitions of the training rows, and finds the partition of each query.
 
     Two cells agree if they would be the same category. A gap agrees with nothing, not even another
@@ -27,9 +27,9 @@ class Same:
             raise KnnError("The columns of --same have too many combinations. Name fewer.")
         # The limit goes last as a sentinel, so that a binary search always lands on an entry.
         self._keys = np.append(np.unique(self._keys_of(columns)), _KEY_LIMIT)
-        self.groups = self.groups_of(columns)  # The partition of each training row.
+        self.of_row = self.partitions_of(columns)  # The partition of each training row.
 
-    def groups_of(self, columns: Sequence[Column]) -> Ints:
+    def partitions_of(self, columns: Sequence[Column]) -> Ints:
         """Return each row's partition, or −1 if it has a gap or agrees with no training row."""
         keys = self._keys_of(columns)
         place = self._keys.searchsorted(keys)

@@ -11,7 +11,7 @@ from knn_cli.table.table import Table
 
 
 @plain_data
-class TrainingLayout:
+class TrainingColumns:
     """Facts about the training file that are needed to read another file in the same way."""
 
     # The position in the file, from 0, of each column that the model uses.
@@ -46,7 +46,7 @@ class Schema:
     task: str | None  # "classify" or "regress", if there is a target.
     id: str | None
     case_sensitive: bool
-    layout: TrainingLayout
+    training_columns: TrainingColumns
     group: str | None = None  # Rows that share this column's value are held out together.
     # Whether the groups' keys are hashes of their values, which lets added rows join their groups.
     has_group_keys: bool = False

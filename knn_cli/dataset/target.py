@@ -1,7 +1,7 @@
 """Reading a target, and telling classes from numbers."""
 
 from knn_cli.errors import quoted
-from knn_cli.features.kinds import could_be_classes, is_classes
+from knn_cli.features.kinds import could_be_classes, holds_classes
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.options import Options
@@ -23,8 +23,8 @@ def target_request(source: Source, target: str, options: Options) -> ColumnReque
     return ColumnRequest("target", keep_text=could_be_classes(source.sample(target, "target")))
 
 
-def task_of(target: Column, options: Options) -> str:
-    return options.task or ("classify" if is_classes(target) else "regress")
+def infer_task(target: Column, options: Options) -> str:
+    return options.task or ("classify" if holds_classes(target) else "regress")
 
 
 def task_notes(target: Column, task: str | None) -> list[str]:

@@ -89,7 +89,7 @@ def kind_of(column: Column, unnamed: bool, case_sensitive: bool) -> Kind:
     return "category"
 
 
-def is_phrases(column: Column) -> bool:
+def holds_phrases(column: Column) -> bool:
     """Return whether a category's values are phrases, as the names of products are.
 
     The values must be many, or nearly all different, and several words long on average. If the user
@@ -100,7 +100,7 @@ def is_phrases(column: Column) -> bool:
     return are_many and sum(len(value.split()) for value in values) >= _PHRASE_WORDS * len(values)
 
 
-def counts_rows(column: Column) -> bool:
+def looks_like_row_numbers(column: Column) -> bool:
     """Return whether a column looks like row numbers, even if a split has removed some rows."""
     n_rows = len(column.missing)
     return (
@@ -121,7 +121,7 @@ def could_be_classes(column: Column) -> bool:
     return not is_amount and column.is_whole and column.n_distinct <= MAX_CLASSES
 
 
-def is_classes(column: Column) -> bool:
+def holds_classes(column: Column) -> bool:
     """Return whether a target holds classes rather than amounts.
 
     Text always does. Numbers do if they are whole and have few distinct values, and at least half

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from knn_cli.errors import count_in, counted, first_few, quoted
+from knn_cli.errors import count_in_column, counted, first_few, quoted
 from knn_cli.table.column import Column
 from knn_cli.wording import NoteOfKind, plain_number
 
@@ -107,5 +107,5 @@ class EncodingNotes:
 
 
 def _by_column(counts: Counter[str]) -> str:
-    items = [count_in(name, count) for name, count in counts.most_common() if count]
+    items = [count_in_column(name, count) for name, count in counts.most_common() if count]
     return first_few(items, _MAX_COLUMNS)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import Array, Floats, Ints, by_load, changes
+from knn_cli.arrays import Array, Floats, Ints, changes, slices_by_load
 from knn_cli.plain_data import plain_data
 from knn_cli.search.words import Words, unit_rows
 from knn_cli.table.cells import numbering
@@ -48,7 +48,7 @@ def _count_words(texts: Sequence[str]) -> _WordCounts:
     id_of_word = numbering()
     separator = id_of_word["\0"]
     tokenized = []
-    for part in by_load(np.fromiter(map(len, texts), np.intp, len(texts)), _LETTERS_AT_ONCE):
+    for part in slices_by_load(np.fromiter(map(len, texts), np.intp, len(texts)), _LETTERS_AT_ONCE):
         tokens = re.findall(r"\w\w+|\0", "\0".join(texts[part]).lower())
         ids = np.fromiter(map(id_of_word.__getitem__, tokens), np.int32, len(tokens))
         tokenized.append((part, ids))

@@ -18,7 +18,7 @@ from knn_cli.files.values.dates import are_short_dates
 from knn_cli.files.values.notes import ReadingNotes
 from knn_cli.files.values.numbers import MissingTokens, plain_numbers
 from knn_cli.files.values.numbers_or_text import are_phones
-from knn_cli.files.values.styles import FileStyles, code_length
+from knn_cli.files.values.styles import FileStyles, fixed_digit_count
 from knn_cli.files.values.vectors import quick_vectors
 from knn_cli.options import Reading
 from knn_cli.runtime import progress
@@ -97,7 +97,9 @@ class Source:
 
     def settle(self, requests: Requests) -> None:
         """Fix these columns' styles before reading, as a file of queries for a model needs."""
-        undecided = [n for n, r in requests.items() if self._styles.is_open(n, r.kind, r.training)]
+        undecided = [
+            n for n, r in requests.items() if self._styles.is_undecided(n, r.kind, r.training)
+        ]
         later = self._later_cells(undecided)
         self._styles.prove_mark(later.values())
         for name, request in requests.items():
@@ -257,7 +259,7 @@ class Source:
             parts = cast(list[Floats], [piece.pop(place) for piece in pieces])
             whole[place] = numbers = np.concatenate(parts)
             # Among codes such as 90210, a shorter number may be 01001, which must keep its zero.
-            length = code_length(self._styles.first_cells[name])
+            length = fixed_digit_count(self._styles.first_cells[name])
             if length and request.kind != "number" and (numbers < 10 ** (length - 1)).any():
                 del whole[place]
         as_text = [place for name in requests if (place := self.names.position[name]) not in whole]

@@ -23,7 +23,7 @@ def _groups_in(order: Ints, groups: Ints) -> Ints:
     return distinct.take(first.argsort())
 
 
-def first_of_each(order: Ints, repeats: Ints) -> Ints:
+def first_of_each_observation(order: Ints, repeats: Ints) -> Ints:
     """Return the rows of `order` that are the first of their observation, in that order."""
     return order.take(np.sort(np.unique(repeats.take(order), return_index=True)[1]))
 
@@ -40,7 +40,7 @@ def dealt_folds(order: Ints, n_folds: int, classes: Ints | None) -> Ints:
 
 def repeat_folds(order: Ints, n_folds: int, repeats: Ints, classes: Ints | None) -> Ints:
     """Return each row's fold, dealing out whole observations as `dealt_folds` deals rows."""
-    first = first_of_each(order, repeats)
+    first = first_of_each_observation(order, repeats)
     first_classes = None if classes is None else classes.take(first)
     folds = np.empty(len(first), np.intp)
     folds[repeats.take(first)] = dealt_folds(np.arange(len(first)), n_folds, first_classes)
@@ -169,7 +169,9 @@ def test_groups(order: Ints, n_test: int, groups: Ints, seed: int | None) -> Boo
     return is_test.take(groups)
 
 
-def test_records(order: Ints, n_test: int, repeats: Ints, classes: Ints | None, seed: int) -> Bools:
+def test_observations(
+    order: Ints, n_test: int, repeats: Ints, classes: Ints | None, seed: int
+) -> Bools:
     """Return a mask like that of `test_rows`, but with each observation's repeats on one side."""
     sequence = _groups_in(order, repeats)
     place = np.empty(len(sequence), np.intp)

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.dataset.schema import Schema, TrainingLayout
+from knn_cli.dataset.schema import Schema, TrainingColumns
 from knn_cli.dataset.training.file import with_text
 from knn_cli.errors import KnnError, listed, quoted
 from knn_cli.features.encoder import EncodingsByName, usable_rows
 from knn_cli.features.encoding import Encoding
 from knn_cli.features.encodings import all_encodings
-from knn_cli.features.kinds import counts_rows, kind_of
+from knn_cli.features.kinds import kind_of, looks_like_row_numbers
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.files.values.numbers import is_number
 from knn_cli.matching.pairing import Pairing, Pairs
@@ -42,7 +42,7 @@ class Comparison:
         for name in pairing.pairs:
             column = second_table[name]
             kind = kind_of(column, name in pairing.second.unnamed, False)
-            is_id = not pairing.is_on_map and (kind == "id" or counts_rows(column))
+            is_id = not pairing.is_on_map and (kind == "id" or looks_like_row_numbers(column))
             if kind == "empty" or (is_id and not pairing.is_named and len(pairs) > 1):
                 del pairs[name]
                 continue
@@ -90,7 +90,12 @@ class Comparison:
             table = replace(table, columns=table.columns | gaps)
             features |= dict.fromkeys(gaps, encodings["category"])
         schema = Schema(
-            features, target=None, task=None, id=None, case_sensitive=False, layout=TrainingLayout()
+            features,
+            target=None,
+            task=None,
+            id=None,
+            case_sensitive=False,
+            training_columns=TrainingColumns(),
         )
         return Dataset.of(schema.stored(table), schema)
 

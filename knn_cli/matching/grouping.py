@@ -67,7 +67,7 @@ def linked(finder: Finder, radius: float) -> tuple[Ints, Floats]:
     Return, for each row, the first row of its group and the distance to its nearest other row.
     That distance is NaN if no row is within the radius.
     """
-    rows, partitions = finder.rows, finder.groups
+    rows, partitions = finder.rows, finder.partitions
     all_rows = np.arange(len(rows))
     # This is a union-find structure, in which the root of each group is its first row.
     root, nearest = np.arange(len(rows)), np.full(len(rows), np.nan)

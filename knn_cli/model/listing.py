@@ -11,7 +11,7 @@ from knn_cli.search.neighbors import Neighbors
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
-from knn_cli.voting.votes import ClassTarget
+from knn_cli.voting.targets import ClassTarget
 
 _SAMPLED_ROWS = 256
 
@@ -25,7 +25,7 @@ _UNITS_BY_SCALE = {
 }
 
 
-def most_within(model: Model, radius: float) -> int:
+def max_neighbors_within(model: Model, radius: float) -> int:
     """Estimate the most neighbours that a query has within the radius, from some training rows."""
     sample = model.index.distinct.take(spaced(len(model.index.distinct), _SAMPLED_ROWS))
 
@@ -43,9 +43,6 @@ def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Array, Floats]
     share of the vote.
     """
     voter, rule, target = model.voter, model.rule, model.dataset.target
-    class_sizes = None
-    if rule.balanced and isinstance(voter.target, ClassTarget):
-        class_sizes = voter.target.counts
 
     def list_voters(neighbors: Neighbors, block: Ints) -> tuple[Array, ...]:
         votes = voter.votes_of(neighbors, rule, queries.rows.take(block), None)
@@ -53,8 +50,9 @@ def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Array, Floats]
         # The search gives one entry for all the copies of a row, but the output lists each copy.
         voters, entry = neighbors.with_copies_listed(voter.index.copies)
         weight = votes.weighted.take(entry)
-        if class_sizes is not None:
-            weight = weight / class_sizes.take(target.values.take(voters.row))
+        if rule.balanced and isinstance(voter.target, ClassTarget):
+            labels = target.values.take(voters.row)
+            weight = weight / voter.target.class_sizes(voters.query, labels, None)
         share = weight / voters.total(weight).take(voters.query)
         shown = (votes.unweighted.take(entry) > 0) & queries.usable.take(block).take(voters.query)
         query = voters.query[shown]
@@ -64,7 +62,7 @@ def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Array, Floats]
     return Listing(query, row, distance), answer, share
 
 
-def telling_features(model: Model, queries: Encoded, voters: Listing) -> list[str]:
+def distinguishing_features(model: Model, queries: Encoded, voters: Listing) -> list[str]:
     """Return the features' names, starting with those that most set the voters apart.
 
     A feature ranks high if it adds much less to the distance from a query to its voters than to the
@@ -78,7 +76,8 @@ def telling_features(model: Model, queries: Encoded, voters: Listing) -> list[st
 
     def mean_contributions(query: Ints, row: Ints) -> Floats:
         terms = model.geometry.by_feature(metric.contributions(prepared, query, row))
-        means: Floats = terms.mean(axis=0)
+        # Squares would favour a column that is 0 in most rows and huge in a few.
+        means: Floats = np.sqrt(np.abs(terms)).mean(axis=0)
         return means
 
     # Pair every query with every row of the sample.
@@ -95,7 +94,7 @@ def neighbor_heading(model: Model) -> str:
     If the training file had ids that the model did not store, the heading says "row", so that row
     numbers are not mistaken for those ids.
     """
-    return "neighbor_row" if model.schema.layout.had_id else "neighbor"
+    return "neighbor_row" if model.schema.training_columns.had_id else "neighbor"
 
 
 def names_of_rows(table: Table, id_column: str | None, rows: Ints) -> Array | Cells:

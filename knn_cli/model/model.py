@@ -136,7 +136,9 @@ class Model:
     @property
     def n_local_linear_inputs(self) -> int:
         """The number of inputs that a local linear regression on these features would have."""
-        return int(local.coordinates(self.geometry, self.encoded.rows.take(slice(0))).shape[1])
+        return int(
+            local.regression_inputs(self.geometry, self.encoded.rows.take(slice(0))).shape[1]
+        )
 
     @property
     def encoded(self) -> Encoded:

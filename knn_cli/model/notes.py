@@ -49,10 +49,10 @@ def _about_swamping(model: Model) -> list[str]:
 
 def about_saving(model: Model) -> list[str]:
     """Return a note if the training file had an id column that the model does not store."""
-    layout = model.schema.layout
-    if not layout.had_id:
+    training = model.schema.training_columns
+    if not training.had_id:
         return []
-    name = f" {quoted(layout.id_column)}" if layout.id_column else ""
+    name = f" {quoted(training.id_column)}" if training.id_column else ""
     return [
         f"The model does not store the identifier{name}, so it lists neighbours by row number; "
         "name that column with --id to keep it."

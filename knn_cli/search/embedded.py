@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, middle_of, spaced
+from knn_cli.arrays import Floats, Ints, column_medians, spaced
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.points import Points, norms, powered
 
@@ -134,7 +134,7 @@ class EmbeddedMetric(Metric[Points]):
 
     @cached_property
     def _middle(self) -> Floats:
-        middle = middle_of(self.sample.numbers)
+        middle = column_medians(self.sample.numbers)
         if not (is_huge := np.abs(middle) > 2.0**60).any():
             return middle
         # Most cells of a column may hold a placeholder such as 1e20. Subtracting that from the real

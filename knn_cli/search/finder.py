@@ -15,10 +15,10 @@ from knn_cli.arrays import (
     Bools,
     Floats,
     Ints,
-    by_load,
     offsets_of,
     ranks_within,
     runs,
+    slices_by_load,
     stable_order,
 )
 from knn_cli.plain_data import plain_data
@@ -29,7 +29,7 @@ from knn_cli.search.points import Copies, Points
 
 # A partition is small if its queries × its rows × the metric's width is at most this. Small
 # partitions get no index: all their pairs are measured, for many partitions at once.
-SMALL_GROUP = 1 << 16
+SMALL_PARTITION = 1 << 16
 _PAIRS_AT_ONCE = 1 << 18
 
 
@@ -67,7 +67,7 @@ class Finder:
         `partitions` holds the number of each row's partition, or is None if the rows are not
         partitioned. A row or a query whose number is −1 belongs to no partition.
         """
-        self._index, self.rows, self.groups = index, rows, partitions
+        self._index, self.rows, self.partitions = index, rows, partitions
         self._partition_indexes: dict[int, Index[Any]] = {}
         if partitions is not None:
             # A partition's *slot* is its number plus 1. Slot 0 holds the rows that are in none.
@@ -78,7 +78,7 @@ class Finder:
     def among(self, rows: Ints) -> Finder:
         """Return a finder that searches only the given rows, which it renumbers from 0."""
         points = self.rows.take(rows)
-        partitions = None if self.groups is None else self.groups[rows]
+        partitions = None if self.partitions is None else self.partitions[rows]
         return Finder(self._index.over(points), points, partitions)
 
     def find(
@@ -103,14 +103,14 @@ class Finder:
             slots = np.where(partitions + 1 < len(self._sizes), partitions + 1, 0)
             asked = asked[slots.take(asked) > 0]
             n_queries = np.bincount(slots.take(asked), minlength=len(self._sizes))
-            is_large = n_queries * self._sizes * self._metric.width > SMALL_GROUP
+            is_large = n_queries * self._sizes * self._metric.width > SMALL_PARTITION
             asked = asked.take(stable_order(slots.take(asked)))
             starts = offsets_of(n_queries)
             for slot in np.flatnonzero(is_large).tolist():
                 chosen = asked[starts[slot] : starts[slot + 1]]
                 results.append(self._in_large_partition(slot, queries, chosen, wanted, own))
             small = asked[~is_large.take(slots.take(asked))]
-            for chunk in by_load(self._sizes.take(slots.take(small)), _PAIRS_AT_ONCE):
+            for chunk in slices_by_load(self._sizes.take(slots.take(small)), _PAIRS_AT_ONCE):
                 results.append(self._in_small_partitions(queries, small[chunk], slots, wanted, own))
         query, row, distance = map(np.concatenate, zip(*results))
         listing = Listing(query, row, distance)

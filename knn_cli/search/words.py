@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, by_load, offsets_of, runs
+from knn_cli.arrays import Bools, Floats, Ints, offsets_of, runs, slices_by_load
 from knn_cli.plain_data import plain_data
 
 # At most about this many entries are listed at once, which bounds the size of temporary arrays.
@@ -51,7 +51,7 @@ class Words:
         lengths = self.lengths.take(picked)
         offsets = offsets_of(lengths)
         word, weight = np.empty(offsets[-1], self.word.dtype), np.empty(offsets[-1])
-        for chunk in by_load(lengths, ENTRIES_AT_ONCE):
+        for chunk in slices_by_load(lengths, ENTRIES_AT_ONCE):
             entry, target = (
                 self.entries(picked[chunk])[1],
                 slice(*offsets[[chunk.start, chunk.stop]]),
@@ -119,7 +119,7 @@ def unit_rows(
 def cosine_distances(queries: Words, query: Ints, rows: Words, row: Ints) -> Floats:
     """Return 1 − cos for each pair (queries[query[i]], rows[row[i]])."""
     # The pairs are chunked by their number of words, since one long text may be in all of them.
-    chunks = by_load(queries.lengths.take(query), ENTRIES_AT_ONCE)
+    chunks = slices_by_load(queries.lengths.take(query), ENTRIES_AT_ONCE)
     return np.concatenate(
         [_cosine_distances(queries, query[chunk], rows, row[chunk]) for chunk in chunks]
     )

@@ -52,11 +52,11 @@ class Table:
         """Return an error that quotes one cell and says where it is in the file."""
         column = self[name]
         return KnnError(
-            about_cell(self.source, self.lines[row], column.name, column.text_of(row), complaint)
+            cell_message(self.source, self.lines[row], column.name, column.text_of(row), complaint)
         )
 
 
-def about_cell(source: str, line: int, column: str, cell: str, complaint: str) -> str:
+def cell_message(source: str, line: int, column: str, cell: str, complaint: str) -> str:
     """Return a message of the form `a.csv, line 3, column 'age': 'x' is not a number`."""
     has_rows = source == FRAME or source.lower().endswith(_BINARY_EXTENSIONS)
     place = f"{source}, {'row' if has_rows else 'line'} {line}"

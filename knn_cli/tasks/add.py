@@ -30,7 +30,9 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
     required = [*schema.stored_columns, schema.group]
     with open_queries(old, path, reading, required=required) as queries:
         file_table, notes = queries.read()[0], queries.notes
-    unused = [name for name in queries.source.names.all if name not in queries.own_names.values()]
+    unused = [
+        name for name in queries.source.names.all if name not in queries.names_in_file.values()
+    ]
     if unused:
         notes.append(f"The model does not hold {listed(unused)}, so those cells were not added.")
     new, dropped_notes = training_rows(file_table, schema)
@@ -40,7 +42,7 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
 
     # The new rows are numbered as if their file had been appended to the training file.
     row_numbers: Ints = np.concatenate(
-        [old.table.row_numbers, new.row_numbers + schema.layout.n_rows]
+        [old.table.row_numbers, new.row_numbers + schema.training_columns.n_rows]
     )
     columns = {name: _extended(c, new[name], reading) for name, c in old.table.columns.items()}
     table = Table(f"{old.table.source} with {new.source}", columns, row_numbers, row_numbers)
@@ -52,14 +54,14 @@ def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, lis
         new_groups = file_table[schema.group].take(new.row_numbers - 1)
         keys = np.append(old.group_keys, group_keys(new_groups, schema.case_sensitive))
         keys = keys.take(row_numbers.searchsorted(table.row_numbers))  # Skip any dropped rows.
-    layout = replace(
-        schema.layout,
-        n_rows=schema.layout.n_rows + len(file_table),
+    training = replace(
+        schema.training_columns,
+        n_rows=schema.training_columns.n_rows + len(file_table),
         na=queries.source.reading.na,
         no_default_na=queries.source.reading.no_default_na,
         numeric=queries.numeric,
     )
-    dataset = Dataset.of(table, replace(schema, layout=layout), keys)
+    dataset = Dataset.of(table, replace(schema, training_columns=training), keys)
     left_out = dict.fromkeys(unused, "not in the model")
     if schema.group is not None and schema.group not in schema.features:
         left_out[schema.group] = "the --group"

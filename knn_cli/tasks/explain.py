@@ -7,7 +7,12 @@ from knn_cli.dataset.queries.file import Queries
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.reader import Batch
 from knn_cli.files.write.sink import Heading, Part, Sink
-from knn_cli.model.listing import names_of_rows, neighbor_heading, telling_features, voting_rows
+from knn_cli.model.listing import (
+    distinguishing_features,
+    names_of_rows,
+    neighbor_heading,
+    voting_rows,
+)
 from knn_cli.model.model import Model
 from knn_cli.model.scan import model_near
 from knn_cli.plain_data import plain_data
@@ -101,7 +106,7 @@ def explain_first_queries(model: Model, queries: Queries) -> tuple[list[Explanat
             features={
                 name: _values(encodings[name].brief_cells(table[name], query_row))
                 + _values(encodings[name].brief_cells(training[name], rows))
-                for name in telling_features(near, encoded, voters.take(places))
+                for name in distinguishing_features(near, encoded, voters.take(places))
             },
         )
 

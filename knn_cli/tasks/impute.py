@@ -8,7 +8,7 @@ import numpy as np
 from knn_cli.arrays import Array
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.errors import KnnError, UsageError, count_in, counted, first_few, listed, quoted
+from knn_cli.errors import KnnError, UsageError, count_in_column, counted, first_few, listed, quoted
 from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.write.sink import Edit, Heading, Part, Sink
 from knn_cli.model.fit import fit
@@ -41,7 +41,7 @@ def impute(
     model, source = fit(dataset, spec, search, keeps_gaps=True), file.source
     names = _features_to_fill(file, dataset, columns, indicator)
     queries = model.encoded if file.is_training_file else model.encode(file.table)
-    added = [f"{file.own_names[name]}_imputed" for name in names] if indicator else []
+    added = [f"{file.names_in_file[name]}_imputed" for name in names] if indicator else []
     sink.begin(Heading.annotating(source, added))
 
     edits, filled = [], imputed_cells(model, names, queries, file.table, source.mark)
@@ -49,10 +49,10 @@ def impute(
         # Values from another file are escaped. Those that this file already holds stay as typed.
         if not file.is_training_file:
             cells = list(map(sink.escape_formula, cells))
-        edits.append(Edit(source.names.position[file.own_names[name]], rows, cells))
+        edits.append(Edit(source.names.position[file.names_in_file[name]], rows, cells))
     for part in _parts(file.batches, edits, indicator):
         sink.write(sink.format(part))
-    n_filled = {file.own_names[name]: len(edit.rows) for name, edit in zip(names, edits)}
+    n_filled = {file.names_in_file[name]: len(edit.rows) for name, edit in zip(names, edits)}
     n_gaps = sum(int(file.table[name].missing.sum()) for name in names)
     notes = file.notes + queries.notes.about_ranges(source.name)
     if not columns:
@@ -73,15 +73,15 @@ def _features_to_fill(
         return [name for name in fillable if any(table[name].missing.any() for table in tables)]
     chosen = file.source.names.find_all(columns, "--columns")
     for name in chosen:
-        if name not in map(file.own_names.get, fillable):
-            encodings = (features[n] for n in features if file.own_names[n] == name)
+        if name not in map(file.names_in_file.get, fillable):
+            encodings = (features[n] for n in features if file.names_in_file[n] == name)
             if encoding := next(encodings, None):
                 raise KnnError(
                     f"Cannot fill {quoted(name)}: a {encoding.label or encoding.name} only helps "
                     "to find similar rows. Add it to --categorical to fill it by vote."
                 )
             raise _cannot_fill(name, dataset.left_out.get(name, "not in the training file"))
-    return [name for name in fillable if file.own_names[name] in chosen]
+    return [name for name in fillable if file.names_in_file[name] in chosen]
 
 
 def _cannot_fill(name: str, reason: str) -> KnnError:
@@ -108,11 +108,11 @@ def _parts(batches: list[Batch], edits: list[Edit], indicator: bool) -> Iterator
 def _about_unfillable(file: FileToAnnotate, dataset: Dataset, filled: Sequence[str]) -> list[str]:
     """Return a note on the columns that have gaps, but are of a kind that cannot be filled."""
     with_gaps = {
-        file.own_names[name]
+        file.names_in_file[name]
         for name in dataset.schema.features
         if name not in filled and file.table[name].missing.any()
     }
-    unfilled = with_gaps.difference(file.own_names[name] for name in filled)
+    unfilled = with_gaps.difference(file.names_in_file[name] for name in filled)
     if not unfilled:
         return []
     return [
@@ -122,7 +122,7 @@ def _about_unfillable(file: FileToAnnotate, dataset: Dataset, filled: Sequence[s
 
 
 def _about_filling(n_filled: dict[str, int], n_gaps: int, left_out: Mapping[str, str]) -> list[str]:
-    by_column = [count_in(name, count) for name, count in n_filled.items() if count]
+    by_column = [count_in_column(name, count) for name, count in n_filled.items() if count]
     total = sum(n_filled.values())
     filled = f"Filled {counted(total, 'cell')} ({first_few(by_column, _MAX_COLUMNS_NAMED)})."
     notes = [filled if total else "Nothing was filled."]

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knn_cli.dataset.dataset import Dataset, rows_with_target
-from knn_cli.dataset.derived import cycle_sources, names_in, with_derived
+from knn_cli.dataset.derived import cycle_sources, nameable_columns, with_derived
 from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.summary import ColumnSummary, rows_by_label, summary_of
-from knn_cli.dataset.target import task_of
+from knn_cli.dataset.target import infer_task
 from knn_cli.dataset.training.file import TrainingFile, requests_for, with_numeric, with_text
 from knn_cli.dataset.training.naming import hints_from, with_real_names
 from knn_cli.dataset.training.resolve import resolve
@@ -88,7 +88,7 @@ def inspect_data(source: Source, options: Options) -> Inspection:
         if not problems:
             notes.append(str(error))
     if (target := options.target) is not None:
-        options = replace(options, task=task_of(table[target], options))
+        options = replace(options, task=infer_task(table[target], options))
         if options.task == "classify":
             classes = rows_by_label(table[target], options.case_sensitive)
     reasons = roles.left_out | dict.fromkeys(problems, "unreadable cell") | {target or "": "target"}
@@ -152,7 +152,7 @@ def fit_on_two_columns(table: Table, options: Options, x: str, y: str, search: S
     weights = tuple(w for w in options.feature_weights if w.rpartition("=")[0] in ("", x, y))
     on_two = replace(options, features=(x, y), ignore=(), id=None, text=(), feature_weights=weights)
     labelled, _ = rows_with_target(table, options.target)
-    dataset, spec = resolve(TrainingFile(labelled, on_two, names_in(table)))
+    dataset, spec = resolve(TrainingFile(labelled, on_two, nameable_columns(table)))
     return fit_choosing_k(dataset, spec, search)[0]
 
 
@@ -173,7 +173,7 @@ def refit_on_two_columns(model: Model, x: str, y: str) -> Model:
 
 def plot_axes(table: Table, target: str | None, x: str, y: str) -> tuple[str, str]:
     """Check that --x and --y hold numbers, and return their names as the table spells them."""
-    names = names_in(table)
+    names = nameable_columns(table)
     x, y = names.find(x, "--x"), names.find(y, "--y")
     if x == y or target in (x, y):
         raise UsageError("--x, --y and the target must be three different columns.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from knn_cli.arrays import Array, Floats, Ints
 from knn_cli.dataset.queries.file import stream_to_sink
-from knn_cli.dataset.same import Same
+from knn_cli.dataset.same import Partitions
 from knn_cli.dataset.training.file import id_like_columns, with_text
 from knn_cli.errors import counted
 from knn_cli.features.encoding import cells_of
@@ -76,8 +76,8 @@ class _Reference:
         # Each training row's position in the file. Rows with nothing to compare were dropped.
         self.file_rows = self.model.dataset.table.row_numbers - 1
         columns = [table[name].take(self.file_rows) for name in pairing.same]
-        self._same = Same(columns, options.case_sensitive) if columns else None
-        self.partitions = self._same.groups if self._same else None
+        self._same = Partitions(columns, options.case_sensitive) if columns else None
+        self.partitions = self._same.of_row if self._same else None
         self.finder = Finder(self.model.index, self.model.encoded.rows, self.partitions)
         self._compares_only_text = self.model.spec.metric == "cosine"
 
@@ -92,7 +92,7 @@ class _Reference:
             first_codes = text.word.take(text.offsets[:-1])
             is_searchable = is_searchable & (first_codes < text.n_words - 2)
         columns = [table[name] for name in self._pairing.same.values()]
-        partitions = self._same.groups_of(columns) if self._same else None
+        partitions = self._same.partitions_of(columns) if self._same else None
         return _EncodedQueries(
             encoded.rows, np.flatnonzero(is_searchable), partitions, encoded.notes
         )

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from knn_cli.arrays import Array, Ints, slices
-from knn_cli.dataset.derived import names_in
+from knn_cli.dataset.derived import nameable_columns
 from knn_cli.dataset.queries.file import Queries
 from knn_cli.dataset.queries.typed_rows import typed_rows
-from knn_cli.dataset.same import Same
+from knn_cli.dataset.same import Partitions
 from knn_cli.dataset.training.file import read_training_file
 from knn_cli.dataset.training.naming import hints_from
 from knn_cli.dataset.training.resolve import other_columns, resolve
@@ -93,7 +93,7 @@ def rows_of_model(
     """Use a saved model's rows. --show and --same can name only the columns that it stores."""
     table = model.dataset.table
     try:
-        names = names_in(table)
+        names = nameable_columns(table)
         shown = table.only(names.find_all(show, "--show"))
         same_columns = table.only(names.find_all(same, "--same"))
     except KnnError as error:
@@ -109,7 +109,7 @@ def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list
     model = reference.model
     if reference.radius is None:
         check_k(reference.k or 1, len(model))
-    if lacking := [name for name in reference.same.columns if name not in queries.own_names]:
+    if lacking := [name for name in reference.same.columns if name not in queries.names_in_file]:
         raise KnnError(f"{queries.source.name} lacks {listed(lacking)}, which --same needs.")
     sink.expect_for_each_row(queries.source, reference.neighbors_per_query)
     lister = _Lister(reference, queries.source, sink, queries.expected_rows)
@@ -183,9 +183,9 @@ class _Lister:
         self._reference, model, radius = reference, reference.model, reference.radius
         # The size of a batch depends on the neighbours per query. With only a radius that is not
         # known, so every query is assumed to have about as many as the most crowded training row.
-        self.expected_k = reference.k or listing.most_within(model, radius or 0) + 1
+        self.expected_k = reference.k or listing.max_neighbors_within(model, radius or 0) + 1
         columns = list(reference.same.columns.values())
-        self._same = Same(columns, model.schema.case_sensitive) if columns else None
+        self._same = Partitions(columns, model.schema.case_sensitive) if columns else None
         names = "query", "rank", listing.neighbor_heading(model), "distance"
         sink.begin(Heading.listing(source, names, list(reference.shown.columns)))
         model.expect(n_queries, self.expected_k)
@@ -194,7 +194,7 @@ class _Lister:
 
     @cached_property
     def _finder(self) -> Finder:
-        return _finder_of(self._reference.model, self._same.groups if self._same else None)
+        return _finder_of(self._reference.model, self._same.of_row if self._same else None)
 
     def part(
         self, table: Table, id_column: str | None, queries: Encoded, query_rows: Ints | None
@@ -235,8 +235,8 @@ class _Lister:
         if self._same is None:
             return None
         if query_rows is not None:
-            return self._same.groups.take(query_rows)
-        return self._same.groups_of([table[name] for name in self._reference.same.columns])
+            return self._same.of_row.take(query_rows)
+        return self._same.partitions_of([table[name] for name in self._reference.same.columns])
 
     @property
     def notes(self) -> list[str]:

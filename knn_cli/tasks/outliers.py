@@ -10,7 +10,7 @@ from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import counted
 from knn_cli.features.encoder import usable_rows
-from knn_cli.files.values.stored_values import each_row, of_numbers
+from knn_cli.files.values.stored_values import of_numbers, one_per_row
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import with_numbers_imputed
@@ -99,7 +99,7 @@ def _score_rows(model: Model, file: FileToAnnotate, method: str) -> tuple[Floats
     scores[rows], reasons = outlier_scores(model, file.table.take(rows), queries, method)
     codes[rows] = reasons.codes
     # A reason is spelled as this file spells it, unless it is a derived feature such as when.hour.
-    names = [n if n in model.schema.sources else file.own_names[n] for n in reasons.values]
+    names = [n if n in model.schema.sources else file.names_in_file[n] for n in reasons.values]
     return scores, Cells(codes, names), notes
 
 
@@ -129,7 +129,7 @@ def _ranks(order: Ints, n_rows: int) -> Array | Cells:
     if ranks.all():
         return ranks
     # An array of integers cannot hold a gap, but cells of stored values can.
-    return each_row(of_numbers(ranks, ranks == 0))
+    return one_per_row(of_numbers(ranks, ranks == 0))
 
 
 def _most_blamed_columns(file: FileToAnnotate, reasons: Cells, rows: Ints) -> list[str]:

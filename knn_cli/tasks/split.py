@@ -5,19 +5,19 @@ import math
 import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Array, Bools, Ints
-from knn_cli.dataset.derived import TIME, about_time, cycle_sources, derived, time_column
-from knn_cli.dataset.groups import about_repeats, group_codes, group_keys, repeats_among
-from knn_cli.dataset.target import target_request, task_of
+from knn_cli.dataset.derived import TIME, cycle_sources, derived, notes_on_time, time_column
+from knn_cli.dataset.groups import group_codes, group_keys, notes_on_repeats, repeats_among
+from knn_cli.dataset.target import infer_task, target_request
 from knn_cli.dataset.training.file import (
     id_like_columns,
     open_training_file,
     with_measures,
     with_numeric,
 )
-from knn_cli.dataset.training.naming import with_real_columns, with_real_names
+from knn_cli.dataset.training.naming import validation_with_real_names, with_real_names
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
-from knn_cli.features.kinds import MIN_ROWS_TO_JUDGE, counts_rows
+from knn_cli.features.kinds import MIN_ROWS_TO_JUDGE, looks_like_row_numbers
 from knn_cli.files.reader import with_rows
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
@@ -51,7 +51,7 @@ def split(
     """
     with open_training_file(path, reading, options, validation) as source:
         options = with_real_names(options, source.names)
-        validation = with_real_columns(validation, None, source.names)
+        validation = validation_with_real_names(validation, None, source.names)
         table, batches = source.read(_requests(source, options, validation))
     if len(table) >= MIN_ROWS_TO_JUDGE:
         table.check()
@@ -110,20 +110,20 @@ def _choose_test_rows(
         # Without --group, the rows that share a time are kept together as if they were a group.
         earliest_first, groups = folds.along_time(order, first_times, groups)
         order = earliest_first[::-1]
-        notes += about_time(times, time, options.features, source.name)
+        notes += notes_on_time(times, time, options.features, source.name)
 
     if groups is not None:
         _check_several_groups(groups, group, time, source.name)
         is_test = folds.test_groups(order, n_test, groups, options.seed if shuffle else None)
     elif repeats is not None:
-        is_test = folds.test_records(order, n_test, repeats, classes, options.seed)
+        is_test = folds.test_observations(order, n_test, repeats, classes, options.seed)
     else:
         is_test = folds.test_rows(order, n_test, classes if shuffle else None)
     return Split(
         is_test=is_test,
         method=_method_name(group, time, shuffle, has_classes=bool(labels)),
         classes={} if classes is None else _rows_on_each_side(labels, classes, is_test),
-        notes=notes + about_repeats(repeats, source.name, "stay on one side"),
+        notes=notes + notes_on_repeats(repeats, source.name, "stay on one side"),
     )
 
 
@@ -143,7 +143,7 @@ def _classes(table: Table, options: Options) -> tuple[list[str], Ints | None]:
 
     The rows that lack a label form one more class, whose code is `len(labels)`.
     """
-    if options.target is None or task_of(table[options.target], options) == "regress":
+    if options.target is None or infer_task(table[options.target], options) == "regress":
         return [], None
     labels = Categories.of(table[options.target], options.case_sensitive)
     codes = labels.codes(table[options.target])
@@ -167,7 +167,11 @@ def _find_repeats(
     and the group are not compared, and the rows are first compared without their dates and times.
     """
     ids = [*id_like_columns(source), group]
-    names = [name for name, c in table.columns.items() if name not in ids and not counts_rows(c)]
+    names = [
+        name
+        for name, c in table.columns.items()
+        if name not in ids and not looks_like_row_numbers(c)
+    ]
     time_columns = [name for name in names if table[name].is_date or name == time]
     return repeats_among(table.only(names), label_column, time_columns)
 

@@ -27,12 +27,12 @@ from knn_cli.runtime import progress
 from knn_cli.scoring.cutoffs import CutoffScore
 from knn_cli.spec import Spec, rule_of_thumb
 from knn_cli.validation import warnings
-from knn_cli.validation.best_model import Contest, find_best_model, with_each_rule
+from knn_cli.validation.best_model import Contest, find_best_model, specs_to_try
 from knn_cli.validation.giveaways import about_giveaways, find_giveaways
 from knn_cli.validation.held_out_file import HeldOutFile, TestRows, read_test_rows
 from knn_cli.validation.schemes import Folds, Scheme, scheme_for
 from knn_cli.validation.sweep import (
-    Swept,
+    SweepResult,
     default_score,
     sweep_specs,
     usable_ks,
@@ -71,7 +71,7 @@ class _VariantResult:
     """What came of trying one variant."""
 
     options: Options
-    swept: Swept
+    swept: SweepResult
     ks: list[int]  # The values from --k-min to --k-max that were tried. --thorough has none.
     contest: Contest | None  # Only --thorough holds a contest.
     notes: list[str]
@@ -145,7 +145,7 @@ def _try_every_k(
 def _try_every_model(variant: Options, spec: Spec, scheme: Scheme, score: str) -> _VariantResult:
     """Find the best kind of model, and then score it under each rule for voting."""
     contest = find_best_model(scheme, replace(spec, k_rule=None), score)
-    specs = with_each_rule(replace(contest.winner, cutoff=spec.cutoff), scheme.max_k)
+    specs = specs_to_try(replace(contest.winner, cutoff=spec.cutoff), scheme.max_k)
     swept = sweep_specs(scheme, specs, score)
     return _VariantResult(variant, swept, [], contest, [*scheme.dataset.notes, *scheme.notes])
 
@@ -190,7 +190,9 @@ def _summarize(
     best_result = next(result for result in results if best in result.swept.trials)
     winner, scheme, contest = best_result.swept, best_result.swept.scheme, results[-1].contest
     model = scheme.model(with_chosen_cutoff(best.spec, winner))
-    like_best = [trial for trial in winner.trials if trial.is_like(best)]  # They differ only in k.
+    like_best = [
+        trial for trial in winner.trials if trial.differs_only_in_k(best)
+    ]  # They differ only in k.
     best_without_copies, copy_warnings = None, winner.copy_warnings
     if best.score_without_copies is not None:
         best_without_copies = best_of(like_best, score, without_copies=True)

@@ -20,7 +20,7 @@ from knn_cli.runtime.workers import run_all
 from knn_cli.scoring.scores import LOWER_IS_BETTER
 from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.validation.schemes import Outcome, Scheme
-from knn_cli.validation.sweep import Swept, summarize_sweep, with_chosen_cutoff
+from knn_cli.validation.sweep import SweepResult, summarize_sweep, with_chosen_cutoff
 from knn_cli.validation.trials import Trial, best_of
 from knn_cli.wording import SCORE_NAMES, plain_number
 
@@ -56,8 +56,8 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
         base = replace(base, metric="haversine", scale=OWN_SCALE)
     n_scored = _SCORED_ROWS_FOR_AUC if score == "roc_auc" else _SCORED_ROWS
 
-    def try_contender(spec: Spec) -> tuple[float, Swept]:
-        specs = with_each_rule(spec, scheme.max_k, [KRIGING_K])
+    def try_contender(spec: Spec) -> tuple[float, SweepResult]:
+        specs = specs_to_try(spec, scheme.max_k, [KRIGING_K])
         outcome = scheme.held_out(specs, "ranking", n_scored)
         swept = summarize_sweep(scheme, outcome, specs, score)
         loss = _loss(best_of(swept.trials, score), outcome, score)
@@ -77,7 +77,7 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
     return Contest(winner, trials, losses, _verdict(trials, losses, score))
 
 
-def with_each_rule(spec: Spec, max_k: int, kriging_ks: Sequence[int] = _KRIGING_KS) -> list[Spec]:
+def specs_to_try(spec: Spec, max_k: int, kriging_ks: Sequence[int] = _KRIGING_KS) -> list[Spec]:
     """Return the spec with each weighting and k that --thorough tries, keeping k within `max_k`."""
     weightings, ks = (["uniform"], kriging_ks) if spec.kriging else (WEIGHTS, _KS)
     usable = sorted({min(k, max_k) for k in ks})
@@ -156,5 +156,6 @@ def _verdict(trials: list[Trial], losses: list[float], score: str) -> str:
         return verdict
     return (
         f"{verdict} It had the lowest loss: {plain_number(losses[0])}, against "
-        f"{' and '.join(others)}. The loss is {_loss_name(score)}, plus a margin for luck."
+        f"{' and '.join(others)}. The loss is {_loss_name(score)}, with a handicap for the kinds "
+        "of model that often do well by luck."
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import KnnError
-from knn_cli.learn.folds import first_of_each
+from knn_cli.learn.folds import first_of_each_observation
 from knn_cli.model.model import Model
 from knn_cli.runtime import progress
 from knn_cli.runtime.workers import run_all
@@ -35,11 +35,13 @@ def calibration_of(model: Model) -> list[Calibration]:
         )
     rows, repeats = _calibration_rows(model, scheme.order), model.dataset.repeats
     (answers,) = model.leave_one_out([model.rule], "spread", rows)
-    n_own = np.ones(len(rows), int) if repeats is None else np.bincount(repeats)[repeats[rows]]
+    n_own_rows = np.ones(len(rows), int) if repeats is None else np.bincount(repeats)[repeats[rows]]
     truth = model.dataset.target.values.take(rows)
     queries = model.encoded.rows.take(rows)
     return [
-        Calibration(voter=model.voter, queries=queries, truth=truth, answers=answers, n_own=n_own)
+        Calibration(
+            voter=model.voter, queries=queries, truth=truth, answers=answers, n_own_rows=n_own_rows
+        )
     ]
 
 
@@ -69,7 +71,7 @@ def _by_folds(model: Model, scheme: Folds) -> list[Calibration]:
             queries=queries.rows,
             truth=truth,
             answers=answers,
-            n_own=np.zeros(len(rows), int),
+            n_own_rows=np.zeros(len(rows), int),
             is_latest=scheme.is_forward and fold == scheme.n_folds - 1,
         )
 
@@ -86,7 +88,7 @@ def _by_folds(model: Model, scheme: Folds) -> list[Calibration]:
 def _calibration_rows(model: Model, rows: Ints) -> Ints:
     """Return up to `CALIBRATION_ROWS` of these rows, with only one for each observation."""
     if (repeats := model.dataset.repeats) is not None:
-        rows = first_of_each(rows, repeats)
+        rows = first_of_each_observation(rows, repeats)
     return rows[:CALIBRATION_ROWS]
 
 

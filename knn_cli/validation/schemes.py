@@ -10,8 +10,8 @@ import numpy as np
 
 from knn_cli.arrays import Array, Ints
 from knn_cli.dataset.dataset import Dataset, Target
-from knn_cli.dataset.derived import TIME, about_time
-from knn_cli.dataset.groups import about_repeats
+from knn_cli.dataset.derived import TIME, notes_on_time
+from knn_cli.dataset.groups import notes_on_repeats
 from knn_cli.errors import KnnError, counted
 from knn_cli.learn import folds as folding
 from knn_cli.model.fit import EncoderCache, check_local_linear, fit
@@ -87,7 +87,7 @@ class Scheme(ABC):
     @property
     def notes(self) -> list[str]:
         dataset = self.dataset
-        return about_repeats(dataset.repeats, dataset.table.source, "were held out together")
+        return notes_on_repeats(dataset.repeats, dataset.table.source, "were held out together")
 
     @cached_property
     def order(self) -> Ints:
@@ -195,7 +195,9 @@ class Folds(Scheme):
         schema, table = self.dataset.schema, self.dataset.table
         if schema.time is None:
             return super().notes
-        return super().notes + about_time(table[TIME], schema.time, schema.features, table.source)
+        return super().notes + notes_on_time(
+            table[TIME], schema.time, schema.features, table.source
+        )
 
     def training_folds(self) -> Ints:
         return self._fold_along_order + 1 if self.is_forward else self._fold_along_order

@@ -16,7 +16,7 @@ from knn_cli.validation.warnings import about_copies
 
 
 @plain_data
-class Swept:
+class SweepResult:
     """The results of trying every k and weighting with one way of measuring distance."""
 
     scheme: Scheme
@@ -38,13 +38,15 @@ def default_score(dataset: Dataset, spec: Spec) -> str:
     return dataset.schema.main_score
 
 
-def sweep_specs(scheme: Scheme, specs: Sequence[Spec], score: str) -> Swept:
+def sweep_specs(scheme: Scheme, specs: Sequence[Spec], score: str) -> SweepResult:
     """Score specs that share a distance, on held-out rows and on the training rows themselves."""
     detail = detail_for(score)
     return summarize_sweep(scheme, scheme.run(specs, detail, detail), specs, score)
 
 
-def summarize_sweep(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str) -> Swept:
+def summarize_sweep(
+    scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], score: str
+) -> SweepResult:
     """Score each spec's answers in the outcome, and choose a cut-off if a class is rare."""
     trials, target = trials_of(outcome, specs, score), scheme.dataset.target
     best_answers = outcome.answers[trials.index(best_of(trials, score))]
@@ -57,7 +59,7 @@ def summarize_sweep(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], sco
         curve = Curve.of(outcome.truth, best_answers, label)
         if curve and (best_cutoff := curve.best()):
             cutoff = scheme.labels[label], best_cutoff
-    return Swept(
+    return SweepResult(
         scheme=scheme,
         trials=trials,
         baseline=SCORES[score](outcome.truth, outcome.baseline),
@@ -66,7 +68,7 @@ def summarize_sweep(scheme: Scheme, outcome: Outcome, specs: Sequence[Spec], sco
     )
 
 
-def with_chosen_cutoff(spec: Spec, swept: Swept) -> Spec:
+def with_chosen_cutoff(spec: Spec, swept: SweepResult) -> Spec:
     if swept.cutoff is None:
         return spec
     label, best = swept.cutoff

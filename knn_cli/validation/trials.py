@@ -33,7 +33,7 @@ class Trial:
         """
         return self.spec.weights != "distance"
 
-    def is_like(self, other: Trial) -> bool:
+    def differs_only_in_k(self, other: Trial) -> bool:
         """Return whether the two trials' specs are the same apart from k."""
         return replace(self.spec, k=other.k) == other.spec
 

@@ -9,7 +9,7 @@ import numpy as np
 from knn_cli.arrays import Array, Bools, Floats, Ints, offsets_of, runs, slices
 from knn_cli.plain_data import plain_data
 from knn_cli.voting.ranking import ShareCounts
-from knn_cli.voting.votes import Tally
+from knn_cli.voting.targets import Tally
 
 # How much a vote keeps, since more takes more time and memory:
 #   "answer"      the prediction alone

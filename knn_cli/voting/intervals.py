@@ -16,8 +16,9 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
 from knn_cli.voting.answers import Answers
+from knn_cli.voting.targets import ClassTarget
 from knn_cli.voting.voter import Voter
-from knn_cli.voting.votes import ClassTarget, NeighborVotes
+from knn_cli.voting.votes import NeighborVotes
 
 # With this many rows, the coverage is within about 0.4 percentage points of the level asked for.
 CALIBRATION_ROWS = 5000
@@ -36,7 +37,7 @@ class Calibration:
     answers: Answers  # These have the "spread" detail, and any tally has only the true classes.
     # For each query, how many of the voter's training rows are the query itself or its repeats. It
     # is 0 if the voter was fitted without them.
-    n_own: Ints
+    n_own_rows: Ints
     is_latest: bool = False  # Whether these are the last rows in time, forecast from the others.
 
 
@@ -153,7 +154,7 @@ def _refine_unvoted(part: Calibration, nonconformity: Floats) -> None:
             continue
         unvoted = np.flatnonzero((nonconformity == 2) & (part.truth == label))
         # The row itself and its repeats would be nearest, so look past them.
-        ranks = part.n_own.take(unvoted) + 1
+        ranks = part.n_own_rows.take(unvoted) + 1
         (nearest,) = index.over(index.distinct.take(members)).gather(
             part.queries.take(unvoted),
             int(ranks.max()),

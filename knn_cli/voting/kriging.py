@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Floats, by_value, slices
+from knn_cli.arrays import Floats, positions_by_key, slices
 from knn_cli.search.points import Points
 from knn_cli.voting.votes import NeighborVotes
 
@@ -57,7 +57,7 @@ def kriging_votes(
     counts = np.diff(voters.offsets)
     # Queries with equally many voters are solved together. Padding shorter lists instead would make
     # a query's rounding depend on the other queries.
-    for count, same_length in by_value(counts):
+    for count, same_length in positions_by_key(counts):
         if count > _MAX_VOTERS_PER_K * k:
             break
         for part in slices(len(same_length), _CELLS_AT_ONCE // count**2):

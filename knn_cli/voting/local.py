@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, by_value, slices
+from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, positions_by_key, slices
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
 from knn_cli.voting.votes import NeighborVotes
@@ -30,9 +30,6 @@ def regression_inputs(geometry: Geometry, points: Points) -> Floats:
     return np.hstack([numbers, points.one_hot(one_hot_columns, geometry.sizes[one_hot_columns])])
 
 
-coordinates = regression_inputs
-
-
 def local_linear_votes(
     votes: NeighborVotes, query_inputs: Floats, row_inputs: Floats, are_classes: bool
 ) -> NeighborVotes:
@@ -51,7 +48,7 @@ def local_linear_votes(
     factor = np.ones(len(weight))
     # Queries with equally many voters are solved together. Padding shorter lists instead would make
     # a query's rounding depend on the other queries.
-    for count, same_length in by_value(counts):
+    for count, same_length in positions_by_key(counts):
         cells_per_query = n_dimensions * max(count, n_dimensions)
         for part in slices(len(same_length), 4 * CACHE_CELLS // cells_per_query):
             entry = voters.offsets.take(same_length[part])[:, None] + np.arange(count)  # (n, count)

@@ -9,7 +9,7 @@ import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, offsets_of, unique_keys
 from knn_cli.plain_data import plain_data
-from knn_cli.voting.votes import Tally
+from knn_cli.voting.targets import Tally
 
 # A share is rounded to twelve digits, so that rounding error cannot break a tie. The rounded share
 # fits in 40 bits.

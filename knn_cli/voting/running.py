@@ -12,9 +12,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Floats, Ints, by_value, runs
+from knn_cli.arrays import TOLERANCE, Floats, Ints, positions_by_key, runs
 from knn_cli.search.neighbors import Neighbors
-from knn_cli.voting.votes import ClassTarget, LeftOutRows, NeighborVotes, VoteRule
+from knn_cli.voting.targets import ClassTarget
+from knn_cli.voting.votes import LeftOutRows, NeighborVotes, VoteRule
 
 
 class RunningVotes:
@@ -103,7 +104,7 @@ def _running_sums(values: Floats, offsets: Ints) -> Floats:
     lengths = np.diff(offsets)
     sums = np.zeros((len(values), values.shape[1] + len(lengths)))
     size_class = np.log2(lengths).astype(int)  # Padding less than doubles a list's length.
-    for _, queries in by_value(size_class):
+    for _, queries in positions_by_key(size_class):
         starts, counts = offsets.take(queries), lengths.take(queries)
         padded = values.take(starts[:, None] + np.arange(counts.max()), axis=1, mode="clip")
         run, entry = runs(starts, counts)

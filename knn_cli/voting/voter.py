@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Array, Bools, Floats, Ints, by_load, by_value, unique_keys
+from knn_cli.arrays import Array, Bools, Floats, Ints, positions_by_key, slices_by_load, unique_keys
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Rows
@@ -15,7 +15,8 @@ from knn_cli.voting import local
 from knn_cli.voting.answers import Answers, Detail, with_ranking, with_true_classes_only
 from knn_cli.voting.kriging import kriging_votes
 from knn_cli.voting.running import RunningVotes
-from knn_cli.voting.votes import ClassTarget, LeftOutRows, NeighborVotes, NumberTarget, VoteRule
+from knn_cli.voting.targets import ClassTarget, NumberTarget
+from knn_cli.voting.votes import LeftOutRows, NeighborVotes, VoteRule
 
 # With no more queries than this, looking for equal ones costs more than it saves.
 _FEW_QUERIES = 200
@@ -259,7 +260,7 @@ class Voter:
         if n_votes is None or n_votes.sum() <= _MAX_VOTES:
             yield neighbors, block
             return
-        for part in by_load(n_votes, _MAX_VOTES):
+        for part in slices_by_load(n_votes, _MAX_VOTES):
             chosen = np.zeros(len(block), bool)
             chosen[part] = True
             yield neighbors.of_queries(chosen), block[part]
@@ -321,5 +322,5 @@ def _by_rows_left_out(left_out: LeftOutRows | None, n_queries: int) -> Iterator[
     if left_out is None or left_out.count.max() == 1:
         yield np.arange(n_queries), 0 if left_out is None else 1
         return
-    for _, chosen in by_value(np.log2(left_out.count).astype(int)):
+    for _, chosen in positions_by_key(np.log2(left_out.count).astype(int)):
         yield chosen, int(left_out.count.take(chosen).max())

@@ -103,7 +103,7 @@ def test_a_model_of_cycles_reads_any_file_and_frame(knn, rides):
 
 def test_a_cycle_needs_dates_and_a_real_name_wins(knn, rides):
     assert "does not hold dates" in knn.fails(1, "fit t.csv -t rides --features temp.hour -o m")
-    assert "cycles are" in knn.fails(1, "fit t.csv -t rides --features when.year -o m")
+    assert "parts of a date are" in knn.fails(1, "fit t.csv -t rides --features when.year -o m")
     write("t.csv", "when,when.hour\n2024-01-01 05:00,0\n2024-01-01 05:00,2\n")
     assert knn("neighbors --train t.csv --features when.hour -k 1").column("distance") == ["2", "2"]
 

@@ -65,7 +65,7 @@ def test_numeric_makes_gaps_counts_them_and_is_remembered(knn, cars):
     with open(cars, "a") as file:
         file.write("45 kW,1.5\n60 - 70,2.5\n45 kW,3.5\n")
     assert "line 42, column 'power'" in knn.fails(1, "fit cars.csv -t y -o m")
-    note = "made gaps of 3 cells of 'power', such as '45 kW'"
+    note = "treated as missing 3 cells of 'power', such as '45 kW'"
     assert note in knn("fit cars.csv -t y --numeric power -o m").err
     assert note in knn("predict cars.csv -m m").err
     assert note in knn("split cars.csv --numeric 1 --train a --test b").err

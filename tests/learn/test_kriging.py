@@ -200,7 +200,7 @@ def test_evaluate_scores_rows_that_had_no_part_in_the_choice(knn):
     pd.DataFrame(rng.normal(size=(90, 4)).round(3)).add_prefix("x").to_csv("t.csv", index=False)
     result = knn("evaluate t.csv -t x0 --thorough --folds 2 --json")
     assert (result.json["method"], result.json["rows"]) == ("2-fold", 90)
-    assert result.json["scores"]["r2"] < 0.05 and "afresh" in result.err
+    assert result.json["scores"]["r2"] < 0.05 and "each fold chose its own model" in result.err
 
 
 def test_plain_neighbours_win_where_they_are_better(knn):

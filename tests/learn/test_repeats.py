@@ -22,7 +22,7 @@ def test_a_doubled_file_scores_as_the_plain_one(knn, flags):
     once, twice = noisy("once.csv", np.r_[:1000]), noisy("twice.csv", np.r_[:1000, :1000])
     plain, doubled = (knn(f"evaluate {name} -t y -k 1 --json {flags}") for name in (once, twice))
     assert doubled.json["scores"]["r2"] == pytest.approx(plain.json["scores"]["r2"], abs=0.06)
-    assert "1,000 rows repeat others" in doubled.err and "repeat" not in plain.err
+    assert "1,000 rows repeat other rows" in doubled.err and "repeat" not in plain.err
     (warning,) = doubled.json["warnings"]  # The target is noise.
     assert doubled.json["giveaways"] == {} and "does not beat its baseline" in warning
 

@@ -7,7 +7,7 @@ from knn_cli.scoring.score_intervals import interval
 from knn_cli.scoring.scores import SCORES, standard_error
 from knn_cli.voting.answers import Answers
 from knn_cli.voting.ranking import ShareCounts
-from knn_cli.voting.votes import Tally
+from knn_cli.voting.targets import Tally
 
 
 @pytest.mark.parametrize("n_classes", [2, 6])

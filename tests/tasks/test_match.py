@@ -47,7 +47,7 @@ def distances(first, second, on, same):
 
 @pytest.fixture(params=["", "all small", "all large"])
 def same(request, monkeypatch):
-    monkeypatch.setattr(finder, "SMALL_GROUP", 10**9 if request.param == "all small" else 0)
+    monkeypatch.setattr(finder, "SMALL_PARTITION", 10**9 if request.param == "all small" else 0)
     return bool(request.param)
 
 

@@ -10,7 +10,8 @@ from knn_cli.table.names import FRAME, TYPED_ROWS, Names
 def features_in_order(schema: Schema) -> list[str]:
     """Return the file's columns that the features come from, in the training file's order."""
     return sorted(
-        set(map(schema.source_of, schema.features)), key=schema.layout.positions.__getitem__
+        set(map(schema.source_of, schema.features)),
+        key=schema.training_columns.positions.__getitem__,
     )
 
 
@@ -22,7 +23,7 @@ def match_columns(
     The file must have every `needed` column. Columns are matched by name where possible, and by
     position if this file or the training file has no header.
     """
-    training, is_typed = schema.layout, names.source == TYPED_ROWS
+    training, is_typed = schema.training_columns, names.source == TYPED_ROWS
     # A data frame's default labels 0, 1, 2 count as names. But they must not be matched with the
     # names 1, 2, 3 that knn gives to the columns of a training file with no header.
     has_labels = names.source == FRAME and not training.is_named_by_position
@@ -64,7 +65,7 @@ def _match_by_position(
     It may have all the training file's columns, all but the target, or only the features. If two
     of those have the same width, the earlier in that list is assumed.
     """
-    training, target = schema.layout, schema.target
+    training, target = schema.training_columns, schema.target
     features = features_in_order(schema)
     positions_by_width = {len(features): {name: place for place, name in enumerate(features)}}
     if target is not None:

@@ -57,8 +57,8 @@ class Queries:
         needed = list(dict.fromkeys([*schema.features, *filter(None, required)]))
         self._derived = [name for name in needed if name in schema.sources]
         # The source's name for each column. For a derived column, it names the one it comes from.
-        self.own_names, self._notes = _find_columns(schema, source, needed, with_id)
-        self._requests = _requests_as_in_training(dataset, self.own_names)
+        self.names_in_file, self._notes = _find_columns(schema, source, needed, with_id)
+        self._requests = _requests_as_in_training(dataset, self.names_in_file)
         # The columns of --numeric, whether it was given in training or for this source.
         self.numeric = self._apply_numeric(schema)
         self._request_text_columns(schema, required, optional)
@@ -112,14 +112,14 @@ class Queries:
 
     def _renamed(self, table: Table) -> Table:
         """Return the table under the dataset's column names, with the derived columns computed."""
-        columns = {name: table[in_file] for name, in_file in self.own_names.items()}
+        columns = {name: table[in_file] for name, in_file in self.names_in_file.items()}
         columns |= {name: derived(name, columns[name], table.source) for name in self._derived}
         return replace(table, columns=columns)
 
     def _apply_numeric(self, schema: Schema) -> list[str]:
         """Have non-numbers read as gaps in the columns of --numeric, and return their names."""
         names, typed = self.source.names, self.source.reading.numeric
-        in_training = schema.layout.numeric
+        in_training = schema.training_columns.numeric
         if in_training:
             # The flag may have been meant for the training file. So ignore positions, which may
             # differ here, and names that this source lacks.
@@ -128,7 +128,7 @@ class Queries:
         else:
             asked = list(names.find_all(typed, "--numeric"))
         numeric = list(in_training)
-        for name, in_file in self.own_names.items():
+        for name, in_file in self.names_in_file.items():
             if schema.source_of(name) in in_training or in_file in asked:
                 self._requests[in_file] = replace(self._requests[in_file], odd_is_gap=True)
                 numeric.append(schema.source_of(name))
@@ -139,18 +139,18 @@ class Queries:
     ) -> None:
         """Have the `optional` columns read as text, and the --group too if it is required."""
         if schema.group is not None and schema.group in required:
-            self._request_text(schema.group, self.own_names.get(schema.group))
+            self._request_text(schema.group, self.names_in_file.get(schema.group))
         for name in filter(None, optional):
             self._request_text(name, self.source.names.named(name))
 
     def _request_text(self, name: str | None, in_file: str | None) -> None:
         if name and in_file:
-            self.own_names[name] = in_file
+            self.names_in_file[name] = in_file
             self._requests = with_text(self._requests, [in_file])
 
     def _request_identifier(self, dataset: Dataset, with_id: bool) -> str | None:
         """Return the name of the column that identifies the queries, and have it read."""
-        if dataset.schema.id in self.own_names:
+        if dataset.schema.id in self.names_in_file:
             return dataset.schema.id
         identifier = self._guess_identifier(dataset) if with_id else None
         self._request_text(identifier, identifier)
@@ -161,7 +161,7 @@ class Queries:
 
         The first choice is a column with the same name as the training file's identifier.
         """
-        training, source = dataset.schema.layout, self.source
+        training, source = dataset.schema.training_columns, self.source
         if training.had_id is None:
             return None
         namesake = None
@@ -223,8 +223,8 @@ def open_queries(
 
 def with_training_gaps(reading: Reading, schema: Schema) -> Reading:
     """Add the training file's --na and --no-default-na, so that the same cells count as gaps."""
-    na = tuple(dict.fromkeys([*reading.na, *schema.layout.na]))
-    no_default_na = reading.no_default_na or schema.layout.no_default_na
+    na = tuple(dict.fromkeys([*reading.na, *schema.training_columns.na]))
+    no_default_na = reading.no_default_na or schema.training_columns.no_default_na
     return replace(reading, na=na, no_default_na=no_default_na)
 
 
@@ -243,13 +243,13 @@ def _find_columns(
 
 
 def _requests_as_in_training(
-    dataset: Dataset, own_names: Mapping[str, str]
+    dataset: Dataset, names_in_file: Mapping[str, str]
 ) -> dict[str, ColumnRequest]:
     """Say how to read each column of the source, so that it agrees with the training rows."""
     requests: dict[str, ColumnRequest] = {}
     # Derived columns go last, since each builds on any request for the column that it comes from.
-    for name in sorted(own_names, key=lambda name: name in dataset.schema.sources):
-        in_file = own_names[name]
+    for name in sorted(names_in_file, key=lambda name: name in dataset.schema.sources):
+        in_file = names_in_file[name]
         requests[in_file] = _request(dataset, name, requests.get(in_file))
     return requests
 
@@ -273,7 +273,11 @@ def _request(dataset: Dataset, name: str, earlier: ColumnRequest | None) -> Colu
 
 def _header_hints(dataset: Dataset) -> HeaderHints:
     """Return what the dataset can tell a reader about whether a file's first row is a header."""
-    schema, training, columns = dataset.schema, dataset.schema.layout, dataset.table.columns
+    schema, training, columns = (
+        dataset.schema,
+        dataset.schema.training_columns,
+        dataset.table.columns,
+    )
     values = {
         folded(value)
         for name, column in columns.items()

@@ -5,14 +5,14 @@ from dataclasses import field, replace
 
 from knn_cli.dataset.dataset import rows_with_target
 from knn_cli.dataset.derived import cycle_sources, with_derived
-from knn_cli.dataset.schema import TrainingLayout
-from knn_cli.dataset.target import target_request, task_notes, task_of
+from knn_cli.dataset.schema import TrainingColumns
+from knn_cli.dataset.target import infer_task, target_request, task_notes
 from knn_cli.dataset.training.every_column import every_column, takes_every_column
 from knn_cli.dataset.training.naming import (
     columns_named_by,
     hints_from,
     possible_features,
-    with_real_columns,
+    validation_with_real_names,
     with_real_names,
 )
 from knn_cli.dataset.unused_options import unused_in_all
@@ -44,7 +44,7 @@ class TrainingFile:
     options: Options  # These have real column names, and the task is settled.
     names: Names
     unnamed: Collection[str] = ()  # The columns whose cell in the header is empty.
-    training_columns: TrainingLayout = TrainingLayout()
+    training_columns: TrainingColumns = TrainingColumns()
     notes: Sequence[str] = ()
     validation: Validation = Validation()  # This has real column names too.
     id_like: Sequence[str] = ()  # The columns that look like identifiers, if there is no --id.
@@ -94,7 +94,7 @@ def read_training_file(
     """
     refuse(unused_in_all(variants(typed)))
     options = with_real_names(typed, source.names)
-    validation = with_real_columns(validation, options.target, source.names)
+    validation = validation_with_real_names(validation, options.target, source.names)
     key_columns = [name for name in (*same, validation.group) if name is not None]
     named = (*options.features, *options.ignore)
     unused_keys = [name for name in key_columns if name not in named]
@@ -105,7 +105,7 @@ def read_training_file(
     id_like = [] if options.id else id_like_columns(source)
     text_columns = [*shown, *key_columns, *(id_like if keep_id else ())]
     table, batches = source.read(with_text(requests, text_columns))
-    training_columns = TrainingLayout(
+    training_columns = TrainingColumns(
         width=len(source.names.all),
         has_header=source.has_names,
         n_rows=len(table),
@@ -118,7 +118,7 @@ def read_training_file(
 
     if options.target is not None and options.task is None:
         target = table[options.target]
-        options = replace(options, task=task_of(target, options))
+        options = replace(options, task=infer_task(target, options))
         notes += task_notes(target, options.task)
         # Check again, since some options have an effect for only one of the tasks.
         refuse(unused_in_all(variants(options)))

@@ -68,7 +68,9 @@ def _check_roles_do_not_clash(options: Options) -> None:
         raise UsageError(f"{quoted(options.target)} is the target, so it cannot be left out.")
 
 
-def with_real_columns(validation: Validation, target: str | None, names: Names) -> Validation:
+def validation_with_real_names(
+    validation: Validation, target: str | None, names: Names
+) -> Validation:
     """Return the validation options with the real names of the --group and the --time."""
     group, time = validation.group, validation.time
     if group:

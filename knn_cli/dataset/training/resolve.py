@@ -90,7 +90,7 @@ def _make_schema(file: TrainingFile, roles: Roles, options: Options) -> Schema:
         task=options.task if options.target else None,
         id=id_column,
         case_sensitive=options.case_sensitive,
-        layout=training,
+        training_columns=training,
         group=group,
         has_group_keys=group is not None,
         no_shuffle=file.validation.no_shuffle,
@@ -104,7 +104,7 @@ def _with_positions(schema: Schema, names: Names) -> Schema:
     used = filter(None, [*schema.stored_columns, schema.group])
     in_file = [*(name for name in used if name not in schema.sources), *schema.sources.values()]
     positions = {name: names.position[name] for name in in_file}
-    return replace(schema, layout=replace(schema.layout, positions=positions))
+    return replace(schema, training_columns=replace(schema.training_columns, positions=positions))
 
 
 def _make_dataset(file: TrainingFile, schema: Schema) -> Dataset:

@@ -16,10 +16,10 @@ from knn_cli.features.encodings import all_encodings
 from knn_cli.features.kinds import (
     MAX_CLASSES,
     Kind,
-    counts_rows,
+    holds_phrases,
     is_named_like_id,
-    is_phrases,
     kind_of,
+    looks_like_row_numbers,
 )
 from knn_cli.options import Options
 from knn_cli.plain_data import plain_data
@@ -101,7 +101,7 @@ def _kinds_of_named_features(
     for name in set(options.features).intersection(kinds).difference(options.categorical):
         if name not in names.position and kinds[name] != "empty":
             named[name] = "cycle"
-        elif kinds[name] == "category" and is_phrases(table[name]):
+        elif kinds[name] == "category" and holds_phrases(table[name]):
             named[name] = "text"
     return named
 
@@ -142,7 +142,9 @@ def _kinds_from_all_rows(
     kinds |= {n: "category" for n in options.categorical if kinds.get(n, "empty") != "empty"}
     named = {*options.features, options.lat, options.lon}
     usable = [name for name in names if kinds[name] in ("number", "category") or name in named]
-    row_numbers = [name for name in usable if name not in named and counts_rows(table[name])]
+    row_numbers = [
+        name for name in usable if name not in named and looks_like_row_numbers(table[name])
+    ]
     # Columns that look like row numbers are identifiers, unless no other column is usable.
     if len(row_numbers) < len(usable):
         kinds |= dict.fromkeys(row_numbers, "id")

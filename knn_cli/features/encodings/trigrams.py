@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, by_load, offsets_of, runs
+from knn_cli.arrays import Floats, Ints, offsets_of, runs, slices_by_load
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.tfidf import counted_pairs, idf_of, words_of_rows
 from knn_cli.plain_data import plain_data
@@ -88,7 +88,7 @@ def _count_trigrams(texts: Sequence[str]) -> tuple[Ints, Ints, Ints]:
     padded = [f" {simplified(text)} " for text in texts]
     lengths = np.fromiter(map(len, padded), np.intp, len(padded))
     parts = [np.empty((3, 0), np.int64)]
-    for part in by_load(lengths, _LETTERS_AT_ONCE):
+    for part in slices_by_load(lengths, _LETTERS_AT_ONCE):
         joined = "".join(padded[part]).encode("utf-32-le", "replace")
         letters = np.frombuffer(joined, "<u4").astype(np.int64)
         cell, start = runs(offsets_of(lengths[part])[:-1], lengths[part] - 2)

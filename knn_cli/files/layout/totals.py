@@ -14,7 +14,7 @@ from knn_cli.arrays import Bools, Floats
 from knn_cli.errors import KnnError
 from knn_cli.files.reader import Batch, with_rows
 from knn_cli.plain_data import plain_data
-from knn_cli.table.table import Table, about_cell
+from knn_cli.table.table import Table, cell_message
 
 LABEL = re.compile(r"((grand|sub)[ -]?)?(totals?|totaa?le?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 # Without such a label, this many columns must add up, over this many rows, to rule out chance.
@@ -116,7 +116,7 @@ class Totals:
     def _error(self, row: _Row, adds_up: Bools) -> KnnError:
         complaint = "is the total of other rows. Remove this row of totals, or add --all-rows."
         name, number = self._names[adds_up.argmax()], row.numbers[adds_up.argmax()]
-        return KnnError(about_cell(row.source, row.line, name, f"{number:.15g}", complaint))
+        return KnnError(cell_message(row.source, row.line, name, f"{number:.15g}", complaint))
 
 
 def _convincing(row: _Row, adds_up: Bools, n_parts: int) -> Bools:

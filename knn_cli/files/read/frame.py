@@ -52,15 +52,15 @@ def _cells_of(array: Any) -> Cells:
         return Cells(codes, Stored.of_texts([*texts, ""], "category")).compact()
     if kind in "iuf":
         numbers = array.to_numpy(getattr(array.dtype, "numpy_dtype", None), na_value=0)
-        return stored.each_row(stored.of_numbers(numbers, is_gap))
+        return stored.one_per_row(stored.of_numbers(numbers, is_gap))
     if isinstance(array.dtype, pd.PeriodDtype):
         return periods(array)
     if isinstance(array, pd.arrays.DatetimeArray):
         if array.tz is None:
-            return stored.each_row(stored.of_seconds("datetime", seconds_since_1970(array)))
+            return stored.one_per_row(stored.of_seconds("datetime", seconds_since_1970(array)))
         seconds = seconds_since_1970(array.tz_convert(None))
         zones = np.rint(seconds_since_1970(array.tz_localize(None)) - seconds)
-        return stored.each_row(stored.of_seconds("datetime", seconds, zones))
+        return stored.one_per_row(stored.of_seconds("datetime", seconds, zones))
     if kind == "b" or isinstance(array.dtype, pd.StringDtype):
         codes, values = array.factorize()
         distinct = stored.of_objects([*values.tolist(), None])
@@ -90,4 +90,4 @@ def _vectors(objects: Any, is_gap: Any) -> Cells | None:
     if stacked.dtype.kind not in "iuf" or stacked.ndim != 2 or stacked.shape[1] < 2:
         return None
     vectors = stored.of_vectors(stacked, is_gap)
-    return None if vectors is None else stored.each_row(vectors)
+    return None if vectors is None else stored.one_per_row(vectors)

@@ -17,7 +17,7 @@ from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import MISSING, Column, Style
 from knn_cli.table.stored import CLOCK_TYPES, DATE_TYPES, NUMBER_TYPES, TEXT_TYPES, Stored
-from knn_cli.table.table import about_cell
+from knn_cli.table.table import cell_message
 
 # A sample of this many cells can rule out numbers or dates, so that the rest need not be parsed.
 _SAMPLE_SIZE = 200
@@ -283,7 +283,7 @@ class _ColumnReader:
             complaint = f"{complaint.partition('. ')[0]}. {self.file.advice[line]}"
         elif row == 0 and complaint.startswith("is not a number"):
             complaint += " If this row holds the names, --skip-rows passes over those above it."
-        problem = about_cell(self.file.source, line, self.name, column.text_of(row), complaint)
+        problem = cell_message(self.file.source, line, self.name, column.text_of(row), complaint)
         return replace(column, problem=problem, problem_line=line)
 
     def _sample(self, column: Column) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from knn_cli.arrays import Bools, Ints
 from knn_cli.files.values import units
 from knn_cli.files.values.numbers import is_number
-from knn_cli.files.values.styles import code_length
+from knn_cli.files.values.styles import fixed_digit_count
 
 # A column is numeric when this share of its filled cells is, or all of them but one.
 NUMERIC_SHARE = 0.9
@@ -24,7 +24,7 @@ def is_text(cells: Sequence[str], counts: Ints, numeric: Bools, has_none_label: 
     n_words, n_numbers = int(counts[~numeric].sum()), int(counts[numeric].sum())
     if not n_numbers or are_phones(cells):
         return True
-    if code_length(cells) and any(cell.startswith("0") for cell in cells):
+    if fixed_digit_count(cells) and any(cell.startswith("0") for cell in cells):
         return True
     n_distinct = int(np.count_nonzero(numeric))
     has_many = n_distinct > _MAX_GRADES or n_distinct >= max(_MIN_MANY, n_numbers / 2)

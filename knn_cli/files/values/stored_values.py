@@ -58,7 +58,7 @@ def _shortest(narrow: Floats) -> Floats:
     return shortest
 
 
-def each_row(values: Stored) -> Cells:
+def one_per_row(values: Stored) -> Cells:
     """Return a column whose rows hold these values, in order."""
     return Cells(np.arange(len(values), dtype=np.int32), values)
 
@@ -141,7 +141,7 @@ def of_objects(objects: Sequence[Any], booleans: Sequence[str] = ("False", "True
         array = np.array(objects, float)
         is_whole = not np.nan_to_num(array % 1).any() if np.isfinite(array).any() else False
         if not (np.abs(array) >= 2**53).any():
-            return each_row(replace(of_numbers(array), type="whole" if is_whole else "number"))
+            return one_per_row(replace(of_numbers(array), type="whole" if is_whole else "number"))
     if classes <= {str}:
         distinct = Cells.of(objects)
         strings = [text or "" for text in distinct.values]

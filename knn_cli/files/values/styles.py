@@ -55,7 +55,7 @@ class FileStyles:
         if not self._proven_marks and not self._given_mark:
             self._proven_marks = _marks_proven_by(later_columns)
 
-    def is_open(self, name: str, kind: str, training: Style | None) -> bool:
+    def is_undecided(self, name: str, kind: str, training: Style | None) -> bool:
         """Return whether a cell in the first rows has two readings, and nothing yet says which."""
         first, training = self.first_cells[name], training or Style()
         if kind == "date":
@@ -132,7 +132,7 @@ def are_region_codes(cells: Iterable[str]) -> bool:
     return bool(codes) and (are_countries or not _REGIONS.isdisjoint(codes))
 
 
-def code_length(cells: Sequence[str]) -> int:
+def fixed_digit_count(cells: Sequence[str]) -> int:
     """Return the cells' length if all are equally long runs of two digits or more, or else 0."""
     length = len(cells[0]) if cells else 0
     return length if length > 1 and all(len(c) == length and c.isdecimal() for c in cells) else 0

@@ -12,7 +12,7 @@ lazy from pyarrow import parquet
 
 from knn_cli.arrays import Floats
 from knn_cli.files.read.arrow import PANDAS_INDEX, ArrowBatch, ArrowReader
-from knn_cli.files.values.stored_values import each_row, of_written
+from knn_cli.files.values.stored_values import of_written, one_per_row
 from knn_cli.files.write.output import Output
 from knn_cli.files.write.sink import Edit, Part
 from knn_cli.files.write.typed_sink import TypedColumn, TypedSink
@@ -52,7 +52,7 @@ class ArrowSink(TypedSink):
     def _edited(self, array: Any, cells: Cells, edit: Edit) -> Any:
         """Return the array with the edit's cells cast to its type, and the others unchanged."""
         assert isinstance(cells.values, Stored)
-        new = self._typed(each_row(of_written(edit.cells, cells.values.type)))
+        new = self._typed(one_per_row(of_written(edit.cells, cells.values.type)))
         plain = getattr(array.type, "value_type", getattr(array.type, "storage_type", array.type))
         added = _array(new, new.type).cast(plain, safe=False).cast(array.type)
         rows = np.arange(len(array))

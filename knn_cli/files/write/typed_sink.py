@@ -20,7 +20,7 @@ from knn_cli.errors import KnnError
 from knn_cli.files.values.dates import seconds_since_1970
 from knn_cli.files.values.number_text import as_written
 from knn_cli.files.values.numbers import MissingTokens, read_numbers
-from knn_cli.files.values.stored_values import each_row, of_numbers, of_seconds, of_written
+from knn_cli.files.values.stored_values import of_numbers, of_seconds, of_written, one_per_row
 from knn_cli.files.write.output import Output
 from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.options import Reading
@@ -67,8 +67,8 @@ class TypedColumn:
         if self.cells is not None:
             return self.cells
         if self.type in NUMBER_TYPES:
-            return each_row(of_numbers(self.numbers))
-        return each_row(of_seconds(self.type, self.numbers))
+            return one_per_row(of_numbers(self.numbers))
+        return one_per_row(of_seconds(self.type, self.numbers))
 
 
 class TypedSink(Sink):

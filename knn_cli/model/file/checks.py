@@ -29,11 +29,11 @@ def require(holds: Any, what: str) -> None:
 
 def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: Table) -> None:
     """Check the parts of a model against each other, before any of them is used."""
-    layout, styles = schema.layout, [column.style for column in table.columns.values()]
+    training, styles = schema.training_columns, [column.style for column in table.columns.values()]
     # `_has_type` cannot check the spec's two fields that hold tuples. They are checked separately.
     instances = [
         replace(spec, feature_weights=(), cutoff=None),
-        layout,
+        training,
         *styles,
         *(feature.encoding for feature in features),
     ]
@@ -44,9 +44,9 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
     require(schema.task in ("classify", "regress"), "the task")
     require(spec.k_rule in (None, "sqrt", "auto", "thorough") and 1 <= spec.k <= len(table), "k")
     require(spec.p is None or spec.p >= 1, "p")
-    require(0 <= spec.seed < 2**63 and len(table) <= layout.n_rows < 2**62, "a count")
-    positions = (layout.positions[schema.source_of(name)] for name in table.columns)
-    require(all(0 <= position < layout.width for position in positions), "a column")
+    require(0 <= spec.seed < 2**63 and len(table) <= training.n_rows < 2**62, "a count")
+    positions = (training.positions[schema.source_of(name)] for name in table.columns)
+    require(all(0 <= position < training.width for position in positions), "a column")
     cycles = {name: source for name, source in schema.sources.items() if name != TIME}
     require(all(name in (f"{s}.{c}" for c in CYCLES) for name, s in cycles.items()), "a cycle")
     require(schema.time is None or table[TIME].numbers is not None, "the time")

@@ -11,7 +11,7 @@ from typing import Any
 
 from knn_cli.arrays import Array
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.dataset.schema import Schema, TrainingLayout
+from knn_cli.dataset.schema import Schema, TrainingColumns
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.features.encodings import all_encodings
 from knn_cli.learn.kriging.space import Kriging
@@ -38,7 +38,7 @@ _SPEC_KEYS = (
     "k", "metric", "weights", "scale", "class_weight", "learns_weights", "learn_map",
     "local_linear", "seed", "chose_cutoff", "kriging", "log_target",
 )  # fmt: skip
-_LAYOUT_KEYS = (
+_TRAINING_KEYS = (
     "positions", "width", "has_header", "n_rows", "na", "no_default_na", "numeric", "had_id",
     "id_column",
 )  # fmt: skip
@@ -60,7 +60,7 @@ def description_of(model: Model) -> Description:
         "settings": settings,
         "k_rule": spec.k_rule,
         **_attributes(model, _MODEL_KEYS),
-        "origin": _attributes(schema.layout, _LAYOUT_KEYS),
+        "origin": _attributes(schema.training_columns, _TRAINING_KEYS),
         "features": list(map(_describe_feature, model.encoder.features)),
         "styles": {
             name: _attributes(table[name].style, _STYLE_KEYS) for name in sorted(table.columns)
@@ -79,7 +79,7 @@ def model_of(
     features = list(map(_feature_of, description["features"]))
     schema = Schema(
         features={feature.name: type(feature.encoding) for feature in features},
-        layout=TrainingLayout(**_known_items(description["origin"], _LAYOUT_KEYS)),
+        training_columns=TrainingColumns(**_known_items(description["origin"], _TRAINING_KEYS)),
         **_known_items(settings, _SCHEMA_KEYS),
     )
     spec = Spec(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import middle_of
+from knn_cli.arrays import column_medians
 from knn_cli.errors import UsageError
 from knn_cli.options import Search
 from knn_cli.search.algorithms import projection
@@ -164,7 +164,9 @@ def _contrast(metric: EmbeddedMetric) -> float:
         )
         return float(
             np.sqrt(
-                middle_of(squared_distances[:, 1:2] / squared_distances[:, [len(sample) // 2]])[0]
+                column_medians(
+                    squared_distances[:, 1:2] / squared_distances[:, [len(sample) // 2]]
+                )[0]
             )
         )
 

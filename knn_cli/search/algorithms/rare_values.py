@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, by_load, offsets_of, runs, stable_order
+from knn_cli.arrays import Bools, Floats, offsets_of, runs, slices_by_load, stable_order
 from knn_cli.search.algorithms.brute import Algorithm
 from knn_cli.search.algorithms.candidates import Candidates, scanning_subset
 from knn_cli.search.embedded import EmbeddedMetric
@@ -75,7 +75,7 @@ class RareValuesFirst:
         for column, (positions, offsets) in enumerate(self._inverted_indexes):
             values = codes[:, column].astype(np.intp) + 1
             starts, counts = offsets.take(values), np.diff(offsets).take(values)
-            for chunk in by_load(counts, _PAIRS_AT_ONCE):
+            for chunk in slices_by_load(counts, _PAIRS_AT_ONCE):
                 query, place = runs(starts[chunk], counts[chunk])
                 query, position = query + chunk.start, positions.take(place)
                 # A row that also shares an earlier column's value has been listed already.

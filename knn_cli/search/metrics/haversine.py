@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, middle_of
+from knn_cli.arrays import Floats, Ints, column_medians
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.points import Points
 
@@ -43,7 +43,7 @@ class Distance(EmbeddedMetric):
 
     @cached_property
     def _middle(self) -> Floats:
-        return middle_of(_on_sphere(self.sample))
+        return column_medians(_on_sphere(self.sample))
 
 
 def _on_sphere(points: Points) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, by_load, offsets_of, stable_order
+from knn_cli.arrays import Floats, Ints, offsets_of, slices_by_load, stable_order
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import PreparedQueries
 from knn_cli.search.words import Words
@@ -105,7 +105,7 @@ class WordScreen:
         word, row_weight = self._word.take(shared), self._weight.take(shared)
         first_cell = (self._row.take(shared) - rows.start).astype(np.intp) * len(prepared)
         n_queries = counts.take(word)
-        for chunk in by_load(n_queries, _PAIRS_AT_ONCE):
+        for chunk in slices_by_load(n_queries, _PAIRS_AT_ONCE):
             # Each of the rows' words is paired with every query that has it.
             n_matches = n_queries[chunk]
             query_entry = (starts.take(word[chunk]) - offsets_of(n_matches)[:-1]).repeat(n_matches)
