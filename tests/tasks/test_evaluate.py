@@ -36,7 +36,7 @@ def test_a_held_out_file_against_scikit_learn(knn):
     )
     by_class = [list(report["per_class"][label].values()) for label in report["labels"]]
     np.testing.assert_allclose(
-        np.transpose(by_class), metrics.precision_recall_fscore_support(truth, guess)
+        np.transpose(by_class), metrics.precision_recall_fscore_support(truth, guess, average=None)
     )
     assert (report["baseline"]["accuracy"], report["train_score"]) == (np.mean(truth == "low"), 1)
 
