@@ -60,6 +60,21 @@ def runs(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     return run, np.arange(len(run)) + (starts - offsets_of(counts)[:-1]).take(run)
 
 
+def positions_in_runs(starts: Ints, counts: Ints) -> Ints:
+    """Return only the positions that `runs` would, which is quicker."""
+    positions: Ints = (starts - offsets_of(counts)[:-1]).repeat(counts)
+    positions += np.arange(len(positions))
+    return positions
+
+
+def quick_take(values: Array, positions: Ints) -> Array:
+    """Return `values[positions]` for positions that are known to be in range.
+
+    NumPy takes them about twice as fast if it may wrap around, and need not check for an error.
+    """
+    return values.take(positions, mode="wrap")
+
+
 def ranks_within(keys: Ints) -> Ints:
     """Number each key from 0 among the keys equal to it: [3, 3, 5] gives [0, 1, 0].
 

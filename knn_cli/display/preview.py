@@ -25,10 +25,14 @@ class Preview(Sink):
         super().__init__()
         self._first: list[list[str | float]] = []
         self._highlighted: Sequence[str] = ()
+        self._leading: Sequence[str] = ()
         self._n_rows = 0
 
     def highlight(self, names: Sequence[str]) -> None:
         self._highlighted = names
+
+    def lead_with(self, names: Sequence[str]) -> None:
+        self._leading = names
 
     def _format(self, part: Part) -> Part:
         return part
@@ -54,10 +58,16 @@ class Preview(Sink):
         wanted = [*added, *range(min(n_kept, 1)), *highlighted] if n_kept else highlighted
         wanted = list(dict.fromkeys([*wanted, *added, *range(n_kept)]))
         rows = list(zip(*(_texts(column, self.heading.mark) for column in zip(*self._first))))
+        if self._leading:
+            names = self.heading.names
+            leading = [names.index(name) for name in self._leading if name in names]
+            order = list(dict.fromkeys([*leading, *range(len(header))]))
+            header, rows = [header[p] for p in order], [tuple(r[p] for p in order) for r in rows]
+            wanted = list(range(len(header)))
         table, n_shown = tables.fitting_table(header, rows, width, wanted)
         yield table
         # A list of neighbours is there to be read whole, so its other columns go in further tables.
-        for _ in range(0 if n_kept else _MAX_TABLES - 1):
+        for _ in range(0 if n_kept or self._leading else _MAX_TABLES - 1):
             if n_shown < len(header):
                 keys = [header.index("query"), header.index("rank")]
                 table, n_more = tables.fitting_table(header, rows, width, keys + wanted[n_shown:])

@@ -46,16 +46,20 @@ _QUANTITY_NAME = re.compile(
 )
 
 
-def _words_in(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     """Split a column's name into lower-case ASCII words: "userID_2" gives user, id and 2."""
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", plain)]
 
 
 def is_named_like_id(name: str) -> bool:
-    if not (words := _words_in(name)):
+    if not (words := words_in(name)):
         return name == "#"
     return bool({words[0], words[-1]} & _ID_WORDS or _ID_NAME.fullmatch("".join(words)))
+
+
+def is_named_like_quantity(name: str) -> bool:
+    return any(map(_QUANTITY_NAME.fullmatch, words_in(name)))
 
 
 def kind_of(column: Column, unnamed: bool, case_sensitive: bool) -> Kind:
@@ -108,7 +112,7 @@ def looks_like_row_numbers(column: Column) -> bool:
         and column.is_whole
         and column.extremes[0] >= 0
         and n_rows - 1 <= column.extremes[1] <= 2 * n_rows
-        and not any(map(_QUANTITY_NAME.fullmatch, _words_in(column.name)))
+        and not is_named_like_quantity(column.name)
         and column.n_distinct == n_rows
     )
 

@@ -1,30 +1,29 @@
 """Deciding how each pair of columns is compared, from the cells of the second file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Literal
 
-import numpy as np
-
-from knn_cli.dataset.dataset import Dataset
-from knn_cli.dataset.schema import Schema, TrainingColumns
-from knn_cli.dataset.training.file import with_text
 from knn_cli.errors import KnnError, listed, quoted
-from knn_cli.features.encoder import EncodingsByName, usable_rows
-from knn_cli.features.encoding import Encoding
-from knn_cli.features.encodings import all_encodings
 from knn_cli.features.kinds import kind_of, looks_like_row_numbers
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.files.values.numbers import is_number
 from knn_cli.matching.pairing import Pairing, Pairs
+from knn_cli.matching.ways import Way, rows_with_odd_dates, way_of_numbers, way_of_text
 from knn_cli.plain_data import plain_data
-from knn_cli.spec import OWN_SCALE, Spec
-from knn_cli.table.cells import Cells
-from knn_cli.table.column import MISSING, Column, Style
+from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
-# The name of the column that holds a row's texts, joined. No file has a column of this name, since
-# names lose their outer spaces.
-TEXT = " text"
+_DESCRIPTIONS: Mapping[Way, str] = {
+    "spelling": "by spelling",
+    "digits": "by digits",
+    "category": "as equal or not",
+    "number": "as numbers",
+    "vector": "as numbers",
+    "date": "as dates",
+    "latitude": "in kilometres",
+    "longitude": "in kilometres",
+}
 
 
 @plain_data
@@ -33,112 +32,96 @@ class Comparison:
 
     pairing: Pairing
     pairs: Pairs  # The pairing's pairs, without empty columns and identifiers.
-    features: EncodingsByName  # The columns that are compared as numbers, dates or vectors.
-    styles: Mapping[str, Style]  # How the second file writes each paired column.
+    ways: Mapping[str, Way]
+    # How the first file's columns are to be read, so that they agree with the second's.
+    first_requests: Mapping[str, ColumnRequest]
 
     @classmethod
     def of(cls, pairing: Pairing, second_table: Table) -> Comparison:
-        pairs, features = dict(pairing.pairs), dict[str, type[Encoding]]()
-        for name in pairing.pairs:
+        pairs = _usable_pairs(pairing, second_table)
+        ways = _ways_of(pairing, {name: second_table[name] for name in pairs})
+        requests = {}
+        for name, way in ways.items():
             column = second_table[name]
-            kind = kind_of(column, name in pairing.second.unnamed, False)
-            is_id = not pairing.is_on_map and (kind == "id" or looks_like_row_numbers(column))
-            if kind == "empty" or (is_id and not pairing.is_named and len(pairs) > 1):
-                del pairs[name]
-                continue
-            if column.problem:
-                raise KnnError(column.problem)
-            _check_kinds_agree(pairing, name, column)
-            if column.is_text:
-                continue
-            if pairing.is_on_map:
-                encoding = "longitude" if features else "latitude"  # The latitude is paired first.
-            else:
-                encoding = kind if kind in ("date", "vector") else "number"
-            features[name] = all_encodings()[encoding]
-        if not pairs or (pairing.is_on_map and len(features) < 2):
-            raise KnnError(
-                f"{pairing.first.name} and {pairing.second.name} have no filled column to be "
-                "compared by, identifiers aside. Name some with --on a,b or --on a=b."
+            if way not in ("spelling", "digits") or (column.is_date and column.problem):
+                _check_every_cell(second_table, name)
+            if way != "digits" and not column.problem:
+                _check_kinds_agree(pairing, name, column)
+            requests[pairs[name]] = _first_request(
+                pairing, column, way, "spelling" in ways.values()
             )
-        return cls(pairing, pairs, features, {name: second_table[name].style for name in pairs})
+        return cls(pairing, pairs, ways, pairing.with_first_same(requests))
 
-    @property
-    def texts(self) -> list[str]:
-        """The columns that are joined into one text, and compared by spelling."""
-        return [name for name in self.pairs if name not in self.features]
+    def named(self, *ways: Way) -> list[str]:
+        """Return the columns that are compared in any of these ways."""
+        return [name for name, way in self.ways.items() if way in ways]
 
-    @property
-    def spec(self) -> Spec:
-        if self.pairing.is_on_map:
-            return Spec("haversine", OWN_SCALE)
-        return Spec("euclidean" if self.features else "cosine", OWN_SCALE)
+    def decides(self, radius: float | None) -> bool:
+        """Return whether a score decides which rows match. If not, their distance does."""
+        return radius is None and bool(self.named("spelling")) and not self.named("vector")
 
-    def dataset(self, second_table: Table) -> Dataset:
-        """Return the second file's rows that have something to be compared by."""
-        encodings, features = all_encodings(), dict(self.features)
-        if self.texts:
-            features[TEXT] = encodings["trigrams"]
-        table = self._with_joined_text(second_table)
-        table = table.take(np.flatnonzero(usable_rows(table, features)))
-        if not len(table):
-            raise KnnError(f"{table.source}: no row has anything to be compared by.")
-        # A gap is filled with the median, so its row could pass for a duplicate of one that really
-        # holds the median. An extra feature that marks the gaps keeps the two apart.
-        if self.pairing.first is self.pairing.second:
-            gaps = _gaps_as_categories(table.only(self.features))
-            table = replace(table, columns=table.columns | gaps)
-            features |= dict.fromkeys(gaps, encodings["category"])
-        schema = Schema(
-            features,
-            target=None,
-            task=None,
-            id=None,
-            case_sensitive=False,
-            training_columns=TrainingColumns(),
-        )
-        return Dataset.of(schema.stored(table), schema)
-
-    def first_requests(self) -> dict[str, ColumnRequest]:
-        """Say how the first file's columns are to be read, so that they agree with the second's."""
-        second = self.pairing.second
-        numeric = second.names.find_all(second.reading.numeric, "--numeric")
-        requests = {
-            self.pairs[name]: ColumnRequest(
-                encoding.reads, training=self.styles[name], odd_is_gap=name in numeric
-            )
-            for name, encoding in self.features.items()
-        }
-        texts = [self.pairs[name] for name in self.texts]
-        return with_text(requests, [*texts, *self.pairing.same.values()])
-
-    def queries(self, first_table: Table) -> Table:
-        """Return the first file's rows, with the same columns as the dataset."""
+    def renamed(self, first_table: Table) -> Table:
+        """Return the first file's compared columns, under their names in the second file."""
         columns = {name: first_table[first_name] for name, first_name in self.pairs.items()}
-        return self._with_joined_text(replace(first_table, columns=columns))
+        return replace(first_table, columns=columns)
 
     def description(self) -> str:
         """Return a note that tells the user which columns were compared, and how."""
+        names: dict[str, list[str]] = {}
+        for name, way in self.ways.items():
+            typed = name if name == self.pairs[name] else f"{self.pairs[name]}={name}"
+            names.setdefault(_DESCRIPTIONS[way], []).append(typed)
+        advice = "" if self.pairing.is_named else " --on chooses the columns."
+        return f"Compared {'; '.join(f'{listed(n)} {how}' for how, n in names.items())}.{advice}"
 
-        def named(names: Sequence[str]) -> str:
-            return listed(n if n == self.pairs[n] else f"{self.pairs[n]}={n}" for n in names)
 
-        ways = [f"{named(self.texts)} by spelling"] if self.texts else []
-        if self.features:
-            how = "in kilometres" if self.pairing.is_on_map else "as scaled numbers"
-            ways.append(f"{named(list(self.features))} {how}")
-        advice = "" if self.pairing.is_named else "; --on chooses the columns"
-        return f"Compared {', and '.join(ways)}{advice}."
+def _usable_pairs(pairing: Pairing, second_table: Table) -> Pairs:
+    pairs = dict(pairing.pairs)
+    for name in pairing.pairs:
+        column = second_table[name]
+        kind = kind_of(column, name in pairing.second.unnamed, False)
+        is_id = not pairing.is_on_map and (kind == "id" or looks_like_row_numbers(column))
+        if kind == "empty" or (is_id and not pairing.is_named and len(pairs) > 1):
+            del pairs[name]
+    if not pairs or (pairing.is_on_map and len(pairs) < 2):
+        raise KnnError(
+            f"{pairing.first.name} and {pairing.second.name} have no filled column to be "
+            "compared by, identifiers aside. Name some with --on a,b or --on a=b."
+        )
+    return pairs
 
-    def _with_joined_text(self, table: Table) -> Table:
-        """Return the table with its text columns replaced by one, `TEXT`, that joins them."""
-        columns = {name: table[name] for name in self.features}
-        if self.texts:
-            texts = (Cells(table[n].text_codes, table[n].values).each(str) for n in self.texts)
-            # The empty text comes first, so that it gets the code 0, which then becomes MISSING.
-            cells = Cells.of(["", *(" ".join(row).strip() for row in zip(*texts))])
-            columns[TEXT] = Column(TEXT, None, cells.codes[1:] + MISSING, cells.values[1:])
-        return replace(table, columns=columns)
+
+def _ways_of(pairing: Pairing, columns: Mapping[str, Column]) -> dict[str, Way]:
+    if pairing.is_on_map:
+        latitude, longitude = columns
+        return {latitude: "latitude", longitude: "longitude"}
+    ways: dict[str, Way] = dict.fromkeys(pairing.numeric, "number")
+    for name, column in columns.items():
+        if column.is_text and not (column.problem or column.is_date):
+            ways[name] = way_of_text(
+                column, len(columns) == 1, pairing.pairs[name] in pairing.categorical
+            )
+    has_text = "spelling" in ways.values()
+    return {name: ways.get(name) or way_of_numbers(columns[name], has_text) for name in columns}
+
+
+def _first_request(pairing: Pairing, second: Column, way: Way, has_text: bool) -> ColumnRequest:
+    if second.is_date and way != "spelling":
+        return ColumnRequest("date", training=second.style, keeps_odd_dates=way == "digits")
+    if way in ("spelling", "digits", "category"):
+        return ColumnRequest("text", keep_text=True)
+    kind: Literal["vector", "number"] = "vector" if way == "vector" else "number"
+    # Beside text, a price such as "on request" is no reason to refuse the file.
+    odd_is_gap = has_text or second.name in pairing.numeric
+    return ColumnRequest(kind, training=second.style, odd_is_gap=odd_is_gap)
+
+
+def _check_every_cell(table: Table, name: str) -> None:
+    column = table[name]
+    if column.problem:
+        raise KnnError(column.problem)
+    if column.is_date and (odd_rows := rows_with_odd_dates(column)).size:
+        raise table.error_at(int(odd_rows[0]), name, "is not a date.")
 
 
 def _check_kinds_agree(pairing: Pairing, name: str, second: Column) -> None:
@@ -158,13 +141,3 @@ def _check_kinds_agree(pairing: Pairing, name: str, second: Column) -> None:
             f"{quoted(first.name)} holds {first_kind} in {pairing.first.name}, but {quoted(name)} "
             f"holds {second_kind} in {pairing.second.name}. Choose other columns with --on."
         )
-
-
-def _gaps_as_categories(table: Table) -> dict[str, Column]:
-    """Return a category for each column that has gaps. It is 1 in those rows, and otherwise 0."""
-    gaps = {f" no {name}": column.missing for name, column in table.columns.items()}
-    return {
-        name: Column(name, codes=is_gap.astype(np.int32), values=("0", "1"))
-        for name, is_gap in gaps.items()
-        if is_gap.any()
-    }

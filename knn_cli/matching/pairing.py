@@ -54,14 +54,34 @@ class Pairing:
     is_on_map: bool  # Whether the pairs are a latitude and then a longitude.
     categorical: Collection[str]  # The first file's columns that must be read as text.
 
+    @property
+    def numeric(self) -> Sequence[str]:
+        """Return the second file's columns that --numeric names."""
+        return self.second.names.find_all(self.second.reading.numeric, "--numeric")
+
     def second_requests(self) -> dict[str, ColumnRequest]:
         """Say how the second file's columns are to be read."""
-        measured = ColumnRequest("number" if self.is_on_map else "measure")
+        measured = ColumnRequest("number" if self.is_on_map else "measure", keeps_odd_dates=True)
         requests = {
             name: ColumnRequest("text") if first_name in self.categorical else measured
             for name, first_name in self.pairs.items()
         }
-        return with_text(with_numeric(requests, self.second), self.same)
+        return self._with_same(with_numeric(requests, self.second), list(self.same))
+
+    def with_first_same(self, requests: dict[str, ColumnRequest]) -> dict[str, ColumnRequest]:
+        """Return the first file's requests, with those for the columns of --same."""
+        return self._with_same(requests, list(self.same.values()))
+
+    def _with_same(
+        self, requests: dict[str, ColumnRequest], names: Sequence[str]
+    ) -> dict[str, ColumnRequest]:
+        """Read a column of --same as dates if both files have dates there, and else as text."""
+        for name, (in_second, in_first) in zip(names, self.same.items()):
+            if self.first.sample(in_first).is_date and self.second.sample(in_second).is_date:
+                requests = requests | {name: ColumnRequest("date", keeps_odd_dates=True)}
+            else:
+                requests = with_text(requests, [name])
+        return requests
 
 
 def pair_columns(

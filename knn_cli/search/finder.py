@@ -5,6 +5,7 @@ into partitions, as `--same` divides them, it takes a query's neighbours only fr
 partition.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,15 @@ class Listing:
     row: Ints
     distance: Floats
 
+    @classmethod
+    def empty(cls) -> Listing:
+        return cls(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Listing]) -> Listing:
+        columns = zip(*((part.query, part.row, part.distance) for part in parts))
+        return cls(*map(np.concatenate, columns))
+
     @property
     def rank(self) -> Ints:
         """Return each row's rank among its query's neighbours, where the nearest is 1."""
@@ -67,19 +77,13 @@ class Finder:
         `partitions` holds the number of each row's partition, or is None if the rows are not
         partitioned. A row or a query whose number is −1 belongs to no partition.
         """
-        self._index, self.rows, self.partitions = index, rows, partitions
+        self.index, self.rows, self.partitions = index, rows, partitions
         self._partition_indexes: dict[int, Index[Any]] = {}
         if partitions is not None:
             # A partition's *slot* is its number plus 1. Slot 0 holds the rows that are in none.
             self._sizes = np.bincount(partitions + 1, minlength=2)
             self._starts, self._members = offsets_of(self._sizes), stable_order(partitions + 1)
             self._metric = type(index.metric)(index.metric.geometry, rows)
-
-    def among(self, rows: Ints) -> Finder:
-        """Return a finder that searches only the given rows, which it renumbers from 0."""
-        points = self.rows.take(rows)
-        partitions = None if self.partitions is None else self.partitions[rows]
-        return Finder(self._index.over(points), points, partitions)
 
     def find(
         self,
@@ -97,7 +101,7 @@ class Finder:
         results: list[tuple[Ints, Ints, Floats]] = [(asked[:0], asked[:0], np.empty(0))]
         if partitions is None:
             if len(asked):
-                results.append(_search_index(self._index, queries, asked, wanted, own))
+                results.append(_search_index(self.index, queries, asked, wanted, own))
         else:
             # A query whose partition has no training rows gets no neighbours.
             slots = np.where(partitions + 1 < len(self._sizes), partitions + 1, 0)
@@ -125,7 +129,7 @@ class Finder:
     ) -> tuple[Ints, Ints, Floats]:
         members = self._members[self._starts[slot] : self._starts[slot + 1]]
         if slot not in self._partition_indexes:
-            self._partition_indexes[slot] = self._index.over(self.rows.take(members))
+            self._partition_indexes[slot] = self.index.over(self.rows.take(members))
         own_members = None if own_rows is None else members.searchsorted(own_rows)
         query, row, distance = _search_index(
             self._partition_indexes[slot], queries, asked, wanted, own_members

@@ -1,6 +1,7 @@
 """Rows as the search sees them, and how to find the copies among them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, Self
@@ -18,6 +19,7 @@ from knn_cli.arrays import (
     row_hashes,
     slices,
     stable_order,
+    unique_keys,
 )
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime.workers import each_strip
@@ -50,6 +52,14 @@ class Copies:
         _, first, place = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         order = first.argsort()
         return cls(first[order], order.argsort()[place.ravel()])
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[Ints]) -> Self:
+        """Return the mapping in which rows are copies if all their codes agree. −1 is a code."""
+        keys: Ints = np.zeros(len(columns[0]), np.intp)
+        for codes in columns:
+            _, keys = unique_keys(keys * (int(codes.max(initial=0)) + 2) + codes + 1)
+        return cls.of_keys(keys)
 
     @property
     def any(self) -> bool:

@@ -1,5 +1,6 @@
 """A column of text as sparse rows of word weights. Memory grows with the words that occur."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -7,7 +8,18 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, offsets_of, runs, slices_by_load
+from knn_cli.arrays import (
+    CACHE_CELLS,
+    Bools,
+    Floats,
+    Ints,
+    changes,
+    offsets_of,
+    positions_in_runs,
+    quick_take,
+    runs,
+    slices_by_load,
+)
 from knn_cli.plain_data import plain_data
 
 # At most about this many entries are listed at once, which bounds the size of temporary arrays.
@@ -15,6 +27,9 @@ ENTRIES_AT_ONCE = 1 << 18
 # Below this distance, computing 1 − cos loses too many digits to cancellation. The distance is then
 # computed from the differences of the weights.
 _CLOSE = 1e-4
+# `dot_products` spreads queries with about this many words in all into one dense matrix.
+# A shorter query counts as the second number, which limits the matrix's height too.
+_DENSE_WORDS, _MIN_LOAD = 2000, 16
 
 
 @plain_data
@@ -31,6 +46,13 @@ class Words:
     n_words: int
     # (n,) the column's weight, like a category's one-hot value. It is NaN for a gap.
     norm: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence[Words]) -> Words:
+        """Return the rows of several matrices, which must have the same words, end to end."""
+        arrays = zip(*((part.lengths, part.word, part.weight, part.norm) for part in parts))
+        lengths, word, weight, norm = map(np.concatenate, arrays)
+        return cls(offsets_of(lengths), word, weight, parts[0].n_words, norm)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -52,22 +74,14 @@ class Words:
         offsets = offsets_of(lengths)
         word, weight = np.empty(offsets[-1], self.word.dtype), np.empty(offsets[-1])
         for chunk in slices_by_load(lengths, ENTRIES_AT_ONCE):
-            entry, target = (
-                self.entries(picked[chunk])[1],
-                slice(*offsets[[chunk.start, chunk.stop]]),
-            )
+            entry = positions_in_runs(self.offsets.take(picked[chunk]), lengths[chunk])
+            target = slice(*offsets[[chunk.start, chunk.stop]])
             word[target], weight[target] = self.word.take(entry), self.weight.take(entry)
         return type(self)(offsets, word, weight, self.n_words, self.norm[picked])
 
     def where(self, is_kept: Bools, others: Words) -> Words:
         """Return these rows where `is_kept` is true, and the rows of `others` elsewhere."""
-        both = Words(
-            np.append(self.offsets, others.offsets[1:] + self.offsets[-1]),
-            np.append(self.word, others.word),
-            np.append(self.weight, others.weight),
-            self.n_words,
-            np.append(self.norm, others.norm),
-        )
+        both = Words.joined([self, others])
         return both.take(np.arange(len(self)) + len(self) * ~is_kept)
 
     def identities(self) -> Ints:
@@ -114,6 +128,38 @@ def unit_rows(
     word, weight = np.insert(word, places, blank), np.insert(weight / lengths.take(row), places, 1)
     offsets = offsets_of(np.maximum(counts, 1))
     return Words(offsets, word, weight, blank + 1, np.ones(n_rows)), lengths
+
+
+def dot_products(queries: Words, query: Ints, rows: Words, row: Ints) -> Floats:
+    """Return the dot product of each pair (queries[query[i]], rows[row[i]]). `query` is sorted.
+
+    A few queries at a time are spread into a dense matrix, in which the rows' words are looked up.
+    """
+    products, is_first = np.empty(len(query)), changes(query)
+    number, firsts = is_first.cumsum() - 1, np.append(np.flatnonzero(is_first), len(query))
+    distinct = query[is_first]
+    n_words = queries.lengths.take(distinct)
+    # Each word's column in the dense matrix. Column 0 is for the words that no query has.
+    column = np.zeros(queries.n_words, np.intp)
+    for block in slices_by_load(np.maximum(n_words, _MIN_LOAD), _DENSE_WORDS):
+        entry = positions_in_runs(queries.offsets.take(distinct[block]), n_words[block])
+        word, width = queries.word.take(entry), len(entry) + 1
+        column[word] = np.arange(1, width)
+        row_starts = np.arange(block.stop - block.start) * width
+        dense = np.zeros(len(row_starts) * width)
+        dense[row_starts.repeat(n_words[block]) + column.take(word)] = queries.weight.take(entry)
+        first = firsts[block.start]
+        lengths = rows.lengths.take(row[first : firsts[block.stop]])
+        for part in slices_by_load(lengths, CACHE_CELLS // 2):
+            pairs = slice(first + part.start, first + part.stop)
+            entry = positions_in_runs(rows.offsets.take(row[pairs]), lengths[part])
+            cell = ((number[pairs] - block.start) * width).repeat(lengths[part])
+            cell += quick_take(column, quick_take(rows.word, entry))
+            terms = quick_take(dense, cell)
+            terms *= quick_take(rows.weight, entry)
+            products[pairs] = np.add.reduceat(terms, offsets_of(lengths[part])[:-1])
+        column[word] = 0
+    return products
 
 
 def cosine_distances(queries: Words, query: Ints, rows: Words, row: Ints) -> Floats:

@@ -4,10 +4,12 @@ from knn_cli.cli.call import Call, Only, Without
 from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.errors import UsageError
-from knn_cli.flags import flag, non_negative
+from knn_cli.flags import flag, non_negative, number, whole
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-lazy from knn_cli.tasks import match as task
+lazy from knn_cli.tasks.match.duplicates import find_duplicates
+lazy from knn_cli.tasks.match.join import join
+lazy from knn_cli.tasks.match.request import MatchRequest
 
 
 @plain_data
@@ -29,10 +31,19 @@ class Arguments:
     same: tuple[str, ...] = flag(
         (), "Match only rows that agree in these columns.", "A,B", many="commas"
     )
-    radius: float | None = flag(
-        None, "Match only within this distance.", "R", non_negative, shown_default="0 in one file"
+    threshold: float | None = flag(
+        None,
+        "The lowest score that counts as a match of text. Higher is stricter.",
+        "SCORE",
+        number("from 0 to 1", lambda value: 0 <= value <= 1),
+        shown_default="0.5",
     )
-    one_to_one: bool = flag(False, "Use each row of OTHER at most once, nearest pairs first.")
+    radius: float | None = flag(
+        None, "Match whatever lies within this distance, with no score.", "R", non_negative
+    )
+    k: int | None = flag(None, "List up to N rows of OTHER for each row.", "N", whole(1))
+    one_to_one: bool = flag(False, "Use each row of OTHER at most once, best pairs first.")
+    merge: bool = flag(False, "Write one row for each group of duplicates.")
     keep: tuple[str, ...] = flag(
         (), "Copy only these columns of DATA to the output.", "A,B", many="commas"
     )
@@ -47,33 +58,48 @@ def match(
     reading: Reading,
     general: Annotated[General, Without("json")],
 ) -> None:
-    """Pair each row with the most similar row of another file, or find duplicates in one file.
+    """Find each row's partner in another file, or find the duplicates in one file.
 
-    Places are compared in kilometres, text by its spelling, and numbers after scaling.
+    Where names or other text are compared, knn decides which rows are the same thing. Places,
+    numbers and categories alone get their nearest row.
 
     Examples:
-        knn match customers.csv stores.csv --same state --radius 50
         knn match orders.csv suppliers.csv --on name=company,address
-        knn match contacts.csv --on name,address --radius 0.2
+        knn match contacts.csv --merge -o clean.csv
+        knn match customers.csv stores.csv --same state --radius 50
+        knn match treated.csv controls.csv --on age,income --one-to-one -k 2
     """
+    # In a config these two keys belong to other commands, where they mean something else.
+    configured = {"k", "threshold"}.difference(call.typed)
+    arguments = call.dropping(arguments, dict.fromkeys(configured, ""))
+    if arguments.radius is not None:
+        if arguments.threshold is not None and "radius" not in call.typed:
+            arguments = call.dropping(arguments, {"radius": ""})
+        else:
+            arguments = call.dropping(arguments, {"threshold": "--radius decides by distance"})
+    if arguments.other is not None:
+        arguments = call.dropping(arguments, {"merge": "it needs a single file"})
     if arguments.other is None:
         arguments = call.dropping(
-            arguments, dict.fromkeys(("show", "one_to_one"), "it needs two files")
+            arguments, dict.fromkeys(("show", "one_to_one", "k"), "it needs two files")
         )
     elif arguments.data == arguments.other == "-":
         raise UsageError("Only one of the two files can be standard input.")
     if arguments.on:
         options = call.dropping(options, {"ignore": "--on names the columns"})
     with session(general, [arguments.data, arguments.other], writes_rows=True) as current:
-        request = task.MatchRequest(
+        request = MatchRequest(
             data=arguments.data,
             other=arguments.other,
             on=arguments.on,
             same=arguments.same,
             radius=arguments.radius,
+            threshold=arguments.threshold,
+            k=arguments.k,
             one_to_one=arguments.one_to_one,
+            merge=arguments.merge,
             keep=arguments.keep,
             show=arguments.show,
         )
-        run = task.find_duplicates if arguments.other is None else task.join
+        run = find_duplicates if arguments.other is None else join
         current.rows(lambda sink: run(request, reading, options, search, sink))

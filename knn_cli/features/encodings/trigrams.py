@@ -12,17 +12,22 @@ from typing import Self
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of, runs, slices_by_load
+from knn_cli.arrays import Floats, Ints, offsets_of, positions_in_runs, slices_by_load, unique_keys
 from knn_cli.features.encoding import ColumnFacts, EncodedColumn, Encoding, Fitting
 from knn_cli.features.tfidf import counted_pairs, idf_of, words_of_rows
 from knn_cli.plain_data import plain_data
+from knn_cli.runtime.workers import run_all
 from knn_cli.table.table import Table
 
-_LETTERS_AT_ONCE = 1 << 19
-# The punctuation that is removed. Signs such as + and # stay, since C++ is not C.
-_PUNCTUATION = re.compile(r"""[-.,;:!?'"/\\_()\[\]‐-‟]""")
-# Unicode does not decompose these into a plain letter and an accent.
-_UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_LETTERS_AT_ONCE = 1 << 17
+# The punctuation that is removed. Signs such as + and # stay, since C++ is not C. So does a mark
+# between two digits, since 1.5 is not 15.
+_PUNCTUATION = re.compile(r"""[-.,:/;!?'"\\_()\[\]‐-‟](?!(?<=\d[-.,:/])\d)""")
+_EXTRA_SPACES = re.compile("  +")
+# Unicode does not decompose these into plain characters and accents.
+_UNACCENTED = str.maketrans(
+    {"–": "-", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
+)
 
 
 @plain_data
@@ -41,8 +46,7 @@ class Trigrams(Encoding):
 
     @classmethod
     def fit(cls, table: Table, name: str, fitting: Fitting) -> Self:
-        cell, key, _ = _count_trigrams(table[name].values)
-        keys, place = np.unique(key, return_inverse=True)
+        keys, cell, place, _ = count_trigrams(simplified(table[name].values))
         n_rows_with = np.bincount(place, table[name].counts.take(cell), len(keys) + 1)
         return cls(keys.tolist(), idf_of(table[name], n_rows_with).tolist())
 
@@ -53,9 +57,9 @@ class Trigrams(Encoding):
         length, and so lower its similarity to other texts. They are merged into one extra word.
         """
         (keys, idf), column = self._arrays, table[name]
-        cell, key, count = _count_trigrams(column.values)
-        word, unknown = keys.searchsorted(key), len(self.keys)
-        word[keys.take(word) != key] = unknown
+        own_keys, cell, place, count = count_trigrams(simplified(column.values))
+        word, unknown = keys.searchsorted(own_keys), len(self.keys)
+        word = np.where(keys.take(word) == own_keys, word, unknown).take(place)
         weight, is_known = count * idf.take(word), word < unknown
         unknown_norms = np.sqrt(np.bincount(cell, weight**2 * ~is_known))
         with_unknown = np.flatnonzero(unknown_norms)
@@ -72,29 +76,51 @@ class Trigrams(Encoding):
         return np.array([*self.keys, np.iinfo(np.int64).max]), np.array(self.idf)
 
 
-def simplified(text: str) -> str:
-    """Return the text in lower case, without accents, punctuation or extra spaces."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", text).casefold().translate(_UNACCENTED)
-        text = re.sub("[\u0300-\u036f]", "", text)
-    return " ".join(_PUNCTUATION.sub("", text).lower().split())
+def simplified(texts: Sequence[str]) -> list[str]:
+    """Return the texts in lower case, without accents, punctuation or extra spaces."""
+    plain = [text if text.isascii() else _without_accents(text) for text in texts]
+    # One pass over all the texts is much quicker than a pass over each.
+    joined = "\n".join([" ".join(text.split()) for text in plain]).lower()
+    joined = _EXTRA_SPACES.sub(" ", _PUNCTUATION.sub("", joined))
+    return list(map(str.strip, joined.split("\n"))) if texts else []
 
 
-def _count_trigrams(texts: Sequence[str]) -> tuple[Ints, Ints, Ints]:
-    """Return (index of text, trigram, count), sorted by text and then by trigram.
+def _without_accents(text: str) -> str:
+    text = unicodedata.normalize("NFKD", text).casefold().translate(_UNACCENTED)
+    return re.sub("[\u0300-\u036f]", "", text)
 
-    Each text is padded with a space at both ends, so that its start and end make trigrams too.
+
+def count_trigrams(texts: Sequence[str]) -> tuple[Ints, Ints, Ints, Ints]:
+    """Return (keys, text, place, count): text `text[i]` has `keys[place[i]]`, `count[i]` times.
+
+    The keys are sorted, and the entries are sorted by text and then by key. Each text is padded
+    with a space at both ends, so that its start and end make trigrams too.
     """
-    padded = [f" {simplified(text)} " for text in texts]
-    lengths = np.fromiter(map(len, padded), np.intp, len(padded))
-    parts = [np.empty((3, 0), np.int64)]
-    for part in slices_by_load(lengths, _LETTERS_AT_ONCE):
-        joined = "".join(padded[part]).encode("utf-32-le", "replace")
+    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
+
+    def count_part(part: slice) -> tuple[Ints, Ints]:
+        joined = f" {' '.join(texts[part])} ".encode("utf-32-le", "replace")
         letters = np.frombuffer(joined, "<u4").astype(np.int64)
-        cell, start = runs(offsets_of(lengths[part])[:-1], lengths[part] - 2)
-        key = letters.take(start) << 42 | letters.take(start + 1) << 21 | letters.take(start + 2)
-        keys, place = np.unique(key, return_inverse=True)
-        cell, word, count = counted_pairs(cell, place, len(keys))
-        parts.append(np.array([cell + part.start, keys.take(word), count]))
-    cell, key, count = np.concatenate(parts, axis=1)
-    return cell, key, count
+        # Packing the letters into as few bits as they need makes the sort much quicker.
+        bits = int(letters.max()).bit_length()
+        packed = _packed([letters[:-2], letters[1:-1], letters[2:]], bits)
+        start = positions_in_runs(offsets_of(lengths[part] + 1)[:-1], lengths[part])
+        keys, place = unique_keys(packed.take(start))
+        keys = _packed([(keys >> shift) % (1 << bits) for shift in (2 * bits, bits, 0)], 21)
+        text = np.arange(part.start, part.stop).repeat(lengths[part])
+        return keys, np.array(counted_pairs(text, place, len(keys)), np.int32)
+
+    parts = run_all(count_part, slices_by_load(lengths, _LETTERS_AT_ONCE))
+    all_keys = np.unique(np.concatenate([np.empty(0, np.int64), *(keys for keys, _ in parts)]))
+    for keys, entries in parts:
+        entries[1] = all_keys.searchsorted(keys).take(entries[1])
+    text, place, count = np.hstack([np.empty((3, 0), np.int32), *(each for _, each in parts)])
+    return all_keys, text, place, count
+
+
+def _packed(letters: Sequence[Ints], bits: int) -> Ints:
+    """Pack three arrays of code points into one, with this many bits for each."""
+    packed: Ints = letters[0] << 2 * bits
+    packed |= letters[1] << bits
+    packed |= letters[2]
+    return packed

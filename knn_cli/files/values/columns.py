@@ -34,6 +34,8 @@ class ColumnRequest:
     keep_text: bool = False  # Keep the cells as typed even if they are plain numbers.
     training: Style | None = None  # The column's style in the training file, if this is another.
     odd_is_gap: bool = False  # Read a cell that is not a number as a gap, as --numeric asks.
+    # Give a date that does not exist no number, but keep its text, and make no problem of it.
+    keeps_odd_dates: bool = False
 
     @property
     def is_free(self) -> bool:
@@ -262,7 +264,8 @@ class _ColumnReader:
         days[places], zones[places], ambiguous = dates.read_dates(typed, style)
         known = self._stored_numbers(column, DATE_TYPES) / 86400
         days[:-1] = np.where(np.isnan(known), days[:-1], known)
-        if (is_bad := np.isnan(days[places]) | ambiguous).any():
+        is_odd = np.isnan(days[places]) & (not self.request.keeps_odd_dates)
+        if (is_bad := is_odd | ambiguous).any():
             row, place = _first_bad_row(column, places, is_bad)
             complaint = complaints.about_date(typed[place], ambiguous[place], style, self.is_query)
             return self._with_problem(column, row, complaint)

@@ -164,6 +164,9 @@ class Sink(ABC):
     def highlight(self, names: Sequence[str]) -> None:  # noqa: B027
         """Name the columns that matter most, in case the sink has no room for all of them."""
 
+    def lead_with(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Name the columns that a person should see first, in order. A file keeps its own order."""
+
     def expect(self, n_rows: int) -> None:
         """Refuse, before the work is done, an output that will have too many rows."""
         if self.max_rows is not None and n_rows > self.max_rows:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of, slices_by_load, stable_order
+from knn_cli.arrays import Floats, Ints, offsets_of, positions_in_runs, slices_by_load, stable_order
 from knn_cli.plain_data import plain_data
 from knn_cli.search.metric import PreparedQueries
 from knn_cli.search.words import Words
@@ -108,8 +108,7 @@ class WordScreen:
         for chunk in slices_by_load(n_queries, _PAIRS_AT_ONCE):
             # Each of the rows' words is paired with every query that has it.
             n_matches = n_queries[chunk]
-            query_entry = (starts.take(word[chunk]) - offsets_of(n_matches)[:-1]).repeat(n_matches)
-            query_entry += np.arange(len(query_entry))
+            query_entry = positions_in_runs(starts.take(word[chunk]), n_matches)
             cells, products = (
                 first_cell[chunk].repeat(n_matches),
                 row_weight[chunk].repeat(n_matches),

@@ -1,0 +1,1 @@
+"""`knn match`: joining the rows of two files by similarity, or finding the duplicates in one."""
