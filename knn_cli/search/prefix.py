@@ -37,7 +37,7 @@ _SLACK = 1e-4
 _CELLS = 1 << 19
 _POSTINGS_AT_ONCE = 1 << 16
 # A query that would read more postings than this for each row is left to the general search.
-MAX_POSTINGS_PER_ROW = 1.0
+MAX_POSTINGS_PER_ROW = 2.0
 _FEW_POSTINGS = 4000  # So many are quick to read, however few the rows are.
 
 
@@ -70,17 +70,16 @@ class PrefixIndex:
         rests = _rests(queries, queries.weight * is_known)
         best = self._guess(queries, rests)
         lowest = share * best
-        is_left = (best == 0) & np.logical_or.reduceat(is_known, queries.offsets[:-1])
         entry, query, start, count = self._lists(queries, rests, _LEVEL * lowest)
         n_postings = np.bincount(query, count, len(queries)) * _BLOCK
-        is_left |= n_postings > max(MAX_POSTINGS_PER_ROW * len(self._rows), _FEW_POSTINGS)
+        is_left = n_postings > max(MAX_POSTINGS_PER_ROW * len(self._rows), _FEW_POSTINGS)
         kept = ~is_left.take(query)
         needed = ((1 - _LEVEL) * lowest - _SLACK).astype(np.float32)
         weight = queries.weight.take(entry[kept]).astype(np.float32)
         query, row = self._reaching(query[kept], weight, start[kept], count[kept], needed)
         cosine = dot_products(queries, query, self._rows, row)
         np.maximum.at(best, query, cosine)
-        kept = cosine >= share * best.take(query)
+        kept = (cosine >= share * best.take(query)) & (cosine > 0)
         return query[kept], row[kept], cosine[kept], is_left
 
     def _lists(
@@ -92,8 +91,8 @@ class PrefixIndex:
         entry: Ints = np.flatnonzero(lowest_rest <= 1 + _SLACK)
         word = queries.word.take(entry)
         start, count = self._first_block[word], self._n_blocks[word, _step_of(lowest_rest[entry])]
-        entry, start, count = (each[count > 0] for each in (entry, start, count))
-        return entry, query.take(entry), start, count
+        kept = count > 0
+        return entry[kept], query.take(entry[kept]), start[kept], count[kept]
 
     def _guess(self, queries: Words, rests: Floats) -> Floats:
         """Return each query's cosine to a row that is probably its best, or 0 if none is found."""

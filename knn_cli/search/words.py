@@ -125,7 +125,8 @@ def unit_rows(
     lengths = np.sqrt(np.bincount(row, weight**2, n_rows))
     counts = np.bincount(row, minlength=n_rows)
     places = offsets_of(counts)[:-1][counts == 0]
-    word, weight = np.insert(word, places, blank), np.insert(weight / lengths.take(row), places, 1)
+    weight = weight / lengths[row]
+    word, weight = np.insert(word, places, blank), np.insert(weight, places, 1)
     offsets = offsets_of(np.maximum(counts, 1))
     return Words(offsets, word, weight, blank + 1, np.ones(n_rows)), lengths
 

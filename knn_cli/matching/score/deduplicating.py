@@ -75,11 +75,11 @@ def signs_in_file(pairs: Pairs, signs: Signs, weights: Mapping[str, float]) -> S
 
     has_copy, is_sure = (pairs.records.copies.counts > 1) * 1.0, logistic(log_odds - _SURE_LOG_ODDS)
     # Two shops word a product so differently that few pairs are sure. Its model number still shows.
-    has_same_codes = (signs["behind either best"] < 1e-9) & (signs["codes agreeing"] == 1)
+    has_same_numbers = (signs["behind either best"] < 1e-9) & (signs["numbers agreeing"] == 1)
     return signs | {
         "first round": log_odds,
         "rate of duplicates": np.log(share_of_records(is_sure, has_copy)),
-        "rate of shared codes": share_of_records(has_same_codes * 1.0, np.zeros(n_records)),
+        "rate of shared numbers": share_of_records(has_same_numbers * 1.0, np.zeros(n_records)),
     }
 
 

@@ -20,8 +20,9 @@ FIRST_WORDS = 20
 _HAS_DIGIT = re.compile(r"\d").search
 _NUMBER = re.compile(r"\d+(?:[.,/:-]\d+)*")
 _SEPARATOR = re.compile(r"[ .,/:-]")
-# A code of this length is sought anywhere in a text. A shorter one could be there by chance.
-_LONG_CODE = 5
+# A word with a digit and of this length is sought anywhere in a text. A shorter one could be
+# there by chance.
+_LONG_WORD = 5
 _REMEMBERED_TEXTS = 20_000
 
 
@@ -61,7 +62,7 @@ class Pairs:
         left_norm, right_norm = records.norms.take(self.left), records.norms.take(self.right)
         product = cosine * left_norm * right_norm
         clashes = both_filled & (cells < _CLASHES)
-        found, both_have_codes = self._codes_found()
+        found, both_have_numbers = self._numbers_found()
         return {
             "cosine": cosine,
             "cosine without gaps": both_filled.any(0)
@@ -69,47 +70,49 @@ class Pairs:
             "shorter contained": np.minimum(product / np.minimum(left_norm, right_norm) ** 2, 1),
             "columns agreeing": np.minimum((cells > _AGREES).sum(0), 6) / 3,
             "columns clashing": np.minimum(clashes.sum(0), 4) / 2,
-            "codes agreeing": found,
-            "codes clashing": both_have_codes * (1 - found),
+            "numbers agreeing": found,
+            "numbers clashing": both_have_numbers * (1 - found),
         }
 
-    def _codes_found(self) -> tuple[Floats, Floats]:
-        """Compare the *codes*, which are words with a digit, such as model and house numbers.
+    def _numbers_found(self) -> tuple[Floats, Floats]:
+        """Compare the words that have a digit, such as model and house numbers.
 
-        Return the larger of the two shares of one record's codes that the other has, and whether
-        both records have codes.
+        Return the larger of the two shares of one record's such words that the other has, and
+        whether both records have any.
         """
         used, sides = np.unique(np.append(self.left, self.right), return_inverse=True)
         texts, (left, right) = texts_of(self.records, used), sides.reshape(2, -1)
         has_digits = np.fromiter(map(bool, map(_HAS_DIGIT, texts)), bool, len(texts))
         chosen = np.flatnonzero(has_digits[left] & has_digits[right])
-        codes_of = lru_cache(_REMEMBERED_TEXTS)(_Codes)
+        numbered_of = lru_cache(_REMEMBERED_TEXTS)(_Numbered)
         pairs = zip(left[chosen].tolist(), right[chosen].tolist())
-        compared = [codes_of(texts[one]).compared(codes_of(texts[other])) for one, other in pairs]
-        found, both_have_codes = np.zeros((2, len(left)))
-        found[chosen], both_have_codes[chosen] = np.array(compared).reshape(-1, 2).T
-        return found, both_have_codes
+        compared = [
+            numbered_of(texts[one]).compared(numbered_of(texts[other])) for one, other in pairs
+        ]
+        found, both_have_numbers = np.zeros((2, len(left)))
+        found[chosen], both_have_numbers[chosen] = np.array(compared).reshape(-1, 2).T
+        return found, both_have_numbers
 
 
-class _Codes:
-    """The codes of one record."""
+class _Numbered:
+    """The words of one record that have a digit."""
 
     def __init__(self, text: str) -> None:
         self.unspaced, self.numbers = _SEPARATOR.sub("", text), set(_NUMBER.findall(text))
-        # A long code is kept as a text, and a short one as its numbers, so that 2gb is in "2 gb".
-        self.codes: list[str | set[str]] = []
+        # A long word is kept as a text, and a short one as its numbers, so that 2gb is in "2 gb".
+        self.words: list[str | set[str]] = []
         for word in filter(_HAS_DIGIT, first_words(text)):
             bare = _SEPARATOR.sub("", word)
-            self.codes.append(bare if len(bare) >= _LONG_CODE else set(_NUMBER.findall(word)))
+            self.words.append(bare if len(bare) >= _LONG_WORD else set(_NUMBER.findall(word)))
 
-    def compared(self, other: _Codes) -> tuple[float, bool]:
-        return max(self._share_in(other), other._share_in(self)), bool(self.codes and other.codes)
+    def compared(self, other: _Numbered) -> tuple[float, bool]:
+        return max(self._share_in(other), other._share_in(self)), bool(self.words and other.words)
 
-    def _share_in(self, other: _Codes) -> float:
+    def _share_in(self, other: _Numbered) -> float:
         n_found = 0
-        for code in self.codes:
-            n_found += code in other.unspaced if isinstance(code, str) else code <= other.numbers
-        return n_found / (len(self.codes) or 1)
+        for word in self.words:
+            n_found += word in other.unspaced if isinstance(word, str) else word <= other.numbers
+        return n_found / (len(self.words) or 1)
 
 
 def texts_of(records: Records, chosen: Ints) -> list[str]:
