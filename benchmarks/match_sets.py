@@ -48,6 +48,45 @@ def numbered(frame):
     return frame.assign(id=[f"e{number}" for number in range(len(frame))])
 
 
+def contacts(n_people, rng):
+    """Return people drawn from FEBRL's names and streets, and the same people typed again."""
+    words = one_file("febrl3")
+
+    def drawn(name, n_distinct):
+        common = words[name][words[name] != ""].value_counts().index[:n_distinct]
+        return pd.Series(rng.choice(common, n_people))
+
+    people = pd.DataFrame(
+        {
+            "id": [f"e{number}" for number in range(n_people)],
+            "name": drawn("given_name", 80) + " " + drawn("surname", 200),
+            "address": drawn("street_number", 90) + " " + drawn("address_1", 120),
+            "town": drawn("suburb", 40),
+            "phone": rng.integers(2 * 10**9, 10**10, n_people).astype(str),
+            "dob": (
+                np.datetime64("1940")
+                + rng.integers(22_000, size=n_people, dtype=int).astype("m8[D]")
+            ).astype(str),
+        }
+    )
+    # Every fourth person lives with the one before, and has that one's surname.
+    before, is_relative = people.shift(), np.arange(n_people) % 4 == 1
+    name = people["name"].str.split(n=1).str[0] + " " + before["name"].str.split(n=1).str[1]
+    people["name"] = people["name"].mask(is_relative, name)
+    for name, chance in ("address", 1), ("town", 1), ("phone", 0.4):
+        is_shared = is_relative & (rng.random(n_people) < chance)
+        people[name] = people[name].mask(is_shared, before[name])
+    people = people.sample(frac=1, random_state=SEED)
+    again = people.copy()
+    for name in "name", "address":
+        again[name] = [mistyped(cell, rng) if rng.random() < 0.4 else cell for cell in again[name]]
+    for name in "address", "phone":  # Some people have moved, or have a new phone.
+        again[name] = again[name].mask(rng.random(n_people) < 0.05, rng.permutation(again[name]))
+    for name in "town", "phone", "dob":
+        again[name] = again[name].mask(rng.random(n_people) < 0.2, "")
+    return people, again
+
+
 def variants():
     """Yield (name, frames) for every set. A name begins with the public set that it comes from."""
     rng, whole = np.random.default_rng(SEED), {}
@@ -87,6 +126,14 @@ def variants():
                 f"{name}: in two files",
                 (frame[~is_second & ~frame.duplicated()], frame[is_second]),
             )
+
+    for n_people, n_columns in (300, 5), (1000, 3), (1500, 5), (2000, 4):
+        people, again = (each.iloc[:, : n_columns + 1] for each in contacts(n_people, rng))
+        third, name = n_people // 3, f"contacts: {n_people} by {n_columns}"
+        yield name, (again[third:], people[: 2 * third])
+        yield f"{name} in one file", (pd.concat([people, again[:third]]),)
+        # In order of address, so that a small sample of this set has relatives in it.
+        whole[name] = pd.concat([people, again[:third]]).sort_values("address")[:60]
 
     firms = read("matching/firms-right.csv.gz")[["name"]].drop_duplicates()
     firms = numbered(firms.sample(9000, random_state=SEED))

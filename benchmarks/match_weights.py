@@ -18,9 +18,10 @@ from knn_cli.files.formats import open_source
 from knn_cli.matching.comparison import Comparison
 from knn_cli.matching.pairing import pair_columns
 from knn_cli.matching.score import deduplicating, weights
-from knn_cli.matching.score.evidence import Pairs, weighed
+from knn_cli.matching.score.evidence import Pairs, logistic, weighed
 from knn_cli.matching.score.linking import Linker
 from knn_cli.matching.score.records import records_of
+from knn_cli.matching.score.relatives import without_relatives
 from knn_cli.options import Options, Reading, Search
 
 
@@ -71,7 +72,7 @@ def example_of(name, frames):
         linker = Linker(records, len(frames[0]), Search())
         rivals = linker.rivals
         pairs = Pairs(records, rivals.query, rivals.row, 1 - rivals.distance)
-        signs = linker.signs(rivals)
+        signs = linker.signs(pairs)
     else:
         pairs, signs = deduplicating.candidate_pairs(records, Search())
     return Example(name, pd.concat(frames)["id"].to_numpy(), len(frames[0]), pairs, signs)
@@ -81,6 +82,8 @@ def fitted(examples, signs_of, names):
     """Fit a logistic regression in which a set counts by its importance, and not by its size."""
     rng, parts = np.random.default_rng(SEED), []
     for example in examples:
+        if example.source == "contacts":  # Its relatives are for `without_relatives` to find.
+            continue
         pairs, truth, n_records = example.pairs, example.are_matches, len(example.pairs.records)
         if example.n_first < len(example.ids):
             weight = np.full(len(truth), 1 / example.n_first)
@@ -107,9 +110,10 @@ def fit_link(examples):
 
 
 def score_link(example, found):
-    pairs, log_odds = example.pairs, weighed(example.signs, found["LINK"])
-    order = np.argsort(log_odds, kind="stable")  # A later, better pair overwrites an earlier one.
-    order = order[log_odds[order] >= 0]
+    pairs = example.pairs
+    score = without_relatives(pairs, logistic(weighed(example.signs, found["LINK"])))
+    order = np.argsort(score, kind="stable")  # A later, better pair overwrites an earlier one.
+    order = order[score[order] >= weights.DEFAULT_THRESHOLD]
     copies, partner = pairs.records.copies, np.full(len(pairs.records), None)
     partner[pairs.left[order]] = example.ids[copies.first[pairs.right[order]]]
     left, right = np.split(example.ids, [example.n_first])
@@ -129,7 +133,7 @@ def fit_duplicates(examples):
 def score_duplicates(example, found):
     """Return F1 or, for a file with no duplicates, the share of its distinct rows that merged."""
     signs = deduplicating.signs_in_file(example.pairs, example.signs, found["DUPLICATE"])
-    scores = deduplicating.scores_of(signs, found["DUPLICATE_IN_FILE"])
+    scores = deduplicating.scores_of(example.pairs, signs, found["DUPLICATE_IN_FILE"])
     groups = deduplicating.grouped(example.pairs, scores, weights.DEFAULT_THRESHOLD)
     if "no duplicates" in example.name:
         return np.mean(np.bincount(groups)[groups] > 1)

@@ -27,7 +27,7 @@ def saved(first, second):
 
 def on_text(frames, on, flags=""):
     first, second = saved(*frames)
-    ours = knn(f"match --on {','.join(on)} {flags}", first, second, "-o", OURS)
+    ours = knn(f"match --threshold 0 --on {','.join(on)} {flags}", first, second, "-o", OURS)
     return {
         "knn": ours,
         **script("texts", TEXT_PEERS, "match_peer", first=first, second=second, on=on),
@@ -51,7 +51,7 @@ def persons():
     return on_text(frames, ["given_name", "surname", "address_1", "address_2", "suburb", "state"])
 
 
-def names(count):
+def names(count, n_queries=100_000):
     """Two names and a street, drawn from FEBRL's; each query has one letter left out."""
     rng, records = np.random.default_rng(SEED), febrl("a").dropna()
     parts = [
@@ -62,8 +62,16 @@ def names(count):
     first = second.assign(
         name=[name[:cut] + name[cut + 1 :] for name, cut in zip(second["name"], cuts)]
     )
-    commands = on_text([first.sample(frac=1, random_state=SEED), second], ["name"])
+    commands = on_text([first.sample(n_queries, random_state=SEED), second], ["name"])
     del commands["skrub"]  # It takes several minutes.
+    return commands
+
+
+def firms(first):
+    """Real firms' names, mistyped. In "half", every second query has no partner."""
+    paths = (real(f"matching/firms-{part}.csv.gz") for part in (first, "right"))
+    commands = on_text([pd.read_csv(path, na_filter=False) for path in paths], ["name"])
+    del commands["skrub"]
     return commands
 
 
@@ -92,6 +100,9 @@ JOBS = {
     "products, Buy against Abt": products,
     "FEBRL persons, 5,000 × 5,000": persons,
     "names, 100,000 × 100,000": lambda: names(100_000),
+    "names, 100,000 × 1,000,000": lambda: {"knn": names(1_000_000)["knn"]},
+    "firms, 100,000 × 100,000": lambda: firms("close"),
+    "firms, half with no partner": lambda: firms("half"),
     "places, 1,000,000 × 100,000": places,
     "the same, --same of 1 value": lambda: places(1),
     "the same, --same of 10,000": lambda: places(10_000),

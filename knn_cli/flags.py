@@ -25,6 +25,9 @@ class Flag:
     negatable: bool = False  # Whether there is a --no- form too.
     shown_default: str = ""  # What the help says, if the default depends on the data.
     choices: Sequence[str] = ()
+    # Whether a config's key of this name is skipped, since it means something else to another
+    # command.
+    is_only_typed: bool = False
     # `-h` shows the everyday flags, and `--help` puts the expert ones last. A command's own flags
     # are everyday unless they say otherwise, and a shared group's are usual.
     level: Literal["", "everyday", "usual", "expert"] = ""

@@ -192,7 +192,9 @@ class CommandFunction:
     def keys(self) -> dict[str, Option]:
         """The options that a config file can set."""
         named = (
-            o for name, o in self.options.items() if not o.flag.positional and name != "config"
+            option
+            for name, option in self.options.items()
+            if not (option.flag.positional or option.flag.is_only_typed or name == "config")
         )
         return {key_of(option.field.name): option for option in named}
 

@@ -43,7 +43,9 @@ class Comparison:
         requests = {}
         for name, way in ways.items():
             column = second_table[name]
-            if way not in ("spelling", "digits") or (column.is_date and column.problem):
+            # Within one file, the digits of 03/04/1980 can be compared without knowing their order.
+            needs_order = column.is_date and column.problem and pairing.first is not pairing.second
+            if way not in ("spelling", "digits") or needs_order:
                 _check_every_cell(second_table, name)
             if way != "digits" and not column.problem:
                 _check_kinds_agree(pairing, name, column)

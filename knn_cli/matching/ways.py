@@ -20,8 +20,8 @@ type Way = Literal[
 
 _MAX_CATEGORIES = 30
 _SAMPLED_VALUES = 200
-# Four digits or more, with the punctuation of a phone number or a date.
-_DIGITS = re.compile(r"[+(]*(?:\d[ ()./-]*){4,}")
+# Four digits or more, with the punctuation of a phone number or a date, but no decimal number.
+_DIGITS = re.compile(r"(?!\d+\.\d+$)[+(]*(?:\d[ ()./-]*){4,}")
 _NOT_A_DIGIT = re.compile(r"\D")
 # The last word of a name such as home_phone, whose numbers name things and measure nothing.
 _CODE_NAME = re.compile(

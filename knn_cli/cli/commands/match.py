@@ -36,12 +36,15 @@ class Arguments:
         "The lowest score that counts as a match of text. Higher is stricter.",
         "SCORE",
         number("from 0 to 1", lambda value: 0 <= value <= 1),
-        shown_default="0.5",
+        shown_default="0.5; never from a config",
+        is_only_typed=True,
     )
     radius: float | None = flag(
         None, "Match whatever lies within this distance, with no score.", "R", non_negative
     )
-    k: int | None = flag(None, "List up to N rows of OTHER for each row.", "N", whole(1))
+    k: int | None = flag(
+        None, "List up to N rows of OTHER for each row.", "N", whole(1), is_only_typed=True
+    )
     one_to_one: bool = flag(False, "Use each row of OTHER at most once, best pairs first.")
     merge: bool = flag(False, "Write one row for each group of duplicates.")
     keep: tuple[str, ...] = flag(
@@ -69,9 +72,6 @@ def match(
         knn match customers.csv stores.csv --same state --radius 50
         knn match treated.csv controls.csv --on age,income --one-to-one -k 2
     """
-    # In a config these two keys belong to other commands, where they mean something else.
-    configured = {"k", "threshold"}.difference(call.typed)
-    arguments = call.dropping(arguments, dict.fromkeys(configured, ""))
     if arguments.radius is not None:
         if arguments.threshold is not None and "radius" not in call.typed:
             arguments = call.dropping(arguments, {"radius": ""})

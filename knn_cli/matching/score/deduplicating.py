@@ -9,6 +9,7 @@ from knn_cli.matching.score import candidates, fellegi_sunter
 from knn_cli.matching.score.evidence import Pairs, Signs, logistic, weighed
 from knn_cli.matching.score.missing_words import missing_word_signs
 from knn_cli.matching.score.records import Records
+from knn_cli.matching.score.relatives import without_relatives
 from knn_cli.options import Search
 from knn_cli.search.finder import Listing, Wanted
 
@@ -75,7 +76,7 @@ def signs_in_file(pairs: Pairs, signs: Signs, weights: Mapping[str, float]) -> S
 
     has_copy, is_sure = (pairs.records.copies.counts > 1) * 1.0, logistic(log_odds - _SURE_LOG_ODDS)
     # Two shops word a product so differently that few pairs are sure. Its model number still shows.
-    has_same_numbers = (signs["behind either best"] < 1e-9) & (signs["numbers agreeing"] == 1)
+    has_same_numbers = (signs["behind either best"] < 1e-9) & (signs["long number shared"] == 1)
     return signs | {
         "first round": log_odds,
         "rate of duplicates": np.log(share_of_records(is_sure, has_copy)),
@@ -83,13 +84,13 @@ def signs_in_file(pairs: Pairs, signs: Signs, weights: Mapping[str, float]) -> S
     }
 
 
-def scores_of(signs: Signs, weights: Mapping[str, float]) -> Floats:
+def scores_of(pairs: Pairs, signs: Signs, weights: Mapping[str, float]) -> Floats:
     """Return the pairs' scores, which are the square roots of their probabilities.
 
     A group's weaker pairs pull its mean down, so the best cut for the mean is 0.25 and not 0.5. The
     root puts that cut at the same score as for two files.
     """
-    return np.sqrt(logistic(weighed(signs, weights)))
+    return np.sqrt(without_relatives(pairs, logistic(weighed(signs, weights))))
 
 
 def grouped(pairs: Pairs, scores: Floats, threshold: float) -> Ints:

@@ -62,24 +62,17 @@ class Pairs:
         left_norm, right_norm = records.norms.take(self.left), records.norms.take(self.right)
         product = cosine * left_norm * right_norm
         clashes = both_filled & (cells < _CLASHES)
-        found, both_have_numbers = self._numbers_found()
-        return {
+        return self._signs_from_numbers() | {
             "cosine": cosine,
             "cosine without gaps": both_filled.any(0)
             * np.minimum(cosine / np.sqrt(left_share * right_share + 1e-12), 1),
             "shorter contained": np.minimum(product / np.minimum(left_norm, right_norm) ** 2, 1),
             "columns agreeing": np.minimum((cells > _AGREES).sum(0), 6) / 3,
             "columns clashing": np.minimum(clashes.sum(0), 4) / 2,
-            "numbers agreeing": found,
-            "numbers clashing": both_have_numbers * (1 - found),
         }
 
-    def _numbers_found(self) -> tuple[Floats, Floats]:
-        """Compare the words that have a digit, such as model and house numbers.
-
-        Return the larger of the two shares of one record's such words that the other has, and
-        whether both records have any.
-        """
+    def _signs_from_numbers(self) -> Signs:
+        """Compare the words that have a digit, such as model numbers and house numbers."""
         used, sides = np.unique(np.append(self.left, self.right), return_inverse=True)
         texts, (left, right) = texts_of(self.records, used), sides.reshape(2, -1)
         has_digits = np.fromiter(map(bool, map(_HAS_DIGIT, texts)), bool, len(texts))
@@ -89,9 +82,9 @@ class Pairs:
         compared = [
             numbered_of(texts[one]).compared(numbered_of(texts[other])) for one, other in pairs
         ]
-        found, both_have_numbers = np.zeros((2, len(left)))
-        found[chosen], both_have_numbers[chosen] = np.array(compared).reshape(-1, 2).T
-        return found, both_have_numbers
+        signs = np.zeros((3, len(left)))
+        signs[:, chosen] = np.array(compared).reshape(-1, 3).T
+        return dict(zip(("numbers agreeing", "numbers clashing", "long number shared"), signs))
 
 
 class _Numbered:
@@ -105,14 +98,19 @@ class _Numbered:
             bare = _SEPARATOR.sub("", word)
             self.words.append(bare if len(bare) >= _LONG_WORD else set(_NUMBER.findall(word)))
 
-    def compared(self, other: _Numbered) -> tuple[float, bool]:
-        return max(self._share_in(other), other._share_in(self)), bool(self.words and other.words)
+    def compared(self, other: _Numbered) -> tuple[float, float, bool]:
+        """Return how far the words agree, how far they clash, and whether a long one is shared."""
+        own, others = self._found_in(other), other._found_in(self)
+        agreement = max(len(own) / (len(self.words) or 1), len(others) / (len(other.words) or 1))
+        clash = 1 - agreement if self.words and other.words else 0
+        return agreement, clash, any(isinstance(word, str) for word in own + others)
 
-    def _share_in(self, other: _Numbered) -> float:
-        n_found = 0
-        for word in self.words:
-            n_found += word in other.unspaced if isinstance(word, str) else word <= other.numbers
-        return n_found / (len(self.words) or 1)
+    def _found_in(self, other: _Numbered) -> list[str | set[str]]:
+        return [
+            word
+            for word in self.words
+            if (word in other.unspaced if isinstance(word, str) else word <= other.numbers)
+        ]
 
 
 def texts_of(records: Records, chosen: Ints) -> list[str]:

@@ -1,7 +1,6 @@
 """Scoring the rows of a second file as partners for the rows of a first."""
 
 from collections import deque
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from knn_cli.matching.distance.one_to_one import one_to_one
 from knn_cli.matching.score import candidates
 from knn_cli.matching.score.evidence import Pairs, Signs, logistic, weighed
 from knn_cli.matching.score.records import Records
+from knn_cli.matching.score.relatives import without_relatives
 from knn_cli.matching.score.weights import DEFAULT_THRESHOLD, LINK
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
@@ -50,15 +50,8 @@ class Scored:
 class Linker:
     """Scores pairs of records. A pair's score depends on its rivals in both files."""
 
-    def __init__(
-        self,
-        records: Records,
-        n_first_rows: int,
-        search: Search,
-        weights: Mapping[str, float] = LINK,
-    ) -> None:
-        self._records, self._n_first_rows = records, n_first_rows
-        self._search, self._weights = search, weights
+    def __init__(self, records: Records, n_first_rows: int, search: Search) -> None:
+        self._records, self._n_first_rows, self._search = records, n_first_rows, search
         n_queries = int(records.copies.first.searchsorted(n_first_rows))
         self._queries = candidates.searchable(records, np.arange(n_queries))
         self._rows = candidates.searchable(records, np.arange(n_queries, len(records)))
@@ -87,8 +80,8 @@ class Linker:
         is_outdone = self._best.take(firsts.row) > best
         return min(1.0, 1.5 * float(clearness[is_outdone].sum() / (clearness.sum() + 1)))
 
-    def signs(self, pairs: Listing) -> Signs:
-        cosine = 1 - pairs.distance
+    def signs(self, pairs: Pairs) -> Signs:
+        cosine = pairs.cosine
 
         def lead(side: Ints) -> Floats:
             """Return how far the pair is ahead of that record's best other pair, or behind it."""
@@ -98,16 +91,18 @@ class Linker:
                 (cosine - np.maximum(other, RIVAL_SHARE * cosine)) / np.maximum(best, cosine)
             )
 
-        is_mutual = cosine >= self._best.take(pairs.row)
-        return Pairs(self._records, pairs.query, pairs.row, cosine).signs() | {
-            "lead over other rows": lead(pairs.query),
-            "lead over other queries": lead(pairs.row) * (1 - self._sharing),
+        is_mutual = cosine >= self._best.take(pairs.right)
+        return pairs.signs() | {
+            "lead over other rows": lead(pairs.left),
+            "lead over other queries": lead(pairs.right) * (1 - self._sharing),
             "row prefers the query": np.maximum(is_mutual, self._sharing),
         }
 
-    def _scored(self, pairs: Listing) -> Scored:
+    def _scored(self, listing: Listing) -> Scored:
+        pairs = Pairs(self._records, listing.query, listing.row, 1 - listing.distance)
+        score = without_relatives(pairs, logistic(weighed(self.signs(pairs), LINK)))
         # Rounding lets equal pairs tie, and keeps the written score short.
-        return Scored(pairs, logistic(weighed(self.signs(pairs), self._weights)).round(6))
+        return Scored(listing, score.round(6))
 
     def best_rows(self, k: int) -> Scored:
         """Return each query's k best rows, with queries and rows numbered as in their files."""

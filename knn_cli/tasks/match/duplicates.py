@@ -23,7 +23,7 @@ from knn_cli.matching.score.records import records_of
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Copies
-from knn_cli.table.cells import Cells
+from knn_cli.table.cells import Cells, take_cells
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 from knn_cli.tasks.match import summary
@@ -67,6 +67,10 @@ def find_duplicates(
     else:
         names = _group_names(leaders, table[ids[0]] if ids else None)
         parts = list(RowsAsTyped(source, batches).with_added([names, sizes]))
+        if sink.is_preview:  # A person sees only the first rows, so the duplicates go there.
+            order = np.lexsort((leaders, sizes == 1))
+            rows = batches[0].joined(batches).take(order)
+            parts = [Part(rows, [take_cells(column, order) for column in (names, sizes)])]
     for part in parts:
         sink.write(sink.format(part))
     count = (
@@ -84,7 +88,7 @@ def _by_score(
     records = records_of([table], comparison.ways, partitions)
     pairs, signs = deduplicating.candidate_pairs(records, search)
     signs = deduplicating.signs_in_file(pairs, signs, weights.DUPLICATE)
-    score = deduplicating.scores_of(signs, weights.DUPLICATE_IN_FILE)
+    score = deduplicating.scores_of(pairs, signs, weights.DUPLICATE_IN_FILE)
     group = deduplicating.grouped(pairs, score, threshold)
 
     # A record belongs to its group only as surely as its best pair within the group says.

@@ -85,12 +85,12 @@ class _Job:
         linker = Linker(records, len(first), self.search)
 
         threshold = DEFAULT_THRESHOLD if request.threshold is None else request.threshold
+        # Candidates for review are worth seeing whatever their scores.
+        is_review = request.k is not None and request.threshold is None and not request.one_to_one
         if request.one_to_one:
             best, written = linker.best_rows(1), linker.one_to_one(k, threshold)
         else:
             listed = linker.best_rows(k)
-            # Candidates for review are worth seeing whatever their scores.
-            is_review = request.k is not None and request.threshold is None
             best, written = listed.top(1), listed if is_review else listed.reaching(threshold)
         self._write(batches, written.pairs, written.score)
 
@@ -98,7 +98,7 @@ class _Job:
         refused = best.take(np.flatnonzero(best.score < threshold))
         return [
             f"Matched {len(accepted.score):,} of {counted(len(first), 'row')}, with a score of at "
-            f"least {threshold:g}.",
+            f"least {threshold:g}.{' Lower scores are listed too, for review.' * is_review}",
             *summary.about_doubtful_pairs(
                 [first[name] for name in comparison.ways],
                 [self.second[name] for name in comparison.ways],

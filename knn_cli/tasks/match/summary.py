@@ -15,8 +15,9 @@ from knn_cli.wording import plain_number
 # The quantiles of the distances that the summary gives.
 _QUANTILES = {"a quarter": 0.25, "half": 0.5, "three quarters": 0.75, "90%": 0.9, "all": 1}
 _N_DOUBTFUL = 3
+_LONGEST_CELL, _MAX_CELLS = 50, 8
 # A pair with a higher score than the first, or a lower one than the second, is not in doubt.
-_SURE_MATCH, _SURE_MISMATCH = 0.95, 0.05
+_SURE_MATCH, _SURE_MISMATCH = 0.9, 0.1
 
 
 def about_distances(subject: str, distances: Floats) -> str:
@@ -54,8 +55,12 @@ def about_doubtful_pairs(
 
 
 def _row_text(columns: Sequence[Column], row: int) -> str:
-    cells = (as_text(column.take(np.array([row]))).text_of(0) for column in columns)
-    return quoted(", ".join(filter(None, cells)))
+    cells = (as_text(column.take(np.array([row]))).text_of(0) for column in columns[:_MAX_CELLS])
+    return f"'{', '.join(_shortened(cell) for cell in cells if cell)}'"
+
+
+def _shortened(cell: str) -> str:
+    return cell if len(cell) <= _LONGEST_CELL else f"{cell[:_LONGEST_CELL]}…"
 
 
 def about_balance(

@@ -1,4 +1,4 @@
-"""`match`, and the parts of `neighbors` that share its search, against all the distances."""
+"""`match` by distance, and the parts of `neighbors` that share its search, against all the distances."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
+from knn_cli.matching.distance import chains
 from knn_cli.search import finder
 from tests import oracle
 from tests.conftest import write
@@ -52,21 +53,16 @@ def same(request, monkeypatch):
 
 
 @pytest.mark.parametrize("on", ["name", "age", "name,age"])
-@pytest.mark.parametrize("radius", [None, 0.45])
+@pytest.mark.parametrize("radius", [1000, 0.45])
 @pytest.mark.parametrize("once", [False, True])
 def test_two_files(knn, same, on, radius, once):
     first, second = people("a", 150, 0), people("b", 120, 1)
     apart, expected = distances(first, second, on, same), {}
     for query, row in zip(*np.unravel_index(apart.argsort(axis=None, kind="stable"), apart.shape)):
         is_free = query not in expected and not (once and row in expected.values())
-        if is_free and apart[query, row] <= (radius or 1e9):
+        if is_free and apart[query, row] <= radius:
             expected[query] = row
-    flags = (
-        f"--on {on}"
-        + " --same site" * same
-        + " --one-to-one" * once
-        + f" --radius {radius}" * bool(radius)
-    )
+    flags = f"--on {on}" + " --same site" * same + " --one-to-one" * once + f" --radius {radius}"
     result = knn(f"match a b {flags}")
     assert (
         result.column("id") == first.id.tolist() and f"Matched {len(expected)} of 150" in result.err
@@ -79,9 +75,11 @@ def test_two_files(knn, same, on, radius, once):
 
 
 @pytest.mark.parametrize(
-    ("on", "radius"), [("name", 0), ("name", 0.4), ("age", 0), ("name,age", 0.9)]
+    ("on", "radius"), [("name", 0), ("name", 0.4), ("age", 0), ("name,age", 0.9), ("age", 0.2)]
 )
-def test_one_file(knn, same, on, radius):
+@pytest.mark.parametrize("listed", [1, 12])
+def test_one_file(knn, monkeypatch, same, on, radius, listed):
+    monkeypatch.setattr(chains, "LISTED", listed)
     frame = people("a", 200, 0)
     _, group = connected_components(distances(frame, frame, on, same) <= radius)
     result = knn(f"match a --on {on} --radius {radius}" + " --same site" * same)
@@ -131,7 +129,7 @@ def test_places_are_found_under_their_usual_names(knn):
 def test_case_accents_and_spacing_do_not_count_but_extra_letters_do(knn):
     write("a", "name,city\nCAFÉ  Müller,Łódź\nCafe Muller Zzz,Lodz\nqqq,\n")
     write("b", "company,city\nTea House,Paris\ncafe muller,Lodz\n")
-    exact, longer, unlike = knn("match a b --on name=company,city").column("distance")
+    exact, longer, unlike = knn("match a b --on name=company,city --radius 1").column("distance")
     assert (exact, unlike) == ("0", "") and 0.1 < float(longer) < 0.7
 
 
@@ -142,7 +140,7 @@ def test_duplicates_keep_names_and_gaps_apart(knn):
             "\n,\n,\n", "\nNA,NA\nNA,NA\n"
         ),
     )
-    assert knn("match a").column("group", int) == [1, 2, 1, 4, 5, 6, 7, 8]
+    assert knn("match a --radius 0").column("group", int) == [1, 2, 1, 4, 5, 6, 7, 8]
 
 
 def test_errors_name_both_files(knn):
@@ -150,3 +148,74 @@ def test_errors_name_both_files(knn):
     for command in "a.csv b.csv", "b.csv a.csv", "a.csv b.csv --on x", "a.csv b.csv --ignore size":
         error = knn.fails(1, f"match {command}")
         assert "a.csv" in error and "b.csv" in error
+
+
+@pytest.mark.parametrize("on", ["age", "name,age"])
+def test_each_case_gets_its_controls_in_turns(knn, same, on):
+    first, second = people("a", 40, 2), people("b", 100, 3)
+    apart, expected, used = distances(first, second, on, same), {q: [] for q in range(40)}, set()
+    for turn in range(3):
+        for query, row in zip(*np.unravel_index(apart.argsort(None, kind="stable"), apart.shape)):
+            if len(expected[query]) == turn and row not in used and apart[query, row] <= 1.5:
+                expected[query].append(f"b{row}"), used.add(row)
+    result = knn(f"match a b --on {on} --one-to-one -k 3 --radius 1.5" + " --same site" * same)
+    assert [(row["id"], row["match_id"], row["rank"]) for row in result.rows()] == [
+        (f"a{query}", row, str(rank) if row else "")
+        for query, rows in expected.items()
+        for rank, row in enumerate(rows or [""], 1)
+    ]
+
+
+def test_k_lists_the_nearest_with_their_ranks(knn):
+    write("a", "x\n0.9\n7.5\n"), write("b", "x\n0\n1\n3\n7\n")
+    result = knn("match a b -k 2")
+    assert result.column("match_x", int) == [1, 0, 7, 3]
+    assert result.column("rank", int) == [1, 2, 1, 2]
+
+
+def test_standardised_differences(knn):
+    write("a", "age\n40\n50\n"), write("b", "age\n20\n30\n41\n53\n")
+    spread = np.sqrt((np.var([40, 50], ddof=1) + np.var([20, 30, 41, 53], ddof=1)) / 2)
+    assert (
+        f"'age' {9 / spread:.3f} before and {-2 / spread:.3f} after"
+        in knn("match a b --one-to-one").err
+    )
+
+
+def test_a_gap_is_not_the_median(knn):
+    write("a", "amount,fee\n,1\n,3\n"), write("b", "amount,fee\n10,3\n50,1\n90,2\n50,2.9\n")
+    assert knn("match a b --radius 0").column("distance") == ["", ""]
+    result = knn("match a b")
+    assert result.column("match_fee") == ["1", "3"]
+    assert result.column("distance", float) == pytest.approx([2**0.5] * 2)
+
+
+def test_a_constant_column_still_counts(knn):
+    write("a", "name,total\nAcme,99999\nAcme,100\n"), write("b", "name,total\nAcme,100\nBolt,100\n")
+    assert knn("match a b --radius 0").column("match_name") == ["", "Acme"]
+
+
+def test_a_category_is_equal_or_not(knn):
+    write("a", "age,status\n40,smoker\n")
+    write("b", "age,status\n40,non-smoker\n54,smoker\n25,non-smoker\n60,smoker\n")
+    assert knn("match a b").column("match_age") == ["54"]
+
+
+@pytest.mark.parametrize("day", ["01/15/2024", "20240115", "15 Jan 2024"])
+def test_dates_agree_in_any_spelling(knn, day):
+    write("a", f"day,amount\n{day},12\n"), write("b", "day,amount\n2024-01-16,12\n2024-01-15,13\n")
+    assert knn("match a b --on amount --same day").column("match_amount") == ["13"]
+    assert knn("match b a --on amount --same day").column("match_amount") == ["", "12"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "groups"),
+    [
+        ("phone", ["(555) 010-2233", "555-010-2233", "555-010-2299"], [1, 1, 3]),
+        ("acct", [f"123456789012345678{last}" for last in "1233"], [1, 2, 3, 3]),
+        ("acct", ["5550010002", "5550001002"], [1, 2]),  # These have the same trigrams.
+    ],
+)
+def test_numbers_that_name_things_are_compared_by_their_digits(knn, name, cells, groups):
+    write("a", [[name, "amount"], *([cell, 5] for cell in cells)])
+    assert knn("match a").column("group", int) == groups
