@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import suppress
 
+from knn_cli.runtime.heap import keep_some_freed_memory
 from knn_cli.runtime.signals import catch_signals
 lazy from knn_cli.cli.app import run
 
@@ -16,6 +17,7 @@ def main() -> None:
     os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # Imports make many objects and no garbage. Collecting less often saves a third of their time.
     gc.set_threshold(200_000)
+    keep_some_freed_memory()
     catch_signals()
     try:
         code = run(sys.argv[1:])

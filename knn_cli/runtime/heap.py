@@ -1,7 +1,7 @@
-"""Lets a Dask worker keep freed memory for reuse.
+"""Lets the command, or a Dask worker, keep freed memory for reuse.
 
-Dask tells glibc to hand freed memory straight back to the system. The system must then zero fresh
-pages for every temporary array, which is slow.
+glibc may hand freed memory straight back to the system, and Dask tells it to. The system must then
+zero fresh pages for every temporary array, which is slow.
 """
 
 import ctypes

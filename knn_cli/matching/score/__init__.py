@@ -5,4 +5,5 @@
 3. `evidence.py` describes each such pair by a few numbers, called *signs*.
 4. `linking.py` for two files, or `deduplicating.py` for one, weighs the signs into a score from 0
    to 1 by logistic regression. The weights are in `weights.py`.
+5. `relatives.py` lowers the score of a pair that looks like two people at one address.
 """

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, changes, ranks_within, runs, stable_order
+from knn_cli.arrays import Bools, Floats, Ints, changes, ranks_within, runs, stable_order
 from knn_cli.matching.distance.one_to_one import one_to_one
 from knn_cli.matching.score import candidates
 from knn_cli.matching.score.evidence import Pairs, Signs, logistic, weighed
@@ -173,7 +173,7 @@ class Linker:
             Listing(pairs.query, pairs.row - self._n_first_rows, pairs.distance), matches.score
         )
 
-    def _leftovers(self, rivals: Scored, served: Ints, is_free: np.ndarray) -> Scored:
+    def _leftovers(self, rivals: Scored, served: Ints, is_free: Bools) -> Scored:
         """Match the queries that are not yet served to the free rows, nearest pair first."""
         records, record_of = self._records, self._records.copies.of_row
         usable = np.flatnonzero(records.norms.take(record_of) > 0)
