@@ -1,6 +1,7 @@
 """Scoring the rows of a second file as partners for the rows of a first."""
 
 from collections import deque
+from functools import cache
 
 import numpy as np
 
@@ -137,32 +138,16 @@ class Linker:
         rivals = self._scored(self.rivals)
         ordered = rivals.reaching(threshold)
         ordered = ordered.take(np.argsort(-ordered.score, kind="stable"))
-        starts, members = (each.tolist() for each in self._records.copies.members)
-        is_free = np.ones(len(members), bool)  # For the rows of the second file.
-        free = {
-            row: deque(members[starts[row] : starts[row + 1]]) for row in ordered.pairs.row.tolist()
-        }
-        matches = ordered.take(np.empty(0, np.intp))
-        for _ in range(min(k, len(members))):
-            waiting: dict[int, deque[int]] = {}
-            taken = []
-            for pair, (query, row) in enumerate(
-                zip(ordered.pairs.query.tolist(), ordered.pairs.row.tolist())
-            ):
-                askers = waiting.setdefault(
-                    query, deque(members[starts[query] : starts[query + 1]])
-                )
-                while askers and free[row]:
-                    if is_free[file_row := free[row].popleft()]:
-                        taken.append((pair, askers.popleft(), file_row))
-            chosen, queries, rows = np.array(taken, np.intp).reshape(-1, 3).T
-            turn = Scored(
-                Listing(queries, rows, ordered.pairs.distance[chosen]), ordered.score[chosen]
-            )
-            is_free[rows] = False
-            # Pairs that are no rivals fall short of the usual threshold, so are seldom needed.
+        # Rows are numbered through both files here, and only those of the second get taken.
+        is_free = np.ones(len(self._records.copies.of_row), bool)
+        matches = Scored(Listing.empty(), np.empty(0))
+        for _ in range(k):
+            turn = self._one_each(ordered, is_free)
+            is_free[turn.pairs.row] = False
+            # A pair that is no rival scores low, so it matters only under a low threshold.
             if threshold < DEFAULT_THRESHOLD:
-                turn = turn.plus(self._leftovers(rivals, queries, is_free).reaching(threshold))
+                more = self._leftovers(rivals, turn.pairs.query, is_free)
+                turn = turn.plus(more.reaching(threshold))
                 is_free[turn.pairs.row] = False
             if not len(turn.score):
                 break
@@ -172,6 +157,21 @@ class Linker:
         return Scored(
             Listing(pairs.query, pairs.row - self._n_first_rows, pairs.distance), matches.score
         )
+
+    def _one_each(self, ordered: Scored, is_free: Bools) -> Scored:
+        """Take the pairs of records in order, and give each copy of a query a free row."""
+        starts, members = (each.tolist() for each in self._records.copies.members)
+
+        @cache
+        def unused(record: int) -> deque[int]:
+            return deque(r for r in members[starts[record] : starts[record + 1]] if is_free[r])
+
+        pairs, taken = ordered.pairs, []
+        for pair, (query, row) in enumerate(zip(pairs.query.tolist(), pairs.row.tolist())):
+            while unused(query) and unused(row):
+                taken.append((pair, unused(query).popleft(), unused(row).popleft()))
+        chosen, queries, rows = np.array(taken, np.intp).reshape(-1, 3).T
+        return Scored(Listing(queries, rows, pairs.distance[chosen]), ordered.score[chosen])
 
     def _leftovers(self, rivals: Scored, served: Ints, is_free: Bools) -> Scored:
         """Match the queries that are not yet served to the free rows, nearest pair first."""
