@@ -169,6 +169,19 @@ def test_a_terminal_gets_a_table_that_fits():
     assert "\x1b" not in shown and max(map(len, shown.splitlines())) <= 80
 
 
+def test_match_puts_partners_together_on_a_terminal():
+    Path("a").write_text("n,name,city\n1,Bo Ray,Rome\n2,Ann Lee,Oslo\n3,ann lee,Oslo\n")
+    joined = on_terminal("match", "a", "a", "--on", "name,city", "-q", columns=120)
+    assert re.findall(r"(?:match_)?(?:name|city)", joined) == [
+        "name",
+        "match_name",
+        "city",
+        "match_city",
+    ]
+    grouped = on_terminal("match", "a", "--on", "name", "-q")
+    assert re.findall("Lee|lee|Ray", grouped) == ["Lee", "lee", "Ray"]
+
+
 def test_users_text_stays_text_on_a_terminal():
     write(
         "t.csv",
