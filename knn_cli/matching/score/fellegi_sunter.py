@@ -4,6 +4,8 @@ Each column of a pair gets a *level* of agreement. A level counts for a match if
 among matches (its probability is called m) than among random pairs (where it is called u).
 """
 
+import math
+
 import numpy as np
 
 from knn_cli.arrays import Floats, Ints, code_counts, scrambled
@@ -35,13 +37,17 @@ def log_odds(pairs: Pairs) -> Floats:
         # To agree on a rare value says more than to agree on a common one.
         counts = code_counts(field.codes, len(field.values))
         is_exact = level == _EXACT
-        log_u[is_exact] = np.log(counts[field.codes[pairs.left[is_exact]]] / counts.sum())
+        shares: Floats = counts / max(int(counts.sum()), 1)
+        values: Ints = field.codes.take(pairs.left[is_exact])
+        log_u[is_exact] = np.log(shares.take(values))
         sum_log_u += log_u
 
     n_all_pairs = len(records) * (len(records) - 1) / 2
-    is_match: Floats = (pairs.cosine >= min(0.8, float(np.quantile(pairs.cosine, 0.99)))) * 1.0
+    high = float(np.quantile(pairs.cosine, 0.99))
+    is_match: Floats = np.array(pairs.cosine >= min(0.8, high), float)
     for _ in range(_STEPS):
-        odds: Floats = np.log((is_match.sum() + 1) / n_all_pairs) - sum_log_u
+        prior = math.log((float(is_match.sum()) + 1) / n_all_pairs)
+        odds: Floats = prior - sum_log_u
         for level in levels:
             odds += _log_shares(level, is_match).take(level)
         is_match = logistic(odds)
@@ -49,10 +55,14 @@ def log_odds(pairs: Pairs) -> Floats:
 
 
 def _levels(cosines: Floats) -> Ints:
-    return np.where(np.isnan(cosines), _GAP, np.digitize(cosines.round(9), _BOUNDS))
+    levels: Ints = np.digitize(cosines.round(9), _BOUNDS)
+    levels[np.isnan(cosines)] = _GAP
+    return levels
 
 
 def _log_shares(levels: Ints, weights: Floats | None) -> Floats:
     """Return the log of each level's share. A gap gets 0, so it counts neither for nor against."""
     counts = np.bincount(levels, weights, _GAP + 1)[:_GAP] + 0.5
-    return np.append(np.log(counts / counts.sum()), 0)
+    logs: Floats = np.zeros(_GAP + 1)
+    logs[:_GAP] = np.log(counts / counts.sum())
+    return logs
