@@ -194,3 +194,9 @@ def test_same_takes_a_phone_in_any_style(knn):
     write("a", "name,phone\nAda Moss,(973) 673-5312\n")
     write("b", "n,name,phone\n1,Ada Moss,9736735313\n2,Ada Moss,9736735312\n")
     assert knn("match a b --same phone").column("match_n") == ["2"]
+
+
+def test_a_files_own_score_column_is_kept(knn):
+    write("a", "name,score\nAda Moss,7\n"), write("b", "name\nAda Moss\n")
+    (row,) = knn("match a b").rows()
+    assert row["score"] == "7" and float(row["knn_score"]) > 0.5

@@ -44,7 +44,8 @@ def join(
         table, batches = second.read(pairing.second_requests())
         comparison = Comparison.of(pairing, table)
         is_scored, has_rank = request.is_scored(comparison), request.k is not None
-        measures = ["distance", *["score"] * is_scored, *["rank"] * has_rank]
+        score = "knn_score" if "score" in (kept or first.names.all) else "score"
+        measures = ["distance", *[score] * is_scored, *["rank"] * has_rank]
         sink.begin(Heading.annotating(first, [*(f"match_{n}" for n in shown), *measures], kept))
         side_by_side = [n for name, own in comparison.pairs.items() for n in (own, f"match_{name}")]
         sink.lead_with([*measures[is_scored:], *side_by_side])
