@@ -1,7 +1,7 @@
 """Scoring the rows of a second file as partners for the rows of a first."""
 
 from collections import deque
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -105,21 +105,25 @@ class Linker:
         # Rounding lets equal pairs tie, and keeps the written score short.
         return Scored(listing, score.round(6))
 
+    @cached_property
+    def _scored_rivals(self) -> Scored:
+        return self._scored(self.rivals)
+
     def best_rows(self, k: int) -> Scored:
         """Return each query's k best rows, with queries and rows numbered as in their files."""
-        scored = self._scored(self.rivals)
+        scored = self._scored_rivals
         if k > 1:
             wanted = Wanted(k, candidates.ANYTHING_SHARED)
             more = candidates.most_similar(
                 self._records, self._queries, self._rows, wanted, self._search
             )
             n_rivals = np.bincount(self.rivals.query, minlength=len(self._records))
-            scored = scored.plus(self._behind(scored, more.take(more.rank > n_rivals[more.query])))
+            scored = scored.plus(self._behind(more.take(more.rank > n_rivals[more.query])))
         return self._in_file_rows(scored.top(k), k).top(k)
 
-    def _behind(self, rivals: Scored, pairs: Listing) -> Scored:
+    def _behind(self, pairs: Listing) -> Scored:
         """Score pairs that are no rivals, each just below its query's best rival at most."""
-        highest = np.zeros(len(self._records))
+        rivals, highest = self._scored_rivals, np.zeros(len(self._records))
         np.maximum.at(highest, rivals.pairs.query, rivals.score - 1e-6)
         return Scored(pairs, np.minimum(self._scored(pairs).score, highest[pairs.query].round(6)))
 
@@ -135,8 +139,7 @@ class Linker:
 
     def one_to_one(self, k: int, threshold: float) -> Scored:
         """Give each query up to k rows that reach the threshold, best pair first, none twice."""
-        rivals = self._scored(self.rivals)
-        ordered = rivals.reaching(threshold)
+        ordered = self._scored_rivals.reaching(threshold)
         ordered = ordered.take(np.argsort(-ordered.score, kind="stable"))
         # Rows are numbered through both files here, and only those of the second get taken.
         is_free = np.ones(len(self._records.copies.of_row), bool)
@@ -146,7 +149,7 @@ class Linker:
             is_free[turn.pairs.row] = False
             # A pair that is no rival scores low, so it matters only under a low threshold.
             if threshold < DEFAULT_THRESHOLD:
-                more = self._leftovers(rivals, turn.pairs.query, is_free)
+                more = self._leftovers(turn.pairs.query, is_free)
                 turn = turn.plus(more.reaching(threshold))
                 is_free[turn.pairs.row] = False
             if not len(turn.score):
@@ -173,7 +176,7 @@ class Linker:
         chosen, queries, rows = np.array(taken, np.intp).reshape(-1, 3).T
         return Scored(Listing(queries, rows, pairs.distance[chosen]), ordered.score[chosen])
 
-    def _leftovers(self, rivals: Scored, served: Ints, is_free: Bools) -> Scored:
+    def _leftovers(self, served: Ints, is_free: Bools) -> Scored:
         """Match the queries that are not yet served to the free rows, nearest pair first."""
         records, record_of = self._records, self._records.copies.of_row
         usable = np.flatnonzero(records.norms.take(record_of) > 0)
@@ -187,4 +190,4 @@ class Linker:
         )
         found = Listing(asked[found.query], rows[found.row], found.distance.round(12))
         of_records = Listing(record_of[found.query], record_of[found.row], found.distance)
-        return Scored(found, self._behind(rivals, of_records).score)
+        return Scored(found, self._behind(of_records).score)
