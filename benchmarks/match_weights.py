@@ -56,7 +56,7 @@ def example_of(name, frames):
         frame.to_csv(path, index=False)
     with open_source(paths[0], Reading()) as first, open_source(paths[-1], Reading()) as second:
         try:
-            pairing = pair_columns(first, second, (), (), Options(ignore=("id",)))
+            pairing = pair_columns(first, second, (), Options(ignore=("id",)))
             tables = [second.read(pairing.second_requests())[0]]
             comparison = Comparison.of(pairing, tables[0])
             if len(frames) == 2:

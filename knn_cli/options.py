@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from knn_cli.flags import flag, non_negative, number, whole
+from knn_cli.within import Within
 
 # A metric is a module in search/metrics. Listing them imports nothing, so `--help` stays quick.
 METRICS = tuple(
@@ -24,6 +25,9 @@ SEARCHED = (
     "k", "metric", "p", "weights", "scale", "feature_weights", "learn_map", "local_linear",
     "kriging", "log_target",
 )  # fmt: skip
+
+CONDITIONS = ("same", "within", "before")
+SAME_FOR_ALL = "same-for-all"  # The config key that gives --same to every command.
 
 DEFAULT_K, KRIGING_K = 5, 100
 DEFAULT_FOLDS = 5
@@ -170,7 +174,10 @@ class Columns:
         shown_default="judged from the target",
     )
     lat: str | None = flag(
-        None, "The latitude column. Rows are then compared by the kilometres between them.", "COL"
+        None,
+        "The latitude column. Rows are then compared by the kilometres between them, unless "
+        "--within has a distance.",
+        "COL",
     )
     lon: str | None = flag(None, "The longitude column, to go with --lat.", "COL")
     case_sensitive: bool = flag(
@@ -179,7 +186,38 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Options(Columns):
+class Comparables(Columns):
+    """The conditions that a row must meet to be a query's neighbour."""
+
+    panel: ClassVar[str] = "Which rows may be neighbours"
+
+    same: tuple[str, ...] = flag(
+        (), "Use only rows that agree with the query in these columns.", "A,B", many="commas"
+    )
+    within: tuple[str, ...] = flag(
+        (),
+        "Use only rows within these amounts of the query, as in 1km,age=2,sold=180d. Times take "
+        "s, min, h or d. A bare km, m or mi is between coordinates.",
+        "LIMITS",
+        lambda text: str(Within.of(text)),
+        many="commas",
+    )
+    before: str | None = flag(
+        None, "Use only rows that are earlier, or smaller, than the query in this column.", "COL"
+    )
+
+    @property
+    def limits(self) -> list[Within]:
+        return list(map(Within.of, self.within))
+
+    @property
+    def limits_distance(self) -> bool:
+        """Whether --within has a distance, for which --lat and --lon name the coordinates."""
+        return any(not limit.column for limit in self.limits)
+
+
+@dataclass(frozen=True)
+class Options(Comparables):
     """The options that decide a model's answers. `dataset/` turns them into a schema and a spec."""
 
     panel: ClassVar[str] = "Model"
@@ -261,6 +299,13 @@ class Options(Columns):
         level="expert",
     )
     seed: int = flag(0, "The seed for every random choice.", "N", whole(0, 2**63 - 1))
+
+    @property
+    def compared_coordinates(self) -> list[str]:
+        """The columns of --lat and --lon, unless they are only there for --within."""
+        if self.limits_distance and self.metric != "haversine":
+            return []
+        return [name for name in (self.lat, self.lon) if name]
 
     @property
     def learns_weights(self) -> bool:

@@ -72,7 +72,7 @@ def _haversine(a, b):
         math.sin(math.radians(a[0] - b[0]) / 2) ** 2
         + cosines * math.sin(math.radians(east) / 2) ** 2
     )
-    return 2 * 6371.0088 * math.asin(math.sqrt(min(h, 1)))
+    return 2 * 6371.0088 * math.asin(math.sqrt(1 if h > 1 else h))
 
 
 def _mahalanobis(rows, query):
@@ -124,3 +124,23 @@ def classify(distance, labels, k, weights="uniform", balanced=False):
     leaders = [c for c in leaders if far[c] / voters[c] <= nearest * (1 + TOLERANCE)]
     winner = min(leaders, key=lambda label: (-frequency[label], label))
     return winner, {label: value / sum(total.values()) for label, value in total.items()}
+
+
+def admitted(train, query, same=(), within=None, before=None, km=None):
+    """Which rows of a data frame may be the neighbours of a query, which is one row of another.
+
+    `within` maps columns to amounts, and `km` limits the distance between `lat` and `lon`.
+    """
+    allowed = np.ones(len(train), bool)
+    for name in same:
+        allowed &= (train[name] == query[name]).to_numpy() & train[name].notna().to_numpy()
+    for name, amount in (within or {}).items():
+        apart = abs(train[name] - query[name])
+        allowed &= ((apart.round(9) if apart.dtype == float else apart) <= amount).to_numpy()
+    if before is not None:
+        allowed &= (train[before] < query[before]).to_numpy()
+    if km is not None:
+        places = train[["lat", "lon"]].to_numpy(float)
+        apart = np.array([_haversine(place, (query["lat"], query["lon"])) for place in places])
+        allowed &= apart <= km * (1 + TOLERANCE)
+    return allowed

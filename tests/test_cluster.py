@@ -57,6 +57,7 @@ def empty(running):
         "match titanic.csv titanic.csv --on name,age -k 2",
         "match titanic.csv --on name,age",
         "match titanic.csv --on name --radius 0.3",
+        f"{PREDICT} --same sex --within age=5 --before fare --reasons",
         "outliers titanic.csv --method lof",
         "impute titanic.csv",
     ],

@@ -28,7 +28,7 @@ class SavedModel:
     def __init__(self, model: Model, notes: Sequence[str] = ()) -> None:
         self._model = model
         self.notes = merged(notes)  # The notes that `knn fit` would print.
-        self._predictors: dict[tuple[bool, float | None], Predictor] = {}
+        self._predictors: dict[tuple[bool, float | None, bool], Predictor] = {}
         self.features = list(self._model.schema.features)
         self.target = self._model.schema.target
 
@@ -50,12 +50,18 @@ class SavedModel:
             output.finish(durable=True)
 
     def predict(
-        self, frame: pd.DataFrame, *, proba: bool = False, interval: float | None = None
+        self,
+        frame: pd.DataFrame,
+        *,
+        proba: bool = False,
+        interval: float | None = None,
+        reasons: bool = False,
     ) -> pd.DataFrame:
         """Return the columns that `knn predict` would add, as a frame with the same index.
 
         `proba=True` adds each class's probability. `interval=0.9` adds a prediction interval, or
-        a set of labels, that should hold the true value for 90% of rows.
+        a set of labels, that should hold the true value for 90% of rows. `reasons=True` adds
+        the features that moved each prediction most.
 
         Labels are returned as text, spelled as in the training data. The notes that the command
         would print are in the result's `.attrs["notes"]`.
@@ -66,7 +72,7 @@ class SavedModel:
         queries = Queries(self._model.dataset, source)
         with threads(self._model.search.jobs):
             table, _ = queries.read()
-            predictor = self._predictor(proba, interval)
+            predictor = self._predictor(proba, interval, reasons)
             if not len(table):
                 empty = Cells(np.empty(0, int), ())
                 return _frame_of(dict.fromkeys(predictor.columns, empty), frame.index)
@@ -75,14 +81,14 @@ class SavedModel:
         predictions.attrs["notes"] = merged(queries.notes + notes.about(source.name, NO_PREDICTION))
         return predictions
 
-    def _predictor(self, proba: bool, level: float | None) -> Predictor:
+    def _predictor(self, proba: bool, level: float | None, reasons: bool) -> Predictor:
         """Return a cached predictor, so that an interval is calibrated only once."""
-        if (proba, level) not in self._predictors:
-            predictor = Predictor(self._model, proba)
+        if (proba, level, reasons) not in self._predictors:
+            predictor = Predictor(self._model, proba, reasons)
             if level is not None:
                 predictor.add_interval(level, calibration_of(self._model))
-            self._predictors[proba, level] = predictor
-        return self._predictors[proba, level]
+            self._predictors[proba, level, reasons] = predictor
+        return self._predictors[proba, level, reasons]
 
 
 def load_model(path: str | os.PathLike[str], n_jobs: int | None = None) -> SavedModel:

@@ -16,9 +16,11 @@ from typing import Annotated, Any, get_args
 import typer
 
 from knn_cli.cli.call import Call, Without
+from knn_cli.display.messages import say
 from knn_cli.errors import KnnError, UsageError, quoted, suggestion
 from knn_cli.extras import require_extra
 from knn_cli.flags import Flag, flag_name, key_of
+from knn_cli.options import SAME_FOR_ALL
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.cli.config import read_config
 lazy from knn_cli.runtime.cluster import connected
@@ -29,6 +31,9 @@ COMMANDS = (
     "impute", "outliers",
 )  # fmt: skip
 _OWN_PANEL = "Options"
+# A config's `same` reaches only these commands, since a config that serves a whole pipeline may
+# have it for their sake. The key SAME_FOR_ALL reaches every command that has the flag.
+_OWN_SAME = ("neighbors", "match")
 
 
 @plain_data
@@ -173,8 +178,19 @@ class CommandFunction:
 
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
         """Return the config's values for this command's options, apart from those typed."""
-        options, values = self.keys, {}
-        for key, (line, given) in read_config(path).items():
+        options, values, config = self.keys, {}, read_config(path)
+        if "same" in config and "same" in options and self.function.__name__ not in _OWN_SAME:
+            line, _ = config.pop("same")
+            if not {"same", "model", "quiet"} & {*typed} and SAME_FOR_ALL not in config:
+                say(
+                    "Note",
+                    [
+                        f"{path}, line {line}: the key same is only for neighbors and match. To "
+                        "use it "
+                        f"here too, call it {SAME_FOR_ALL}."
+                    ],
+                )
+        for key, (line, given) in config.items():
             if key == "no-header" and isinstance(given, str):
                 key, given = "header", {"true": "false", "false": "true"}.get(given.lower(), given)
             if key not in options:
@@ -196,7 +212,8 @@ class CommandFunction:
             for name, option in self.options.items()
             if not (option.flag.positional or option.flag.is_only_typed or name == "config")
         )
-        return {key_of(option.field.name): option for option in named}
+        keys = {key_of(option.field.name): option for option in named}
+        return keys | ({SAME_FOR_ALL: keys["same"]} if "same" in keys else {})
 
 
 def _on_cluster(address: str | None) -> AbstractContextManager[None]:

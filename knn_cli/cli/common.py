@@ -7,7 +7,16 @@ from typing import Any, ClassVar
 from knn_cli.cli.call import Call
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag
-from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search, Validation
+from knn_cli.options import (
+    CONDITIONS,
+    SEARCHED,
+    SEARCHED_BY_THOROUGH,
+    Options,
+    Reading,
+    Search,
+    Validation,
+)
+lazy from knn_cli.dataset.stored_columns import with_more_conditions, with_shown
 lazy from knn_cli.dataset.training.resolve import with_cutoff
 lazy from knn_cli.dataset.unused_options import unused_options
 lazy from knn_cli.model.file.storage import load_model
@@ -87,11 +96,14 @@ def drop_unused_options(
 ) -> Options:
     """Drop the options that a saved `model`, or a typed flag, leaves with no effect.
 
-    With a model every option is dropped, except for those in `keep` that were typed.
+    With a model every option is dropped, except for typed conditions and those in `keep`.
     """
     if model is not None:
         reason = "the model keeps its own settings. To change one, fit again or use --train"
-        kept = set(keep).intersection(call.typed)
+        has_distance = "within" in call.typed and options.limits_distance
+        kept = {*keep, *CONDITIONS, *(("lat", "lon") if has_distance else ())}.intersection(
+            call.typed
+        )
         return call.dropping(
             options, {f.name: reason for f in fields(Options) if f.name not in kept}
         )
@@ -140,11 +152,18 @@ def load_or_fit(
     validation: Validation,
     search: Search,
     keep_id: bool = False,
+    show: Sequence[str] = (),
 ) -> tuple[Model, list[str]]:
     """Return the model of --model or --train, and any notes on fitting it."""
     if source.model is not None:
-        model = load_model(source.model, search, is_mapped=True)
-        if options.cutoff is not None:
-            model = model.voting_as(with_cutoff(model.spec, options.cutoff, model.dataset))
-        return model, []
-    return fit_file(str(source.train), reading, options, validation, search, keep_id)
+        return load_as_asked(source.model, options, search, show), []
+    return fit_file(str(source.train), reading, options, validation, search, keep_id, show)
+
+
+def load_as_asked(path: str, options: Options, search: Search, show: Sequence[str]) -> Model:
+    """Load a model, and apply the few options that need no new fit."""
+    model = load_model(path, search, is_mapped=True)
+    if options.same or options.within or options.before:
+        model = model.holding(with_more_conditions(model.dataset, options))
+    model = replace(model, dataset=with_shown(model.dataset, show))
+    return model.voting_as(with_cutoff(model.spec, options.cutoff, model.dataset))

@@ -10,7 +10,7 @@ from knn_cli.errors import KnnError, quoted
 from knn_cli.files.read.charsets import encoding_of
 from knn_cli.files.read.input import open_binary
 from knn_cli.flags import key_of
-from knn_cli.options import Options, Reading, Validation
+from knn_cli.options import SAME_FOR_ALL, Options, Reading, Validation
 from knn_cli.spec import OWN_SCALE, Spec
 
 MAX_BYTES = 1 << 20
@@ -87,7 +87,8 @@ def config_text(options: Options, spec: Spec, validation: Validation, reading: R
             value = chosen.get(field.name, getattr(group, field.name))
             if value != field.default or field.name in ("k", "weights"):
                 is_list = isinstance(value, tuple)
-                line = {key_of(field.name): list(value) if is_list else value}
+                key = SAME_FOR_ALL if field.name == "same" else key_of(field.name)
+                line = {key: list(value) if is_list else value}
                 style = None if is_list else False
                 lines.append(
                     yaml.safe_dump(line, default_flow_style=style, allow_unicode=True, width=100)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from knn_cli.errors import KnnError, UsageError, listed, quoted
 from knn_cli.options import Options
-from knn_cli.table.names import folded
+from knn_cli.table.names import Names, folded
 from knn_cli.table.table import Table
 
 # The usual names of the column that each flag gives.
@@ -40,7 +40,25 @@ def find_coordinates(table: Table, names: Collection[str], options: Options) -> 
                 or f"{table.source}: {quoted(column.name)} must hold decimal degrees."
             )
         coordinates.append(column.name)
-    latitude, longitude = coordinates
+    return _two_columns(*coordinates)
+
+
+def coordinates_for_within(names: Names, lat: str | None, lon: str | None) -> tuple[str, str]:
+    """Return the names of the latitude and the longitude for a distance in --within."""
+    coordinates = []
+    for (flag, words), given in zip(_NAMES.items(), (lat, lon)):
+        matches = [names.find(given, f"--{flag}")] if given else _named(names.all, words)
+        if len(matches) != 1:
+            raise UsageError(
+                "A distance in --within is between coordinates. Name the columns of "
+                f"{names.source} "
+                f"with --lat and --lon. It has {listed(names.all)}."
+            )
+        coordinates += matches
+    return _two_columns(*coordinates)
+
+
+def _two_columns(latitude: str, longitude: str) -> tuple[str, str]:
     if latitude == longitude:
         raise UsageError(f"{quoted(latitude)} cannot be both --lat and --lon.")
     return latitude, longitude

@@ -12,6 +12,7 @@ from knn_cli.dataset.groups import group_codes, repeats_among
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import Categories
+from knn_cli.features.conditions import ConditionEncoder
 from knn_cli.features.encoder import usable_rows
 from knn_cli.features.scaling import check_size
 from knn_cli.learn.dependence import Dependence
@@ -19,6 +20,7 @@ from knn_cli.learn.folds import first_times, held_together
 from knn_cli.learn.sampling import content_order, permutation
 from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Copies
+from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 from knn_cli.wording import NoteOfKind
 
@@ -43,12 +45,13 @@ class Target:
 
 @plain_data
 class Dataset:
-    table: Table  # The features, the target, the id and the time, as a model stores them.
+    table: Table  # The schema's `stored_columns`.
     schema: Schema
     target: Target  # It has no values if the schema has no target.
     group_keys: Ints | None = None  # Equal for the rows of a group, if the schema has a group.
     notes: Sequence[str] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)  # Why each unused column is unused.
+    shown: Table | None = None  # The columns of --show, which a model file does not store.
 
     @classmethod
     def of(cls, table: Table, schema: Schema, group_keys: Ints | None = None) -> Dataset:
@@ -66,7 +69,18 @@ class Dataset:
         if self.schema.target is not None:
             target = Target(target.values.take(rows), target.labels)
         keys = None if self.group_keys is None else self.group_keys.take(rows)
-        return replace(self, table=self.table.take(rows), target=target, group_keys=keys)
+        shown = None if self.shown is None else self.shown.take(rows)
+        table = self.table.take(rows)
+        return replace(self, table=table, target=target, group_keys=keys, shown=shown)
+
+    @property
+    def shown_columns(self) -> dict[str, Column]:
+        return {} if self.shown is None else self.shown.columns
+
+    def condition_encoder(self) -> ConditionEncoder | None:
+        if not self.schema.conditions:
+            return None
+        return ConditionEncoder(self.schema.conditions, self.table, self.schema.case_sensitive)
 
     def shuffled(self, seed: int) -> Ints:
         """Return the rows' positions, shuffled in a way that ignores their order in the file."""
@@ -74,7 +88,8 @@ class Dataset:
 
     @cached_property
     def _content_order(self) -> Ints:
-        features = (self.table[name].content() for name in self.schema.features)
+        names = [*self.schema.features, *self.schema.condition_columns]
+        features = (self.table[name].content() for name in names)
         return content_order([*features, self.target.values])
 
     @cached_property
@@ -99,16 +114,22 @@ class Dataset:
 
         It is None if equal rows are no more common than chance can explain.
         """
-        table = self.table.only(name for name in self.table.columns if name != self.schema.id)
+        schema = self.schema
+        # A column that counted twice would make equal rows seem rarer than they are.
+        doubled = (c.stored_name for c in schema.conditions if c.column in schema.features)
+        skipped = {schema.id, *doubled}
+        table = self.table.only(name for name in self.table.columns if name not in skipped)
         return repeats_among(table, self.schema.label_column, self.schema.time_columns)
 
     @cached_property
     def repeats_differ(self) -> bool:
         """Whether any repeats differ in their features.
 
-        That happens when an observation was entered again later, and its time is a feature.
+        That happens when an observation was entered again later, and its time is a feature or is
+        in a condition.
         """
-        names = self.schema.time_columns.intersection(self.schema.features)
+        searched = [*self.schema.features, *self.schema.condition_columns]
+        names = self.schema.time_columns.intersection(searched)
         if not names or self.repeats is None:
             return False
         columns = (self.table[name].content() for name in names)

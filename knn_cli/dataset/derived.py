@@ -1,7 +1,8 @@
 """Derived columns, which knn computes from a column of the file.
 
-There are two kinds. A *cycle* is a part of a date that comes round again, such as `when.hour` or
+There are three kinds. A *cycle* is a part of a date that comes round again, such as `when.hour` or
 `when.month`. `TIME` holds the numbers that put the rows in order for validating forward in time.
+And each condition, such as `--same site`, has its column in the form that it needs.
 """
 
 import re
@@ -11,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.errors import KnnError, counted, quoted
+from knn_cli.features.conditions import AMOUNT_PREFIX, SAME_PREFIX
 from knn_cli.features.cycles import CYCLES, place_in_cycle
 from knn_cli.options import Options, Validation
 from knn_cli.table.column import MISSING, Column
@@ -51,8 +53,8 @@ def cycle_sources(features: Iterable[str], names: Names) -> dict[str, str]:
 
 
 def nameable_columns(table: Table) -> Names:
-    """Return the names of the columns that a user can refer to, which is all but `TIME`."""
-    return Names(table.source, [name for name in table.columns if name != TIME])
+    """Return the names of the columns that a user can refer to, which knn's own are not."""
+    return Names(table.source, [name for name in table.columns if not name.startswith(" ")])
 
 
 def with_derived(table: Table, sources: Sources) -> Table:
@@ -66,8 +68,12 @@ def derived(name: str, column: Column, file: str) -> Column:
     The result keeps the source's style. A model may store only the derived column, and needs that
     style to read the source column of a query file.
     """
+    if name.startswith(SAME_PREFIX):
+        return replace(column.as_text(), problem=None)
     if column.problem:
         raise KnnError(column.problem)
+    if name.startswith(AMOUNT_PREFIX):
+        return column.as_numbers()
     return _times(column, file) if name == TIME else _cycle(name, column, file)
 
 
@@ -108,14 +114,16 @@ def _times(column: Column, file: str) -> Column:
 def time_column(table: Table, options: Options, validation: Validation) -> str | None:
     """Return the name of the column along which to validate forward in time, if there is one.
 
-    Without --time, it is the first date that --features names, or else the first whose cycles it
-    names. If such rows were shuffled, each would be predicted from the days on both sides of it,
-    which no forecast can do. The options must have real names.
+    Without --time, it is the column of --before, or else the first date that --features names, or
+    else the first whose cycles it names. If such rows were shuffled, each would be predicted from
+    the days on both sides of it, which no forecast can do. The options must have real names.
     """
     if validation.time is not None:
         return validation.time if validation.time in table.columns else None
     if validation.group is not None or validation.no_shuffle:
         return None
+    if options.before is not None:
+        return options.before
     named = [name for name in options.features if name not in options.ignore]
     cycle_dates = [date for name in named if (date := _date_of_cycle(name))]
     columns = (table[name] for name in [*named, *cycle_dates] if name in table.columns)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 
 from knn_cli.dataset.derived import TIME, Sources
+from knn_cli.features.conditions import SAME_PREFIX, Condition
 from knn_cli.features.encoder import EncodingsByName
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
@@ -51,7 +52,22 @@ class Schema:
     # Whether the groups' keys are hashes of their values, which lets added rows join their groups.
     has_group_keys: bool = False
     no_shuffle: bool = False  # Whether each row is scored only from the rows above it in the file.
-    sources: Sources = field(default_factory=dict)  # The source of each cycle, and of any TIME.
+    sources: Sources = field(default_factory=dict)  # The source of each derived column.
+    conditions: Sequence[Condition] = ()  # What a row must meet to be a query's neighbour.
+
+    @property
+    def condition_columns(self) -> list[str]:
+        """The names under which the conditions' columns are stored."""
+        return list(dict.fromkeys(condition.stored_name for condition in self.conditions))
+
+    @property
+    def before(self) -> str | None:
+        return next((each.column for each in self.conditions if each.kind == "before"), None)
+
+    @property
+    def is_scored_from_own_past(self) -> bool:
+        """Whether --before is what keeps a held-out row from seeing itself and later rows."""
+        return self.time is not None and self.time == self.before and self.group is None
 
     @property
     def time(self) -> str | None:
@@ -66,7 +82,10 @@ class Schema:
     def time_columns(self) -> set[str]:
         """The names of the columns that say when a row was observed: dates, cycles and --time."""
         dates = (name for name, encoding in self.features.items() if encoding.reads == "date")
-        return {*dates, *self.sources, *filter(None, [self.time])}
+        timeless = {
+            c.stored_name for c in self.conditions if not c.is_date and c.column != self.time
+        }
+        return {*dates, *(self.sources.keys() - timeless), *filter(None, [self.time])}
 
     @property
     def is_on_map(self) -> bool:
@@ -86,7 +105,11 @@ class Schema:
     def stored_columns(self) -> list[str]:
         """The names of the columns that a model holds."""
         others = self.target, self.id, None if self.time is None else TIME
-        return [*self.features, *(name for name in others if name is not None)]
+        return [
+            *self.features,
+            *self.condition_columns,
+            *(name for name in others if name is not None),
+        ]
 
     def stored(self, table: Table) -> Table:
         """Return the columns that a model holds, each as numbers or as text but not both."""
@@ -94,7 +117,7 @@ class Schema:
         def column_named(name: str) -> Column:
             if name in self.features:
                 return self.features[name].stored(table, name)
-            if name in (self.id, self.label_column):
+            if name in (self.id, self.label_column) or name.startswith(SAME_PREFIX):
                 return table[name].as_text()
             return table[name].as_numbers()
 

@@ -11,7 +11,7 @@ _NOT_FOR_TEXT = (
 
 def unused_options(options: Options) -> dict[str, str]:
     """Return the options that were given but can have no effect, each with the reason."""
-    name = options.metric or ("haversine" if options.lat or options.lon else "euclidean")
+    name = options.metric or ("haversine" if options.compared_coordinates else "euclidean")
     metric = metric_named(name)
     reasons = {}
     if not metric.takes_p:
@@ -45,6 +45,8 @@ def unused_options(options: Options) -> dict[str, str]:
             reasons["metric"] = why
         if options.scale != "none":
             reasons["scale"] = why
+    if options.limits_distance:
+        reasons = {option: why for option, why in reasons.items() if option not in ("lat", "lon")}
     if options.task == "regress":
         reasons["cutoff"] = "the target is a number; --task classify makes it a class"
         if options.class_weight != "none":

@@ -25,7 +25,7 @@ def explanations_report(
     target = str(model.schema.target)
     for explanation in explanations:
         yield heading(_title(explanation, target, model.rule.k))
-        header = [model.schema.id or "row", "vote", "distance", target, *explanation.features]
+        header = [model.schema.id or "row", "vote", "distance", target, *explanation.columns]
         rows = _rows(explanation, model.spec.log_target)
         made, n_shown = fitting_table(header, rows, width, range(len(header)))
         yield made
@@ -59,7 +59,7 @@ def _rows(explanation: Explanation, is_log_scale: bool) -> list[list[str]]:
         ["", *(f"{share:z.1%}" for share in shares[:n_shown])],
         ["", *map(distance_text, explanation.distances[:n_shown].tolist())],
         ["", *_shown(labels[:n_shown])],
-        *(_shown(values[: n_shown + 1]) for values in explanation.features.values()),
+        *(_shown(values[: n_shown + 1]) for values in explanation.columns.values()),
     ]
     rows = [list(row) for row in zip(*columns)]
     if n_shown < n_voters:
@@ -69,7 +69,7 @@ def _rows(explanation: Explanation, is_log_scale: bool) -> list[list[str]]:
             f"to {distance_text(float(explanation.distances[n_shown:].max()))}",
             _summary(labels[n_shown:], shares[n_shown:], is_log_scale),
         ]
-        rows.append(rest + [""] * len(explanation.features))
+        rows.append(rest + [""] * len(explanation.columns))
     return rows
 
 

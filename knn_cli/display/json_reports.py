@@ -5,6 +5,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from knn_cli.features.conditions import as_options
 from knn_cli.model.model import Model
 lazy from knn_cli.tasks.evaluate import Evaluation
 lazy from knn_cli.tasks.inspect import Inspection
@@ -38,6 +39,10 @@ def _of_cutoff(model: Model) -> JsonReport | None:
     return cutoff and {"label": cutoff[0], "share": cutoff[1]}
 
 
+def _of_conditions(model: Model) -> JsonReport:
+    return as_options(model.schema.conditions) | {"before": model.schema.before}
+
+
 def of_model(model: Model) -> JsonReport:
     schema, spec = model.schema, model.spec
     return {
@@ -58,6 +63,7 @@ def of_model(model: Model) -> JsonReport:
         "id": schema.id,
         "labels": None if model.labels is None else list(model.labels),
         "features": list(schema.features),
+        **_of_conditions(model),
         "feature_weights": model.feature_weights if spec.weighs_features or spec.kriging else None,
     }
 
@@ -71,6 +77,7 @@ def of_evaluation(evaluation: Evaluation) -> JsonReport:
     return {
         "task": model.schema.task,
         "rows": len(evaluation.truth),
+        "unanswered": evaluation.unanswered_share,
         "k": model.spec.k,
         "metric": model.spec.metric,
         "method": evaluation.method,

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from knn_cli.display.summaries import Report, method_of, settings_in_words
 from knn_cli.display.tables import Cell, bar, heading, number, share, shortened, table, text
 from knn_cli.errors import counted
+from knn_cli.features.conditions import as_typed
 from knn_cli.scoring.scores import LOWER_IS_BETTER
 from knn_cli.validation.trials import Trial, best_of, merit
 from knn_cli.wording import SCORE_NAMES
@@ -32,6 +33,13 @@ def evaluation_report(evaluation: Evaluation, scored_file: str | None, width: in
     how = f"scored: {evaluation.method}" if scored_file is None else f"of {scored_file} scored"
     yield heading(f"{counted(len(evaluation.truth), 'row')} {how}")
     yield text(method_of(evaluation.model), "dim")
+    if conditions := evaluation.model.schema.conditions:
+        n_rows, unanswered = (
+            counted(evaluation.n_unanswered, "more row"),
+            evaluation.unanswered_share,
+        )
+        yield text(f"Neighbours: {as_typed(conditions)}", "dim")
+        yield text(f"Unanswered: {n_rows} ({unanswered:.1%} of all) had no such neighbour.")
     rows: list[list[Cell]] = []
     for name, score in evaluation.scores.items():
         interval, is_main = evaluation.intervals[name], name == evaluation.main_score
@@ -47,7 +55,10 @@ def evaluation_report(evaluation: Evaluation, scored_file: str | None, width: in
         )
     headings = ["score", "value", "95% interval", "baseline", "on training"]
     # With distance weights each training row predicts itself, so that score would say nothing.
-    n_shown = 4 if evaluation.model.spec.weights == "distance" else 5
+    # Under --before no row is its own neighbour, so it would only repeat the score.
+    n_shown = (
+        4 if evaluation.model.spec.weights == "distance" or evaluation.model.schema.before else 5
+    )
     yield table(headings[:n_shown], [row[:n_shown] for row in rows], "lrrrr"[:n_shown])
     guessed = "the mean" if evaluation.labels is None else "the commonest class"
     yield text(f"The baseline always guesses {guessed}.", "dim")

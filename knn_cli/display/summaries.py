@@ -18,6 +18,7 @@ from knn_cli.display.tables import (
     text,
 )
 from knn_cli.errors import counted, quoted
+from knn_cli.features.conditions import as_typed
 from knn_cli.model.model import Model
 from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.wording import plain_number
@@ -81,10 +82,12 @@ def method_of(model: Model) -> str:
 
 def _facts_of(model: Model) -> list[tuple[str, str]]:
     kind = "an amount" if model.labels is None else f"one of {names(model.labels, 8)}"
+    conditions = model.schema.conditions
     return [
         ("Predicts", f"{model.schema.target}: {kind}"),
         ("Rows", f"{len(model):,}"),
         ("Method", method_of(model)),
+        *([("Neighbours", as_typed(conditions))] if conditions else []),
     ]
 
 

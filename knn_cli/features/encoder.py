@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.arrays import Array, Bools, Floats, Ints, offsets_of
+from knn_cli.features.conditions import ConditionEncoder
 from knn_cli.features.encoding import Encoding, Fitting
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime.workers import each_strip, run_all, threads
+from knn_cli.search.conditions import Conditions
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import UNSEEN, Points
 from knn_cli.search.words import Words
@@ -51,6 +53,7 @@ class Encoder:
     features: Sequence[Feature]
     fitting: Fitting
     linear_map: Floats | None = None  # The matrix that mahalanobis or --learn-map learned.
+    conditions: ConditionEncoder | None = None
 
     @classmethod
     def fit(cls, table: Table, encodings: EncodingsByName, fitting: Fitting) -> Encoder:
@@ -70,6 +73,10 @@ class Encoder:
         return sorted(
             self.features, key=lambda f: (f.encoding.makes_words, f.encoding.n_values is not None)
         )
+
+    @property
+    def condition_rule(self) -> Conditions | None:
+        return None if self.conditions is None else self.conditions.rule
 
     def geometry(self, p: float | None) -> Geometry:
         """Return the centres, scale factors and weights that a metric applies to encoded rows."""
@@ -91,6 +98,7 @@ class Encoder:
             p or 2.0,
             self.linear_map,
             feature_starts=offsets_of(widths)[:-1] if widths.max() > 1 else None,
+            conditions=self.condition_rule,
         )
 
     def encode(self, table: Table) -> Encoded:
@@ -141,7 +149,10 @@ class Encoder:
             for place, feature in enumerate(categories):
                 one_hot_values[table[feature.name].missing, place] = np.nan
         all_numbers = _side_by_side(numbers, len(table), np.float64)
-        return Encoded(Points(all_numbers, all_codes, one_hot_values, tuple(texts)), usable, notes)
+        rows = Points(all_numbers, all_codes, one_hot_values, tuple(texts))
+        if self.conditions is not None:
+            rows = replace(rows, condition_values=self.conditions.values(table))
+        return Encoded(rows, usable, notes)
 
 
 def usable_rows(table: Table, encodings: EncodingsByName) -> Bools:

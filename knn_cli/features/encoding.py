@@ -10,6 +10,7 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, Ints
 from knn_cli.features.kinds import Kind
 from knn_cli.files.values import units
+from knn_cli.files.values.dates import date_text
 from knn_cli.files.values.durations import HOURS_FIRST, duration_text
 from knn_cli.files.values.number_text import number_text
 from knn_cli.plain_data import plain_data
@@ -150,6 +151,9 @@ def cells_of(column: Column, rows: Ints) -> Floats | Cells:
     """Return some rows of a column for output: as typed if the text was kept, or as numbers."""
     if column.codes is None and column.vectors is not None:
         return vector_cells(column.vectors, rows)
+    if column.codes is None and column.is_date:
+        days = column.floats.take(rows).tolist()
+        return Cells.of(["" if math.isnan(day) else date_text(day) for day in days])
     if column.codes is None:
         return column.floats.take(rows)
     return Cells(column.codes.take(rows), column.values, style=column.style)

@@ -33,6 +33,8 @@ class EncodingNotes:
     n_rows: int = 0  # How many rows were compared with the ranges.
     unusable: int = 0  # How many rows have no usable feature.
     wordless: Counter[str] = field(default_factory=Counter)  # Texts with no known word.
+    alone: int = 0  # How many usable rows have no neighbour that meets the `conditions`.
+    conditions: str = ""  # The flags that set them.
 
     def add(self, other: EncodingNotes) -> None:
         self.filled += other.filled
@@ -45,6 +47,8 @@ class EncodingNotes:
         self.n_rows += other.n_rows
         self.unusable += other.unusable
         self.wordless += other.wordless
+        self.alone += other.alone
+        self.conditions = self.conditions or other.conditions
 
     def compare_ranges(self, name: str, queries: Column, training: Column) -> None:
         """Count the queries outside the training range, since they may be in another unit."""
@@ -83,6 +87,11 @@ class EncodingNotes:
             notes.append(
                 f"{source}: {counted(self.unusable, 'row')} with no usable feature "
                 f"{unusable_rows_note}."
+            )
+        if self.alone and unusable_rows_note:
+            notes.append(
+                f"{source}: {counted(self.alone, 'row')} {unusable_rows_note}: no training row "
+                f"meets {self.conditions}, or a cell needed for that is missing."
             )
         return notes
 

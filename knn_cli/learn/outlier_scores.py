@@ -30,11 +30,21 @@ def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Flo
         blame = _blame(
             index, index.metric.prepare(asked.take(block)), neighbors.query, neighbors, votes
         )
-        return neighbors.total(votes * neighbors.distance) / k, _main_cause(blame)
+        return _mean_distance(neighbors, votes, k), _main_cause(blame)
 
     scores, reasons = index.gather(asked, k + 1 if queries is None else k, reduce)
     rows = index.copies.of_row if queries is None else np.arange(len(asked))
     return scores.take(rows), reasons.take(rows)
+
+
+def _mean_distance(neighbors: Neighbors, votes: Floats, k: int) -> Floats:
+    return _ratio(neighbors.total(votes * neighbors.distance), neighbors.counts(k))
+
+
+def _ratio(total: Floats, count: Array) -> Floats:
+    """Return a mean, or NaN for a query that conditions left with no neighbour."""
+    ratio: Floats = total / np.where(count > 0, count, np.nan)
+    return ratio
 
 
 def partial_mean_distances(
@@ -47,7 +57,7 @@ def partial_mean_distances(
 
     def score(neighbors: Neighbors, votes: Floats, pairs: Points) -> tuple[Floats, Floats]:
         blame = _blame(index, pairs, np.arange(len(pairs)), neighbors, votes)
-        return neighbors.total(votes * neighbors.distance) / k, blame
+        return _mean_distance(neighbors, votes, k), blame
 
     own_distinct = None if own_rows is None else index.copies.of_row.take(own_rows)
     scores, blame = score_partial_rows(index, queries, own_distinct, k, score)
@@ -82,12 +92,13 @@ class OutlierFactor:
         sizes: list[int] = []
 
         def reduce(neighbors: Neighbors, block: Ints) -> tuple[Array, ...]:
-            first_copy = neighbors.row.take(neighbors.offsets[:-1])
+            first_copy, has_any = block.copy(), neighbors.counts(1) > 0
+            first_copy[has_any] = neighbors.row.take(neighbors.offsets[:-1][has_any])
             neighbors = neighbors.without(block)
             sizes.append(len(neighbors.row))
             if sum(sizes) <= MAX_KEPT:
                 kept.append((neighbors, block))
-            return neighbors.kth_distance(self._k), first_copy
+            return neighbors.reach(self._k), first_copy
 
         self._kth_distance, self._first_copy = self._index.gather(rows, self._k + 1, reduce)
         self._kept = kept if len(kept) == len(sizes) else None
@@ -108,8 +119,7 @@ class OutlierFactor:
     def _mean_reachability(self, neighbors: Neighbors) -> Floats:
         """Return each query's mean reachability distance: the inverse of its local density."""
         reach = np.maximum(neighbors.distance, self._kth_distance.take(neighbors.row))
-        mean: Floats = neighbors.total(reach) / neighbors.total(None)
-        return mean
+        return _ratio(neighbors.total(reach), neighbors.total(None))
 
     @cached_property
     def _density(self) -> Floats:
@@ -123,7 +133,9 @@ class OutlierFactor:
 
     def _factors(self, neighbors: Neighbors, density: Floats) -> Floats:
         """Return the mean density of each query's neighbours, divided by its own density."""
-        neighbor_density = neighbors.total(density.take(neighbors.row)) / neighbors.total(None)
+        neighbor_density = _ratio(
+            neighbors.total(density.take(neighbors.row)), neighbors.total(None)
+        )
         factors: Floats = neighbor_density * self._mean_reachability(neighbors)
         return factors
 
@@ -181,7 +193,8 @@ def _blame(
         totals = np.zeros((neighbors.n_queries, terms.shape[1])) if totals is None else totals
         starts = np.flatnonzero(changes(query))
         totals[query.take(starts)] += np.add.reduceat(terms, starts)
-    assert totals is not None
+    if totals is None:  # No query has a neighbour.
+        return np.zeros((neighbors.n_queries, len(metric.geometry.first_columns)))
     return metric.geometry.by_feature(totals)
 
 

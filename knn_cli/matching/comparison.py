@@ -52,7 +52,7 @@ class Comparison:
             requests[pairs[name]] = _first_request(
                 pairing, column, way, "spelling" in ways.values()
             )
-        return cls(pairing, pairs, ways, pairing.with_first_same(requests))
+        return cls(pairing, pairs, ways, pairing.with_first_conditions(requests, second_table))
 
     def named(self, *ways: Way) -> list[str]:
         """Return the columns that are compared in any of these ways."""

@@ -1,14 +1,18 @@
 """Pairing the columns of two files. The two may be one file."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from knn_cli.dataset.coordinates import coordinates_among
-from knn_cli.dataset.training.file import id_like_columns, with_numeric, with_text
-from knn_cli.errors import KnnError, quoted
+from knn_cli.dataset.conditions import conditions_of, conditions_with_real_names, request_for
+from knn_cli.dataset.coordinates import coordinates_among, coordinates_for_within
+from knn_cli.dataset.training.file import id_like_columns, with_measures, with_numeric, with_text
+from knn_cli.errors import KnnError, UsageError, quoted
+from knn_cli.features.conditions import Condition
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
-from knn_cli.options import Options
+from knn_cli.options import Comparables, Options
 from knn_cli.plain_data import plain_data
+from knn_cli.table.table import Table
 
 # Maps each column of the second file to the column of the first that it is compared with.
 Pairs = dict[str, str]
@@ -50,6 +54,8 @@ class Pairing:
     second: Source
     pairs: Pairs
     same: Pairs  # The columns of --same.
+    measured: Pairs  # The columns of --within and --before.
+    comparables: Comparables  # The three flags, with the second file's names.
     is_named: bool  # Whether --on named the pairs.
     is_on_map: bool  # Whether the pairs are a latitude and then a longitude.
     categorical: Collection[str]  # The first file's columns that must be read as text.
@@ -66,10 +72,20 @@ class Pairing:
             name: ColumnRequest("text") if first_name in self.categorical else measured
             for name, first_name in self.pairs.items()
         }
+        requests = with_measures(requests, self.second, self.measured)
         return self._with_same(with_numeric(requests, self.second), list(self.same))
 
-    def with_first_same(self, requests: dict[str, ColumnRequest]) -> dict[str, ColumnRequest]:
-        """Return the first file's requests, with those for the columns of --same."""
+    def conditions(self, second: Table) -> Sequence[Condition]:
+        return conditions_of(self.comparables, second)
+
+    def with_first_conditions(
+        self, requests: dict[str, ColumnRequest], second: Table
+    ) -> dict[str, ColumnRequest]:
+        """Return the first file's requests, with those for the conditions' columns."""
+        for condition in self.conditions(second):
+            if condition.kind != "same":
+                name, style = self.measured[condition.column], second[condition.column].style
+                requests = requests | {name: request_for(condition, style, requests.get(name))}
         return self._with_same(requests, list(self.same.values()))
 
     def _with_same(
@@ -84,11 +100,9 @@ class Pairing:
         return requests
 
 
-def pair_columns(
-    first: Source, second: Source, on: Sequence[str], same: Sequence[str], options: Options
-) -> Pairing:
-    """Pair the columns that --on names, or else the default ones, and those of --same."""
-    same_pairs = _pairs_named(same, first, second, "--same")
+def pair_columns(first: Source, second: Source, on: Sequence[str], options: Options) -> Pairing:
+    """Pair the columns that --on names, or else the default ones, and the conditions'."""
+    same_pairs = _pairs_named(options.same, first, second, "--same")
     pairs = _pairs_named(on, first, second, "--on")
     pairs = pairs or _default_pairs(first, second, same_pairs, options)
     in_first, in_second = coordinates_among(pairs.values()), coordinates_among(pairs)
@@ -97,7 +111,41 @@ def pair_columns(
         order = in_second or sorted(pairs, key=lambda name: in_first.index(pairs[name]))
         pairs = {name: pairs[name] for name in order}
     categorical = first.names.find_all(options.categorical, "--categorical")
-    return Pairing(first, second, pairs, same_pairs, bool(on), is_on_map, categorical)
+    measured, comparables = _measured_pairs(first, second, options)
+    comparables = conditions_with_real_names(
+        replace(comparables, same=tuple(same_pairs)), second.names
+    )
+    return Pairing(
+        first, second, pairs, same_pairs, measured, comparables, bool(on), is_on_map, categorical
+    )
+
+
+def _measured_pairs(first: Source, second: Source, options: Options) -> tuple[Pairs, Comparables]:
+    """Pair the columns of --within and --before, and give those flags the second file's names."""
+    pairs: Pairs = {}
+
+    def paired(typed: str, flag: str) -> str:
+        (in_second, in_first), *others = _pairs_named([typed], first, second, flag).items()
+        if others:
+            raise UsageError(f"{flag} takes one column at a time, and {quoted(typed)} is several.")
+        pairs[in_second] = in_first
+        return in_second
+
+    limits = [
+        replace(each, column=each.column and paired(each.column, "--within"))
+        for each in options.limits
+    ]
+    before = options.before and paired(options.before, "--before")
+    lat = lon = None
+    if options.limits_distance:
+        lat, lon = (
+            options.lat and paired(options.lat, "--lat"),
+            options.lon and paired(options.lon, "--lon"),
+        )
+        in_first = coordinates_for_within(first.names, pairs.get(lat or ""), pairs.get(lon or ""))
+        lat, lon = coordinates_for_within(second.names, lat, lon)
+        pairs |= dict(zip((lat, lon), in_first))
+    return pairs, Comparables(lat=lat, lon=lon, within=tuple(map(str, limits)), before=before)
 
 
 def _default_pairs(first: Source, second: Source, same: Pairs, options: Options) -> Pairs:

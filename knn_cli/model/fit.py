@@ -14,7 +14,7 @@ from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.features.encoding import Fitting
 from knn_cli.learn import feature_weights
 from knn_cli.learn.kriging.space import Kriging
-from knn_cli.model.kriging import fit_kriging, kriging_inputs
+from knn_cli.model.kriging import fit_kriging, in_kriging_space, kriging_inputs
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.search.metrics import metric_named
@@ -60,7 +60,10 @@ def fit(
     fitting = fitting_for(spec, dataset.schema, keeps_gaps)
     steps.take(
         (fitting.scale, fitting.norm),
-        lambda: Encoder.fit(dataset.table, dataset.schema.features, fitting),
+        lambda: replace(
+            Encoder.fit(dataset.table, dataset.schema.features, fitting),
+            conditions=dataset.condition_encoder(),
+        ),
     )
     if spec.weighs_features:
         steps.take((spec.learns_weights, spec.feature_weights, spec.seed), steps.with_weights)
@@ -85,7 +88,7 @@ def with_kriging(model: Model, kriging: Kriging | None = None) -> Model:
     """
     inputs = kriging_inputs(model.encoder, model.dataset.table, model.encoded.rows)
     kriging = kriging or fit_kriging(model.dataset, model.spec, inputs)
-    encoded = replace(model.encoded, rows=kriging.points(inputs, are_training_rows=True))
+    encoded = in_kriging_space(model.encoded, kriging.points(inputs, are_training_rows=True))
     return replace(model, encoded_rows=encoded, kriging=kriging)
 
 
@@ -97,6 +100,7 @@ def _with_sharpness(model: Model) -> Model:
     if model.labels is None or len(model) < _MIN_SHARPENED_ROWS:
         return model
     rows, answers = _held_out_answers(model)
+    rows, answers = rows[answers.is_answered], answers.answered()
     assert answers.tally is not None
     shares = answers.tally.dense(len(rows), len(model.labels))
     is_true = model.dataset.target.values.take(rows)[:, None] == np.arange(len(model.labels))

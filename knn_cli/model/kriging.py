@@ -1,11 +1,13 @@
 """Converting a model's rows to the inputs that `learn/kriging` takes, and fitting it to them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from knn_cli.arrays import Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, quoted
-from knn_cli.features.encoder import Encoder
+from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.features.encodings.cycle import Cycle
 from knn_cli.learn.kriging.space import MAX_CLASSES, Input, Kriging
 from knn_cli.search.points import Copies, Points
@@ -35,6 +37,11 @@ def kriging_inputs(encoder: Encoder, table: Table, points: Points) -> list[Input
                 numbers = centered * geometry.factors[columns]
             inputs[feature.name] = Input(missing, numbers, isinstance(encoding, Cycle))
     return [inputs[name] for name in sorted(inputs)]
+
+
+def in_kriging_space(encoded: Encoded, points: Points) -> Encoded:
+    """Return the encoded rows moved to these points. Their conditions' numbers stay as they are."""
+    return replace(encoded, rows=replace(points, condition_values=encoded.rows.condition_values))
 
 
 def fit_kriging(dataset: Dataset, spec: Spec, inputs: list[Input]) -> Kriging:

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from knn_cli.arrays import Array, Floats, Ints, spaced
+from knn_cli.arrays import Array, Floats, Ints, changes, spaced
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.encoding import cells_of
 from knn_cli.model.model import Model
-from knn_cli.search.finder import Listing
+from knn_cli.search.listing import Listing
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.table.cells import Cells
-from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 from knn_cli.voting.targets import ClassTarget
 
@@ -45,6 +44,8 @@ def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Array, Floats]
     voter, rule, target = model.voter, model.rule, model.dataset.target
 
     def list_voters(neighbors: Neighbors, block: Ints) -> tuple[Array, ...]:
+        is_answered = queries.usable.take(block) & (neighbors.counts(1) > 0)
+        neighbors = voter.with_stand_ins(neighbors, None)
         votes = voter.votes_of(neighbors, rule, queries.rows.take(block), None)
         answer = voter.decide(votes, rule, "confidence").value
         # The search gives one entry for all the copies of a row, but the output lists each copy.
@@ -54,11 +55,12 @@ def voting_rows(model: Model, queries: Encoded) -> tuple[Listing, Array, Floats]
             labels = target.values.take(voters.row)
             weight = weight / voter.target.class_sizes(voters.query, labels, None)
         share = weight / voters.total(weight).take(voters.query)
-        shown = (votes.unweighted.take(entry) > 0) & queries.usable.take(block).take(voters.query)
+        shown = (votes.unweighted.take(entry) > 0) & is_answered.take(voters.query)
         query = voters.query[shown]
         return query, voters.row[shown], voters.distance[shown], answer.take(query), share[shown]
 
     query, row, distance, answer, share = voter.index.collect(queries.rows, rule.k, list_voters)
+    queries.notes.alone = int(np.count_nonzero(queries.usable) - np.count_nonzero(changes(query)))
     return Listing(query, row, distance), answer, share
 
 
@@ -102,12 +104,9 @@ def names_of_rows(table: Table, id_column: str | None, rows: Ints) -> Array | Ce
     return table.row_numbers.take(rows) if id_column is None else cells_of(table[id_column], rows)
 
 
-def training_cells(model: Model, column: Column, rows: Ints) -> Array | Cells:
-    """Return some cells of a training column, as typed if that is known, or else in its units."""
-    features = (feature for feature in model.encoder.features if feature.name == column.name)
-    if column is model.dataset.table.columns.get(column.name) and (feature := next(features, None)):
-        return feature.encoding.cells(column, rows)
-    return cells_of(column, rows)
+def shown_cells(model: Model, rows: Ints) -> dict[str, Array | Cells]:
+    """Return some rows of each --show column: as typed if that is known, or else in its units."""
+    return {name: cells_of(column, rows) for name, column in model.dataset.shown_columns.items()}
 
 
 def about_radius(model: Model, radius: float | None) -> list[str]:

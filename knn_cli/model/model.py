@@ -11,9 +11,10 @@ from knn_cli.arrays import Array, Ints
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted
+from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import Encoded, Encoder
 from knn_cli.learn.kriging.space import Kriging
-from knn_cli.model.kriging import kriging_inputs
+from knn_cli.model.kriging import in_kriging_space, kriging_inputs
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
 from knn_cli.search.index import Index
@@ -130,7 +131,8 @@ class Model:
     @property
     def geometry(self) -> Geometry:
         if self.kriging is not None:
-            return Geometry.plain(self.kriging.n_dimensions)
+            conditions = self.encoder.condition_rule
+            return replace(Geometry.plain(self.kriging.n_dimensions), conditions=conditions)
         return self.encoder.geometry(self.spec.p)
 
     @property
@@ -183,6 +185,24 @@ class Model:
         encoded = None if self.encoded_rows is None else self.encoded_rows.take(rows)
         return replace(self, dataset=self.dataset.take(rows), encoded_rows=encoded, _cache=_Cache())
 
+    def holding(self, dataset: Dataset) -> Model:
+        """Return a model that has learned only what this one has, but searches the dataset's rows.
+
+        The dataset must start with this model's rows. It may have more rows, or other conditions.
+        """
+        encoder = replace(self.encoder, conditions=dataset.condition_encoder())
+        model = replace(self, dataset=dataset, encoder=encoder, encoded_rows=None, _cache=_Cache())
+        if self.kriging is None:
+            return model
+        # Kriging places a training row by word scores that were learned without that row.
+        encoded, own = model.encode(dataset.table), self.encoded.rows
+        assert encoded.rows.carried is not None
+        encoded.rows.numbers[: len(own)], encoded.rows.carried[: len(own)] = (
+            own.numbers,
+            own.carried,
+        )
+        return replace(model, encoded_rows=encoded)
+
     def should_scan(self, n_queries: int) -> bool:
         """Return whether scanning the rows once is quicker than encoding and indexing them all."""
         is_unencoded = self.encoded_rows is None and self._cache.encoded is None
@@ -192,6 +212,7 @@ class Model:
         """Return the encoded queries, with notes on their encoding and on out-of-range values."""
         encoded = self.encoder.encode(table)
         encoded.notes.n_rows = len(table)
+        encoded.notes.conditions = as_typed(self.schema.conditions)
         for feature in self.encoder.features:
             if feature.encoding.reads == "number" and feature.weight:
                 name = feature.name
@@ -201,9 +222,8 @@ class Model:
         if (time := self.schema.time) in self.schema.features and time is not None:
             is_later = table[time].floats > self.dataset.table[time].extremes[1]
             encoded = replace(encoded, is_later=is_later)
-        return replace(
-            encoded, rows=self.kriging.points(kriging_inputs(self.encoder, table, encoded.rows))
-        )
+        inputs = kriging_inputs(self.encoder, table, encoded.rows)
+        return in_kriging_space(encoded, self.kriging.points(inputs))
 
     def answer(
         self,

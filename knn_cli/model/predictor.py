@@ -9,6 +9,7 @@ from knn_cli.arrays import Array, Bools, row_keys
 from knn_cli.errors import UsageError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.model.model import Model
+from knn_cli.model.reasons import reasons_for
 from knn_cli.model.scan import model_near
 from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
@@ -20,36 +21,44 @@ NO_PREDICTION = "got an empty prediction"
 
 
 class Predictor:
-    def __init__(self, model: Model, proba: bool) -> None:
+    def __init__(self, model: Model, proba: bool, reasons: bool = False, mark: str = ".") -> None:
+        """`mark` is the decimal mark for the numbers within the reasons."""
         self.model, self.labels, self._proba = model, model.labels, proba
+        self._reasons, self._mark = reasons, mark
         if proba and self.labels is None:
             raise UsageError("--proba is for classes, and this target is a number. Try --interval.")
         self._is_first_batch = True
         self._conformal: Intervals | LabelSets | None = None
-        # The names of the columns that `predict` returns, in order.
-        self.columns = ["prediction"] if self.labels is None else ["prediction", "confidence"]
-        if proba:
-            self.columns += [f"proba_{label}" for label in self.labels or ()]
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that `predict` returns, in order."""
+        names = ["prediction"] if self.labels is None else ["prediction", "confidence"]
+        if self._proba:
+            names += [f"proba_{label}" for label in self.labels or ()]
+        if self._conformal:
+            names += ["lower", "upper"] if self.labels is None else ["prediction_set"]
+        if self.model.schema.conditions:
+            names.append("n_neighbors")
+        return [*names, "reasons"] if self._reasons else names
 
     def add_interval(self, level: float, calibration: Sequence[Calibration]) -> None:
         """Make `predict` also return an interval for a number, or a set of labels for a class."""
         if self.labels is None:
             self._conformal = Intervals(calibration, level)
-            self.columns += ["lower", "upper"]
         else:
             self._conformal = LabelSets(self.model.voter, calibration, level)
-            self.columns.append("prediction_set")
 
     def predict(self, table: Table) -> tuple[dict[str, Array | Cells], EncodingNotes]:
         """Return the output columns by name, and the notes from encoding the table.
 
-        A row with no usable feature is empty in every column.
+        A row with no usable feature, or no neighbour, is empty in every column but `n_neighbors`.
         """
         encoded = self.model.encode(table)
         detail: Detail = "confidence"
         if self._conformal:
             detail = "spread"
-        elif self._proba:
+        elif self._proba or self._reasons:
             detail = "shares"
         model = model_near(self.model, encoded) if self._is_first_batch else self.model
         self._is_first_batch = False
@@ -68,8 +77,14 @@ class Predictor:
             columns += [np.maximum(lower, 0) if self.model.never_negative else lower, upper]
         elif self._conformal:
             columns.append(self._label_set_cells(self._conformal.members(encoded.rows, answers)))
-        if encoded.notes.unusable:
-            columns = [_blanked(column, encoded.usable) for column in columns]
+        is_answered = encoded.usable & answers.is_answered
+        encoded.notes.alone = int(np.count_nonzero(encoded.usable & ~is_answered))
+        if not is_answered.all():
+            columns = [_blanked(column, is_answered) for column in columns]
+        if answers.n_neighbors is not None:
+            columns.append(answers.n_neighbors * is_answered)
+        if self._reasons:
+            columns.append(reasons_for(self.model, table, answers, is_answered, self._mark))
         return dict(zip(self.columns, columns)), encoded.notes
 
     def _label_set_cells(self, members: Bools) -> Cells:

@@ -44,4 +44,6 @@ def rows_near(model: Model, queries: Encoded, k: int) -> Ints | None:
 
     strip_rows = max(CELLS_PER_STRIP // max(len(geometry.weights), 1), MIN_STRIP_ROWS)
     with serial_blas(), using_cluster(None):  # Sending the rows to a cluster would take longer.
-        return unique_keys(np.concatenate(run_all(nearest_in, slices(len(model), strip_rows))))[0]
+        rows = unique_keys(np.concatenate(run_all(nearest_in, slices(len(model), strip_rows))))[0]
+    # Conditions may admit no row at all, but a model needs one.
+    return rows if len(rows) else np.zeros(1, np.intp)

@@ -18,7 +18,11 @@ out most rows by a cheap estimate of their distance, and measures only the rest:
    k-th distance needs a higher limit than was guessed, that query is scanned again.
 
 Only step 5 decides anything, so every algorithm gives the same bytes. A poor estimate costs time,
-but never a neighbour. `finder` turns the result into lists of rows, by partition if need be.
+but never a neighbour. `listing` turns the result into lists of rows.
+
+`conditions` may limit which rows a query admits as neighbours. Step 4 drops the others, and that is
+enough to be exact. To be quick too, the algorithms skip the rows that lie far from a query's
+window.
 
 Rows are `points.Points`: numbers, categories, and texts, which are sparse `words.Words`. Most
 metrics, in `metrics/`, place rows in an *embedded space*, where an ordinary norm bounds the

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Floats, Ints, changes, slices
+from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Bools, Floats, Ints, changes, slices
 from knn_cli.errors import KnnError
 from knn_cli.search.metric import Metric
 from knn_cli.search.neighbors import Neighbors
@@ -33,10 +33,13 @@ def measured(
     )
 
 
-def nearest_pairs(metric: Metric[Any], queries: Rows, k: int) -> tuple[Ints, Ints]:
+def nearest_pairs(
+    metric: Metric[Any], queries: Rows, k: int, is_admitted: Bools | None
+) -> tuple[Ints, Ints]:
     """Measure every pair, and return (query, row) for each query's k nearest rows and ties.
 
-    This is for a job so small that building a screen would take longer.
+    This is for a job so small that building a screen would take longer. Under conditions,
+    `is_admitted` marks the pairs that count, as (n_queries, n_rows).
     """
     n_rows = len(metric.rows)
     all_rows = np.arange(n_rows)
@@ -44,8 +47,13 @@ def nearest_pairs(metric: Metric[Any], queries: Rows, k: int) -> tuple[Ints, Int
         metric, queries, np.arange(len(queries)).repeat(n_rows), np.tile(all_rows, len(queries))
     )
     distance = distance.reshape(-1, n_rows)
+    if is_admitted is not None:
+        distance[~is_admitted] = np.inf
     kth = np.partition(distance, min(k, n_rows) - 1, axis=1)[:, min(k, n_rows) - 1, None]
-    query, row = np.divmod(np.flatnonzero(distance <= kth * (1 + TOLERANCE)), n_rows)
+    is_near = distance <= kth * (1 + TOLERANCE)
+    if is_admitted is not None:
+        is_near &= is_admitted
+    query, row = np.divmod(np.flatnonzero(is_near), n_rows)
     return query, row
 
 

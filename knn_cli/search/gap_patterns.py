@@ -113,4 +113,5 @@ def _select_columns(points: Points, columns: Bools) -> Points:
         np.ascontiguousarray(points.numbers[:, numbers]),
         np.ascontiguousarray(points.codes[:, categories]),
         np.ascontiguousarray(points.one_hot_values[:, categories]),
+        condition_values=points.condition_values,
     )

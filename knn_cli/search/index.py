@@ -10,11 +10,12 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from knn_cli.arrays import Array, Floats, Ints, stable_order
+from knn_cli.arrays import Array, Bools, Floats, Ints, stable_order
 from knn_cli.options import Search
 from knn_cli.runtime import progress
 from knn_cli.runtime.workers import Cluster, current_cluster, run_all, serial_blas, threads
 from knn_cli.search import exact
+from knn_cli.search.conditions import ConditionRows
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Rows
@@ -61,9 +62,18 @@ class Index[R: Rows]:
             self.distinct = rows.take(self.copies.first) if self.copies.any else rows
             self.metric = metric(geometry, self.distinct)
         self.search, self.counts = search, self.copies.counts if self.copies.any else None
-        self.searcher = Searcher(self.metric, self.counts, search)
+        conditions = None
+        if geometry.conditions is not None:
+            assert self.distinct.condition_values is not None
+            conditions = ConditionRows(geometry.conditions, self.distinct.condition_values)
+        self.searcher = Searcher(self.metric, self.counts, search, conditions)
         self._n_expected = self._n_searched = 0
         self._remote = _RemoteSlot()
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether a query may have fewer neighbours than were asked for, or none."""
+        return self.searcher.conditions is not None
 
     def over(self, rows: R) -> Index[R]:
         """Return an index of other rows, with the same metric and search options."""
@@ -89,7 +99,7 @@ class Index[R: Rows]:
         self._n_searched += len(queries)
         if radius is None and self._needs_no_screen(len(queries)):
             prepared, block = self.metric.prepare(queries), np.arange(len(queries))
-            query, row = exact.nearest_pairs(self.metric, prepared, k)
+            query, row = exact.nearest_pairs(self.metric, prepared, k, self._admitted(queries))
             neighbors = exact.measured(self.metric, prepared, query, row, self.counts).nearest(k)
             return [(block, reduce(neighbors, block))]
         is_small = len(queries) * len(self.distinct) * self.metric.width < SMALL_JOB
@@ -157,6 +167,13 @@ class Index[R: Rows]:
 
         query, row = self.collect(queries, k, listed)
         return query, row
+
+    def _admitted(self, queries: R) -> Bools | None:
+        """Return whether each query admits each row, as (n_queries, n_rows), if any might not."""
+        if (windows := self.searcher.windows(queries)) is None:
+            return None
+        assert self.distinct.condition_values is not None
+        return windows.admit(self.distinct.condition_values.T, np.arange(len(queries))[:, None])
 
     def _needs_no_screen(self, n_queries: int) -> bool:
         """Say whether to measure every row, which is quickest for a tiny job or a query or two."""

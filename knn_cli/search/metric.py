@@ -9,6 +9,7 @@ import numpy as np
 
 from knn_cli.arrays import Array, Floats, Ints
 from knn_cli.plain_data import plain_data
+from knn_cli.search.conditions import Conditions
 from knn_cli.search.points import Rows
 
 
@@ -41,6 +42,7 @@ class Geometry:
     # The first column of each feature. It is set only if some feature has several columns, as a
     # vector does.
     feature_starts: Ints | None = None
+    conditions: Conditions | None = None  # These limit which rows may be a query's neighbours.
 
     @property
     def first_columns(self) -> Ints:

@@ -90,6 +90,15 @@ class Neighbors:
             return np.full(self.n_queries, np.inf)
         return np.where(kth < ends, self.distance.take(kth, mode="clip"), np.inf)
 
+    def counts(self, k: int) -> Ints:
+        """Return how many training rows each query has, up to k."""
+        return np.minimum(np.diff(self.rows_before(self.offsets)), k)
+
+    def reach(self, k: int) -> Floats:
+        """Return each query's k-th distance. If it has fewer rows, that is its last, or else 0."""
+        counts = self.counts(k)
+        return np.where(counts > 0, self.kth_distance(counts), 0)
+
     def within(self, radius: Floats) -> Self:
         return self.where(self.distance <= (radius * (1 + TOLERANCE)).take(self.query))
 
@@ -103,7 +112,7 @@ class Neighbors:
         A row nearer than the k-th distance has one vote, and the rows at that distance share the
         remaining votes. With k = 3 and distances 1, 2, 2, 2, 2, the votes are 1, ½, ½, ½, ½.
         """
-        if self.copies is None and len(self.query) == k * self.n_queries:
+        if self.copies is None and np.diff(self.offsets).max(initial=0) <= k:
             return np.ones(len(self.query))
         tied = self.distance >= (self.kth_distance(k) * (1 - TOLERANCE)).take(self.query)
         n_tied, n_rows = self.total(self.each_copy(tied)), self.total(self.copies)

@@ -78,6 +78,8 @@ class Copies:
 class Rows(Protocol):
     """The operations that the search needs from a collection of rows."""
 
+    @property
+    def condition_values(self) -> Floats | None: ...
     def __len__(self) -> int: ...
     def take(self, rows: Ints | slice) -> Self: ...
     def copies(self) -> Copies: ...
@@ -108,6 +110,8 @@ class Points:
     # (n, any width) values that the vote needs and the search ignores. They must be equal in rows
     # that are copies.
     carried: Floats | None = None
+    # (n, n_conditions) each row's numbers for `Geometry.conditions`, if there are any
+    condition_values: Floats | None = None
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> Self:
@@ -135,6 +139,7 @@ class Points:
             take_rows(self.one_hot_values, rows),
             tuple(text.take(rows) for text in self.texts),
             None if self.carried is None else take_rows(self.carried, rows),
+            None if self.condition_values is None else take_rows(self.condition_values, rows),
         )
 
     def text_differences(self, query: Ints, rows: Self, row: Ints, p: float) -> Floats:
@@ -168,7 +173,11 @@ class Points:
         return one_hot
 
     def copies(self) -> Copies:
+        """Return which rows are equal, both in their features and in any conditions' numbers."""
         keys = []
+        if self.condition_values is not None:
+            numbers = np.hstack([self.condition_values, self.numbers])
+            return replace(self, numbers=numbers, condition_values=None).copies()
         if self.width:
             copies = self._copies_without_texts()
             if not self.texts or not copies.any:

@@ -7,6 +7,8 @@ reaches a *level*, and knows that all the others together add less than the leve
 the common words, whose lists of rows are long.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from knn_cli.arrays import (
@@ -40,6 +42,9 @@ _POSTINGS_AT_ONCE = 1 << 16
 MAX_POSTINGS_PER_ROW = 2.0
 _FEW_POSTINGS = 4000  # So many are quick to read, however few the rows are.
 
+# A function that says which of some pairs (query[i], row[i]) may be neighbours.
+type Admits = Callable[[Ints, Ints], Bools | bool]
+
 
 class PrefixIndex:
     """For each word, the rows that have it. Each item of such a list is a *posting*."""
@@ -60,15 +65,17 @@ class PrefixIndex:
         self._row.put(places, np.arange(len(rows), dtype=np.int32).repeat(rows.lengths)[order])
         self._weight.put(places, rows.weight.astype(np.float32)[order])
 
-    def similar(self, queries: Words, share: float) -> tuple[Ints, Ints, Floats, Bools]:
-        """Find every row whose cosine is at least `share` of the query's best.
+    def similar(
+        self, queries: Words, share: float, admits: Admits = lambda query, row: True
+    ) -> tuple[Ints, Ints, Floats, Bools]:
+        """Find every admitted row whose cosine is at least `share` of the query's best.
 
         Return (query, row, cosine) in order of query and row, and a mask of the queries that were
         not searched, since this method would be slow for them. Keep to a few thousand queries.
         """
         is_known = self._n_blocks[queries.word, -1] > 0
         rests = _rests(queries, queries.weight * is_known)
-        best = self._guess(queries, rests)
+        best = self._guess(queries, rests, admits)
         lowest = share * best
         entry, query, start, count = self._lists(queries, rests, _LEVEL * lowest)
         n_postings = np.bincount(query, count, len(queries)) * _BLOCK
@@ -77,7 +84,7 @@ class PrefixIndex:
         needed = ((1 - _LEVEL) * lowest - _SLACK).astype(np.float32)
         weight = queries.weight.take(entry[kept]).astype(np.float32)
         query, row = self._reaching(query[kept], weight, start[kept], count[kept], needed)
-        cosine = dot_products(queries, query, self._rows, row)
+        cosine = dot_products(queries, query, self._rows, row) * admits(query, row)
         np.maximum.at(best, query, cosine)
         kept = (cosine >= share * best.take(query)) & (cosine > 0)
         return query[kept], row[kept], cosine[kept], is_left
@@ -94,7 +101,7 @@ class PrefixIndex:
         kept = count > 0
         return entry[kept], query.take(entry[kept]), start[kept], count[kept]
 
-    def _guess(self, queries: Words, rests: Floats) -> Floats:
+    def _guess(self, queries: Words, rests: Floats, admits: Admits) -> Floats:
         """Return each query's cosine to a row that is probably its best, or 0 if none is found."""
         highest, signatures = rests.take(queries.offsets[:-1]), _signatures(queries)
         best, is_open = np.zeros(len(queries)), np.ones(len(queries), bool)
@@ -108,7 +115,8 @@ class PrefixIndex:
                 differing ^= signatures.take(chosen).repeat(totals)
                 keys = np.bitwise_count(differing).astype(np.int64) << 32 | row
                 guesses.append(np.minimum.reduceat(keys, offsets_of(totals)[:-1]) & 0xFFFFFFFF)
-            cosines = dot_products(queries, asked, self._rows, np.concatenate(guesses))
+            guess = np.concatenate(guesses)
+            cosines = dot_products(queries, asked, self._rows, guess) * admits(asked, guess)
             best[asked] = np.maximum(best[asked], cosines)
             is_open = best < good_enough * highest
         return best

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from knn_cli.search.algorithms.candidates import (
     scanning_subset,
 )
 from knn_cli.search.algorithms.choice import build_algorithm, choose_algorithm, usable_algorithm
+from knn_cli.search.conditions import ConditionRows, Filter, Windows
 from knn_cli.search.metric import Metric, Precision, PreparedQueries
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Rows
@@ -34,14 +36,24 @@ class Request[R: Rows]:
     k: int
     radius: Floats | None
     algorithm: str
+    windows: Windows | None  # Which rows each query admits, if there are conditions.
 
 
 class Searcher[R: Rows]:
     """The distinct training rows, with the algorithms that have been built on them so far."""
 
-    def __init__(self, metric: Metric[R], counts: Ints | None, search: Search) -> None:
+    def __init__(
+        self,
+        metric: Metric[R],
+        counts: Ints | None,
+        search: Search,
+        conditions: ConditionRows | None,
+    ) -> None:
         """`counts` is the number of copies of each distinct row, or None if no row has a copy."""
         self.metric, self.counts, self._search = metric, counts, search
+        self.conditions = conditions
+        # The conditions' numbers, in the order in which each algorithm's screen holds the rows.
+        self._arranged: WeakKeyDictionary[Algorithm, Floats] = WeakKeyDictionary()
         self._built: dict[tuple[str, Precision], Algorithm] = {}
         self._chosen = usable_algorithm(metric, search.algorithm)
         self._k = 1  # The k for which the algorithm was chosen.
@@ -49,7 +61,7 @@ class Searcher[R: Rows]:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A lock cannot be pickled, and the algorithms are built again when they are needed.
-        return type(self), (self.metric, self.counts, self._search)
+        return type(self), (self.metric, self.counts, self._search, self.conditions)
 
     def choose(self, n_queries: int, k: int) -> str:
         """Return the name of the algorithm to use, given the total number of queries."""
@@ -57,7 +69,8 @@ class Searcher[R: Rows]:
             if self._chosen != "auto":
                 return self._chosen
             self._k = k
-            name, is_final = choose_algorithm(self.metric, n_queries, k, self.algorithm)
+            share = None if self.conditions is None else self.conditions.share_admitted
+            name, is_final = choose_algorithm(self.metric, n_queries, k, self.algorithm, share)
             if is_final:
                 self._chosen = name
                 self._built = {key: built for key, built in self._built.items() if key[0] == name}
@@ -68,19 +81,35 @@ class Searcher[R: Rows]:
         with self._lock:
             if (name, precision) not in self._built:
                 self._built[name, precision] = build_algorithm(
-                    self.metric, name, self._search, self._k, precision
+                    self.metric, name, self._search, self._k, precision, self.conditions
                 )
             return self._built[name, precision]
 
     def request(self, queries: R, k: int, radius: Floats | None, total_queries: int) -> Request[R]:
-        return Request(self.metric.prepare(queries), k, radius, self.choose(total_queries, k))
+        algorithm = self.choose(total_queries, k)
+        return Request(self.metric.prepare(queries), k, radius, algorithm, self.windows(queries))
+
+    def windows(self, queries: R) -> Windows | None:
+        if self.conditions is None:
+            return None
+        assert queries.condition_values is not None
+        return self.conditions.rule.windows(queries.condition_values)
+
+    def _filter(self, algorithm: Algorithm, windows: Windows | None, block: Ints) -> Filter | None:
+        if self.conditions is None or windows is None:
+            return None
+        with self._lock:
+            if algorithm not in self._arranged:
+                self._arranged[algorithm] = self.conditions.at(algorithm.screen.order)
+            return Filter(self._arranged[algorithm], windows.take(block))
 
     def blocks_of(self, request: Request[R]) -> list[Ints]:
         """Split the queries' indices into blocks, so that each thread gets equally many."""
         algorithm, n_queries = self.algorithm(request.algorithm), len(request.queries)
         size = min(algorithm.block_size, max(MAX_CANDIDATES // (4 * request.k), 1), MAX_QUERIES)
         n_blocks = -(-n_queries // (size * n_threads())) * n_threads()
-        order = algorithm.query_order(request.queries) if n_blocks > 1 else None
+        is_order_useful = n_blocks > 1 or request.windows is not None
+        order = algorithm.query_order(request.queries, request.windows) if is_order_useful else None
         if order is None:
             order = np.arange(n_queries)
         return [order[chunk] for chunk in slices(n_queries, -(-n_queries // n_blocks))]
@@ -112,10 +141,12 @@ class Searcher[R: Rows]:
     def _neighbors(self, algorithm: Algorithm, request: Request[R], block: Ints) -> Neighbors:
         screen, k, queries = algorithm.screen, request.k, request.queries.take(block)
         prepared = screen.prepare_queries(queries)
-        counts = self.counts
+        counts, filter = self.counts, self._filter(algorithm, request.windows, block)
 
-        def scan(prepared: PreparedQueries, limit: Floats | None) -> tuple[Ints, Ints, Floats]:
-            candidates = Candidates(screen, prepared, k, limit)
+        def scan(
+            prepared: PreparedQueries, limit: Floats | None, filter: Filter | None
+        ) -> tuple[Ints, Ints, Floats]:
+            candidates = Candidates(screen, prepared, k, limit, filter)
             algorithm.scan(candidates)
             return *candidates.pairs(), candidates.limit
 
@@ -124,13 +155,13 @@ class Searcher[R: Rows]:
 
         if request.radius is not None:
             radius = request.radius.take(block)
-            query, row, _ = scan(prepared, limit_for(radius))
+            query, row, _ = scan(prepared, limit_for(radius), filter)
             return exact.measured(self.metric, queries, query, row, counts).within(radius)
 
         # The first scan has to guess its limits. The k-th distance among its candidates is at least
         # the true k-th distance, so a query whose final limit covers that distance has missed
         # nothing. Any other query is scanned again, out to that distance.
-        query, row, scanned_limit = scan(prepared, None)
+        query, row, scanned_limit = scan(prepared, None, filter)
         neighbors = exact.measured(self.metric, queries, query, row, counts)
         radius = neighbors.kth_distance(k)
         limit = limit_for(radius)
@@ -139,7 +170,11 @@ class Searcher[R: Rows]:
             return neighbors.within(radius)
         rescanned = np.flatnonzero(incomplete)
         with scanning_subset(rescanned, len(prepared)):
-            more_query, more_row, _ = scan(prepared.take(rescanned), limit.take(rescanned))
+            more_query, more_row, _ = scan(
+                prepared.take(rescanned),
+                limit.take(rescanned),
+                filter and filter.of_queries(rescanned),
+            )
         complete = ~incomplete.take(query)
         query = np.concatenate([query[complete], rescanned.take(more_query)])
         row = np.concatenate([row[complete], more_row])

@@ -49,6 +49,7 @@ class Evaluation:
     intervals: dict[str, tuple[float, float] | None]  # Each score's confidence interval.
     baseline: dict[str, float | None]  # The scores of always giving the commonest class or mean.
     train_score: float | None  # The main score when the model predicts its own training rows.
+    n_unanswered: int  # How many rows were not scored, because no neighbour met the conditions.
     labels: list[str] | None  # None if the target is a number.
     confusion: Ints | None  # Counts of rows, indexed by [true class, predicted class].
     per_class: dict[str, ClassScore] | None
@@ -63,6 +64,10 @@ class Evaluation:
     @property
     def main_score(self) -> str:
         return self.model.schema.main_score
+
+    @property
+    def unanswered_share(self) -> float:
+        return self.n_unanswered / (self.n_unanswered + len(self.truth))
 
 
 @plain_data
@@ -131,7 +136,9 @@ def _evaluate(
     """Predict the rows that the scheme holds out, and work out all that is reported about them."""
     outcome, main = scheme.run([model.spec], "ranking", "answer"), model.schema.main_score
     truth, (answers,), labels = outcome.truth, outcome.answers, scheme.labels
-    assert outcome.train_truth is not None
+    train_score = None
+    if outcome.train_truth is not None:
+        train_score = SCORES[main](outcome.train_truth, outcome.train_answers[0])
     giveaways = find_giveaways(model, scheme)
     names = NUMBER_SCORES if labels is None else CLASS_SCORES
     estimates = {name: _estimate(name, outcome, scheme) for name in names}
@@ -162,7 +169,8 @@ def _evaluate(
         baseline={name: estimate.baseline for name, estimate in estimates.items()},
         positive=positive,
         cutoffs=cutoffs,
-        train_score=SCORES[main](outcome.train_truth, outcome.train_answers[0]),
+        train_score=train_score,
+        n_unanswered=outcome.n_unanswered,
         labels=labels,
         confusion=confusion,
         per_class=per_class,

@@ -4,6 +4,7 @@ import numpy as np
 
 from knn_cli.arrays import Array, Floats
 from knn_cli.dataset.queries.file import Queries
+from knn_cli.features.encoding import cells_of
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.reader import Batch
 from knn_cli.files.write.sink import Heading, Part, Sink
@@ -11,6 +12,7 @@ from knn_cli.model.listing import (
     distinguishing_features,
     names_of_rows,
     neighbor_heading,
+    shown_cells,
     voting_rows,
 )
 from knn_cli.model.model import Model
@@ -42,14 +44,22 @@ class Explanation:
     # Each feature's value in the query and then in each voter. The features that matter most come
     # first.
     features: dict[str, list[Value]]
+    shown: dict[
+        str, list[Value]
+    ]  # The same for the columns of --show, which `features` then lacks.
+
+    @property
+    def columns(self) -> dict[str, list[Value]]:
+        return self.shown | self.features
 
 
 def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
     """Write one row for each voter of each query, and return the notes."""
-    features = model.encoder.features
+    shown = list(model.dataset.shown_columns)
+    features = [feature for feature in model.encoder.features if feature.name not in shown]
     names = ["query", "prediction", "rank", neighbor_heading(model), "distance", "label", "share"]
-    sink.begin(Heading.listing(queries.source, names, list(model.schema.features)))
-    sink.expect_for_each_row(queries.source, model.rule.k)
+    sink.begin(Heading.listing(queries.source, names, [*shown, *(f.name for f in features)]))
+    queries.expect_in(sink, 0 if model.schema.conditions else model.rule.k)
     model.expect(queries.expected_rows)
 
     def explain_batch(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
@@ -68,11 +78,12 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
             voters.distance,
             _as_target(model, near.dataset.target.values.take(voters.row)),
             shares,
+            *shown_cells(near, voters.row).values(),
             *(f.encoding.brief_cells(training[f.name], voters.row) for f in features),
         ]
         return Part(None, columns), encoded.notes
 
-    cells_per_row = 4 * model.spec.k * (len(names) + len(features))
+    cells_per_row = 4 * model.spec.k * (len(names) + len(shown) + len(features))
     notes = queries.stream(explain_batch, sink, cells_per_row, "Explaining", _NO_NEIGHBORS)
     return notes + _about_distances(model, queries)
 
@@ -107,11 +118,17 @@ def explain_first_queries(model: Model, queries: Queries) -> tuple[list[Explanat
                 name: _values(encodings[name].brief_cells(table[name], query_row))
                 + _values(encodings[name].brief_cells(training[name], rows))
                 for name in distinguishing_features(near, encoded, voters.take(places))
+                if name not in model.dataset.shown_columns
+            },
+            shown={
+                name: (_values(cells_of(table[name], query_row)) if name in table.columns else [""])
+                + _values(cells)
+                for name, cells in shown_cells(near, rows).items()
             },
         )
 
     explanations = [explanation_of(query) for query in np.unique(voters.query).tolist()]
-    notes = queries.notes + encoded.notes.about(queries.source.name, _NO_NEIGHBORS)
+    notes = queries.notes_with(encoded.notes, _NO_NEIGHBORS)
     return explanations, notes + _about_distances(model, queries)
 
 

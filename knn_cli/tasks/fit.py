@@ -1,5 +1,7 @@
 """`knn fit`: fitting a model on a file. Commands that take --train fit their model here too."""
 
+from collections.abc import Sequence
+
 from knn_cli.dataset.training.file import open_training_file, read_training_file, require_target
 from knn_cli.dataset.training.resolve import resolve
 from knn_cli.files.source import Source
@@ -15,19 +17,28 @@ def fit_file(
     validation: Validation,
     search: Search,
     keep_id: bool = False,
+    show: Sequence[str] = (),
 ) -> tuple[Model, list[str]]:
     """Return a model fitted on the file, and notes.
 
     If `keep_id` is true and no --id is given, a column that looks like an identifier serves as one.
+    The columns in `show` are kept too, to be shown beside each neighbour.
     """
-    with open_training_file(path, reading, options, validation) as source:
-        return fit_source(source, options, validation, search, keep_id)
+    with open_training_file(path, reading, options, validation, show) as source:
+        return fit_source(source, options, validation, search, keep_id, show)
 
 
 def fit_source(
-    source: Source, options: Options, validation: Validation, search: Search, keep_id: bool = False
+    source: Source,
+    options: Options,
+    validation: Validation,
+    search: Search,
+    keep_id: bool = False,
+    show: Sequence[str] = (),
 ) -> tuple[Model, list[str]]:
     """Do what `fit_file` does, for a file that is already open or for a data frame."""
     require_target(source, options)
-    dataset, spec = resolve(read_training_file(source, options, validation, keep_id=keep_id))
+    dataset, spec = resolve(
+        read_training_file(source, options, validation, shown=show, keep_id=keep_id)
+    )
     return fit_choosing_k(dataset, spec, search, checks_leaks=True)

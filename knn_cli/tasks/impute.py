@@ -1,6 +1,6 @@
 """`knn impute`: filling each gap from its donors, the nearest rows that have a value."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from knn_cli.arrays import Array
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, UsageError, count_in_column, counted, first_few, listed, quoted
+from knn_cli.features.conditions import as_typed
 from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.write.sink import Edit, Heading, Part, Sink
 from knn_cli.model.fit import fit
@@ -57,7 +58,7 @@ def impute(
     notes = file.notes + queries.notes.about_ranges(source.name)
     if not columns:
         notes += _about_unfillable(file, dataset, names)
-    return notes + _about_filling(n_filled, n_gaps, dataset.left_out)
+    return notes + _about_filling(n_filled, n_gaps, dataset)
 
 
 def _features_to_fill(
@@ -121,16 +122,18 @@ def _about_unfillable(file: FileToAnnotate, dataset: Dataset, filled: Sequence[s
     ]
 
 
-def _about_filling(n_filled: dict[str, int], n_gaps: int, left_out: Mapping[str, str]) -> list[str]:
+def _about_filling(n_filled: dict[str, int], n_gaps: int, dataset: Dataset) -> list[str]:
     by_column = [count_in_column(name, count) for name, count in n_filled.items() if count]
     total = sum(n_filled.values())
     filled = f"Filled {counted(total, 'cell')} ({first_few(by_column, _MAX_COLUMNS_NAMED)})."
     notes = [filled if total else "Nothing was filled."]
     if n_left := n_gaps - total:
+        conditions = dataset.schema.conditions
+        also = f" meets {as_typed(conditions)} and" if conditions else ""
         notes.append(
-            f"Left {counted(n_left, 'cell')} missing: no row with a value shares another "
+            f"Left {counted(n_left, 'cell')} missing: no row with a value{also} shares another "
             "filled column with theirs."
         )
-    if empty := [name for name, reason in left_out.items() if reason == "empty"]:
+    if empty := [name for name, reason in dataset.left_out.items() if reason == "empty"]:
         notes.append(f"Left {listed(empty)} missing: no row has a value to give.")
     return notes

@@ -157,14 +157,17 @@ def fit_on_two_columns(table: Table, options: Options, x: str, y: str, search: S
 
 
 def refit_on_two_columns(model: Model, x: str, y: str) -> Model:
-    """Fit a saved model again with its own settings, using only the plot's two columns."""
+    """Fit a saved model again with its own settings, using only the plot's two columns.
+
+    Any conditions are dropped, since a point of the plot has no cells for them.
+    """
     features = {
         name: model.schema.features[name] for name in model.schema.features if name in (x, y)
     }
     sources = {
         name: model.schema.sources[name] for name in features if name in model.schema.sources
     }
-    schema = replace(model.schema, features=features, id=None, sources=sources)
+    schema = replace(model.schema, features=features, id=None, sources=sources, conditions=())
     dataset = Dataset.of(schema.stored(model.dataset.table), schema, model.dataset.group_keys)
     weights = tuple(pair for pair in model.spec.feature_weights if pair[0] in features)
     spec = replace(model.spec, k_rule=None, feature_weights=weights)

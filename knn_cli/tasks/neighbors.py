@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from knn_cli.arrays import Array, Ints, slices
-from knn_cli.dataset.derived import nameable_columns
 from knn_cli.dataset.queries.file import Queries
 from knn_cli.dataset.queries.typed_rows import typed_rows
-from knn_cli.dataset.same import Partitions
 from knn_cli.dataset.training.file import read_training_file
 from knn_cli.dataset.training.naming import hints_from
-from knn_cli.dataset.training.resolve import other_columns, resolve
-from knn_cli.errors import KnnError, UsageError, counted, listed, quoted
+from knn_cli.dataset.training.resolve import resolve
+from knn_cli.errors import KnnError, UsageError, counted, quoted
+from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
@@ -28,7 +26,7 @@ from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime import progress
 from knn_cli.runtime.workers import in_order
-from knn_cli.search.finder import Finder, Listing, Wanted
+from knn_cli.search.listing import Listing, Wanted, find
 from knn_cli.table.cells import Cells
 from knn_cli.table.names import folded
 from knn_cli.table.table import Table
@@ -43,17 +41,15 @@ class ReferenceRows:
     """The training rows among which neighbours are sought, and which neighbours to list."""
 
     model: Model
-    shown: Table  # The columns of --show.
     k: int | None  # None means all the rows within the radius.
     radius: float | None
-    same: Table  # The columns of --same.
     source: Source | None = None  # The training file, or None if the rows come from a saved model.
     notes: Sequence[str] = ()
 
     @property
     def neighbors_per_query(self) -> int:
         """Return how many neighbours each query will have, or 0 if only the search can tell."""
-        return (self.k or 0) if self.radius is None and not self.same.columns else 0
+        return (self.k or 0) if self.radius is None and not self.model.schema.conditions else 0
 
 
 def rows_of_file(
@@ -62,46 +58,21 @@ def rows_of_file(
     options: Options,
     search: Search,
     show: Sequence[str],
-    same: Sequence[str],
     radius: float | None,
 ) -> ReferenceRows:
-    """Fit a model on a training file, and keep the columns that --show and --same name."""
+    """Fit a model on a training file, and keep the columns that --show names."""
     if options.target is None and options.learn_map:
         raise UsageError("--learn-map needs a --target to learn from.")
     has_k = radius is None or options.k is not None
     options = options if has_k else replace(options, k=1)
-    with open_source(path, reading, hints_from(options, *show, *same)) as source:
-        shown = source.names.find_all(show, "--show")
-        same = source.names.find_all(same, "--same")
-        file = read_training_file(source, options, shown=shown, same=same, keep_id=True)
-    dataset, spec = resolve(file)
-    model, notes = fit_choosing_k(dataset, spec, search)
-    return ReferenceRows(
-        model=model,
-        shown=other_columns(file, model.dataset.table, shown),
-        k=model.spec.k if has_k else None,
-        radius=radius,
-        same=other_columns(file, model.dataset.table, same),
-        source=source,
-        notes=notes,
-    )
+    with open_source(path, reading, hints_from(options, *show)) as source:
+        file = read_training_file(source, options, shown=show, keep_id=True)
+    model, notes = fit_choosing_k(*resolve(file), search)
+    return ReferenceRows(model, model.spec.k if has_k else None, radius, source, notes)
 
 
-def rows_of_model(
-    model: Model, show: Sequence[str], same: Sequence[str], k: int | None, radius: float | None
-) -> ReferenceRows:
-    """Use a saved model's rows. --show and --same can name only the columns that it stores."""
-    table = model.dataset.table
-    try:
-        names = nameable_columns(table)
-        shown = table.only(names.find_all(show, "--show"))
-        same_columns = table.only(names.find_all(same, "--same"))
-    except KnnError as error:
-        raise KnnError(f"{error} A model stores no others; --train can show any column.") from None
-    if not all(column.is_text for column in same_columns.columns.values()):
-        raise UsageError("With --model, --same takes only categories; --train can use any column.")
-    k = k or (model.spec.k if radius is None else None)
-    return ReferenceRows(model, shown, k, radius, same_columns)
+def rows_of_model(model: Model, k: int | None, radius: float | None) -> ReferenceRows:
+    return ReferenceRows(model, k or (model.spec.k if radius is None else None), radius)
 
 
 def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list[str]:
@@ -109,8 +80,6 @@ def neighbors_of(reference: ReferenceRows, queries: Queries, sink: Sink) -> list
     model = reference.model
     if reference.radius is None:
         check_k(reference.k or 1, len(model))
-    if lacking := [name for name in reference.same.columns if name not in queries.names_in_file]:
-        raise KnnError(f"{queries.source.name} lacks {listed(lacking)}, which --same needs.")
     sink.expect_for_each_row(queries.source, reference.neighbors_per_query)
     lister = _Lister(reference, queries.source, sink, queries.expected_rows)
 
@@ -170,10 +139,6 @@ def neighbors_within(reference: ReferenceRows, sink: Sink, chosen: Ints | None =
     return unusable.about(ids.source, _NO_NEIGHBORS) + lister.notes
 
 
-def _finder_of(model: Model, partitions: Ints | None) -> Finder:
-    return Finder(model.index, model.encoded.rows, partitions)
-
-
 class _Lister:
     """Turns batches of queries into parts of the output. Making one begins the sink."""
 
@@ -184,17 +149,11 @@ class _Lister:
         # The size of a batch depends on the neighbours per query. With only a radius that is not
         # known, so every query is assumed to have about as many as the most crowded training row.
         self.expected_k = reference.k or listing.max_neighbors_within(model, radius or 0) + 1
-        columns = list(reference.same.columns.values())
-        self._same = Partitions(columns, model.schema.case_sensitive) if columns else None
         names = "query", "rank", listing.neighbor_heading(model), "distance"
-        sink.begin(Heading.listing(source, names, list(reference.shown.columns)))
+        sink.begin(Heading.listing(source, names, list(model.dataset.shown_columns)))
         model.expect(n_queries, self.expected_k)
         # Each batch appends its own count, because threads cannot safely add to one total.
         self._n_without_neighbors: list[int] = []
-
-    @cached_property
-    def _finder(self) -> Finder:
-        return _finder_of(self._reference.model, self._same.of_row if self._same else None)
 
     def part(
         self, table: Table, id_column: str | None, queries: Encoded, query_rows: Ints | None
@@ -203,7 +162,7 @@ class _Lister:
 
         If the queries are themselves training rows, `query_rows` says which ones they are.
         """
-        model, shown = self._reference.model, self._reference.shown.columns.values()
+        model = self._reference.model
         neighbors = self._search(table, queries, query_rows)
         rank = neighbors.rank
         self._n_without_neighbors.append(int(queries.usable.sum() - (rank == 1).sum()))
@@ -212,37 +171,31 @@ class _Lister:
             rank,
             listing.names_of_rows(model.dataset.table, model.schema.id, neighbors.row),
             neighbors.distance,
-            *(listing.training_cells(model, column, neighbors.row) for column in shown),
+            *listing.shown_cells(model, neighbors.row).values(),
         ]
         return Part(None, columns)
 
     def _search(self, table: Table, queries: Encoded, query_rows: Ints | None) -> Listing:
         model, k = self._reference.model, self._reference.k
         wanted = Wanted(k, self._reference.radius, self.expected_k)
-        partitions, usable = self._partitions(table, query_rows), np.flatnonzero(queries.usable)
+        usable = np.flatnonzero(queries.usable)
         # A scan for the nearby rows can save building an index, but it would have to be repeated
         # for every batch. So it is tried only for the first.
-        near, may_scan = None, partitions is None and query_rows is None
-        if may_scan and k is not None and table.row_numbers[0] == 1:
+        near = None
+        if query_rows is None and k is not None and table.row_numbers[0] == 1:
             near = rows_near(model, queries, k)
         if near is None:
-            return self._finder.find(queries.rows, usable, partitions, wanted, query_rows)
-        neighbors = _finder_of(model.of_rows(near), None).find(queries.rows, usable, None, wanted)
+            return find(model.index, queries.rows, usable, wanted, query_rows)
+        neighbors = find(model.of_rows(near).index, queries.rows, usable, wanted)
         return replace(neighbors, row=near.take(neighbors.row))
-
-    def _partitions(self, table: Table, query_rows: Ints | None) -> Ints | None:
-        """Return each query's partition, or None if --same is not given."""
-        if self._same is None:
-            return None
-        if query_rows is not None:
-            return self._same.of_row.take(query_rows)
-        return self._same.partitions_of([table[name] for name in self._reference.same.columns])
 
     @property
     def notes(self) -> list[str]:
-        radius, count = self._reference.radius, sum(self._n_without_neighbors)
-        notes = listing.about_radius(self._reference.model, radius)
-        if count:
-            where = "under --same" if radius is None else f"within {radius:g}"
-            notes.append(f"{counted(count, 'row')} had no neighbour {where}.")
+        model, radius = self._reference.model, self._reference.radius
+        notes = listing.about_radius(model, radius)
+        if count := sum(self._n_without_neighbors):
+            where = "" if radius is None else f" within {radius:g}"
+            if model.schema.conditions:
+                where += f" under {as_typed(model.schema.conditions)}"
+            notes.append(f"{counted(count, 'row')} had no neighbour{where}.")
         return notes

@@ -9,6 +9,7 @@ from knn_cli.arrays import TOLERANCE, Array, Floats, Ints, slices
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import counted
+from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import usable_rows
 from knn_cli.files.values.stored_values import of_numbers, one_per_row
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
@@ -97,7 +98,12 @@ def _score_rows(model: Model, file: FileToAnnotate, method: str) -> tuple[Floats
     if not len(rows):
         return scores, Cells(codes, ()), notes
     scores[rows], reasons = outlier_scores(model, file.table.take(rows), queries, method)
-    codes[rows] = reasons.codes
+    codes[rows] = np.where(np.isnan(scores[rows]), -1, reasons.codes)
+    if n_alone := int(np.isnan(scores[rows]).sum()):
+        notes.append(
+            f"{counted(n_alone, 'row')} got no score: too few rows to compare with meet "
+            f"{as_typed(model.schema.conditions)}, or a cell needed for that is missing."
+        )
     # A reason is spelled as this file spells it, unless it is a derived feature such as when.hour.
     names = [n if n in model.schema.sources else file.names_in_file[n] for n in reasons.values]
     return scores, Cells(codes, names), notes

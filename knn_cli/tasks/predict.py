@@ -6,8 +6,10 @@ from knn_cli.dataset.queries.file import Queries
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.reader import Batch
 from knn_cli.files.write.sink import Heading, Part, Sink
+from knn_cli.model.highest import keep_highest
 from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
+from knn_cli.model.reasons import about_reasons
 from knn_cli.plain_data import plain_data
 from knn_cli.table.table import Table
 from knn_cli.validation.calibration import calibration_of
@@ -19,11 +21,14 @@ class PredictRequest:
     interval: float | None  # The share of true values that the intervals should hold.
     keep: Sequence[str]  # The input's columns to write. If it is empty, all are written.
     column_name: str | None  # The name that --as gives to the prediction column.
+    reasons: bool = False  # Whether to add the features that moved each prediction most.
+    top: int | None = None  # Write only this many rows, those with the highest predictions.
 
 
 def predict(request: PredictRequest, model: Model, queries: Queries, sink: Sink) -> list[str]:
     """Write each input row, or its `keep` columns, followed by its prediction. Return notes."""
-    predictor, source = Predictor(model, request.proba), queries.source
+    source = queries.source
+    predictor = Predictor(model, request.proba, request.reasons, source.mark)
     if request.interval is not None:
         predictor.add_interval(request.interval, calibration_of(model))
     # This maps each of the predictor's columns that is written to its name in the output.
@@ -33,8 +38,10 @@ def predict(request: PredictRequest, model: Model, queries: Queries, sink: Sink)
         added.pop("confidence", None)
     kept = source.names.find_all(request.keep, "--keep") or None
     sink.begin(Heading.annotating(source, list(added.values()), kept))
-    sink.expect_for_each_row(source)
-    model.expect(queries.expected_rows)
+    if request.top is not None:
+        keep_highest(model, queries, request.top)
+    queries.expect_in(sink)
+    model.expect(queries.expected_rows * (1 + request.reasons * len(model.schema.features)))
 
     def predict_batch(batch: Batch, table: Table) -> tuple[Part, EncodingNotes]:
         predicted, notes = predictor.predict(table)
@@ -43,4 +50,7 @@ def predict(request: PredictRequest, model: Model, queries: Queries, sink: Sink)
     # A prediction set needs every class's share of the vote, so it calls for smaller batches.
     n_shares = len(model.labels or ()) if "prediction_set" in added else 0
     cells_per_row = 8 + len(added) + n_shares
-    return queries.stream(predict_batch, sink, cells_per_row, "Predicting", NO_PREDICTION)
+    if request.reasons:
+        cells_per_row += len(model.schema.features)
+    notes = queries.stream(predict_batch, sink, cells_per_row, "Predicting", NO_PREDICTION)
+    return [*notes, about_reasons(model)] if request.reasons else notes

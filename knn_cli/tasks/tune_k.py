@@ -138,7 +138,7 @@ def _try_every_k(
     weightings = dict.fromkeys(sweep.weights or [spec.weights])
     specs = [replace(spec, weights=weights, k=k) for weights in weightings for k in ks]
     swept = sweep_specs(scheme, specs, score)
-    notes = [*scheme.dataset.notes, *scheme.notes, *k_notes]
+    notes = [*scheme.dataset.notes, *scheme.notes, *swept.notes, *k_notes]
     return _VariantResult(variant, swept, ks, None, notes)
 
 
@@ -147,7 +147,9 @@ def _try_every_model(variant: Options, spec: Spec, scheme: Scheme, score: str) -
     contest = find_best_model(scheme, replace(spec, k_rule=None), score)
     specs = specs_to_try(replace(contest.winner, cutoff=spec.cutoff), scheme.max_k)
     swept = sweep_specs(scheme, specs, score)
-    return _VariantResult(variant, swept, [], contest, [*scheme.dataset.notes, *scheme.notes])
+    return _VariantResult(
+        variant, swept, [], contest, [*scheme.dataset.notes, *scheme.notes, *swept.notes]
+    )
 
 
 def _without_unused(options: Options) -> Options:

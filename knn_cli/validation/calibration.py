@@ -27,7 +27,7 @@ def calibration_of(model: Model) -> list[Calibration]:
     # on those partly by luck, so they would give intervals that are too narrow.
     scheme = scheme_for(model.dataset, replace(model.spec, seed=model.spec.seed ^ 1), model.search)
     if isinstance(scheme, Folds):
-        return _by_folds(model, scheme)
+        return [part.answered() for part in _by_folds(model, scheme)]
     if model.spec.k > scheme.max_k:
         raise KnnError(
             f"--interval leaves each training row out in turn, which leaves {scheme.max_k:,}, so "
@@ -36,12 +36,14 @@ def calibration_of(model: Model) -> list[Calibration]:
     rows, repeats = _calibration_rows(model, scheme.order), model.dataset.repeats
     (answers,) = model.leave_one_out([model.rule], "spread", rows)
     n_own_rows = np.ones(len(rows), int) if repeats is None else np.bincount(repeats)[repeats[rows]]
+    if model.schema.before is not None:  # No row is before itself.
+        n_own_rows *= 0
     truth = model.dataset.target.values.take(rows)
     queries = model.encoded.rows.take(rows)
     return [
         Calibration(
             voter=model.voter, queries=queries, truth=truth, answers=answers, n_own_rows=n_own_rows
-        )
+        ).answered()
     ]
 
 
@@ -102,4 +104,6 @@ def _mean_spread(model: Model) -> Floats:
     if not rule.k:
         return np.ones(2)
     (answers,) = model.voter.leave_one_out([rule], "spread", rows)
-    return np.array([measure.mean() or 1.0 for measure in spread_in(answers)])
+    if not answers.is_answered.any():
+        return np.ones(2)
+    return np.array([measure.mean() or 1.0 for measure in spread_in(answers.answered())])

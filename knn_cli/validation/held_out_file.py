@@ -112,4 +112,4 @@ class HeldOutFile(Scheme):
             answers=answers,
             baseline=baseline_of(self.dataset.target, len(truth)),
             groups=None if test.held_together is None else test.held_together.take(rows),
-        )
+        ).answered(self.dataset)

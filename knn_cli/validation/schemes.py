@@ -13,6 +13,7 @@ from knn_cli.dataset.dataset import Dataset, Target
 from knn_cli.dataset.derived import TIME, notes_on_time
 from knn_cli.dataset.groups import notes_on_repeats
 from knn_cli.errors import KnnError, counted
+from knn_cli.features.conditions import as_typed
 from knn_cli.learn import folds as folding
 from knn_cli.model.fit import EncoderCache, check_local_linear, fit
 from knn_cli.model.model import Model
@@ -39,6 +40,33 @@ class Outcome:
     # these.
     train_truth: Array | None = None
     train_answers: Sequence[Answers] = ()
+    n_unanswered: int = 0  # How many more rows were held out, but had no neighbour.
+
+    def answered(self, dataset: Dataset) -> Outcome:
+        """Return the outcome without the rows that the dataset's conditions left unanswered."""
+        if self.answers[0].n_neighbors is None:
+            return self
+        if not len(kept := np.flatnonzero(self.answers[0].is_answered)):
+            raise KnnError(
+                "Nothing can be scored: no held-out row has a neighbour that meets "
+                f"{as_typed(dataset.schema.conditions)}."
+            )
+        return Outcome(
+            rows=self.rows.take(kept),
+            truth=self.truth.take(kept),
+            answers=[answers.answered() for answers in self.answers],
+            baseline=self.baseline.take(kept),
+            folds=None if self.folds is None else self.folds.take(kept),
+            groups=None if self.groups is None else self.groups.take(kept),
+            n_unanswered=len(self.rows) - len(kept),
+        )
+
+    def with_training(self, truth: Array, answers: Sequence[Answers]) -> Outcome:
+        """Add the answers of the training rows, unless none of them has one."""
+        if not (is_answered := answers[0].is_answered).any():
+            return self
+        answered = [each.answered() for each in answers]
+        return replace(self, train_truth=truth[is_answered], train_answers=answered)
 
 
 class Scheme(ABC):
@@ -74,7 +102,7 @@ class Scheme(ABC):
         answers = model.answer(
             model.encoded, list(map(model.rule_of, specs)), training_detail, truth
         )
-        return replace(outcome, train_truth=truth, train_answers=answers)
+        return outcome.with_training(truth, answers)
 
     def model(self, spec: Spec) -> Model:
         """Return a model of all the training rows, reusing the last one if its distance matches."""
@@ -87,6 +115,8 @@ class Scheme(ABC):
     @property
     def notes(self) -> list[str]:
         dataset = self.dataset
+        if dataset.schema.is_scored_from_own_past:
+            return []
         return notes_on_repeats(dataset.repeats, dataset.table.source, "were held out together")
 
     @cached_property
@@ -127,15 +157,14 @@ class LeaveOneOut(Scheme):
         model, truth = self.model(specs[0]), self._truth(self.order)
         rules = list(map(model.rule_of, specs))
         answers = model.leave_one_out(rules, detail, self.order, also_with_itself)
-        return Outcome(
+        outcome = Outcome(
             rows=self.order,
             truth=truth,
             answers=answers[: len(rules)],
             baseline=baseline_of(self.dataset.target, len(truth)),
             groups=None if self.dataset.held_together is None else self.training_folds(),
-            train_truth=truth,
-            train_answers=answers[len(rules) :],
-        )
+        ).answered(self.dataset)
+        return outcome.with_training(truth, answers[len(rules) :]) if also_with_itself else outcome
 
 
 class Folds(Scheme):
@@ -143,7 +172,8 @@ class Folds(Scheme):
 
     A group's rows stay in one fold, as do an observation's repeats. If the rows are ordered, by
     time or by their place in the file, each fold is answered from earlier rows only. The earliest
-    rows are then never scored, and their fold is −1.
+    rows are then never scored, and their fold is −1. Under --before, a fold's model still learns
+    only from the earlier folds, but a row's neighbours may be any rows before it.
     """
 
     n_folds: int
@@ -193,7 +223,7 @@ class Folds(Scheme):
     @property
     def notes(self) -> list[str]:
         schema, table = self.dataset.schema, self.dataset.table
-        if schema.time is None:
+        if schema.time is None or schema.is_scored_from_own_past:
             return super().notes
         return super().notes + notes_on_time(
             table[TIME], schema.time, schema.features, table.source
@@ -212,7 +242,10 @@ class Folds(Scheme):
         """Return a model that has learned everything afresh from this fold's training rows."""
         folds = self._fold_along_order
         rows = self.order[folds < fold if self.is_forward else folds != fold]
-        return self._fit(self.dataset.take(rows), spec, fold)
+        model = self._fit(self.dataset.take(rows), spec, fold)
+        if not self.dataset.schema.is_scored_from_own_past:
+            return model
+        return model.holding(self.dataset.take(np.append(rows, self.rows_of(fold))))
 
     def held_out(self, specs: Sequence[Spec], detail: Detail, enough: int | None = None) -> Outcome:
         def answer_fold(fold: int) -> tuple[Ints, list[Answers], Answers]:
@@ -235,7 +268,7 @@ class Folds(Scheme):
             baseline=Answers.joined(baselines),
             folds=np.arange(len(used)).repeat([len(part) for part in rows]),
             groups=None if together is None else together.take(scored),
-        )
+        ).answered(self.dataset)
 
 
 def scheme_for(dataset: Dataset, spec: Spec, search: Search, n_folds: int | None = None) -> Scheme:
@@ -247,8 +280,9 @@ def scheme_for(dataset: Dataset, spec: Spec, search: Search, n_folds: int | None
     if len(dataset) < 2:
         raise KnnError(f"{dataset.table.source} has one row, and scoring needs at least two.")
     schema = dataset.schema
-    needs_folds = schema.group or schema.time or schema.no_shuffle or spec.learns_from_target
-    if n_folds or needs_folds or dataset.repeats_differ:
+    is_ordered = schema.time or schema.no_shuffle
+    may_leak = not schema.is_scored_from_own_past and (is_ordered or dataset.repeats_differ)
+    if n_folds or may_leak or schema.group or spec.learns_from_target:
         return Folds(dataset, spec.seed, search, n_folds)
     return LeaveOneOut(dataset, spec.seed, search)
 

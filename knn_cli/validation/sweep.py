@@ -12,7 +12,7 @@ from knn_cli.scoring.scores import SCORES
 from knn_cli.spec import Spec
 from knn_cli.validation.schemes import Outcome, Scheme
 from knn_cli.validation.trials import Trial, best_of, detail_for, trials_of
-from knn_cli.validation.warnings import about_copies
+from knn_cli.validation.warnings import about_copies, about_unanswered
 
 
 @plain_data
@@ -24,6 +24,7 @@ class SweepResult:
     copy_warnings: list[str]  # Any warning that copies in training flatter the best trial.
     baseline: float | None  # The score from giving every row the same answer.
     cutoff: tuple[str, CutoffScore] | None  # A rare class, and its best cut-off in the best trial.
+    notes: list[str]
 
 
 def default_score(dataset: Dataset, spec: Spec) -> str:
@@ -65,6 +66,7 @@ def summarize_sweep(
         baseline=SCORES[score](outcome.truth, outcome.baseline),
         copy_warnings=about_copies(score, outcome.truth, best_answers),
         cutoff=cutoff,
+        notes=about_unanswered(outcome, scheme),
     )
 
 

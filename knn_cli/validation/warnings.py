@@ -4,8 +4,10 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Array
 from knn_cli.errors import counted, quoted
+from knn_cli.features.conditions import as_typed
 from knn_cli.model.model import Model
 from knn_cli.scoring.scores import LOWER_IS_BETTER, SCORES, standard_error
+from knn_cli.validation.schemes import Outcome, Scheme
 from knn_cli.voting.answers import Answers
 from knn_cli.wording import SCORE_NAMES, plain_number
 
@@ -26,6 +28,16 @@ def about_lone_labels(model: Model) -> list[str]:
     return [
         f"{counted(len(lone), 'label')}, such as {quoted(example)}, had only one row. "
         "Such a row is always wrong when it is held out, since no other row has its label."
+    ]
+
+
+def about_unanswered(outcome: Outcome, scheme: Scheme) -> list[str]:
+    """Return a note on any held-out rows that had no neighbour, and so were not scored."""
+    if not (count := outcome.n_unanswered):
+        return []
+    return [
+        f"{count:,} of {counted(count + len(outcome.rows), 'held-out row')} had no neighbour that "
+        f"meets {as_typed(scheme.dataset.schema.conditions)}. The scores are for the others."
     ]
 
 

@@ -40,9 +40,20 @@ class Answers:
     share_counts: ShareCounts | None = None  # These count all the queries together.
     tally: Tally | None = None
     class_distance: Floats | None = None  # The voters' mean distance, for each share in the tally.
+    # How many rows each query had, up to k. It is set only under conditions. Where it is 0 the
+    # query is *unanswered*, and its other values mean nothing.
+    n_neighbors: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.value)
+
+    @property
+    def is_answered(self) -> Bools:
+        return np.ones(len(self), bool) if self.n_neighbors is None else self.n_neighbors > 0
+
+    def answered(self) -> Answers:
+        """Return the answers of only the queries that had a neighbour."""
+        return self if self.n_neighbors is None else self.take(np.flatnonzero(self.n_neighbors))
 
     def without_copies(self) -> Answers:
         """Return the answers of the queries that have no copy among the training rows."""
@@ -115,7 +126,7 @@ class Answers:
 def with_ranking(answers: Answers, truth: Ints, n_rows: Ints) -> Answers:
     """Return the answers with their tally reduced to what the scores need.
 
-    Each answer stands for `n_rows` equal queries.
+    Each answer stands for `n_rows` equal queries. An unanswered one is not counted.
     """
     tally = answers.tally
     assert tally is not None and answers.has_copy is not None
@@ -124,7 +135,7 @@ def with_ranking(answers: Answers, truth: Ints, n_rows: Ints) -> Answers:
         answers,
         true_share=np.bincount(tally.query, tally.share * is_true),
         squared_shares=np.bincount(tally.query, tally.share**2),
-        share_counts=ShareCounts.of(tally, n_rows, answers.has_copy),
+        share_counts=ShareCounts.of(tally, n_rows * answers.is_answered, answers.has_copy),
         tally=None,
     )
 

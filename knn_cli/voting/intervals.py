@@ -7,6 +7,7 @@ holds every value whose score would be within that threshold.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,6 +41,29 @@ class Calibration:
     n_own_rows: Ints
     is_latest: bool = False  # Whether these are the last rows in time, forecast from the others.
 
+    def answered(self) -> Calibration:
+        """Return only the rows that had a neighbour."""
+        rows = np.flatnonzero(self.answers.is_answered)
+        return replace(
+            self,
+            queries=self.queries.take(rows),
+            truth=self.truth.take(rows),
+            answers=self.answers.answered(),
+            n_own_rows=self.n_own_rows.take(rows),
+        )
+
+
+def _rows_needed(level: float) -> int:
+    return math.ceil(level / (1 - level) - TOLERANCE)
+
+
+def _check_enough(parts: Sequence[Calibration], level: float) -> None:
+    if (needed := _rows_needed(level)) > (n_rows := sum(len(part.truth) for part in parts)):
+        raise KnnError(
+            f"--interval {level:g} needs at least {needed:,} training rows to calibrate on, and "
+            f"there are {n_rows:,}. Ask for a lower level."
+        )
+
 
 def _threshold(parts: Sequence[Calibration], errors: Sequence[Floats], level: float) -> float:
     """Return the error that the share `level` of new rows will stay within.
@@ -47,12 +71,7 @@ def _threshold(parts: Sequence[Calibration], errors: Sequence[Floats], level: fl
     `errors` has an array for each part. A forecast's errors may grow as the rows drift, so the
     threshold must also cover the latest rows taken alone.
     """
-    all_errors = np.concatenate(errors)
-    if (needed := math.ceil(level / (1 - level) - TOLERANCE)) > len(all_errors):
-        raise KnnError(
-            f"--interval {level:g} needs at least {needed:,} training rows to calibrate on, and "
-            f"there are {len(all_errors):,}. Ask for a lower level."
-        )
+    all_errors, needed = np.concatenate(errors), _rows_needed(level)
     latest = [
         sample for part, sample in zip(parts, errors) if part.is_latest and len(sample) >= needed
     ]
@@ -72,6 +91,7 @@ class Intervals:
     """Prediction intervals, which are wider where the neighbours disagree or are far away."""
 
     def __init__(self, parts: Sequence[Calibration], level: float) -> None:
+        _check_enough(parts, level)
         residuals = [np.abs(part.answers.value - part.truth) for part in parts]
         distances = [spread_in(part.answers)[1] for part in parts]
         self._mean_residual = float(np.concatenate(residuals).mean()) or 1.0
@@ -87,6 +107,8 @@ class Intervals:
         difficulty: Floats = (
             deviation + self._mean_residual * (1 + distance / self._mean_distance) / 2
         )
+        if answers.n_neighbors is not None:  # A lone voter has no spread, yet is the least sure.
+            difficulty += 2 * self._mean_residual / np.maximum(answers.n_neighbors, 1)
         return difficulty
 
     def bounds(self, answers: Answers) -> tuple[Floats, Floats]:
@@ -106,6 +128,7 @@ class LabelSets:
 
     def __init__(self, voter: Voter, parts: Sequence[Calibration], level: float) -> None:
         assert isinstance(voter.target, ClassTarget)
+        _check_enough(parts, level)
         self._voter, self._classes = voter, voter.target
         nonconformity = [_true_class_nonconformity(part) for part in parts]
         # Scoring the classes with no votes takes more searches, so it is done only if needed.

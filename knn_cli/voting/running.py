@@ -30,6 +30,7 @@ class RunningVotes:
         self.query = np.tile(np.arange(neighbors.n_queries), len(ks))  # Each pair's query.
         self._left_out = None if left_out is None else left_out.take(self.query)
         k, starts = np.repeat(ks, neighbors.n_queries), neighbors.offsets.take(self.query)
+        k = np.minimum(k, neighbors.counts(max(ks)).take(self.query))  # Conditions may leave fewer.
         kth = neighbors.kth_entry(k, self.query)
         first_tied, last_tied = (entries.take(kth) for entries in _ties(neighbors))
         # Find the running sums just before and just after the rows that tie with the k-th. Each

@@ -110,6 +110,26 @@ class Voter:
             queries, copies, voters_and_rules, detail, truth, left_out, also_with_itself
         )
 
+    def with_stand_ins(self, neighbors: Neighbors, left_out: LeftOutRows | None) -> Neighbors:
+        """Give an arbitrary neighbour to each query that has none, so that every vote has a voter.
+
+        The caller must throw those queries' answers away.
+        """
+        alone = np.flatnonzero(np.diff(neighbors.offsets) == 0)
+        if not len(alone):
+            return neighbors
+        own_rows = np.zeros(len(alone), np.intp) if left_out is None else left_out.row.take(alone)
+        rows, places = (own_rows + 1) % len(self.index.distinct), neighbors.offsets.take(alone)
+        copies = neighbors.copies
+        if copies is not None:
+            copies = np.insert(copies, places, self.index.copies.counts.take(rows))
+        query, row = (
+            np.insert(neighbors.query, places, alone),
+            np.insert(neighbors.row, places, rows),
+        )
+        distance = np.insert(neighbors.distance, places, 1)
+        return Neighbors(neighbors.n_queries, query, row, distance, copies)
+
     def _uses_truth(self, detail: Detail) -> bool:
         return detail in ("ranking", "spread") and isinstance(self.target, ClassTarget)
 
@@ -163,6 +183,14 @@ class Voter:
         ) -> list[Answers]:
             """Return a block's answers under each rule. `neighbors` is cut to the `k` nearest."""
             answers: dict[int, Answers] = {}
+            n_neighbors = None
+            if self.index.has_conditions:
+                # A query need not have been among its own neighbours, so its list may be longer.
+                neighbors, k = neighbors.nearest(largest_k), largest_k
+                n_neighbors, neighbors = (
+                    neighbors.counts(k),
+                    self.with_stand_ins(neighbors, left_out),
+                )
             for sweep in sweeps:
                 sweep_rules = [rules[place] for place in sweep]
                 answers |= zip(sweep, self._answer_sweep(neighbors, sweep_rules, left_out, detail))
@@ -175,6 +203,11 @@ class Voter:
                     self.votes_of(neighbors, rule, block_queries, left_out), rule, detail
                 )
             in_order = [answers[place] for place in range(len(rules))]
+            if n_neighbors is not None:
+                in_order = [
+                    replace(result, n_neighbors=np.minimum(n_neighbors, rule.k))
+                    for result, rule in zip(in_order, rules)
+                ]
             if truth is None:
                 return in_order
             block_truth, n_rows = truth.take(block), copies.counts.take(block)
@@ -297,7 +330,7 @@ def _answers_from_votes(
             voters.n_queries, target.n_classes, rule.smoothing
         )
     if detail == "spread":
-        details["farthest"] = voters.kth_distance(rule.k)
+        details["farthest"] = voters.reach(rule.k)
         details["class_distance"] = target.mean_distances(votes)
     return Answers(tally.label.take(winner).astype(np.int32), **details)
 

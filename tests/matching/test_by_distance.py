@@ -8,7 +8,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from knn_cli.matching.distance import chains
-from knn_cli.search import finder
 from tests import oracle
 from tests.conftest import write
 
@@ -25,7 +24,7 @@ def people(name, n_rows, seed):
     return frame
 
 
-def distances(first, second, on, same):
+def distances(first, second, on, conditions):
     """Infinite where two rows cannot match."""
     counts = (
         CountVectorizer(analyzer="char", ngram_range=(3, 3))
@@ -41,28 +40,36 @@ def distances(first, second, on, same):
         "age": age,
         "name,age": np.sqrt(age**2 + 2 * text),
     }[on]
-    return np.where(
-        same & (first.site.to_numpy()[:, None] != second.site.to_numpy()), np.inf, apart.round(10)
-    )
+    admitted = [
+        oracle.admitted(second, row, **CONDITIONS[conditions]) for _, row in first.iterrows()
+    ]
+    return np.where(admitted, apart.round(10), np.inf)
 
 
-@pytest.fixture(params=["", "all small", "all large"])
-def same(request, monkeypatch):
-    monkeypatch.setattr(finder, "SMALL_PARTITION", 10**9 if request.param == "all small" else 0)
-    return bool(request.param)
+CONDITIONS = {
+    "": {},
+    " --same site": {"same": ["site"]},
+    " --same site --within age=1": {"same": ["site"], "within": {"age": 1}},
+    " --before age": {"before": "age"},
+}
+
+
+@pytest.fixture(params=CONDITIONS)
+def conditions(request):
+    return request.param
 
 
 @pytest.mark.parametrize("on", ["name", "age", "name,age"])
 @pytest.mark.parametrize("radius", [1000, 0.45])
 @pytest.mark.parametrize("once", [False, True])
-def test_two_files(knn, same, on, radius, once):
+def test_two_files(knn, conditions, on, radius, once):
     first, second = people("a", 150, 0), people("b", 120, 1)
-    apart, expected = distances(first, second, on, same), {}
+    apart, expected = distances(first, second, on, conditions), {}
     for query, row in zip(*np.unravel_index(apart.argsort(axis=None, kind="stable"), apart.shape)):
         is_free = query not in expected and not (once and row in expected.values())
         if is_free and apart[query, row] <= radius:
             expected[query] = row
-    flags = f"--on {on}" + " --same site" * same + " --one-to-one" * once + f" --radius {radius}"
+    flags = f"--on {on}" + conditions + " --one-to-one" * once + f" --radius {radius}"
     result = knn(f"match a b {flags}")
     assert (
         result.column("id") == first.id.tolist() and f"Matched {len(expected)} of 150" in result.err
@@ -78,33 +85,34 @@ def test_two_files(knn, same, on, radius, once):
     ("on", "radius"), [("name", 0), ("name", 0.4), ("age", 0), ("name,age", 0.9), ("age", 0.2)]
 )
 @pytest.mark.parametrize("listed", [1, 12])
-def test_one_file(knn, monkeypatch, same, on, radius, listed):
+def test_one_file(knn, monkeypatch, conditions, on, radius, listed):
     monkeypatch.setattr(chains, "LISTED", listed)
     frame = people("a", 200, 0)
-    _, group = connected_components(distances(frame, frame, on, same) <= radius)
-    result = knn(f"match a --on {on} --radius {radius}" + " --same site" * same)
+    if "--before" in conditions:
+        assert "Try --within" in knn.fails(2, f"match a --on {on}" + conditions)
+        return
+    _, group = connected_components(distances(frame, frame, on, conditions) <= radius)
+    result = knn(f"match a --on {on} --radius {radius}" + conditions)
     assert result.column("group") == [f"a{(group == each).argmax()}" for each in group]
     assert result.column("group_size", int) == np.bincount(group)[group].tolist()
 
 
-def test_neighbors_with_same_k_and_radius(knn, same):
+def test_neighbors_with_same_k_and_radius(knn, conditions):
     frame = people("a", 200, 0)
-    apart = distances(frame, frame, "age", same) + np.diag(np.full(200, np.inf))
+    apart = distances(frame, frame, "age", conditions) + np.diag(np.full(200, np.inf))
     expected = [
         (f"a{q}", f"a{r}")
         for q in range(200)
         for r in apart[q].argsort(kind="stable")[:3]
         if apart[q, r] <= 0.2
     ]
-    command = "neighbors --train a --features age -k 3 --radius 0.2" + " --same site" * same
+    command = "neighbors --train a --features age -k 3 --radius 0.2" + conditions
     assert [(row["query"], row["neighbor"]) for row in knn(command).rows()] == expected
     assert knn(command, "--row", "id=a7").column("neighbor") == [
         r for q, r in expected if q == "a7"
     ]
-    assert (
-        knn(command, "--row", f"age={frame.age[0]},site={frame.site[0]}").column("neighbor")[0]
-        == "a0"
-    )
+    typed = knn(command, "--row", f"age={frame.age[0]},site={frame.site[0]}").column("neighbor")
+    assert ("a0" in typed) == ("--before" not in conditions)
     assert "no row whose id is 'x'" in knn.fails(1, command, "-q", "--row", "id=x")
 
 
@@ -151,14 +159,18 @@ def test_errors_name_both_files(knn):
 
 
 @pytest.mark.parametrize("on", ["age", "name,age"])
-def test_each_case_gets_its_controls_in_turns(knn, same, on):
+def test_each_case_gets_its_controls_in_turns(knn, conditions, on):
     first, second = people("a", 40, 2), people("b", 100, 3)
-    apart, expected, used = distances(first, second, on, same), {q: [] for q in range(40)}, set()
+    apart, expected, used = (
+        distances(first, second, on, conditions),
+        {q: [] for q in range(40)},
+        set(),
+    )
     for turn in range(3):
         for query, row in zip(*np.unravel_index(apart.argsort(None, kind="stable"), apart.shape)):
             if len(expected[query]) == turn and row not in used and apart[query, row] <= 1.5:
                 expected[query].append(f"b{row}"), used.add(row)
-    result = knn(f"match a b --on {on} --one-to-one -k 3 --radius 1.5" + " --same site" * same)
+    result = knn(f"match a b --on {on} --one-to-one -k 3 --radius 1.5" + conditions)
     assert [(row["id"], row["match_id"], row["rank"]) for row in result.rows()] == [
         (f"a{query}", row, str(rank) if row else "")
         for query, rows in expected.items()
@@ -213,7 +225,7 @@ def test_dates_agree_in_any_spelling(knn, day):
     [
         ("phone", ["(555) 010-2233", "555-010-2233", "555-010-2299"], [1, 1, 3]),
         ("acct", [f"123456789012345678{last}" for last in "1233"], [1, 2, 3, 3]),
-        ("acct", ["5550010002", "5550001002"], [1, 2]),  # These have the same trigrams.
+        ("acct", ["5550010002", "5550001002"], [1, 2]),  # These have the conditions trigrams.
     ],
 )
 def test_numbers_that_name_things_are_compared_by_their_digits(knn, name, cells, groups):

@@ -3,11 +3,16 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from knn_cli.options import Search
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
+from knn_cli.search.conditions import Conditions
+from knn_cli.features.conditions import Condition, ConditionEncoder
+from knn_cli.table.column import Column
+from knn_cli.table.table import Table
 from knn_cli.search.points import Points
 from tests import oracle
 
@@ -64,6 +69,9 @@ class Case:
     sizes: tuple = ()
     p: float = 2.0
     weights: np.ndarray = field(default=None)
+    conditions: Conditions | None = None
+    condition_values: np.ndarray | None = None
+    admitted: np.ndarray | None = None  # The oracle's verdict, as (n_queries, n_rows).
 
     def __post_init__(self):
         if self.weights is None:
@@ -72,7 +80,9 @@ class Case:
     def points(self, part):
         codes = self.codes[part].astype(np.int32)
         one_hot_values = (codes >= 0) * self.weights[self.rows.shape[1] :]
-        return Points(np.ascontiguousarray(self.rows[part], float), codes, one_hot_values)
+        values = None if self.conditions is None else self.condition_values[part]
+        numbers = np.ascontiguousarray(self.rows[part], float)
+        return Points(numbers, codes, one_hot_values, condition_values=values)
 
     @property
     def queries(self):
@@ -84,19 +94,71 @@ class Case:
         geometry = Geometry(
             np.zeros(n_numbers), self.weights[:n_numbers], sizes, self.weights, self.p
         )
-        geometry = replace(geometry, linear_map=metric.fit_linear_map(geometry, train))
+        linear_map = metric.fit_linear_map(geometry, train)
+        geometry = replace(geometry, linear_map=linear_map, conditions=self.conditions)
         return Index(metric, geometry, train, Search(**search))
 
     def oracle(self):
-        """Return the oracle's distances, as (n_queries, n_rows)."""
+        """Return the oracle's distances, as (n_queries, n_rows). A row not admitted is at infinity."""
         train, codes = self.rows[N_QUERIES:], self.codes[N_QUERIES:]
         options = {"p": self.p, "sizes": self.sizes, "weights": self.weights}
-        return np.array(
+        distances = np.array(
             [
                 oracle.distances(self.metric, train, query, codes=(codes, query_codes), **options)
                 for query, query_codes in zip(self.rows[:N_QUERIES], self.codes)
             ]
         )
+        return distances if self.admitted is None else np.where(self.admitted, distances, np.inf)
+
+
+CONDITIONS = {
+    "a few large partitions": {"same": ["kind"]},
+    "partitions of every size": {"same": ["kind", "shop"]},
+    "a narrow window": {"within": {"size": 0.1}},
+    "nearly all": {"within": {"size": 28}},
+    "before": {"before": "day"},
+    "the recent past": {"within": {"day": 30}, "before": "day"},
+    "near the date line": {"km": 40},
+    "everything": {"same": ["kind"], "within": {"day": 200}, "before": "day", "km": 150},
+    "none": {"within": {"unique": 0}},
+}
+
+
+def with_conditions(data, name, seed=0):
+    """Return the case with the named conditions, on columns that have ties and gaps."""
+    rng, n, rule = np.random.default_rng(seed), len(data.rows), CONDITIONS[name]
+    frame = pd.DataFrame(
+        {
+            "kind": rng.integers(0, 3, n),
+            "shop": rng.zipf(1.5, n) % 500,
+            "size": rng.integers(0, 300, n) * 0.1,
+            "day": rng.integers(0, 400, n),
+            "lat": rng.uniform(59, 61, n),
+            "lon": (rng.uniform(178, 182, n) + 180) % 360 - 180,
+            "unique": np.arange(n),
+        },
+        dtype=float,
+    )
+    frame = frame.mask(rng.random(frame.shape) < 0.03)
+    conditions = [Condition("same", name) for name in rule.get("same", ())]
+    conditions += [Condition("within", *pair) for pair in rule.get("within", {}).items()]
+    conditions += [Condition("before", rule["before"])] if "before" in rule else []
+    if "km" in rule:
+        conditions += [Condition("latitude", "lat", rule["km"]), Condition("longitude", "lon")]
+
+    def column_for(condition):
+        numbers = frame[condition.column].to_numpy()
+        codes, values = pd.factorize(numbers)
+        is_text = condition.kind == "same"
+        return Column("", None, codes, list(map(str, values))) if is_text else Column("", numbers)
+
+    table = Table("", {each.stored_name: column_for(each) for each in conditions}, np.arange(n))
+    encoder = ConditionEncoder(conditions, table.take(slice(N_QUERIES, None)), False)
+    admitted = [oracle.admitted(frame[N_QUERIES:], frame.iloc[q], **rule) for q in range(N_QUERIES)]
+    values = encoder.values(table)
+    return replace(
+        data, conditions=encoder.rule, condition_values=values, admitted=np.array(admitted)
+    )
 
 
 def case(shape, metric, p=2.0, n_rows=N_ROWS, seed=0):
@@ -140,6 +202,9 @@ def assert_matches_oracle(found, expected, k=None, radius=None, rtol=1e-11):
     assert len(query) == listed.sum(), "a row is listed twice"
     # Only a row within the oracle's own rounding of the cut may fall on either side of it.
     cut = reach * (1 + oracle.TOLERANCE)
-    assert listed[expected <= cut * (1 - rtol)].all(), "a neighbour is missing"
+    assert listed[np.isfinite(expected) & (expected <= cut * (1 - rtol))].all(), (
+        "a neighbour is missing"
+    )
+    assert not listed[np.isinf(expected)].any(), "a row is not admitted"
     assert not listed[expected > cut * (1 + rtol)].any(), "a row is too far"
     np.testing.assert_allclose(distance, expected[query, row], rtol=rtol)

@@ -6,17 +6,21 @@ import numpy as np
 import pytest
 
 from knn_cli.options import METRICS
+from knn_cli.search.algorithms import choice, projection
+from knn_cli.search.algorithms.choice import PROJECTED, RARE_VALUES
 from knn_cli.search.algorithms.bounds import Balls, Boxes
 from knn_cli.search.screens.base import NormScreen
 from knn_cli.search.screens.differences import Int16Screen
 from knn_cli.search.screens.product import ProductScreen
 from tests.search.cases import (
+    CONDITIONS,
     N_QUERIES,
     SHAPES,
     assert_matches_oracle,
     assert_same_bytes,
     case,
     listing,
+    with_conditions,
 )
 
 POWERS = [(metric, 2.0) for metric in METRICS] + [("minkowski", p) for p in (1.5, 3, 50, math.inf)]
@@ -89,6 +93,37 @@ def test_radius(metric, search):
     radius[::5] = 0
     found = listing(data.index(**search), data.queries, 20, radius)
     assert_matches_oracle(found, expected, radius=radius, rtol=1e-10)
+
+
+@pytest.mark.parametrize("conditions", CONDITIONS)
+@pytest.mark.parametrize("metric", METRICS)
+def test_conditions(metric, conditions):
+    check(with_conditions(case("grid", metric), conditions), 5)
+
+
+@pytest.mark.parametrize("conditions", ["before", "everything", "partitions of every size"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_conditions_on_awkward_data(shape, conditions):
+    check(with_conditions(case(shape, "euclidean"), conditions), 5)
+
+
+@pytest.mark.parametrize("conditions", CONDITIONS)
+@pytest.mark.parametrize(("n_rows", "k"), [(3, 2), (40, 40), (3000, 150)])
+def test_conditions_with_any_k_or_a_radius(conditions, n_rows, k):
+    data = with_conditions(case("grid", "euclidean", n_rows=n_rows), conditions)
+    check(data, k)
+    radius = np.linspace(0, 1, N_QUERIES)
+    for search in SEARCHES:
+        found = listing(data.index(**search), data.queries, k, radius)
+        assert_matches_oracle(found, data.oracle(), radius=radius)
+
+
+@pytest.mark.parametrize("conditions", ["before", "nearly all", "everything"])
+@pytest.mark.parametrize(("shape", "short_cut"), [("categories", RARE_VALUES), ("wide", PROJECTED)])
+def test_conditions_under_the_short_cuts(monkeypatch, shape, short_cut, conditions):
+    monkeypatch.setattr(choice, "rare_columns", lambda metric: [0])
+    monkeypatch.setattr(projection, "best_basis", lambda screen, k: np.eye(40)[:, :30])
+    check(with_conditions(case(shape, "euclidean"), conditions), 5, [{"algorithm": short_cut}])
 
 
 @pytest.mark.parametrize(("bounds", "name"), [(Boxes, "kd_tree"), (Balls, "ball_tree")])

@@ -10,7 +10,7 @@ lazy from knn_cli.tasks import impute as task
 
 _OPTIONS = Only(
     "features", "ignore", "id", "categorical", "case_sensitive", "k", "weights", "scale",
-    "feature_weights",
+    "feature_weights", "same",
 )  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from knn_cli.cli.session import Session, session
 from knn_cli.display.figures import plot_format
 from knn_cli.errors import KnnError, UsageError
 from knn_cli.flags import flag
-from knn_cli.options import Options, Reading, Search
+from knn_cli.options import CONDITIONS, Options, Reading, Search
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.dataset.summary import Scatter, scatter_of
 lazy from knn_cli.display import json_reports, plots, summaries
@@ -41,7 +41,7 @@ class Arguments:
 def inspect(
     call: Call,
     arguments: Arguments,
-    options: Annotated[Options, Without("thorough")],
+    options: Annotated[Options, Without("thorough", *CONDITIONS)],
     search: Annotated[Search, Without("cluster")],
     reading: Reading,
     general: General,

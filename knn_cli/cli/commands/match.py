@@ -5,11 +5,13 @@ from knn_cli.cli.common import General, data_argument
 from knn_cli.cli.session import session
 from knn_cli.errors import UsageError
 from knn_cli.flags import flag, non_negative, number, whole
-from knn_cli.options import Options, Reading, Search
+from knn_cli.options import CONDITIONS, Options, Reading, Search
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.tasks.match.duplicates import find_duplicates
 lazy from knn_cli.tasks.match.join import join
 lazy from knn_cli.tasks.match.request import MatchRequest
+
+_OPTIONS = Only("ignore", "id", "categorical", "lat", "lon", "case_sensitive", *CONDITIONS)
 
 
 @plain_data
@@ -27,9 +29,6 @@ class Arguments:
         "A,B=C",
         many="commas",
         shown_default="coordinates, or else the shared columns",
-    )
-    same: tuple[str, ...] = flag(
-        (), "Match only rows that agree in these columns.", "A,B", many="commas"
     )
     threshold: float | None = flag(
         None,
@@ -56,7 +55,7 @@ class Arguments:
 def match(
     call: Call,
     arguments: Arguments,
-    options: Annotated[Options, Only("ignore", "id", "categorical", "case_sensitive")],
+    options: Annotated[Options, _OPTIONS],
     search: Search,
     reading: Reading,
     general: Annotated[General, Without("json")],
@@ -70,7 +69,7 @@ def match(
         knn match orders.csv suppliers.csv --on name=company,address
         knn match contacts.csv --merge -o clean.csv
         knn match customers.csv stores.csv --same state --radius 50
-        knn match treated.csv controls.csv --on age,income --one-to-one -k 2
+        knn match treated.csv controls.csv --on age,income --within age=2 --one-to-one -k 2
     """
     if arguments.radius is not None:
         if arguments.threshold is not None and "radius" not in call.typed:
@@ -83,8 +82,17 @@ def match(
         arguments = call.dropping(
             arguments, dict.fromkeys(("show", "one_to_one", "k"), "it needs two files")
         )
+        reason = (
+            "each of two duplicates is the other's, so one cannot have to come first. Try --within"
+        )
+        options = call.dropping(options, {"before": reason})
     elif arguments.data == arguments.other == "-":
         raise UsageError("Only one of the two files can be standard input.")
+    if not options.limits_distance:
+        reason = (
+            "it names the coordinates for a distance in --within. --on chooses what is compared"
+        )
+        options = call.dropping(options, dict.fromkeys(("lat", "lon"), reason))
     if arguments.on:
         options = call.dropping(options, {"ignore": "--on names the columns"})
     with session(general, [arguments.data, arguments.other], writes_rows=True) as current:
@@ -92,7 +100,6 @@ def match(
             data=arguments.data,
             other=arguments.other,
             on=arguments.on,
-            same=arguments.same,
             radius=arguments.radius,
             threshold=arguments.threshold,
             k=arguments.k,

@@ -9,6 +9,7 @@ from knn_cli.cli.common import (
     QueryRows,
     drop_options_needing_target,
     drop_unused_options,
+    load_as_asked,
     one_source,
 )
 from knn_cli.cli.session import session
@@ -17,7 +18,6 @@ from knn_cli.flags import flag, non_negative
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.dataset.queries.file import open_queries
-lazy from knn_cli.model.file.storage import load_model
 lazy from knn_cli.tasks import neighbors as task
 
 
@@ -28,9 +28,6 @@ class Arguments:
         "List every row within this distance. With -k, list the k nearest of those.",
         "R",
         non_negative,
-    )
-    same: tuple[str, ...] = flag(
-        (), "List only rows that agree with the query in these columns.", "A,B", many="commas"
     )
     show: tuple[str, ...] = flag(
         (), "Also show these columns of each neighbour.", "A,B", many="commas"
@@ -60,20 +57,18 @@ def neighbors(
     if arguments.radius is not None and "k" not in call.typed:
         options = replace(options, k=None)
     with session(general, [rows.data, source.model, source.train], writes_rows=True) as current:
-        show, same, radius = arguments.show, arguments.same, arguments.radius
+        show, radius = arguments.show, arguments.radius
         if source.model is not None:
-            drop_unused_options(call, options, source.model, keep=["k"])
+            kept = drop_unused_options(call, options, source.model, keep=["k"])
             k = options.k if "k" in call.typed else None
             if isinstance(k, str):
                 raise UsageError("With --model, -k must be a number.")
-            model = load_model(source.model, search, is_mapped=True)
-            reference = task.rows_of_model(model, show, same, k, radius)
+            model = load_as_asked(source.model, replace(kept, same=options.same), search, show)
+            reference = task.rows_of_model(model, k, radius)
         else:
             drop = drop_options_needing_target if options.target is None else drop_unused_options
             options = drop(call, options)
-            reference = task.rows_of_file(
-                str(source.train), reading, options, search, show, same, radius
-            )
+            reference = task.rows_of_file(str(source.train), reading, options, search, show, radius)
         chosen = task.rows_named(reference.model, rows.row)
         if chosen is not None or (rows.data is None and not rows.row):
             current.rows(
@@ -81,12 +76,5 @@ def neighbors(
             )
             return
         dataset = reference.model.dataset
-        with open_queries(
-            dataset,
-            rows.data,
-            reading,
-            rows.row,
-            optional=list(reference.same.columns),
-            with_id=True,
-        ) as queries:
+        with open_queries(dataset, rows.data, reading, rows.row, with_id=True) as queries:
             current.rows(lambda sink: task.neighbors_of(reference, queries, sink), reference.notes)

@@ -8,7 +8,9 @@ from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 lazy from knn_cli.tasks import outliers as task
 
-_OPTIONS = Without("target", "task", "weights", "learn_map", "seed", *FOR_PREDICTING)
+_OPTIONS = Without(
+    "target", "task", "weights", "learn_map", "seed", "within", "before", *FOR_PREDICTING
+)
 
 
 @plain_data

@@ -7,10 +7,10 @@ from knn_cli.errors import KnnError, counted, listed, suggestion
 from knn_cli.table.names import FRAME, TYPED_ROWS, Names
 
 
-def features_in_order(schema: Schema) -> list[str]:
-    """Return the file's columns that the features come from, in the training file's order."""
+def query_columns(schema: Schema) -> list[str]:
+    """Return the file's columns that a query needs, in the training file's order."""
     return sorted(
-        set(map(schema.source_of, schema.features)),
+        set(map(schema.source_of, [*schema.features, *schema.condition_columns])),
         key=schema.training_columns.positions.__getitem__,
     )
 
@@ -66,7 +66,7 @@ def _match_by_position(
     of those have the same width, the earlier in that list is assumed.
     """
     training, target = schema.training_columns, schema.target
-    features = features_in_order(schema)
+    features = query_columns(schema)
     positions_by_width = {len(features): {name: place for place, name in enumerate(features)}}
     if target is not None:
         positions_by_width[training.width - 1] = {

@@ -4,11 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
+from knn_cli.arrays import slices
+from knn_cli.dataset.conditions import request_for
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.derived import TIME, derived
-from knn_cli.dataset.queries.columns import features_in_order, match_columns
+from knn_cli.dataset.queries.batches import in_batches, max_batch_rows, write_each
+from knn_cli.dataset.queries.columns import match_columns, query_columns
 from knn_cli.dataset.queries.typed_rows import typed_rows
 from knn_cli.dataset.schema import Schema
 from knn_cli.dataset.training.file import id_like_columns, with_text
@@ -16,18 +18,14 @@ from knn_cli.errors import KnnError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, HeaderHints
-from knn_cli.files.source import Requests, Source
+from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.files.write.sink import Part, Sink
 from knn_cli.options import Reading
+from knn_cli.runtime.workers import in_order
 from knn_cli.table.names import folded
 from knn_cli.table.table import Table
 
-# The most output cells to make from one batch. It bounds memory when k or the classes are many.
-_MAX_OUTPUT_CELLS = 1 << 21
-# A batch aims for at least one query per this many training rows. Its queries are then dense
-# enough to share the leaves of a search tree.
-_TRAINING_ROWS_PER_QUERY = 8
 # How many of each column's training values are used to tell a row of data from a header.
 _MAX_HINTED_VALUES = 1000
 
@@ -49,12 +47,15 @@ class Queries:
     ) -> None:
         """Find the columns in the source, and decide how each is to be read.
 
-        The source must have the features and the `required` columns. Any `optional` column that it
-        has is read too, as text. `with_id` also looks for a column that identifies the queries.
+        The source must have the features, the conditions' columns and those `required`. Any
+        `optional` column that it has is read too, as text. `with_id` also looks for a column that
+        identifies the queries.
         """
         schema = dataset.schema
         self.source, self._n_training = source, len(dataset)
-        needed = list(dict.fromkeys([*schema.features, *filter(None, required)]))
+        needed = list(
+            dict.fromkeys([*schema.features, *schema.condition_columns, *filter(None, required)])
+        )
         self._derived = [name for name in needed if name in schema.sources]
         # The source's name for each column. For a derived column, it names the one it comes from.
         self.names_in_file, self._notes = _find_columns(schema, source, needed, with_id)
@@ -65,6 +66,7 @@ class Queries:
         # The column that identifies the queries, if there is one.
         self.id_column = self._request_identifier(dataset, with_id)
         source.settle(self._requests)
+        self._narrowed: tuple[Batch, Table] | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -73,22 +75,63 @@ class Queries:
 
     @property
     def expected_rows(self) -> int:
+        if self._narrowed is not None:
+            return len(self._narrowed[0])
         return self.source.reader.expected_rows or 0
+
+    def expect_in(self, sink: Sink, rows_per_query: int = 1) -> None:
+        """Refuse, before the work is done, an output that will have too many rows for the sink."""
+        if self._narrowed is None:
+            sink.expect_for_each_row(self.source, rows_per_query)
+        else:
+            sink.expect(self.expected_rows * rows_per_query)
 
     def read(self) -> tuple[Table, list[Batch]]:
         table, batches = self.source.read(self._requests)
         return self._renamed(table), batches
 
+    def narrow_to(self, batch: Batch, table: Table, notes: Sequence[str]) -> None:
+        """From now on give only these rows. The source must have been read to its end.
+
+        The `notes` are on all its rows, so they replace any that the narrowed rows would get.
+        """
+        self._narrowed = batch, table
+        self._notes += notes
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self._narrowed is not None
+
     def first_rows(self, n_rows: int) -> Table:
         """Return the first rows. The rest are checked and counted, but not kept."""
-        batches = self.source.stream(
-            self._requests, lambda _, table: table.take(slice(n_rows)), n_rows, 1 << 16, "Reading"
-        )
-        first = next(batches, None)
-        deque(batches, maxlen=0)
+        tables = self.map(lambda _, table: table.take(slice(n_rows)), 32, "Reading")
+        first = next(tables, None)
+        deque(tables, maxlen=0)
         if first is None:
-            raise KnnError(f"{self.source.name} has a header but no rows.")
-        return self._renamed(first)
+            lack = "no row that can be predicted" if self.is_narrowed else "a header but no rows"
+            raise KnnError(f"{self.source.name} has {lack}.")
+        return first
+
+    def map[T](
+        self, work: Callable[[Batch, Table], T], cells_per_row: int, label: str
+    ) -> Iterator[T]:
+        """Yield `work(batch, table)` for each batch, in order.
+
+        `cells_per_row` is roughly how many cells of output each query makes, which limits the size
+        of a batch. `label` names the progress bar.
+        """
+        if self._narrowed is None:
+            return in_batches(
+                self.source,
+                self._requests,
+                lambda batch, table: work(batch, self._renamed(table)),
+                self._n_training,
+                cells_per_row,
+                label,
+            )
+        batch, table = self._narrowed
+        parts = slices(len(batch), max_batch_rows(cells_per_row))
+        return in_order(lambda rows: work(batch.take(rows), table.take(rows)), parts)
 
     def stream(
         self,
@@ -99,16 +142,14 @@ class Queries:
         unusable_rows_note: str,
     ) -> list[str]:
         """Run `work` on each batch, write its results to the sink, and return all the notes."""
-        notes = stream_to_sink(
-            self.source,
-            self._requests,
-            lambda batch, table: work(batch, self._renamed(table)),
-            sink,
-            self._n_training,
-            cells_per_row,
-            label,
+        notes = write_each(sink, work, lambda formatted: self.map(formatted, cells_per_row, label))
+        return self.notes_with(notes, unusable_rows_note)
+
+    def notes_with(self, notes: EncodingNotes, unusable_rows_note: str) -> list[str]:
+        """Return the notes on the source, and those from encoding its rows."""
+        return self.notes + (
+            [] if self.is_narrowed else notes.about(self.source.name, unusable_rows_note)
         )
-        return self.notes + notes.about(self.source.name, unusable_rows_note)
 
     def _renamed(self, table: Table) -> Table:
         """Return the table under the dataset's column names, with the derived columns computed."""
@@ -172,34 +213,6 @@ class Queries:
         return next((name for name in choices if name not in used), None)
 
 
-def stream_to_sink(
-    source: Source,
-    requests: Requests,
-    work: Callable[[Batch, Table], tuple[Part, EncodingNotes]],
-    sink: Sink,
-    n_training: int,
-    cells_per_row: int,
-    label: str,
-) -> EncodingNotes:
-    """Run `work` on each batch, write its results to the sink, and return its notes combined.
-
-    The size of a batch depends on `n_training`, the number of training rows, and `cells_per_row`,
-    which is roughly how many cells of output each query makes. `label` names the progress bar.
-    """
-
-    def formatted(batch: Batch, table: Table) -> tuple[Any, EncodingNotes]:
-        part, notes = work(batch, table)
-        return sink.format(part), notes
-
-    min_rows = n_training // _TRAINING_ROWS_PER_QUERY
-    max_rows = max(_MAX_OUTPUT_CELLS // cells_per_row, 64)
-    total = EncodingNotes()
-    for part, notes in source.stream(requests, formatted, min_rows, max_rows, label):
-        sink.write(part)
-        total.add(notes)
-    return total
-
-
 @contextmanager
 def open_queries(
     dataset: Dataset,
@@ -213,7 +226,7 @@ def open_queries(
     """Open the file at `path` as queries. If `path` is None, use `rows`, the values of --row."""
     reading = with_training_gaps(reading, dataset.schema)
     if path is None:
-        reader = typed_rows(rows, features_in_order(dataset.schema))
+        reader = typed_rows(rows, query_columns(dataset.schema))
         source = Source(reader, replace(reading, names=()))
     else:
         source = open_source(path, reading, _header_hints(dataset))
@@ -259,6 +272,9 @@ def _request(dataset: Dataset, name: str, earlier: ColumnRequest | None) -> Colu
     if name not in dataset.table.columns:  # It is the --group, of which a model has only hashes.
         return ColumnRequest("text")
     column = dataset.table[name]
+    for condition in dataset.schema.conditions:
+        if condition.stored_name == name:
+            return request_for(condition, column.style, earlier)
     if name in dataset.schema.sources:
         if earlier is not None and earlier.kind != "text":
             return earlier

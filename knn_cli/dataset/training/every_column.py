@@ -21,7 +21,9 @@ _MIN_DAYS = {"hour": 0, "weekday": 13, "month": 700, "dayofyear": 700}
 
 
 def takes_every_column(options: Options) -> bool:
-    return options.thorough and not (options.features or options.text or options.lat or options.lon)
+    return options.thorough and not (
+        options.features or options.text or options.compared_coordinates
+    )
 
 
 def every_column(

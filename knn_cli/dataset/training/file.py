@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 
+from knn_cli.dataset.conditions import measured_columns
 from knn_cli.dataset.dataset import rows_with_target
 from knn_cli.dataset.derived import cycle_sources, with_derived
 from knn_cli.dataset.schema import TrainingColumns
@@ -52,6 +53,7 @@ class TrainingFile:
     # The columns that --thorough left out, each with the reason.
     left_out: Mapping[str, str] = field(default_factory=dict)
     as_typed: RowsAsTyped | None = None  # The rows' original text, if `keep_rows` asked for it.
+    shown: Sequence[str] = ()  # The columns of --show.
 
 
 def _as_given(options: Options) -> list[Options]:
@@ -59,9 +61,9 @@ def _as_given(options: Options) -> list[Options]:
 
 
 def open_training_file(
-    path: str, reading: Reading, options: Options, validation: Validation
+    path: str, reading: Reading, options: Options, validation: Validation, shown: Sequence[str] = ()
 ) -> Source:
-    return open_source(path, reading, hints_from(options, *columns_named_by(validation)))
+    return open_source(path, reading, hints_from(options, *columns_named_by(validation), *shown))
 
 
 def require_target(source: Source, options: Options) -> None:
@@ -78,7 +80,6 @@ def read_training_file(
     validation: Validation = _NO_VALIDATION,
     *,
     shown: Sequence[str] = (),
-    same: Sequence[str] = (),
     variants: Variants = _as_given,
     keep_id: bool = False,
     keep_rows: bool = False,
@@ -88,20 +89,21 @@ def read_training_file(
     This is the only function that changes the options as they were `typed`. It gives columns
     their real names, settles the task, and names the features of --thorough.
 
-    The columns in `shown` and `same` are also read as text. Like a --group, those in `same` are
+    The columns that `shown` names are also read as text. Like a --group, those of --same are
     features only if --features names them. With `keep_id`, an identifier that knn finds will serve
     as the --id. With `keep_rows`, the rows are also kept as typed, to be written out again.
     """
     refuse(unused_in_all(variants(typed)))
     options = with_real_names(typed, source.names)
     validation = validation_with_real_names(validation, options.target, source.names)
-    key_columns = [name for name in (*same, validation.group) if name is not None]
+    key_columns = [name for name in (*options.same, validation.group) if name is not None]
     named = (*options.features, *options.ignore)
     unused_keys = [name for name in key_columns if name not in named]
     options = replace(options, ignore=(*options.ignore, *unused_keys))
 
     metrics = [variant.metric for variant in variants(options)]
     requests = requests_for(source, options, metrics, validation.time)
+    shown = source.names.find_all(shown, "--show")
     id_like = [] if options.id else id_like_columns(source)
     text_columns = [*shown, *key_columns, *(id_like if keep_id else ())]
     table, batches = source.read(with_text(requests, text_columns))
@@ -137,6 +139,7 @@ def read_training_file(
         id_like=id_like,
         keeps_id=keep_id,
         left_out=left_out,
+        shown=shown,
         as_typed=RowsAsTyped(source, batches) if keep_rows else None,
     )
 
@@ -144,7 +147,7 @@ def read_training_file(
 def requests_for(
     source: Source, options: Options, metrics: Iterable[str | None], time: str | None = None
 ) -> dict[str, ColumnRequest]:
-    """Say how to read each column that might be a feature, and the id, the target and the time."""
+    """Say how to read each column that might be a feature, and any with another role."""
     names, encodings = possible_features(options, source.names), all_encodings().values()
     cycles = cycle_sources(names, source.names)
     keep_text = any(
@@ -162,7 +165,8 @@ def requests_for(
         requests[options.id] = ColumnRequest("text")
     if options.target is not None:
         requests[options.target] = target_request(source, options.target, options)
-    return with_numeric(with_measures(requests, source, [*cycles.values(), time]), source)
+    measures = [*cycles.values(), time, *measured_columns(options)]
+    return with_numeric(with_measures(requests, source, measures), source)
 
 
 def with_text(requests: dict[str, ColumnRequest], names: Iterable[str]) -> dict[str, ColumnRequest]:

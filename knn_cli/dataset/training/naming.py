@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from knn_cli.dataset.conditions import conditions_with_real_names
 from knn_cli.dataset.derived import NO_TIME, cycle_named, cycle_sources
 from knn_cli.errors import KnnError, UsageError, listed, quoted
 from knn_cli.features.cycles import CYCLES
@@ -19,6 +20,7 @@ from knn_cli.table.names import Names, folded
 def hints_from(options: Options, *others: str | None) -> HeaderHints:
     """Return hints for finding the header, which should hold the names that the user typed."""
     typed = options.target, options.id, *options.text, *options.features, *options.ignore, *others
+    typed += (*options.same, options.before, *(limit.column for limit in options.limits))
     names = {folded(name) for name in typed if name}
     numbers = {name for name in names if name.isdecimal() and len(name) < 10}
     return HeaderHints({name for name in names if not name.isdecimal()}, numbers=numbers)
@@ -56,11 +58,11 @@ def with_real_names(options: Options, names: Names) -> Options:
         feature_weights=_weights_with_real_names(options, names, unused),
     )
     _check_roles_do_not_clash(renamed)
-    return renamed
+    return conditions_with_real_names(renamed, names)
 
 
 def _check_roles_do_not_clash(options: Options) -> None:
-    features = [*options.features, *options.text, options.lat, options.lon]
+    features = [*options.features, *options.text, *options.compared_coordinates]
     for flag, name in ("--target", options.target), ("--id", options.id):
         if name and name in features:
             raise UsageError(f"{quoted(name)} is given to {flag}, so it cannot be a feature.")
@@ -126,7 +128,7 @@ def possible_features(options: Options, names: Names) -> list[str]:
     """
     if options.text:
         return sorted(options.text, key=names.position.__getitem__)
-    chosen = {*options.features, options.lat, options.lon} if options.features else None
+    chosen = {*options.features, *options.compared_coordinates} if options.features else None
     excluded = {options.target, options.id, *options.ignore}
     columns = [n for n in names.all if n not in excluded and (chosen is None or n in chosen)]
     cycles = cycle_sources(options.features, names)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from knn_cli.dataset.conditions import conditions_of, notes_on_gaps, stored_sources
 from knn_cli.dataset.coordinates import coordinates_among
 from knn_cli.dataset.dataset import Dataset, training_rows
 from knn_cli.dataset.derived import TIME, cycle_sources, time_column, with_derived
@@ -59,17 +60,18 @@ def with_cutoff(spec: Spec, typed: str | None, dataset: Dataset) -> Spec:
     return replace(spec, cutoff=(labels.values[place], float(share)), chose_cutoff=False)
 
 
-def other_columns(file: TrainingFile, table: Table, names: Sequence[str]) -> Table:
+def _other_columns(file: TrainingFile, table: Table, names: Sequence[str]) -> Table:
     """Return the named columns of the file, for only the rows that remain in `table`."""
     return file.table.only(names).take(file.table.row_numbers.searchsorted(table.row_numbers))
 
 
 def _choose_roles(file: TrainingFile, options: Options) -> Roles:
-    """Assign the roles, with truer reasons for the columns left out by --thorough or --group."""
+    """Assign the roles, with truer reasons for what --thorough, --group or --same left out."""
     roles = assign_roles(file.table, options, file.names, file.unnamed)
     group, left_out = file.validation.group, {**roles.left_out, **file.left_out}
     if group is not None and group in left_out:
         left_out[group] = "the --group"
+    left_out |= {name: "the --same" for name in options.same if name in left_out}
     return replace(roles, left_out=left_out)
 
 
@@ -84,6 +86,7 @@ def _make_schema(file: TrainingFile, roles: Roles, options: Options) -> Schema:
     sources = cycle_sources(roles.features, file.names)
     if options.target is not None and (time := time_column(file.table, options, file.validation)):
         sources[TIME] = time
+    conditions = conditions_of(options, file.table)
     schema = Schema(
         features=roles.features,
         target=options.target,
@@ -94,7 +97,8 @@ def _make_schema(file: TrainingFile, roles: Roles, options: Options) -> Schema:
         group=group,
         has_group_keys=group is not None,
         no_shuffle=file.validation.no_shuffle,
-        sources=sources,
+        sources=sources | stored_sources(conditions),
+        conditions=conditions,
     )
     return _with_positions(schema, file.names)
 
@@ -114,11 +118,13 @@ def _make_dataset(file: TrainingFile, schema: Schema) -> Dataset:
         table = replace(table, columns=table.columns | {schema.id: _id_as_text(table[schema.id])})
     if schema.time is not None:
         table = with_derived(table, {TIME: schema.time})
-    table, notes = training_rows(table, schema)
+    table, notes = training_rows(with_derived(table, stored_sources(schema.conditions)), schema)
+    notes += notes_on_gaps(schema.conditions, table)
     keys = None
     if (group := schema.group) is not None:
-        keys = group_keys(other_columns(file, table, [group])[group], schema.case_sensitive)
-    return replace(Dataset.of(table, schema, keys), notes=notes)
+        keys = group_keys(_other_columns(file, table, [group])[group], schema.case_sensitive)
+    shown = _other_columns(file, table, file.shown) if file.shown else None
+    return replace(Dataset.of(table, schema, keys), notes=notes, shown=shown)
 
 
 def _make_spec(options: Options, metric_name: str) -> Spec:
@@ -168,7 +174,8 @@ def _metric_notes(roles: Roles, options: Options) -> list[str]:
         return []
     if roles.metric == "haversine":
         return ["Distances are kilometres on the globe (haversine). --metric chooses another."]
-    if coordinates := coordinates_among(numeric_features(roles.features)):
+    coordinates = coordinates_among(numeric_features(roles.features))
+    if coordinates and not options.limits_distance:
         return [
             f"{' and '.join(map(quoted, coordinates))} are used as plain numbers. To compare rows "
             "only by the kilometres between them, name the two with --lat and --lon."

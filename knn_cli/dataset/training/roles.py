@@ -44,7 +44,7 @@ def assign_roles(table: Table, options: Options, names: Names, unnamed: Collecti
     """Choose the metric, the features and their encodings. The options must have real names."""
     kinds = column_kinds(table, options, possible_features(options, names), unnamed)
     kinds |= _kinds_of_named_features(table, options, names, kinds)
-    named = {*options.features, *options.categorical, *options.text, options.lat, options.lon}
+    named = {*options.features, *options.categorical, *options.text, *options.compared_coordinates}
     columns = [
         ColumnFacts(table[name], kind, name in named, "text" if name in options.text else "")
         for name, kind in kinds.items()
@@ -140,7 +140,7 @@ def _kinds_from_all_rows(
 ) -> dict[str, Kind]:
     kinds = {name: kind_of(table[name], name in unnamed, options.case_sensitive) for name in names}
     kinds |= {n: "category" for n in options.categorical if kinds.get(n, "empty") != "empty"}
-    named = {*options.features, options.lat, options.lon}
+    named = {*options.features, *options.compared_coordinates}
     usable = [name for name in names if kinds[name] in ("number", "category") or name in named]
     row_numbers = [
         name for name in usable if name not in named and looks_like_row_numbers(table[name])
@@ -177,11 +177,15 @@ def _default_metric(
         if keeps_all or encoding.reads != "text" or name in named
     ]
     on_a_map = (
-        len(needed) == len(coordinates_among(numeric_features(features))) == 2
+        len(needed) == 2
+        and (
+            bool(coordinates_among(numeric_features(features)))
+            or set(needed) == {options.lat, options.lon}
+        )
         and options.scale in (None, "none")
         and not (options.feature_weights or options.learn_map)
     )
-    return "haversine" if on_a_map or options.lat or options.lon else "euclidean"
+    return "haversine" if on_a_map or options.compared_coordinates else "euclidean"
 
 
 def _coordinate_features(

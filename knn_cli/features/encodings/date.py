@@ -1,9 +1,9 @@
 """Encodes a date as a number of days since 1970."""
 
-import numpy as np
+from dataclasses import replace
 
 from knn_cli.arrays import Floats, Ints
-from knn_cli.features.encoding import ColumnFacts
+from knn_cli.features.encoding import ColumnFacts, cells_of
 from knn_cli.features.encodings.number import Number
 from knn_cli.files.values.dates import date_text
 from knn_cli.table.cells import Cells
@@ -20,9 +20,8 @@ class Date(Number):
     def summary(self, column: Column) -> str:
         return "" if column.missing.all() else " to ".join(map(date_text, column.extremes))
 
-    def cells(self, column: Column, rows: Ints) -> Cells:
-        days = column.floats.take(rows).tolist()
-        return Cells.of(["" if np.isnan(day) else date_text(day) for day in days])
+    def cells(self, column: Column, rows: Ints) -> Floats | Cells:
+        return cells_of(replace(column, is_date=True), rows)
 
     def written(self, numbers: Floats, column: Column, mark: str) -> list[str]:
         return list(map(date_text, numbers.tolist()))

@@ -4,7 +4,7 @@ import numpy as np
 
 from knn_cli.arrays import Floats, Ints
 from knn_cli.matching.distance.nearest import Nearest, Queries
-from knn_cli.search.finder import Wanted
+from knn_cli.search.listing import Wanted
 
 # How many neighbours are listed for each row. Listing all within the radius could fill the memory.
 LISTED = 12
@@ -15,7 +15,7 @@ def linked(nearest: Nearest, radius: float) -> tuple[Ints, Floats]:
 
     That distance is NaN if no row is within the radius.
     """
-    queries, all_rows = Queries(nearest.rows, nearest.partitions), np.arange(len(nearest))
+    queries, all_rows = Queries(nearest.rows), np.arange(len(nearest))
     pairs = nearest.find(queries, all_rows, Wanted(LISTED, radius), all_rows)
     distances = np.full(len(nearest), np.nan)
     np.fmin.at(distances, pairs.query, pairs.distance)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints, row_keys, stable_order
+from knn_cli.arrays import Bools, Floats, Ints, row_keys, stable_order
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
-from knn_cli.search.finder import Finder, Listing, Wanted
 from knn_cli.search.index import Index
+from knn_cli.search.listing import Listing, Wanted, find
 from knn_cli.search.metric import Geometry, Metric
 from knn_cli.search.points import Points
 
@@ -24,7 +24,6 @@ class Queries:
     """Some rows, ready for the search."""
 
     points: Points
-    partitions: Ints | None  # Each row's partition, if the rows are partitioned.
     gaps: Bools | None = None  # (n_rows, n_amounts) where a number or a date is missing
 
     def __len__(self) -> int:
@@ -45,33 +44,31 @@ class Space:
 class Nearest:
     """Searches some rows. A query's missing amount is left out, so that no row gains by it."""
 
-    def __init__(self, space: Space, rows: Points, partitions: Ints | None) -> None:
-        self.space, self.rows, self.partitions = space, rows, partitions
-        self._complete: Finder | None = None
+    def __init__(self, space: Space, rows: Points) -> None:
+        self.space, self.rows = space, rows
+        self._complete: Index[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def among(self, rows: Ints) -> Nearest:
         """Return a search of only the given rows, which it renumbers from 0."""
-        partitions = None if self.partitions is None else self.partitions[rows]
-        return Nearest(self.space, self.rows.take(rows), partitions)
+        return Nearest(self.space, self.rows.take(rows))
 
     def expect(self, n_queries: int, k: int) -> None:
         """Prepare for this many queries in all. Call it before several threads call `find`."""
-        self._complete = self._finder(self.space.geometry)
-        if self.partitions is None:
-            self._complete.index.expect(n_queries, k)
+        self._complete = self._index(self.space.geometry)
+        self._complete.expect(n_queries, k)
 
     def find(
         self, queries: Queries, asked: Ints, wanted: Wanted, own: Ints | None = None
     ) -> Listing:
-        """List the nearest rows of the `asked` queries, as `Finder.find` does."""
+        """List the nearest rows of the `asked` queries, as `listing.find` does."""
 
-        def search(finder: Finder, chosen: Ints) -> Listing:
-            return finder.find(queries.points, chosen, queries.partitions, wanted, own)
+        def search(index: Index[Any], chosen: Ints) -> Listing:
+            return find(index, queries.points, chosen, wanted, own)
 
-        self._complete = self._complete or self._finder(self.space.geometry)
+        self._complete = self._complete or self._index(self.space.geometry)
         if queries.gaps is None or not queries.gaps[asked].any():
             return search(self._complete, asked)
         _, pattern_of = np.unique(row_keys(queries.gaps[asked]), return_inverse=True)
@@ -81,12 +78,10 @@ class Nearest:
             listings.append(self._without(queries.gaps[chosen[0]], chosen, search))
         found = Listing.joined(listings)
         found = found.take(stable_order(found.query))
-        if wanted.radius is None:
-            return found
-        return found.take(found.distance <= wanted.radius * (1 + TOLERANCE))
+        return found if wanted.radius is None else found.within(wanted.radius)
 
     def _without(
-        self, gaps: Bools, asked: Ints, search: Callable[[Finder, Ints], Listing]
+        self, gaps: Bools, asked: Ints, search: Callable[[Index[Any], Ints], Listing]
     ) -> Listing:
         """Search for queries that all lack the same amounts."""
         geometry, is_marked = self.space.geometry, self.space.is_marked
@@ -95,10 +90,9 @@ class Nearest:
             return search(self._complete, asked)
         factors: Floats = geometry.factors.copy()
         factors[np.flatnonzero(gaps)] = 0
-        found = search(self._finder(replace(geometry, factors=factors)), asked)
+        found = search(self._index(replace(geometry, factors=factors)), asked)
         added = _SQUARED_GAP * np.count_nonzero(gaps & ~is_marked)
         return replace(found, distance=np.sqrt(found.distance**2 + added))
 
-    def _finder(self, geometry: Geometry) -> Finder:
-        index = Index(self.space.metric, geometry, self.rows, self.space.search)
-        return Finder(index, self.rows, self.partitions)
+    def _index(self, geometry: Geometry) -> Index[Any]:
+        return Index(self.space.metric, geometry, self.rows, self.space.search)

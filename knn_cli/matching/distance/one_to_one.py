@@ -8,7 +8,7 @@ import numpy as np
 
 from knn_cli.arrays import TOLERANCE, Floats, Ints, changes, stable_order
 from knn_cli.matching.distance.nearest import Nearest, Queries
-from knn_cli.search.finder import Listing, Wanted
+from knn_cli.search.listing import Listing, Wanted
 
 # The first round of `_by_searching` lists this many rows for each query. Later rounds list more, as
 # long as the pairs of a query and a row stay within the second limit.
@@ -29,7 +29,11 @@ def one_to_one(
     """
     rows = nearest.rows
     is_one_number = rows.numbers.shape[1] == 1 and not rows.codes.size and not rows.texts
-    match = _along_a_line if is_one_number else _by_searching
+    conditions = nearest.space.geometry.conditions
+    only_partitions = conditions is None or (
+        conditions.reach.tolist() == [0] and not conditions.is_before.any()
+    )
+    match = _along_a_line if is_one_number and only_partitions else _by_searching
     free_rows, turns = np.arange(len(nearest)), [Listing.empty()]
     while len(turns) <= n_each and len(asked) and len(free_rows):
         found = match(nearest.among(free_rows), queries, asked, radius)
@@ -77,11 +81,12 @@ def _along_a_line(nearest: Nearest, queries: Queries, asked: Ints, radius: float
     values = np.append(queries.points.numbers[asked, 0], nearest.rows.numbers[:, 0])
     members = np.append(asked, np.arange(len(nearest)))
     is_row = np.arange(len(values)) >= len(asked)
-    partitions: Ints = np.zeros(len(values), np.intp)
-    if queries.partitions is not None and nearest.partitions is not None:
-        partitions = np.append(queries.partitions[asked], nearest.partitions)
+    partitions: Floats = np.zeros(len(values))
+    of_queries, of_rows = queries.points.condition_values, nearest.rows.condition_values
+    if of_queries is not None and of_rows is not None:
+        partitions = np.append(of_queries[asked], of_rows)
     order = np.lexsort((is_row, values, partitions))
-    order = order[partitions[order] >= 0]
+    order = order[~np.isnan(partitions[order])]
     is_new = changes(values[order]) | changes(is_row[order]) | changes(partitions[order])
     starts, in_order = np.flatnonzero(is_new), members[order].tolist()
     nodes = [deque(in_order[a:b]) for a, b in pairwise([*starts.tolist(), len(order)])]

@@ -11,7 +11,7 @@ from knn_cli.matching.score.missing_words import missing_word_signs
 from knn_cli.matching.score.records import Records
 from knn_cli.matching.score.relatives import without_relatives
 from knn_cli.options import Search
-from knn_cli.search.finder import Listing, Wanted
+from knn_cli.search.listing import Listing, Wanted
 
 # A record is scored against this many of its nearest, down to this cosine.
 _N_CANDIDATES, _MIN_COSINE = 20, 0.2

@@ -14,7 +14,7 @@ from knn_cli.matching.score.relatives import without_relatives
 from knn_cli.matching.score.weights import DEFAULT_THRESHOLD, LINK
 from knn_cli.options import Search
 from knn_cli.plain_data import plain_data
-from knn_cli.search.finder import Listing, Wanted
+from knn_cli.search.listing import Listing, Wanted
 
 # A query's *rivals* are its best few records, down to this share of the best one's cosine. Looking
 # further would cost most of the search's speed, and gain little.

@@ -11,7 +11,8 @@ from knn_cli.features.encodings.trigrams import count_trigrams
 from knn_cli.matching.ways import Way, as_text, plain_text
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime.workers import run_all
-from knn_cli.search.points import Copies
+from knn_cli.search.conditions import ConditionRows
+from knn_cli.search.points import Copies, Points
 from knn_cli.search.words import ENTRIES_AT_ONCE, Words, unit_rows
 from knn_cli.table.column import MISSING, Column, joined
 from knn_cli.table.table import Table
@@ -36,7 +37,7 @@ class Field:
 @plain_data
 class Records:
     copies: Copies  # Which record each row is. The rows of the tables are numbered end to end.
-    partitions: Ints | None  # (n_records,)
+    conditions: ConditionRows | None  # Any conditions, with each record's numbers for them.
     fields: Sequence[Field]
     vectors: Words  # The sum of each record's cells, as a unit vector.
     norms: Floats  # The length of that sum, in units of the weight of a trigram that occurs once.
@@ -57,17 +58,17 @@ class _Tokens:
 
 
 def records_of(
-    tables: Sequence[Table], ways: Mapping[str, Way], partitions: Ints | None
+    tables: Sequence[Table], ways: Mapping[str, Way], conditions: ConditionRows | None
 ) -> Records:
     """Make the records of one or two tables. Rows of different tables are never copies."""
     columns = [_coded([table[name] for table in tables], way) for name, way in ways.items()]
     keys: list[Ints] = [np.arange(len(tables)).repeat([len(table) for table in tables])]
     keys += [column.text_codes for column in columns]
-    # A row with nothing to compare, or in no partition, is a copy of no other.
+    # A row with nothing to compare, or with a gap in a condition, is a copy of no other.
     is_alone = np.logical_and.reduce([column.text_codes == MISSING for column in columns])
-    if partitions is not None:
-        keys.append(partitions)
-        is_alone |= partitions < 0
+    if conditions is not None:
+        keys.append(Points.of_numbers(conditions.values).copies().of_row)
+        is_alone |= np.isnan(conditions.values).any(axis=1)
     copies = Copies.of_columns([*keys, np.where(is_alone, np.arange(len(is_alone)), -1)])
     columns = [replace(column, codes=column.text_codes.take(copies.first)) for column in columns]
     tokens = [
@@ -91,10 +92,10 @@ def records_of(
     ]
     del tokens
     vectors, norms = _summed(fields)
-    partitions = None if partitions is None else partitions.take(copies.first)
+    conditions = conditions and conditions.take(copies.first)
     is_trigram = all_keys >= 0
     return Records(
-        copies, partitions, fields, vectors, norms, all_keys[is_trigram], word_of_key[is_trigram]
+        copies, conditions, fields, vectors, norms, all_keys[is_trigram], word_of_key[is_trigram]
     )
 
 

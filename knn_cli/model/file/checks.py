@@ -35,6 +35,7 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
         replace(spec, feature_weights=(), cutoff=None),
         training,
         *styles,
+        *schema.conditions,
         *(feature.encoding for feature in features),
     ]
     require(all(map(_is_well_typed, instances)), "a value's type")
@@ -47,7 +48,11 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
     require(0 <= spec.seed < 2**63 and len(table) <= training.n_rows < 2**62, "a count")
     positions = (training.positions[schema.source_of(name)] for name in table.columns)
     require(all(0 <= position < training.width for position in positions), "a column")
-    cycles = {name: source for name, source in schema.sources.items() if name != TIME}
+    for condition in schema.conditions:
+        is_text = table[condition.stored_name].is_text
+        require(is_text == (condition.kind == "same") and condition.amount >= 0, "a condition")
+    others = TIME, *schema.condition_columns
+    cycles = {name: source for name, source in schema.sources.items() if name not in others}
     require(all(name in (f"{s}.{c}" for c in CYCLES) for name, s in cycles.items()), "a cycle")
     require(schema.time is None or table[TIME].numbers is not None, "the time")
     require(all(style.mark in (None, ".", ",") for style in styles), "a decimal mark")

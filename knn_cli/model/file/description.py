@@ -12,6 +12,7 @@ from typing import Any
 from knn_cli.arrays import Array
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.dataset.schema import Schema, TrainingColumns
+from knn_cli.features.conditions import Condition
 from knn_cli.features.encoder import Encoder, Feature
 from knn_cli.features.encodings import all_encodings
 from knn_cli.learn.kriging.space import Kriging
@@ -42,6 +43,7 @@ _TRAINING_KEYS = (
     "positions", "width", "has_header", "n_rows", "na", "no_default_na", "numeric", "had_id",
     "id_column",
 )  # fmt: skip
+_CONDITION_KEYS = ("kind", "column", "amount", "typed_amount", "is_date")
 _MODEL_KEYS = ("sharpness", "smoothing", "never_negative")
 _STYLE_KEYS = (
     "mark", "unit", "has_multipliers", "length", "date_order", "missing_codes", "na_is_value",
@@ -56,6 +58,7 @@ def description_of(model: Model) -> Description:
     settings["p"] = "inf" if spec.p == math.inf else spec.p  # JSON has no infinity.
     settings["cutoff"] = spec.cutoff
     settings["feature_weights"] = dict(spec.feature_weights)
+    settings["conditions"] = [_attributes(each, _CONDITION_KEYS) for each in schema.conditions]
     return {
         "settings": settings,
         "k_rule": spec.k_rule,
@@ -80,6 +83,7 @@ def model_of(
     schema = Schema(
         features={feature.name: type(feature.encoding) for feature in features},
         training_columns=TrainingColumns(**_known_items(description["origin"], _TRAINING_KEYS)),
+        conditions=tuple(Condition(**each) for each in settings.get("conditions", ())),
         **_known_items(settings, _SCHEMA_KEYS),
     )
     spec = Spec(
@@ -97,8 +101,9 @@ def model_of(
     check_parts(schema, spec, features, table)
     has_map = spec.learn_map or spec.metric == "mahalanobis"
     fitting = fitting_for(spec, schema)
-    encoder = Encoder(features, fitting, arrays["mixing"].copy() if has_map else None)
     dataset = Dataset.of(table, schema, None if schema.group is None else arrays["groups"])
+    linear_map = arrays["mixing"].copy() if has_map else None
+    encoder = Encoder(features, fitting, linear_map, dataset.condition_encoder())
     model = Model(
         dataset=dataset,
         spec=spec,

@@ -6,6 +6,7 @@ import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, Floats, Ints, slices
 from knn_cli.search.algorithms.tree import Tree
+from knn_cli.search.conditions import extremes_of_runs
 from knn_cli.search.points import powered
 
 
@@ -25,18 +26,24 @@ def _estimate(differences: Floats, norm: float) -> Floats:
     return estimate
 
 
+def boxes_of(tree: Tree, columns: Floats) -> tuple[Floats, Floats]:
+    """Return each node's lowest and highest values, as (n_dimensions, n_nodes), ignoring gaps."""
+    low, high = np.zeros((2, len(columns), 2 << tree.depth), columns.dtype)
+    leaves = extremes_of_runs(columns, tree.leaf_size)
+    for sides, of_leaves, extreme in zip((low, high), leaves, (np.fmin, np.fmax)):
+        sides[:, 1 << tree.depth :] = of_leaves
+        for level in reversed(range(tree.depth)):
+            below = sides[:, 2 << level : 4 << level]
+            sides[:, 1 << level : 2 << level] = extreme(below[:, ::2], below[:, 1::2])
+    return low, high
+
+
 class Boxes:
     """The k-d tree's bound: the distance to the smallest box around a node's rows."""
 
     def __init__(self, tree: Tree, columns: Floats, norm: float, rounding: float) -> None:
         self.norm = norm
-        self.low, self.high = np.zeros((2, len(columns), 2 << tree.depth), columns.dtype)
-        starts = np.arange(0, columns.shape[1], tree.leaf_size)
-        for sides, extreme in (self.low, np.minimum), (self.high, np.maximum):
-            sides[:, 1 << tree.depth :] = extreme.reduceat(columns, starts, axis=1)
-            for level in reversed(range(tree.depth)):
-                below = sides[:, 2 << level : 4 << level]
-                sides[:, 1 << level : 2 << level] = extreme(below[:, ::2], below[:, 1::2])
+        self.low, self.high = boxes_of(tree, columns)
 
     def lowest(self, nodes: Ints, locations: Floats) -> Floats:
         # In each dimension a row is at least as far from the query as the box's nearest point.

@@ -7,6 +7,7 @@ import numpy as np
 
 from knn_cli.arrays import Ints
 from knn_cli.search.algorithms.candidates import Candidates
+from knn_cli.search.conditions import Windows
 from knn_cli.search.metric import Screen
 from knn_cli.search.points import Rows
 
@@ -22,7 +23,7 @@ class Algorithm(Protocol):
     @property
     def screen(self) -> Screen[Any]: ...
 
-    def query_order(self, queries: Any) -> Ints | None:
+    def query_order(self, queries: Any, windows: Windows | None) -> Ints | None:
         """Return the best order in which to search the queries, or None if any order will do."""
 
     def scan(self, candidates: Candidates) -> None:
@@ -36,7 +37,7 @@ class Brute:
         self.block_size = max(screen.tile_queries, min(_BLOCK_PAIRS // n_rows, 16384))
         screen.arrange(np.arange(n_rows) if keeps_order else _scattered(n_rows))
 
-    def query_order(self, queries: Rows) -> None:
+    def query_order(self, queries: Rows, windows: Windows | None) -> None:
         return None
 
     def scan(self, candidates: Candidates, rows: slice = slice(None)) -> None:

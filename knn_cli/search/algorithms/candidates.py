@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import Array, Bools, Floats, Ints, offsets_of, slices, stable_order
+from knn_cli.search.conditions import Filter, Windows
 from knn_cli.search.metric import PreparedQueries, Screen
 
 # The most candidates that one block of queries may hold. This bounds memory however many rows tie.
@@ -17,6 +18,9 @@ MAX_QUERIES = 1 << 15
 # This query index fills an unused slot in a tile. It selects the last element of `cutoff`, which is
 # NaN, so no estimate in that slot passes.
 NO_QUERY = -1
+# If more than this share of a tile's rows pass their limits, it is quicker to apply a filter to the
+# whole tile than to those rows one by one.
+_MAX_PASSING_SHARE = 0.06
 
 
 class TooManyCandidates(Exception):
@@ -51,12 +55,19 @@ class Candidates:
 
     If no `limit` is given, each query's limit follows its k-th best estimate so far. If one is
     given, the limits stay fixed, and the attribute `k` is 0.
+
+    With a `filter`, a row that its query does not admit is never a candidate, and lowers no limit.
     """
 
     def __init__(
-        self, screen: Screen[Any], prepared: PreparedQueries, k: int, limit: Floats | None
+        self,
+        screen: Screen[Any],
+        prepared: PreparedQueries,
+        k: int,
+        limit: Floats | None,
+        filter: Filter | None = None,
     ) -> None:
-        self.screen, self.prepared = screen, prepared
+        self.screen, self.prepared, self.filter = screen, prepared, filter
         self.k = k if limit is None else 0
         self.limit = np.full(len(prepared), np.inf) if limit is None else limit
         self._many_per_query = 4 * k + 64  # More candidates than this for one query is unusual.
@@ -75,12 +86,47 @@ class Candidates:
         # that is within the limit is also within the rounded limit.
         with np.errstate(over="ignore"):
             self.cutoff: Floats = np.append(self.limit, np.nan).astype(self.screen.dtype)
+        if self.filter is not None:  # An infinite estimate then marks a row that is not admitted.
+            np.minimum(self.cutoff, np.finfo(self.screen.dtype).max, out=self.cutoff)
+
+    @property
+    def windows(self) -> Windows | None:
+        return None if self.filter is None else self.filter.windows
+
+    def of_queries(self, queries: Ints) -> Candidates:
+        """Return a new, empty set of candidates for only these queries."""
+        limit = None if self.k else self.limit.take(queries)
+        filter = self.filter and self.filter.of_queries(queries)
+        return Candidates(self.screen, self.prepared.take(queries), self.k, limit, filter)
+
+    def _are_many_unlimited(self, queries: Ints) -> bool:
+        """Say whether, under a filter, many of these queries have yet to find k admitted rows."""
+        if self.filter is None:
+            return False
+        is_unlimited = self.cutoff.take(queries) == np.finfo(self.screen.dtype).max
+        return bool(np.count_nonzero(is_unlimited) > _MAX_PASSING_SHARE * queries.size)
+
+    def _masked(self, tiles: Array, starts: Ints, queries: Ints) -> Array:
+        """Return the tiles with an infinite estimate for the rows that any filter rules out."""
+        if self.filter is None:
+            return tiles
+        is_admitted = self.filter.tiles(starts, tiles.shape[1], queries)
+        masked: Floats = tiles.astype(self.screen.dtype, copy=False)
+        # This is several times quicker than `np.where`: 1 / 1 − 1 is 0, and 1 / 0 − 1 is infinite.
+        with np.errstate(divide="ignore"):
+            penalty = np.reciprocal(is_admitted, dtype=self.screen.dtype)
+        penalty -= 1
+        masked += penalty
+        return masked
 
     def _lower_to_kth(self, queries: Ints | slice, kth_estimate: Floats) -> None:
         self.lower_to(self.screen.likely_limit(self.prepared.slack[queries], kth_estimate), queries)
 
     def lower_to(self, limit: Floats, queries: Ints | slice = slice(None)) -> None:
-        self.limit[queries] = np.minimum(self.limit[queries], limit)
+        if isinstance(queries, slice):
+            self.limit[queries] = np.minimum(self.limit[queries], limit)
+        else:  # A query may be listed more than once.
+            np.minimum.at(self.limit, queries, limit)
         self._set_cutoff()
 
     def _set_first_limits(self, queries: Ints, estimates: Floats) -> None:
@@ -100,14 +146,16 @@ class Candidates:
         taken in bundles, and a bundle is opened only if its minimum is within the limit. Bundle b
         holds the rows b, b + n_bundles, b + 2 × n_bundles, and so on.
         """
+        if sets_limits := is_first or self._are_many_unlimited(queries):
+            tiles = self._masked(tiles, starts, queries)
         n_tiles, n_rows, n_queries = tiles.shape
         bundle_size = math.gcd(n_rows, bundle_size)
-        while is_first and bundle_size > 1 and n_rows // bundle_size < 4 * self.k:
+        while sets_limits and bundle_size > 1 and n_rows // bundle_size < 4 * self.k:
             bundle_size //= 2
         n_bundles = n_rows // bundle_size
         minima = np.minimum.reduce(tiles.reshape(n_tiles, bundle_size, -1), axis=1)
         minima = minima.reshape(n_tiles, n_bundles, n_queries)
-        if is_first:
+        if sets_limits:
             is_used = queries != NO_QUERY
             self._set_first_limits(queries[is_used], minima.transpose(0, 2, 1)[is_used])
         near = (minima <= self.cutoff.take(queries)[:, None]).ravel().nonzero()[0]
@@ -134,8 +182,16 @@ class Candidates:
         """
         size = estimates.shape[1]
         if is_first:
+            estimates = self._masked(estimates[..., None], starts, queries[:, None])[..., 0]
             self._set_first_limits(queries, estimates)
-        kept = (estimates <= self.cutoff.take(queries)[:, None]).ravel().nonzero()[0]
+        passes = estimates <= self.cutoff.take(queries)[:, None]
+        if (
+            self.filter
+            and not is_first
+            and np.count_nonzero(passes) > _MAX_PASSING_SHARE * passes.size
+        ):
+            passes &= self.filter.tiles(starts, size, queries[:, None])[..., 0]
+        kept = passes.ravel().nonzero()[0]
         run = kept // size
         self._add(
             queries.take(run),
@@ -156,6 +212,9 @@ class Candidates:
         self._entries.append((queries.take(query), position, estimate))
 
     def _add(self, query: Ints, position: Ints, estimate: Floats, is_first: bool) -> None:
+        if self.filter is not None:
+            kept = self.filter.pairs(query, position).nonzero()[0]
+            query, position, estimate = query.take(kept), position.take(kept), estimate.take(kept)
         self._entries.append((query, position, estimate))
         self._n_held += len(query)
         self._n_new += 0 if is_first else len(query)

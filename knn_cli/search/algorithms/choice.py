@@ -14,8 +14,10 @@ from knn_cli.search.algorithms.brute import Algorithm, Brute
 from knn_cli.search.algorithms.candidates import Candidates, NeedsFinerScreen, TooManyCandidates
 from knn_cli.search.algorithms.rare_values import RareValuesFirst, rare_columns
 from knn_cli.search.algorithms.walks import FEW_DIMENSIONS, TileWalk, walk_for
+from knn_cli.search.algorithms.within_windows import WithinWindows
+from knn_cli.search.conditions import ConditionRows
 from knn_cli.search.embedded import EmbeddedMetric
-from knn_cli.search.metric import BruteForceMetric, Metric, Precision
+from knn_cli.search.metric import BruteForceMetric, Metric, Precision, Screen
 from knn_cli.search.screens.choice import screen_for
 from knn_cli.search.screens.product import ProductScreen
 
@@ -35,6 +37,11 @@ _PRUNING_CONTRAST = 0.555
 # With a higher contrast, a tree is built only as a trial, and only if the trial costs under this
 # share of the time that a tree could save over brute force.
 _WORTH_TRYING = 0.02
+# Under conditions, brute force costs as much as screening this many rows for each that is admitted.
+_WINDOW_PENALTY = 4
+_WINDOW_PER_QUERY = 15_000
+# If a query admits less than this share of the rows, a tree pays by the conditions alone.
+_NARROW_SHARE = 0.02
 _MAX_DIMENSIONS = 256
 _SAMPLED_QUERIES = 48
 # The search by rare values is tried only for at least this many pairs of a query and a row.
@@ -64,10 +71,22 @@ def usable_algorithm(metric: Metric[Any], name: str) -> str:
 
 
 def build_algorithm(
-    metric: Metric[Any], name: str, search: Search, k: int, precision: Precision
+    metric: Metric[Any],
+    name: str,
+    search: Search,
+    k: int,
+    precision: Precision,
+    conditions: ConditionRows | None,
 ) -> Algorithm:
+    def brute(screen: Screen[Any]) -> Algorithm:
+        return (
+            Brute(screen, len(metric.rows))
+            if conditions is None
+            else WithinWindows(screen, conditions)
+        )
+
     if isinstance(metric, BruteForceMetric):
-        return Brute(metric.screen(precision), len(metric.rows))
+        return brute(metric.screen(precision))
     assert isinstance(metric, EmbeddedMetric)
     if name == RARE_VALUES:
         fallback = Brute(screen_for(metric, precision), len(metric.rows))
@@ -77,18 +96,25 @@ def build_algorithm(
         if (basis := projection.best_basis(screen, k)) is not None:
             return projection.Projected(screen, basis)
     if name in ("brute", PROJECTED):
-        return Brute(screen_for(metric, precision), len(metric.rows))
-    return walk_for(metric, name, search.leaf_size, precision)
+        return brute(screen_for(metric, precision))
+    return walk_for(metric, name, search.leaf_size, precision, conditions)
 
 
 def choose_algorithm(
-    metric: Metric[Any], n_queries: int, k: int, build: Callable[[str], Algorithm]
+    metric: Metric[Any],
+    n_queries: int,
+    k: int,
+    build: Callable[[str], Algorithm],
+    share: float | None,
 ) -> tuple[str, bool]:
     """Return the name of the quickest algorithm, and whether that is final.
 
-    A choice is not final if more queries could make another algorithm quicker.
+    A choice is not final if more queries could make another algorithm quicker. `share` is the share
+    of the rows that a query admits, or None if there are no conditions.
     """
     assert isinstance(metric, EmbeddedMetric)
+    if share is not None and share < _PROJECTED_SHARE:  # The short cuts would screen every row.
+        return _tree_or_brute(metric, n_queries, k, build, share)
     is_large = n_queries * len(metric.rows) >= _MIN_RARE_VALUE_PAIRS
     if (
         is_large
@@ -96,7 +122,7 @@ def choose_algorithm(
         and _rare_values_settle_most(metric, k, build(RARE_VALUES))
     ):
         return RARE_VALUES, True
-    name, is_final = _tree_or_brute(metric, n_queries, k, build)
+    name, is_final = _tree_or_brute(metric, n_queries, k, build, share)
     can_project = metric.norm == 2 and not len(metric.code_columns)
     if name != "brute" or not can_project or metric.n_dimensions < projection.MIN_DIMENSIONS:
         return name, is_final
@@ -106,13 +132,19 @@ def choose_algorithm(
 
 
 def _tree_or_brute(
-    metric: EmbeddedMetric, n_queries: int, k: int, build: Callable[[str], Algorithm]
+    metric: EmbeddedMetric,
+    n_queries: int,
+    k: int,
+    build: Callable[[str], Algorithm],
+    share: float | None,
 ) -> tuple[str, bool]:
     n_rows, n_dimensions = len(metric.rows), metric.n_dimensions
     pair_cost = (
         0.25 + n_dimensions * (0.014 if metric.norm == 2 else 0.08) + 0.2 * len(metric.code_columns)
     )
     query_cost = n_rows * pair_cost
+    if share is not None:
+        query_cost = min(query_cost * _WINDOW_PENALTY * share + _WINDOW_PER_QUERY, query_cost)
     has_few_dimensions = n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
     walk_cost = (_PAIR_WALK_PER_QUERY if has_few_dimensions else _TILE_WALK_PER_QUERY) * (
         1 + k / 10
@@ -129,6 +161,8 @@ def _tree_or_brute(
     # A tree cannot split on categories compared by code.
     if prunes and not len(metric.code_columns) and not has_projection:
         return "kd_tree", True
+    if share is not None:  # A trial would need the windows of its queries.
+        return "kd_tree" if prunes or share < _NARROW_SHARE else "brute", True
     # The factor 4 is there because a search of so few queries is slow for its size.
     trial_cost = build_cost + 4 * _SAMPLED_QUERIES * query_cost
     if not prunes and trial_cost > saving * _WORTH_TRYING:

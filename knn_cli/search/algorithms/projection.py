@@ -96,7 +96,11 @@ class Projected(Brute):
         for run in _growing_runs(n_first, n_rows):
             candidates.tighten()
             passing = Candidates(
-                screen, prepared, candidates.k, self._narrow_limit(prepared, candidates)
+                screen,
+                prepared,
+                candidates.k,
+                self._narrow_limit(prepared, candidates),
+                candidates.filter,
             )
             try:
                 self._narrow.scan(passing, run)

@@ -13,6 +13,7 @@ import numpy as np
 from knn_cli.arrays import Bools, Floats, offsets_of, runs, slices_by_load, stable_order
 from knn_cli.search.algorithms.brute import Algorithm
 from knn_cli.search.algorithms.candidates import Candidates, scanning_subset
+from knn_cli.search.conditions import Filter, Windows
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import PreparedQueries
 from knn_cli.search.screens.base import NormScreen
@@ -46,31 +47,28 @@ class RareValuesFirst:
             for codes, size in zip(self._codes, sizes)
         ]
 
-    def query_order(self, queries: Any) -> None:
+    def query_order(self, queries: Any, windows: Windows | None) -> None:
         return None
 
     def scan(self, candidates: Candidates) -> None:
         listed, is_settled = self.scan_shared_values(
-            candidates.prepared, candidates.k, candidates.limit
+            candidates.prepared, candidates.k, candidates.limit, candidates.filter
         )
         query, position, estimate = listed.by_query()
         kept = is_settled.take(query)
         candidates.add_pairs(query[kept], position[kept], estimate[kept])
         if len(unsettled := np.flatnonzero(~is_settled)):
-            limit = None if candidates.k else candidates.limit.take(unsettled)
-            fallback_candidates = Candidates(
-                self.screen, candidates.prepared.take(unsettled), candidates.k, limit
-            )
+            fallback_candidates = candidates.of_queries(unsettled)
             with scanning_subset(unsettled, len(is_settled)):
                 self._fallback.scan(fallback_candidates)
                 candidates.take_over(unsettled, fallback_candidates)
         candidates.lower_to(np.where(is_settled, listed.limit, np.inf))
 
     def scan_shared_values(
-        self, prepared: PreparedQueries, k: int, limit: Floats
+        self, prepared: PreparedQueries, k: int, limit: Floats, filter: Filter | None = None
     ) -> tuple[Candidates, Bools]:
         """Return the candidates that share a rare value, and a mask of the settled queries."""
-        listed = Candidates(self.screen, prepared, k, None if k else limit.copy())
+        listed = Candidates(self.screen, prepared, k, None if k else limit.copy(), filter)
         codes, costs = (extra[:, self._columns] for extra in prepared.extras)
         for column, (positions, offsets) in enumerate(self._inverted_indexes):
             values = codes[:, column].astype(np.intp) + 1

@@ -19,6 +19,9 @@ TASK_ROWS = 1 << 17
 _VARIED = 0.9
 # This is far beyond the value at which screens clip, so adding it outweighs any embedded value.
 _BEYOND = 2.0**60
+# Rows that are spread evenly over one window have this variance. Any such spread is multiplied by
+# the second number, to outweigh the spread of the features.
+_WIDE_VARIANCE, _PRIORITY = 1 / 12, 2.0**40
 
 
 @plain_data
@@ -67,11 +70,14 @@ class Tree:
         return nodes
 
 
-def build(embedded: Floats, leaf_size: int) -> Tree:
+def build(embedded: Floats, leaf_size: int, n_conditions: int = 0) -> Tree:
     """Build a tree over the embedded rows.
 
     Each node is cut at its median into two halves of equal size, so equal or sorted values cannot
     unbalance the tree.
+
+    The last `n_conditions` dimensions are the rows' `ConditionRows.locations`. A node is cut along
+    those for as long as it is wider than a window, and after that along the others.
     """
     n_rows = len(embedded)
     depth = min(max(0, math.ceil(math.log2(n_rows / leaf_size))), n_rows.bit_length() - 1)
@@ -92,7 +98,9 @@ def build(embedded: Floats, leaf_size: int) -> Tree:
         for below in range(last_level - first_level):
             nodes = slice(root << below, (root + 1) << below)
             by_node = members.reshape(1 << below, -1)
-            split_dimensions[:, nodes], split_values[:, nodes] = _split(padded, by_node, variety)
+            split_dimensions[:, nodes], split_values[:, nodes] = _split(
+                padded, by_node, variety, n_conditions
+            )
 
     # In the top levels, each task splits one node. Below them, each task grows a whole subtree,
     # which stays in the cache.
@@ -112,7 +120,9 @@ def _variety(embedded: Floats) -> Floats:
     return variety
 
 
-def _split(embedded: Floats, members: Ints, variety: Floats) -> tuple[Ints, Floats]:
+def _split(
+    embedded: Floats, members: Ints, variety: Floats, n_conditions: int
+) -> tuple[Ints, Floats]:
     """Halve each node along the dimension in which a sample of its rows varies most.
 
     `members` has the rows of one node in each of its rows, and is reordered in place. Return the
@@ -126,6 +136,9 @@ def _split(embedded: Floats, members: Ints, variety: Floats) -> tuple[Ints, Floa
     sample = embedded.take(members[:, spaced(size, max(16, 256 // n_nodes))].T, axis=0)
     sample -= sample.mean(axis=0)
     spread = np.square(sample, out=sample).sum(axis=0)
+    if n_conditions:
+        variance = spread[:, -n_conditions:] / len(sample)
+        spread[:, -n_conditions:] = np.where(variance > _WIDE_VARIANCE, variance * _PRIORITY, 0)
 
     def values_along(rows: Ints, dimensions: Ints) -> Floats:
         values: Floats = embedded.take(rows * embedded.shape[1] + dimensions[:, None])

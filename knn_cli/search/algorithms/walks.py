@@ -2,6 +2,9 @@
 
 Both first scan each query's *home node*, a small node that the query falls into, which gives the
 query a limit. They then scan the other leaves whose lower bounds are within that limit.
+
+Under conditions, the tree also splits the rows by the conditions' numbers, and a walk skips any
+node that lies outside the query's window.
 """
 
 from collections.abc import Iterator
@@ -21,7 +24,7 @@ from knn_cli.arrays import (
 )
 from knn_cli.runtime.workers import run_all
 from knn_cli.search.algorithms import tree as trees
-from knn_cli.search.algorithms.bounds import BOUNDS
+from knn_cli.search.algorithms.bounds import BOUNDS, boxes_of
 from knn_cli.search.algorithms.candidates import (
     MAX_CANDIDATES,
     MAX_QUERIES,
@@ -29,6 +32,7 @@ from knn_cli.search.algorithms.candidates import (
     Candidates,
     TooManyCandidates,
 )
+from knn_cli.search.conditions import ConditionRows, Windows
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Precision
 from knn_cli.search.points import Points, powered
@@ -40,39 +44,69 @@ from knn_cli.search.screens.differences import PairScreen
 FEW_DIMENSIONS = 3
 SMALL_LEAF = 48
 LARGE_LEAF = 384
+# If a query admits fewer rows than a large leaf holds, most of such a leaf would be wasted on it.
+_NARROW_WINDOW_LEAF = 128
 
 
 def walk_for(
-    metric: EmbeddedMetric, algorithm: str, leaf_size: int | None, precision: Precision
+    metric: EmbeddedMetric,
+    algorithm: str,
+    leaf_size: int | None,
+    precision: Precision,
+    conditions: ConditionRows | None,
 ) -> Walk:
     has_few_dimensions = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
+    if conditions is not None and not has_few_dimensions and conditions.n_admitted < LARGE_LEAF:
+        leaf_size = leaf_size or _NARROW_WINDOW_LEAF
     leaf_size = leaf_size or (SMALL_LEAF if has_few_dimensions else LARGE_LEAF)
     if leaf_size <= 64 and has_few_dimensions:
         screen = PairScreen(metric, precision)
-        return PairWalk(screen, algorithm, leaf_size)
-    return TileWalk(screen_for(metric, precision), algorithm, leaf_size)
+        return PairWalk(screen, algorithm, leaf_size, conditions)
+    return TileWalk(screen_for(metric, precision), algorithm, leaf_size, conditions)
 
 
 class Walk:
     block_size: int
 
-    def __init__(self, screen: NormScreen, kind: str, leaf_size: int) -> None:
-        self.screen = screen
+    def __init__(
+        self, screen: NormScreen, kind: str, leaf_size: int, conditions: ConditionRows | None
+    ) -> None:
+        self.screen, self._conditions = screen, conditions
         embedded = screen.embed(screen.metric.rows)
-        self.tree = trees.build(embedded, leaf_size)
+        if conditions is None:
+            self.tree = trees.build(embedded, leaf_size)
+        else:
+            both = np.hstack([embedded, conditions.locations()])
+            self.tree = trees.build(both, leaf_size, conditions.values.shape[1])
+            self._condition_boxes = boxes_of(self.tree, conditions.at(self.tree.rows))
         embedded = embedded.take(self.tree.rows, axis=0)
         self.bounds = BOUNDS[kind](
             self.tree, np.ascontiguousarray(embedded.T), screen.norm, float(screen.rounding)
         )
         screen.arrange(np.where(self.tree.is_padding, -1, self.tree.rows), embedded)
 
-    def query_order(self, queries: Points) -> Ints:
+    def _with_conditions(self, locations: Floats, windows: Windows | None) -> Floats:
+        """Return the queries' `locations` in all the tree's dimensions, with any conditions'."""
+        if self._conditions is None:
+            return locations
+        return np.vstack([locations, self._conditions.locations(windows).T])
+
+    def _within_windows(
+        self, lowest: Floats, candidates: Candidates, node: Ints, query: Ints
+    ) -> Floats:
+        """Return the nodes' lower bounds, made infinite where the query admits none of the rows."""
+        if candidates.filter is None:
+            return lowest
+        low, high = (sides.take(node, axis=1) for sides in self._condition_boxes)
+        return np.where(candidates.filter.windows.overlap(low, high, query), lowest, np.inf)
+
+    def query_order(self, queries: Points, windows: Windows | None) -> Ints:
         """Return the queries in order of their leaf, since those in one leaf need the same rows."""
 
         def leaves(chunk: slice) -> Ints:
-            return self.tree.leaves_of(
-                np.ascontiguousarray(self.screen.embed(queries.take(chunk)).T)
-            )
+            locations = np.ascontiguousarray(self.screen.embed(queries.take(chunk)).T)
+            own_windows = windows and windows.take(np.arange(chunk.start, chunk.stop))
+            return self.tree.leaves_of(self._with_conditions(locations, own_windows))
 
         chunks = slices(len(queries), CACHE_CELLS // 2)
         return stable_order(np.concatenate(run_all(leaves, chunks)))
@@ -88,6 +122,8 @@ class PairWalk(Walk):
     block_size = 16384
     # A query that reaches more leaves than this has a poor limit.
     _USUAL_LEAVES = 32
+    # A query with no limit takes in about this many times more rows at each step.
+    _STEP = 4
 
     def scan(self, candidates: Candidates) -> None:
         """Add candidates from each query's home node, and then from the leaves that are near.
@@ -96,7 +132,8 @@ class PairWalk(Walk):
         """
         tree, locations = self.tree, self.screen.query_locations(candidates.prepared)
         level = tree.level_holding(max(3 * candidates.k, 1))
-        home_nodes = tree.leaves_of(locations) >> (tree.depth - level)
+        in_tree = self._with_conditions(locations, candidates.windows)
+        home_nodes = tree.leaves_of(in_tree) >> (tree.depth - level)
         self._scan_nodes(
             candidates, locations, np.arange(len(home_nodes)), home_nodes, level, is_first=True
         )
@@ -104,15 +141,40 @@ class PairWalk(Walk):
         # Every row outside the home node lies under a sibling of that node or of one of its
         # ancestors. It is therefore on the far side of the split between those siblings.
         path = home_nodes >> np.arange(level)[:, None]
-        to_split = powered(tree.past_split(path >> 1, locations), self.screen.norm)
+        to_split = powered(tree.past_split(path >> 1, in_tree), self.screen.norm)
+        if candidates.filter is not None:  # A split along a condition says nothing of distance.
+            to_split[tree.split_dimensions[0].take(path >> 1) >= len(locations)] = 0
         crossed = (to_split <= candidates.cutoff[:-1]).ravel().nonzero()[0]
         query, node = crossed % len(home_nodes), path.take(crossed) ^ 1
-        reached = [(query[:0], node[:0], to_split.ravel()[:0])]
+        # A query that found too few admitted rows has no limit, and would reach every leaf. So it
+        # goes up its path a little at a time, until it has one.
+        while candidates.k and candidates.filter is not None and len(query):
+            is_near = np.isfinite(self._bounds(candidates, locations, query, node))
+            query, node = query[is_near], node[is_near]
+            lowest_node = np.zeros(len(home_nodes), np.intp)
+            np.maximum.at(lowest_node, query, node)
+            is_next = np.isinf(candidates.limit).take(query) & (
+                node * self._STEP > lowest_node.take(query)
+            )
+            if not is_next.any():
+                break
+            self._descend(candidates, locations, query[is_next], node[is_next])
+            candidates.tighten()
+            query, node = query[~is_next], node[~is_next]
+        self._descend(candidates, locations, query, node)
+
+    def _bounds(self, candidates: Candidates, locations: Floats, query: Ints, node: Ints) -> Floats:
+        lowest = self.bounds.lowest(node, locations.take(query, axis=1))
+        return self._within_windows(lowest, candidates, node, query)
+
+    def _descend(self, candidates: Candidates, locations: Floats, query: Ints, node: Ints) -> None:
+        """Scan the leaves below each query's nodes that are within its limit."""
+        tree, reached = self.tree, [(query[:0], node[:0], locations.ravel()[:0])]
         n_reached = 0
         while len(query):
-            if len(query) + n_reached > 2 * MAX_CANDIDATES and len(home_nodes) > 1:
+            if len(query) + n_reached > 2 * MAX_CANDIDATES and len(candidates.prepared) > 1:
                 raise TooManyCandidates
-            lowest = self.bounds.lowest(node, locations.take(query, axis=1))
+            lowest = self._bounds(candidates, locations, query, node)
             near = lowest <= candidates.cutoff.take(query)
             is_leaf = node >= 1 << tree.depth
             leaves, inner = (near & is_leaf).nonzero()[0], (near & ~is_leaf).nonzero()[0]
@@ -217,10 +279,12 @@ class TileWalk(Walk):
         )
         if rows_for_categories * self._MIN_NODES > len(self.tree.rows):
             rows_for_categories = 0
-        level = self.tree.level_holding(
-            max(self.HOME_NODE_ROWS, 16 * candidates.k, rows_for_categories)
-        )
-        home_nodes = self.tree.leaves_of(locations) >> (self.tree.depth - level)
+        home_rows = self.HOME_NODE_ROWS
+        if self._conditions is not None:
+            home_rows = min(home_rows, self._conditions.n_admitted + 1)
+        level = self.tree.level_holding(max(home_rows, 16 * candidates.k, rows_for_categories))
+        leaves = self.tree.leaves_of(self._with_conditions(locations, candidates.windows))
+        home_nodes = leaves >> (self.tree.depth - level)
         by_node = stable_order(home_nodes)
         self._scan_nodes(candidates, by_node, home_nodes.take(by_node), level, is_first=True)
         return home_nodes, level
@@ -239,6 +303,7 @@ class TileWalk(Walk):
             level += stride
             descendants = np.arange(node << stride, (node + 1) << stride)[:, None]
             lowest = self._lowest(descendants, locations, queries)
+            lowest = self._within_windows(lowest, candidates, descendants, queries)
             near = lowest <= candidates.cutoff.take(queries)
             if level >= home_level:
                 near &= descendants >> (level - home_level) != home_nodes.take(queries)
@@ -270,7 +335,9 @@ class TileWalk(Walk):
         self, candidates: Candidates, reached: list[tuple[Ints, Ints, Floats]]
     ) -> None:
         query, leaf, lowest = map(np.concatenate, zip(*reached))
-        close = lowest <= self._CLOSE * candidates.cutoff.take(query)
+        # A query with no limit yet is taken to have the highest of the others' limits.
+        highest = candidates.limit[np.isfinite(candidates.limit)].max(initial=0)
+        close = lowest <= np.minimum(self._CLOSE * candidates.cutoff.take(query), highest)
         first = close.nonzero()[0]
         self._scan_nodes(
             candidates, query.take(first), leaf.take(first), self.tree.depth, is_first=False

@@ -21,9 +21,8 @@ class Distance(EmbeddedMetric):
     radius = EARTH_RADIUS_KM
 
     def prepare(self, rows: Points) -> Points:
-        """Append the latitude's cosine, computed as a sine so that it is exactly 0 at a pole."""
-        cosine = np.sin(np.radians(90 - np.abs(rows.numbers[:, :1])))
-        return Points.of_numbers(np.hstack([rows.numbers, cosine]))
+        """Append the latitude's cosine."""
+        return Points.of_numbers(np.hstack([rows.numbers, _cosine(rows.numbers[:, :1])]))
 
     def measure(self, queries: Points, query: Ints, row: Ints) -> Floats:
         origin, destination = queries.numbers.take(query, 0).T, self.rows.numbers.take(row, 0).T
@@ -47,8 +46,18 @@ class Distance(EmbeddedMetric):
 
 
 def _on_sphere(points: Points) -> Floats:
-    latitude, longitude, cosine = points.numbers.T
-    east = np.radians(longitude)
+    return on_sphere(points.numbers[:, 0], points.numbers[:, 1])
+
+
+def _cosine(latitude: Floats) -> Floats:
+    """Return the latitude's cosine, computed as a sine so that it is exactly 0 at a pole."""
+    cosine: Floats = np.sin(np.radians(90 - np.abs(latitude)))
+    return cosine
+
+
+def on_sphere(latitude: Floats, longitude: Floats) -> Floats:
+    """Return each place as a point on the unit sphere: (n, 3)."""
+    cosine, east = _cosine(latitude), np.radians(longitude)
     return np.column_stack(
         [cosine * np.cos(east), cosine * np.sin(east), np.sin(np.radians(latitude))]
     )

@@ -14,10 +14,10 @@ from knn_cli.files.source import Source
 from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.files.write.sink import Heading, Part, RowsAsTyped, Sink
 from knn_cli.matching.comparison import Comparison
+from knn_cli.matching.conditions import PairConditions
 from knn_cli.matching.distance.chains import linked
 from knn_cli.matching.merging import commonest
 from knn_cli.matching.pairing import pair_columns
-from knn_cli.matching.same import Agreement
 from knn_cli.matching.score import deduplicating, weights
 from knn_cli.matching.score.records import records_of
 from knn_cli.options import Options, Reading, Search
@@ -43,8 +43,8 @@ def find_duplicates(
     request: MatchRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
     """Write each row with the name and size of its group, or one row a group. Return notes."""
-    with open_source(request.data, reading, request.hints) as source:
-        pairing = pair_columns(source, source, request.on, request.same, options)
+    with open_source(request.data, reading, request.hints(options)) as source:
+        pairing = pair_columns(source, source, request.on, options)
         kept = source.names.find_all(request.keep, "--keep") or None
         added = ["group_size"] if request.merge else ["group", "group_size"]
         heading = Heading.annotating(source, added, kept)
@@ -84,8 +84,8 @@ def _by_score(
     comparison: Comparison, table: Table, threshold: float | None, options: Options, search: Search
 ) -> _Groups:
     threshold = weights.DEFAULT_THRESHOLD if threshold is None else threshold
-    partitions = Agreement(comparison.pairing, table, options.case_sensitive).of_second
-    records = records_of([table], comparison.ways, partitions)
+    conditions = PairConditions(comparison.pairing, table, options.case_sensitive)
+    records = records_of([table], comparison.ways, conditions.of_both(None))
     pairs, signs = deduplicating.candidate_pairs(records, search)
     signs = deduplicating.signs_in_file(pairs, signs, weights.DUPLICATE)
     score = deduplicating.scores_of(pairs, signs, weights.DUPLICATE_IN_FILE)
@@ -114,9 +114,9 @@ def _by_distance(reference: Reference, n_rows: int) -> _Groups:
     # Only the first of a set of copies is searched for, since copies would fill each other's lists.
     nearest = reference.nearest
     keys = [nearest.rows.copies().of_row]
-    if (partitions := nearest.partitions) is not None:
-        # A row in no partition matches nothing, so it gets a key that no other row has.
-        keys += [partitions, np.where(partitions < 0, np.arange(len(partitions)), -1)]
+    if (values := nearest.rows.condition_values) is not None:
+        # A row with a gap in a condition matches nothing, so it gets a key that no other row has.
+        keys.append(np.where(np.isnan(values).any(axis=1), np.arange(len(values)), -1))
     copies = Copies.of_columns(keys)
     distinct_leaders, distances = linked(nearest.among(copies.first), reference.radius or 0.0)
     leaders = np.arange(n_rows)  # A row with nothing to compare stays in a group of its own.

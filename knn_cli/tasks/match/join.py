@@ -6,22 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from knn_cli.arrays import Floats, changes
-from knn_cli.dataset.queries.file import stream_to_sink
+from knn_cli.dataset.queries.batches import in_batches, write_each
 from knn_cli.errors import counted
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
 from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.matching.comparison import Comparison
+from knn_cli.matching.conditions import PairConditions
 from knn_cli.matching.distance.one_to_one import one_to_one
 from knn_cli.matching.pairing import pair_columns
-from knn_cli.matching.same import Agreement
 from knn_cli.matching.score.linking import Linker
 from knn_cli.matching.score.records import records_of
 from knn_cli.matching.score.weights import DEFAULT_THRESHOLD
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.search.finder import Listing, Wanted
+from knn_cli.search.listing import Listing, Wanted
 from knn_cli.table.table import Table
 from knn_cli.tasks.match import summary
 from knn_cli.tasks.match.output import Joined, whole_columns
@@ -34,10 +34,10 @@ def join(
 ) -> list[str]:
     """Write each row of the first file with its match in the second, and return notes."""
     with (
-        open_source(request.data, reading, request.hints) as first,
-        open_source(str(request.other), reading, request.hints) as second,
+        open_source(request.data, reading, request.hints(options)) as first,
+        open_source(str(request.other), reading, request.hints(options)) as second,
     ):
-        pairing = pair_columns(first, second, request.on, request.same, options)
+        pairing = pair_columns(first, second, request.on, options)
         shown = second.names.find_all(request.show, "--show") or second.names.all
         kept = first.names.find_all(request.keep, "--keep") or None
         sink.expect_for_each_row(first)
@@ -77,12 +77,9 @@ class _Job:
         """The first file is read whole, since a score depends on the other rows of both files."""
         request, comparison, k = self.request, self.comparison, self.request.k or 1
         table, batches = comparison.pairing.first.read(comparison.first_requests)
-        agreement = Agreement(comparison.pairing, self.second, self.options.case_sensitive)
-        partitions = agreement.of_first(table)
-        if partitions is not None and agreement.of_second is not None:
-            partitions = np.append(partitions, agreement.of_second)
+        conditions = PairConditions(comparison.pairing, self.second, self.options.case_sensitive)
         first = comparison.renamed(table)
-        records = records_of([first, self.second], comparison.ways, partitions)
+        records = records_of([first, self.second], comparison.ways, conditions.of_both(table))
         linker = Linker(records, len(first), self.search)
 
         threshold = DEFAULT_THRESHOLD if request.threshold is None else request.threshold
@@ -124,8 +121,10 @@ class _Job:
         reference.nearest.expect(source.reader.expected_rows or 0, min(k, n_rows))
         cells_per_row = (8 + len(self.joined.shown)) * min(k, n_rows)
         requests = self.comparison.first_requests
-        notes = stream_to_sink(
-            source, requests, match_batch, self.sink, n_rows, cells_per_row, "Matching"
+        notes = write_each(
+            self.sink,
+            match_batch,
+            lambda work: in_batches(source, requests, work, n_rows, cells_per_row, "Matching"),
         )
         return [*reference.notes(notes), self._about_distances(np.concatenate(distances))]
 

@@ -10,7 +10,7 @@ from knn_cli.files.reader import Batch
 from knn_cli.files.source import Source
 from knn_cli.files.write.sink import Part
 from knn_cli.plain_data import plain_data
-from knn_cli.search.finder import Listing
+from knn_cli.search.listing import Listing
 from knn_cli.table.cells import Cells
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from knn_cli.arrays import Ints
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.matching.comparison import Comparison
+from knn_cli.matching.conditions import PairConditions
 from knn_cli.matching.distance.features import TEXT, Features
 from knn_cli.matching.distance.nearest import Nearest, Queries, Space
-from knn_cli.matching.same import Agreement
 from knn_cli.matching.score.candidates import ANYTHING_SHARED
 from knn_cli.matching.ways import plain_text
 from knn_cli.model.fit import fit
@@ -37,7 +37,7 @@ class Reference:
         self._model = model = fit(features.dataset(table), features.spec, search)
         # Each training row's position in the file. Rows with nothing to compare were dropped.
         self.file_rows = model.dataset.table.row_numbers - 1
-        self._agreement = Agreement(
+        self._conditions = PairConditions(
             comparison.pairing,
             table.take(self.file_rows),
             options.case_sensitive,
@@ -45,7 +45,8 @@ class Reference:
         )
         is_marked = np.isin(features.amounts, features.marked)
         space = Space(metric_named(model.spec.metric), self._geometry(), search, is_marked)
-        self.nearest = Nearest(space, model.encoded.rows, self._agreement.of_second)
+        rows = replace(model.encoded.rows, condition_values=self._conditions.of_second)
+        self.nearest = Nearest(space, rows)
         self.radius = radius
         if model.spec.metric == "cosine":
             self.radius = min(1.0 if radius is None else radius, ANYTHING_SHARED)
@@ -58,19 +59,20 @@ class Reference:
         geometry, n_amounts = self._model.geometry, len(self._features.amounts)
         is_constant = (geometry.factors == 0) & (np.arange(len(geometry.factors)) < n_amounts)
         relative = np.reciprocal(np.abs(geometry.center).clip(1))
-        return replace(geometry, factors=np.where(is_constant, relative, geometry.factors))
+        factors = np.where(is_constant, relative, geometry.factors)
+        return replace(geometry, factors=factors, conditions=self._conditions.rule)
 
-    def _exact_text(self, features: Table) -> list[Column]:
+    def _exact_text(self, features: Table) -> Column | None:
         """At a radius of 0, return the text as a column in which rows must agree.
 
         That needs no search, and it tells 10002 from 100002, whose trigrams are alike.
         """
         if self._typed_radius != 0 or TEXT not in features.columns:
-            return []
+            return None
         text = plain_text(features[TEXT], "spelling")
         # The prefix stops long numbers from being rounded, and makes a gap agree with a gap.
         values = [f"text {value}" for value in ["", *text.values]]
-        return [Column(TEXT, codes=text.text_codes - MISSING, values=values)]
+        return Column(TEXT, codes=text.text_codes - MISSING, values=values)
 
     def encode(self, first_table: Table) -> tuple[Queries, Ints, EncodingNotes]:
         """Return some rows of the first file as queries, those that can be searched, and notes."""
@@ -83,9 +85,10 @@ class Reference:
             # sorted, so its first code shows whether it has a known trigram.
             (text,) = encoded.rows.texts
             is_searchable &= text.word.take(text.offsets[:-1]) < text.n_words - 2
-        partitions = self._agreement.of_first(first_table, self._exact_text(features))
+        values = self._conditions.of_first(first_table, self._exact_text(features))
+        points = replace(encoded.rows, condition_values=values)
         gaps = [features[name].missing for name in self._features.amounts]
-        queries = Queries(encoded.rows, partitions, np.column_stack(gaps) if gaps else None)
+        queries = Queries(points, np.column_stack(gaps) if gaps else None)
         return queries, np.flatnonzero(is_searchable), encoded.notes
 
     def notes(self, query_notes: EncodingNotes | None = None) -> list[str]:

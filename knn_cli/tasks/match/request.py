@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from knn_cli.dataset.conditions import measured_columns
 from knn_cli.errors import UsageError
 from knn_cli.files.reader import HeaderHints
 from knn_cli.matching.comparison import Comparison
+from knn_cli.options import Options
 from knn_cli.plain_data import plain_data
 from knn_cli.table.names import folded
 
@@ -14,7 +16,6 @@ class MatchRequest:
     data: str
     other: str | None = None  # The second file, or None to look for the duplicates within `data`.
     on: Sequence[str] = ()  # The columns to compare. "a=b" pairs columns of different names.
-    same: Sequence[str] = ()  # The columns on which matching rows must agree.
     radius: float | None = None
     threshold: float | None = None  # The lowest score that matches, if the user gave one.
     k: int | None = None  # How many rows to list for each query, if the user gave that.
@@ -23,10 +24,10 @@ class MatchRequest:
     keep: Sequence[str] = ()  # The first file's columns to write. If it is empty, all are written.
     show: Sequence[str] = ()  # The same for the second file.
 
-    @property
-    def hints(self) -> HeaderHints:
+    def hints(self, options: Options) -> HeaderHints:
         """Return the column names that the user typed, which help to find each file's header."""
-        names = (name for pair in (*self.on, *self.same) for name in pair.split("="))
+        pairs = *self.on, *options.same, *measured_columns(options)
+        names = (name for pair in pairs for name in pair.split("="))
         return HeaderHints({folded(name) for name in names if not name.isdecimal()})
 
     def is_scored(self, comparison: Comparison) -> bool:

@@ -8,7 +8,7 @@ from knn_cli.arrays import Floats, Ints
 from knn_cli.errors import quoted
 from knn_cli.matching.balance import standardised_differences
 from knn_cli.matching.ways import as_text
-from knn_cli.search.finder import Listing
+from knn_cli.search.listing import Listing
 from knn_cli.table.column import Column
 from knn_cli.wording import plain_number
 

@@ -27,7 +27,6 @@ class Partitions:
             raise KnnError("The columns of --same have too many combinations. Name fewer.")
         # The limit goes last as a sentinel, so that a binary search always lands on an entry.
         self._keys = np.append(np.unique(self._keys_of(columns)), _KEY_LIMIT)
-        self.of_row = self.partitions_of(columns)  # The partition of each training row.
 
     def partitions_of(self, columns: Sequence[Column]) -> Ints:
         """Return each row's partition, or −1 if it has a gap or agrees with no training row."""
