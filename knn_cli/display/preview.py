@@ -26,7 +26,11 @@ class Preview(Sink):
         self._first: list[list[str | float]] = []
         self._highlighted: Sequence[str] = ()
         self._leading: Sequence[str] = ()
+        self._lists: dict[str, str] = {}
         self._n_rows = 0
+
+    def list_on_lines(self, name: str, separator: str) -> None:
+        self._lists[name] = separator
 
     def highlight(self, names: Sequence[str]) -> None:
         self._highlighted = names
@@ -64,7 +68,10 @@ class Preview(Sink):
             order = list(dict.fromkeys([*leading, *range(len(header))]))
             header, rows = [header[p] for p in order], [tuple(r[p] for p in order) for r in rows]
             wanted = list(range(len(header)))
-        table, n_shown = tables.fitting_table(header, rows, width, wanted)
+        for name, separator in self._lists.items():
+            rows = [line for row in rows for line in _on_lines(row, header.index(name), separator)]
+        long = list(map(header.index, self._lists))
+        table, n_shown = tables.fitting_table(header, rows, width, wanted, long)
         yield table
         # A list of neighbours is there to be read whole, so its other columns go in further tables.
         for _ in range(0 if n_kept or self._leading else _MAX_TABLES - 1):
@@ -80,6 +87,13 @@ class Preview(Sink):
             cuts.append(f"{n_shown} of {len(header):,} columns")
         summary = f"Showing {' and '.join(cuts)}" if cuts else counted(self._n_rows, "row")
         yield tables.text(f"{summary}; -o FILE or a pipe gives {'all' if cuts else 'CSV'}.", "dim")
+
+
+def _on_lines(row: tuple[str, ...], place: int, separator: str) -> Iterator[tuple[str, ...]]:
+    """Yield the row with the first item of its list, and then a line for each other item."""
+    for item in row[place].split(separator):
+        yield *row[:place], item, *row[place + 1 :]
+        row = ("",) * len(row)
 
 
 def _values(column: Array | Cells) -> list[str | float]:

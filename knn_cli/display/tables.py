@@ -5,7 +5,7 @@ import math
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rich import box
 from rich.cells import cell_len
@@ -119,9 +119,16 @@ def table(
 
 
 def fitting_table(
-    header: Sequence[str], rows: Sequence[Sequence[str]], width: int, wanted: Iterable[int]
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    width: int,
+    wanted: Iterable[int],
+    long: Collection[int] = (),
 ) -> tuple[Table, int]:
-    """Make a table of as many of the `wanted` columns as fit. Also return how many that is."""
+    """Make a table of as many of the `wanted` columns as fit. Also return how many that is.
+
+    The `long` columns get more room than the others.
+    """
 
     def column(place: int, limit: int) -> list[str]:
         return [shortened(row[place].strip(), limit) for row in [header, *rows]]
@@ -129,7 +136,12 @@ def fitting_table(
     widths: dict[int, int] = {}
     room = width - 1
     for place in wanted:
-        needed = max(map(cell_len, column(place, _USUAL_CELL)))
+        needed = max(
+            map(
+                cell_len,
+                column(place, min(_LONGEST_CELL, width // 2) if place in long else _USUAL_CELL),
+            )
+        )
         if needed + _AROUND_CELL > room and widths:
             break
         widths[place], room = needed, room - needed - _AROUND_CELL
@@ -137,9 +149,8 @@ def fitting_table(
     for place in sorted(widths):  # Long cells take what room is left.
         shown.append(column(place, min(widths[place] + max(room, 0), _LONGEST_CELL)))
         room -= max(map(cell_len, shown[-1])) - widths[place]
-    numeric = (
-        sum(bool(_NUMBER.fullmatch(c)) for c in cells[1:]) > len(rows) / 2 for cells in shown
-    )
+    filled = (list(filter(None, cells[1:])) for cells in shown)
+    numeric = (sum(bool(_NUMBER.fullmatch(c)) for c in cells) > len(cells) / 2 for cells in filled)
     headings, *body = zip(*shown) if shown else [()]
     return table(headings, body, "".join("r" if each else "l" for each in numeric)), len(shown)
 

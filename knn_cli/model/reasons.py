@@ -19,6 +19,7 @@ from knn_cli.table.column import MISSING, Column
 from knn_cli.table.table import Table
 from knn_cli.voting.answers import Answers
 
+SEPARATOR = "; "
 _MAX_REASONS = 3
 _MAX_VALUE_LENGTH = 40
 
@@ -64,7 +65,7 @@ def reasons_for(
             f"{name}={value} ({_signed(effect).replace('.', mark)})"
             for value, effect in zip(values, effects[rows, place].tolist())
         ]
-    return Cells.of(["; ".join(filter(None, row)) for row in reasons.tolist()])
+    return Cells.of([SEPARATOR.join(filter(None, row)) for row in reasons.tolist()])
 
 
 def about_reasons(model: Model) -> str:

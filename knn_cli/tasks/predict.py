@@ -9,7 +9,7 @@ from knn_cli.files.write.sink import Heading, Part, Sink
 from knn_cli.model.highest import keep_highest
 from knn_cli.model.model import Model
 from knn_cli.model.predictor import NO_PREDICTION, Predictor
-from knn_cli.model.reasons import about_reasons
+from knn_cli.model.reasons import SEPARATOR, about_reasons
 from knn_cli.plain_data import plain_data
 from knn_cli.table.table import Table
 from knn_cli.validation.calibration import calibration_of
@@ -51,6 +51,7 @@ def predict(request: PredictRequest, model: Model, queries: Queries, sink: Sink)
     n_shares = len(model.labels or ()) if "prediction_set" in added else 0
     cells_per_row = 8 + len(added) + n_shares
     if request.reasons:
+        sink.list_on_lines("reasons", SEPARATOR)
         cells_per_row += len(model.schema.features)
     notes = queries.stream(predict_batch, sink, cells_per_row, "Predicting", NO_PREDICTION)
     return [*notes, about_reasons(model)] if request.reasons else notes

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from knn_cli.features.conditions import Condition, ConditionEncoder
 from knn_cli.options import Search
+from knn_cli.search.conditions import Conditions
 from knn_cli.search.index import Index
 from knn_cli.search.metric import Geometry
 from knn_cli.search.metrics import metric_named
-from knn_cli.search.conditions import Conditions
-from knn_cli.features.conditions import Condition, ConditionEncoder
+from knn_cli.search.points import Points
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
-from knn_cli.search.points import Points
 from tests import oracle
 
 N_ROWS, N_QUERIES = 1300, 24

@@ -7,8 +7,8 @@ import pytest
 
 from knn_cli.options import METRICS
 from knn_cli.search.algorithms import choice, projection
-from knn_cli.search.algorithms.choice import PROJECTED, RARE_VALUES
 from knn_cli.search.algorithms.bounds import Balls, Boxes
+from knn_cli.search.algorithms.choice import PROJECTED, RARE_VALUES
 from knn_cli.search.screens.base import NormScreen
 from knn_cli.search.screens.differences import Int16Screen
 from knn_cli.search.screens.product import ProductScreen

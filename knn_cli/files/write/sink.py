@@ -167,6 +167,9 @@ class Sink(ABC):
     def lead_with(self, names: Sequence[str]) -> None:  # noqa: B027
         """Name the columns that a person should see first, in order. A file keeps its own order."""
 
+    def list_on_lines(self, name: str, separator: str) -> None:  # noqa: B027
+        """Name a column of lists, whose items a person should see whole, each on its own line."""
+
     def expect(self, n_rows: int) -> None:
         """Refuse, before the work is done, an output that will have too many rows."""
         if self.max_rows is not None and n_rows > self.max_rows:
