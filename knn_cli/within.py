@@ -11,7 +11,7 @@ SECONDS = {"s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 _AMOUNT = re.compile(r"\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*([^\d\s.,]*)\s*")
 _WANTED = (
     "COLUMN=AMOUNT, as in age=2 or sold=180d, or a distance in km, m or mi, as in 1km, with an "
-    "amount of 0 or more"
+    "amount of 0 or more that has a point for its decimal mark"
 )
 
 

@@ -31,8 +31,9 @@ COMMANDS = (
     "impute", "outliers",
 )  # fmt: skip
 _OWN_PANEL = "Options"
-# A config's `same` reaches only these commands, since a config that serves a whole pipeline may
-# have it for their sake. The key SAME_FOR_ALL reaches every command that has the flag.
+# A config that serves a whole pipeline may have `same` for the sake of these commands, so it
+# reaches no others, unless `within` or `before` shows that it is meant for them. SAME_FOR_ALL
+# always does.
 _OWN_SAME = ("neighbors", "match")
 
 
@@ -179,7 +180,10 @@ class CommandFunction:
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
         """Return the config's values for this command's options, apart from those typed."""
         options, values, config = self.keys, {}, read_config(path)
-        if "same" in config and "same" in options and self.function.__name__ not in _OWN_SAME:
+        is_for_others = self.function.__name__ not in _OWN_SAME and not {"within", "before"} & {
+            *config
+        }
+        if "same" in config and "same" in options and is_for_others:
             line, _ = config.pop("same")
             if not {"same", "model", "quiet"} & {*typed} and SAME_FOR_ALL not in config:
                 say(

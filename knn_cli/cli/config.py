@@ -62,7 +62,7 @@ def _load(path: str) -> yaml.Node | None:
 def _value(path: str, key: str, node: Any) -> Value:
     if isinstance(node, yaml.SequenceNode):
         return [_word(path, item) for item in node.value]
-    if isinstance(node, yaml.MappingNode) and key == "feature-weights":
+    if isinstance(node, yaml.MappingNode) and key in ("feature-weights", "within"):
         return [f"{_word(path, name)}={_word(path, weight)}" for name, weight in node.value]
     word = _word(path, node)
     # An unquoted null leaves a key unset, except for `na`, where it is a likely value.

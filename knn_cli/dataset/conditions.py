@@ -102,12 +102,12 @@ def _size_of_unit(limit: Within, column: Column) -> float:
         if limit.unit or limit.amount:
             raise UsageError(
                 f"--within {limit}: {name} holds times, so give the amount in {listed(SECONDS)}, "
-                f"as in {limit.column}={limit.amount:g}d."
+                f"as in {limit.column}=10min or {limit.column}=180d."
             )
     elif limit.unit not in ("", column.style.unit):
         raise UsageError(
             f"--within {limit}: {name} holds plain numbers, so give the amount in the column's "
-            f"own unit, as in {limit.column}={limit.amount:g}."
+            f"own unit, with no {quoted(limit.unit)}."
         )
     return 1.0
 

@@ -23,7 +23,7 @@ def with_shown(dataset: Dataset, show: Sequence[str]) -> Dataset:
 
 
 def with_more_conditions(dataset: Dataset, options: Comparables) -> Dataset:
-    """Add the options' conditions. Each replaces any of its kind that is on the same column."""
+    """Add the options' conditions to the dataset's, all of which still hold."""
     schema, table = dataset.schema, _under_their_own_names(dataset)
     place = {each.kind: each.column for each in schema.conditions}
     options = replace(
@@ -41,7 +41,7 @@ def with_more_conditions(dataset: Dataset, options: Comparables) -> Dataset:
                 "Give --same to `knn fit`, or use --train."
             )
     added = conditions_of(options, table)
-    conditions = tuple({_subject(each): each for each in (*schema.conditions, *added)}.values())
+    conditions = _strictest([*schema.conditions, *added])
     sources = stored_sources(added)
     if cycles := [each.column for each in added if each.column in schema.sources]:
         raise UsageError(
@@ -51,9 +51,15 @@ def with_more_conditions(dataset: Dataset, options: Comparables) -> Dataset:
     return replace(dataset, schema=schema, table=schema.stored(with_derived(table, sources)))
 
 
-def _subject(condition: Condition) -> tuple[str, ...]:
-    has_columns = condition.kind in ("same", "within")  # There can be only one of each other kind.
-    return (condition.kind, condition.column) if has_columns else (condition.kind,)
+def _strictest(conditions: Sequence[Condition]) -> tuple[Condition, ...]:
+    """Return the conditions, with only the smallest amount of each kind on each column."""
+    kept: dict[tuple[str, str], Condition] = {}
+    for each in conditions:
+        rival = kept.setdefault((each.kind, each.column), each)
+        kept[each.kind, each.column] = each if each.amount < rival.amount else rival
+    if sum(kind in ("latitude", "longitude") for kind, _ in kept) > 2:
+        raise UsageError("The model limits the distance between other coordinates. Fit it again.")
+    return tuple(kept.values())
 
 
 def _under_their_own_names(dataset: Dataset) -> Table:
@@ -74,4 +80,4 @@ def _among_stored_columns() -> Iterator[None]:
     except UsageError:
         raise
     except KnnError as error:
-        raise KnnError(f"{error} A model stores no others; --train can use any column.") from None
+        raise KnnError(f"{error} A model stores no others; --train can show or use any column.") from None

@@ -34,12 +34,13 @@ def evaluation_report(evaluation: Evaluation, scored_file: str | None, width: in
     yield heading(f"{counted(len(evaluation.truth), 'row')} {how}")
     yield text(method_of(evaluation.model), "dim")
     if conditions := evaluation.model.schema.conditions:
-        n_rows, unanswered = (
-            counted(evaluation.n_unanswered, "more row"),
-            evaluation.unanswered_share,
-        )
         yield text(f"Neighbours: {as_typed(conditions)}", "dim")
-        yield text(f"Unanswered: {n_rows} ({unanswered:.1%} of all) had no such neighbour.")
+    if n_unanswered := evaluation.n_unanswered:
+        yield text(
+            f"Unanswered: {n_unanswered:,} of "
+            f"{counted(n_unanswered + len(evaluation.truth), 'held-out row')} "
+            f"({evaluation.unanswered_share:.1%}) had no such neighbour."
+        )
     rows: list[list[Cell]] = []
     for name, score in evaluation.scores.items():
         interval, is_main = evaluation.intervals[name], name == evaluation.main_score

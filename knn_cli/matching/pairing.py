@@ -104,14 +104,14 @@ def pair_columns(first: Source, second: Source, on: Sequence[str], options: Opti
     """Pair the columns that --on names, or else the default ones, and the conditions'."""
     same_pairs = _pairs_named(options.same, first, second, "--same")
     pairs = _pairs_named(on, first, second, "--on")
-    pairs = pairs or _default_pairs(first, second, same_pairs, options)
+    measured, comparables = _measured_pairs(first, second, options)
+    pairs = pairs or _default_pairs(first, second, same_pairs, options) or measured
     in_first, in_second = coordinates_among(pairs.values()), coordinates_among(pairs)
     is_on_map = len(pairs) == 2 and bool(in_first or in_second)
     if is_on_map:  # The latitude comes first.
         order = in_second or sorted(pairs, key=lambda name: in_first.index(pairs[name]))
         pairs = {name: pairs[name] for name in order}
     categorical = first.names.find_all(options.categorical, "--categorical")
-    measured, comparables = _measured_pairs(first, second, options)
     comparables = conditions_with_real_names(
         replace(comparables, same=tuple(same_pairs)), second.names
     )

@@ -59,6 +59,7 @@ def keep_highest(model: Model, queries: Queries, n_rows: int) -> None:
             f"classes. Name one with --cutoff, as in --cutoff {quoted(f'{model.labels[0]}=0.5')}."
         )
     model.expect(queries.expected_rows)
+    n_ranked = n_rows + 1  # One more shows whether the cut falls within a tie.
 
     def rank(batch: Batch, table: Table) -> tuple[_Ranked, EncodingNotes]:
         encoded = model.encode(table)
@@ -67,7 +68,7 @@ def keep_highest(model: Model, queries: Queries, n_rows: int) -> None:
         fraction, exponent = np.frexp(levels_of(model, answers, watched))
         levels = np.ldexp(np.rint(fraction * 2**_SIGNIFICANT_BITS), exponent - _SIGNIFICANT_BITS)
         levels[~(encoded.usable & answers.is_answered)] = np.nan
-        return _Ranked(batch, table, levels).highest(n_rows), encoded.notes
+        return _Ranked(batch, table, levels).highest(n_ranked), encoded.notes
 
     held: list[_Ranked] = []
     notes = EncodingNotes()
@@ -75,21 +76,32 @@ def keep_highest(model: Model, queries: Queries, n_rows: int) -> None:
         held.append(part)
         notes.add(part_notes)
         if sum(len(each.levels) for each in held) > 2 * n_rows:
-            held = [_Ranked.joined(held).highest(n_rows)]
+            held = [_Ranked.joined(held).highest(n_ranked)]
     if not held:
         return
-    kept = _Ranked.joined(held).highest(n_rows)
-    by = (
-        "prediction"
-        if watched is None
-        else f"share of the vote for {quoted((model.labels or ())[watched])}"
-    )
-    summary = (
-        f"Kept the {len(kept.levels):,} of {counted(notes.n_rows, 'row')} with the highest {by}."
-    )
+    ranked = _Ranked.joined(held).highest(n_ranked)
+    kept = ranked.highest(n_rows)
+    label = None if watched is None else (model.labels or ())[watched]
+    summary = _summary(ranked.levels, n_rows, notes.n_rows, label)
     queries.narrow_to(
         kept.batch, kept.table, [*notes.about(kept.table.source, "got no rank"), summary]
     )
+
+
+def _summary(levels: Floats, n_wanted: int, n_queries: int, label: str | None) -> str:
+    """Say what was kept. `levels` is sorted, and includes that of the first row that was not."""
+    by = "prediction"
+    if label is not None:
+        by = f"share of the vote for {quoted(label)}, which --proba shows"
+    summary = (
+        f"Kept the {len(levels[:n_wanted]):,} of {counted(n_queries, 'row')} with the highest {by}."
+    )
+    if len(levels) > n_wanted and levels[-1] == levels[-2]:
+        summary += (
+            f" The last {int((levels[:-1] == levels[-1]).sum()):,} tied with rows further down the "
+            "file, which were left out. A larger -k, or --thorough, gives fewer ties."
+        )
+    return summary
 
 
 def _compact(column: Column) -> Column:

@@ -18,6 +18,7 @@ from knn_cli.table.cells import Cells
 from knn_cli.table.column import MISSING, Column
 from knn_cli.table.table import Table
 from knn_cli.voting.answers import Answers
+from knn_cli.wording import plain_number
 
 SEPARATOR = "; "
 _MAX_REASONS = 3
@@ -74,7 +75,7 @@ def about_reasons(model: Model) -> str:
         watched = watched_class(model)
         label = "the predicted class" if watched is None else quoted(model.labels[watched])
         level = f"the share of the vote for {label}"
-    return f"Each reason shows how much a cell adds to {level}, compared with leaving it empty."
+    return f"Each reason shows how much a cell adds to {level}, compared with leaving it empty. A row has none if no single cell changes that."
 
 
 def _effects(
@@ -118,7 +119,7 @@ def _values(feature: Feature, table: Table, rows: Ints, mark: str) -> list[str]:
     """Return some cells of a feature as short text."""
     cells = feature.encoding.brief_cells(table[feature.name], rows)
     if not isinstance(cells, Cells):
-        return [f"{number:.15g}".replace(".", mark) for number in cells.tolist()]
+        return [plain_number(n, 6).replace(",", "").replace(".", mark) for n in cells.tolist()]
 
     def shortened(text: str) -> str:
         text = " ".join(text.split())
@@ -132,5 +133,5 @@ def _signed(effect: float) -> str:
     size = abs(effect)
     if not 1e-6 <= size < 1e15:
         return f"{effect:+.2g}"
-    decimals = 0 if size >= 1000 else 2 if size >= 0.01 else 1 - math.floor(math.log10(size))
+    decimals = 0 if size >= 100 else 2 if size >= 0.01 else 1 - math.floor(math.log10(size))
     return f"{effect:+.{decimals}f}"

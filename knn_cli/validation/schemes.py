@@ -47,9 +47,10 @@ class Outcome:
         if self.answers[0].n_neighbors is None:
             return self
         if not len(kept := np.flatnonzero(self.answers[0].is_answered)):
+            outside = "" if dataset.schema.group is None else " outside its own --group"
             raise KnnError(
                 "Nothing can be scored: no held-out row has a neighbour that meets "
-                f"{as_typed(dataset.schema.conditions)}."
+                f"{as_typed(dataset.schema.conditions)}{outside}."
             )
         return Outcome(
             rows=self.rows.take(kept),

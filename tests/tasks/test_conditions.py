@@ -244,6 +244,13 @@ def test_a_condition_may_be_typed_beside_a_model(knn, model):
     knn(f"fit a.csv {options} --same kind --within age=30 -o m.knn")
     direct = knn(f"predict b.csv --train a.csv {options} --same kind --within age=5")
     assert knn("predict b.csv -m m.knn --within age=5").data == direct.data
+    # The model's own conditions cannot be loosened.
+    assert knn("predict b.csv -m m.knn --within age=60").data == knn("predict b.csv -m m.knn").data
+    knn(f"fit a.csv {options} --before sold -o past.knn")
+    voters = knn("predict b.csv -m past.knn --before age --explain --show sold").rows()
+    queries = pd.read_csv("b.csv").iloc[[int(row["query"]) - 1 for row in voters]]
+    assert ([row["sold"] for row in voters] < queries.sold).all()
+    assert ([float(row["age"]) for row in voters] < queries.age).all()
     assert "A model stores no others" in knn.fails(1, "predict b.csv -m m.knn --before sold")
 
 
@@ -319,6 +326,11 @@ def test_a_configs_keys_for_other_commands_change_no_prediction(knn):
         assert (
             knn(f"{command} -c new.yaml").data == knn(f"{command} --same kind").data != result.data
         )
+    write("both.yaml", "same: kind\nwithin: {age: 9}\n")
+    assert (
+        knn("evaluate a.csv -t price -c both.yaml").data
+        == knn("evaluate a.csv -t price --same kind --within age=9").data
+    )
     for config in "old.yaml", "new.yaml":
         assert (
             knn(f"neighbors --train a.csv --show age -c {config}").data

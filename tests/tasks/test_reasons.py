@@ -64,7 +64,7 @@ def test_reasons_are_the_largest_effects_and_find_the_planted_causes(knn, model,
         )
         for name, (value, effect) in given.items():
             assert effect == pytest.approx(effects[name][row], abs=0.0051)
-            assert value == str(queries[name][row]).removesuffix(".0")
+            assert value == str(queries[name][row]) or float(value) == queries[name][row]
     at_risk = np.flatnonzero((queries.contract == "Monthly") & (queries.tenure < 10))
     firsts = [next(iter(reasons[row].items())) for row in at_risk]
     assert len(firsts) > 3 and all(
@@ -111,7 +111,10 @@ def test_top_is_the_whole_output_sorted_and_cut(knn, monkeypatch, flags, level, 
         (row for row in knn(command).rows() if row[level]),
         key=lambda row: -round(float(row[level]), 9),
     )
-    assert knn(command, "--top", n_rows).rows() == ranked[:n_rows]
+    result = knn(command, "--top", n_rows)
+    assert result.rows() == ranked[:n_rows]
+    cuts_a_tie = len(ranked) > n_rows and ranked[n_rows - 1][level] == ranked[n_rows][level]
+    assert ("tied with rows further down" in result.err) == cuts_a_tie
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
