@@ -36,7 +36,7 @@ class UsageError(KnnError):
 
 
 class GateError(KnnError):
-    """A score that misses --min-score or --max-error."""
+    """A result that misses --min-score, --max-error or --max-outliers."""
 
     exit_code = 3
 

@@ -70,8 +70,16 @@ class Session:
         """Draw a plot, and save it as the first of `files`."""
         self.notes += save_plot(draw, self.files[0])
 
-    def rows(self, write: Callable[[Sink], Sequence[str]], notes: Sequence[str] = ()) -> None:
-        """Run a task that writes rows. `write` is given the sink, and returns its notes."""
+    def rows(
+        self,
+        write: Callable[[Sink], Sequence[str]],
+        notes: Sequence[str] = (),
+        failure: KnnError | None = None,
+    ) -> None:
+        """Run a task that writes rows. `write` is given the sink, and returns its notes.
+
+        With a `failure`, rows for standard output are shown and no file is written.
+        """
         sink = self.sink
         assert sink is not None, "the session was not opened for rows"
         self.notes = [*notes, *write(sink), *sink.notes]
@@ -79,6 +87,9 @@ class Session:
         if self.is_on_terminal:
             assert isinstance(sink, Preview)
             self._text = rendered(sink.report(width_of(True)), True)
+        if failure:
+            self.failure = failure
+            raise failure
 
     def choose_format(self, writes_rows: bool) -> None:
         """Check -o's name and choose the sink. This comes first, so that an error costs no work."""

@@ -90,7 +90,9 @@ class Dataset:
     def _content_order(self) -> Ints:
         names = [*self.schema.features, *self.schema.condition_columns]
         features = (self.table[name].content() for name in names)
-        return content_order([*features, self.target.values])
+        return content_order(
+            [*features, *([] if self.schema.target is None else [self.target.values])]
+        )
 
     @cached_property
     def groups(self) -> Ints | None:

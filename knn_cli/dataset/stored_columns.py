@@ -80,4 +80,6 @@ def _among_stored_columns() -> Iterator[None]:
     except UsageError:
         raise
     except KnnError as error:
-        raise KnnError(f"{error} A model stores no others; --train can show or use any column.") from None
+        raise KnnError(
+            f"{error} A model stores no others; --train can show or use any column."
+        ) from None

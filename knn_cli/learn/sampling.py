@@ -1,10 +1,11 @@
 """Seeded choices of rows that do not depend on the order of the rows or the columns."""
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
-from knn_cli.arrays import CACHE_CELLS, Array, Ints, scrambled, slices
+from knn_cli.arrays import CACHE_CELLS, Array, Floats, Ints, scrambled, slices
 
 
 def hashes_of(column: Array) -> Ints:
@@ -29,6 +30,18 @@ def content_order(columns: Sequence[Array]) -> Ints:
 def permutation(count: int, seed: int) -> Ints:
     """Return a shuffle of `range(count)` that is the same on every machine and NumPy version."""
     return scrambled(np.arange(count, dtype=np.uint64) + scrambled(np.array([seed]))).argsort()
+
+
+def draws_for(order: Ints, seed: int, name: str) -> Floats:
+    """Return a number from 0 to 1 for each row, from its place in `order`, the seed and a name."""
+    start = scrambled(
+        scrambled(np.array([seed])) + np.uint64(zlib.crc32(name.encode(errors="replace")))
+    )
+    draws = np.empty(len(order))
+    draws[order] = (
+        scrambled(np.arange(len(order), dtype=np.uint64) + start) >> np.uint64(11)
+    ) / 2**53
+    return draws
 
 
 def shuffled(columns: Sequence[Array], seed: int) -> Ints:

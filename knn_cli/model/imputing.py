@@ -1,7 +1,9 @@
 """Filling gaps with the values of nearby rows. The model must be fitted with `keeps_gaps`."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,28 +12,54 @@ from knn_cli.dataset.dataset import Dataset
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import Encoded
 from knn_cli.files.values.numbers import marked
-from knn_cli.learn.imputation import ColumnToFill, Imputer
+from knn_cli.learn.imputing.adjusted import AdjustedColumn
+from knn_cli.learn.imputing.donors import ColumnToFill, Imputer
+from knn_cli.learn.imputing.trend import Covariance
+from knn_cli.learn.sampling import content_order, draws_for
 from knn_cli.model.fit import fit
 from knn_cli.model.model import Model
 from knn_cli.options import DEFAULT_K, Search
+from knn_cli.plain_data import plain_data
 from knn_cli.runtime import progress
-from knn_cli.runtime.workers import run_all
+from knn_cli.runtime.workers import run_all, serial_blas
+from knn_cli.search.points import Points
 from knn_cli.spec import Spec
 from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
+# The error is measured on up to this many known cells of a column. The textbook method needs them
+# only for that, so it takes fewer, and only in the first few columns.
+_KNOWN_CELLS, _KNOWN_CELLS_FOR_REPORT, MAX_REPORTED = 300, 150, 30
 
-def imputed_values(
+
+@plain_data
+class Method:
+    thorough: bool = False
+    draws: bool = False  # Whether a gap takes the value of one donor, drawn at random.
+
+
+@plain_data
+class Errors:
+    """The errors on some known cells: RMSE for a number, and the share wrong for a category."""
+
+    own: float
+    baseline: float  # That of filling with the mean or the mode.
+    is_category: bool
+
+
+@plain_data
+class Fills:
+    """What fills the gaps of one feature."""
+
+    values: Floats  # A number or a code for each query. It is NaN if there is no gap, or no donor.
+    errors: Errors | None = None
+
+
+def textbook_fills(
     model: Model, names: Sequence[str], queries: Encoded, table: Table
 ) -> list[Floats]:
-    """Return an array for each named feature, with the value that fills each query's gap.
-
-    A value is a number or a category's code. It is NaN where the query has no gap, or no donor.
-    `table` holds the queries before encoding.
-    """
-    training = model.dataset.table
-    columns = [_to_fill(training[name], _categories(model, name), table[name]) for name in names]
-    imputer = Imputer(model.geometry, model.encoded.rows, model.rule, model.search)
+    """Return each named feature's `Fills.values`. `table` holds the queries before encoding."""
+    columns, imputer = [_to_fill(model, name, table) for name in names], _imputer(model)
 
     def fill_remaining(column_and_values: tuple[ColumnToFill, Floats]) -> Floats:
         column, values = column_and_values
@@ -45,27 +73,136 @@ def imputed_values(
         return run_all(stage.counting(fill_remaining), zip(columns, filled))
 
 
-def imputed_cells(
-    model: Model, names: Sequence[str], queries: Encoded, table: Table, mark: str
-) -> list[tuple[Ints, list[str]]]:
-    """Return, for each named feature, the rows whose gap could be filled and the text for each.
+class Filler:
+    """Fills some queries' gaps by any method, and measures that method on known cells.
 
-    The text follows the style of its column in `table`, which holds the queries. `mark` is the
-    decimal mark of the queries' file, and is used for a column that shows none of its own.
+    Unless the method is the textbook's, the model's rows must be in a seeded order that depends
+    only on their contents, because that order breaks ties.
     """
-    encodings = {feature.name: feature.encoding for feature in model.encoder.features}
 
-    def cells(name: str, values: Floats) -> tuple[Ints, list[str]]:
-        rows = np.flatnonzero(~np.isnan(values))
-        values = values.take(rows)
-        if (categories := _categories(model, name)) is not None:
-            return rows, [categories.values[int(value)] for value in values.tolist()]
-        if model.dataset.table[name].is_whole:
-            values = np.floor(values + 0.5 + TOLERANCE)
-        column_mark = table[name].style.mark if marked(table[name].values) else None
-        return rows, encodings[name].written(values, table[name], column_mark or mark)
+    def __init__(
+        self, model: Model, names: Sequence[str], queries: Encoded, table: Table, method: Method
+    ) -> None:
+        self._names = names
+        self._model, self._queries, self._table, self._method = model, queries, table, method
+        self._shuffled = model.dataset.shuffled(model.spec.seed)
+        if method.draws:
+            self._query_order = content_order(
+                [column.content() for column in table.columns.values()]
+            )
 
-    return list(map(cells, names, imputed_values(model, names, queries, table)))
+    def fills(self) -> list[Fills]:
+        """Return the fills of each named feature."""
+        model, names = self._model, self._names
+        fill: Callable[[str], Fills] = self._from_donors
+        with serial_blas():
+            if self._method.thorough and names:
+                fill = partial(self._adjusted, Covariance(model.geometry, model.encoded.rows))
+            elif not self._method.draws:
+                values = textbook_fills(model, names, self._queries, self._table)
+                return [
+                    Fills(*pair) for pair in zip(values, run_all(self._errors_of_donors, names))
+                ]
+            with progress.stage("Imputing", len(names)) as stage:
+                return run_all(stage.counting(fill), names)
+
+    def _from_donors(self, name: str) -> Fills:
+        column = _to_fill(self._model, name, self._table)
+        values = self._in_gaps(
+            name,
+            column,
+            lambda rows, draws: _imputer(self._model).from_own_search(column, rows, None, draws),
+        )
+        return Fills(values, self._errors_of_donors(name))
+
+    def _errors_of_donors(self, name: str) -> Errors | None:
+        if name not in self._names[:MAX_REPORTED]:
+            return None
+        model, column = self._model, _to_fill(self._model, name, self._table)
+        known = self._known_rows(column, _KNOWN_CELLS_FOR_REPORT)
+        queries = model.encoder.encode(model.dataset.table.take(known).with_gaps_in(name)).rows
+        draws = self._draws(np.arange(len(known)), name)
+        return self._errors(
+            name, column, known, _imputer(model).from_own_search(column, queries, known, draws)
+        )
+
+    def _adjusted(self, covariance: Covariance, name: str) -> Fills:
+        model, column = self._model, _to_fill(self._model, name, self._table)
+        known = self._known_rows(column, _KNOWN_CELLS)
+        adjusted = AdjustedColumn(covariance, model.geometry, model.search, column, known)
+        estimates = adjusted.known_estimates(self._draws(np.arange(len(known)), name))
+        errors = self._errors(name, column, known, estimates)
+        may_use_baseline = not (self._method.draws or model.schema.conditions)
+        if errors and errors.own >= errors.baseline and may_use_baseline:
+            values = np.where(column.is_gap, _baseline(column), np.nan)
+            return Fills(values, replace(errors, own=errors.baseline))
+        return Fills(self._in_gaps(name, column, adjusted.estimates), errors)
+
+    def _in_gaps(
+        self, name: str, column: ColumnToFill, estimate: Callable[[Points, Floats | None], Floats]
+    ) -> Floats:
+        values, gaps = np.full(len(self._table), np.nan), np.flatnonzero(column.is_gap)
+        draws = self._draws(self._query_order, name) if self._method.draws else None
+        values[gaps] = estimate(
+            self._queries.rows.take(gaps), None if draws is None else draws[gaps]
+        )
+        return values
+
+    def _draws(self, order: Ints, name: str) -> Floats | None:
+        return draws_for(order, self._model.spec.seed, name) if self._method.draws else None
+
+    def _known_rows(self, column: ColumnToFill, n_rows: int) -> Ints:
+        return self._shuffled[column.is_donor.take(self._shuffled)][:n_rows]
+
+    def _errors(
+        self, name: str, column: ColumnToFill, known: Ints, estimates: Floats
+    ) -> Errors | None:
+        if not (is_filled := ~np.isnan(estimates)).any():
+            return None
+        truth, is_category = column.values[known[is_filled]], column.n_classes is not None
+
+        def error_of(filled: Floats) -> float:
+            if is_category:
+                return float((filled != truth).mean())
+            return math.sqrt(np.square(as_written(self._model, name, filled) - truth).mean())
+
+        return Errors(
+            error_of(estimates[is_filled]), error_of(np.array(_baseline(column))), is_category
+        )
+
+
+def _baseline(column: ColumnToFill) -> float:
+    """Return the donors' mean, or their commonest code."""
+    values = column.values[column.is_donor]
+    return float(
+        np.sort(values).mean() if column.n_classes is None else np.bincount(values).argmax()
+    )
+
+
+def as_written(model: Model, name: str, numbers: Floats) -> Floats:
+    """Round fills for a column of whole numbers, with halves going up."""
+    return np.floor(numbers + 0.5 + TOLERANCE) if model.dataset.table[name].is_whole else numbers
+
+
+def filled_cells(
+    model: Model, name: str, values: Floats, column: Column, mark: str
+) -> tuple[Ints, list[str]]:
+    """Return the rows whose gap could be filled, and the text for each.
+
+    The text follows the style of the queries' `column`. `mark` is the decimal mark of their file,
+    and is used if the column shows none of its own.
+    """
+    rows = np.flatnonzero(~np.isnan(values))
+    values = values.take(rows)
+    if (categories := _categories(model, name)) is not None:
+        return rows, [categories.values[int(value)] for value in values.tolist()]
+    encoding = next(feature.encoding for feature in model.encoder.features if feature.name == name)
+    column_mark = column.style.mark if marked(column.values) else None
+    return rows, encoding.written(as_written(model, name, values), column, column_mark or mark)
+
+
+def _imputer(model: Model) -> Imputer:
+    return Imputer(model.geometry, model.encoded.rows, model.rule, model.search)
 
 
 def with_numbers_imputed(dataset: Dataset, search: Search) -> Dataset:
@@ -86,7 +223,7 @@ def with_numbers_imputed(dataset: Dataset, search: Search) -> Dataset:
     model = fit(dataset, spec, replace(search, algorithm="auto"), keeps_gaps=True)
     filled = {
         name: replace(table[name], numbers=np.where(table[name].missing, new, table[name].floats))
-        for name, new in zip(names, imputed_values(model, names, model.encoded, table))
+        for name, new in zip(names, textbook_fills(model, names, model.encoded, table))
     }
     return replace(dataset, table=replace(table, columns=table.columns | filled))
 
@@ -97,10 +234,12 @@ def _categories(model: Model, name: str) -> Categories | None:
     return Categories.of(model.dataset.table[name], model.schema.case_sensitive)
 
 
-def _to_fill(training: Column, categories: Categories | None, queries: Column) -> ColumnToFill:
+def _to_fill(model: Model, name: str, queries: Table) -> ColumnToFill:
+    training, categories = model.dataset.table[name], _categories(model, name)
     return ColumnToFill(
+        feature=[feature.name for feature in model.encoder.in_search_order].index(name),
         values=training.floats if categories is None else categories.codes(training),
         n_classes=None if categories is None else len(categories),
         is_donor=~training.missing,
-        is_gap=queries.missing,
+        is_gap=queries[name].missing,
     )

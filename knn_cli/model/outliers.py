@@ -1,48 +1,131 @@
 """Outlier scores, which say how far rows lie from a model's training rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints
-from knn_cli.features.encoder import Encoded
-from knn_cli.learn.outlier_scores import OutlierFactor, mean_distances, partial_mean_distances
+from knn_cli.arrays import Bools, Floats, Ints, offsets_of, stable_order, unique_keys
+from knn_cli.learn.outliers.scores import (
+    OutlierFactor,
+    main_cause,
+    mean_distances,
+    partial_mean_distances,
+    standardized,
+)
+from knn_cli.learn.outliers.wide import WideSpace
 from knn_cli.model.model import Model, check_k
+from knn_cli.plain_data import plain_data
 from knn_cli.search.points import Points
-from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
 
+# The wide scale takes the nearest tenth of this many rows. A general search is far slower than
+# `WideSpace`, so it gets the second number.
+_WIDE_SAMPLE, _SEARCHED_WIDE_SAMPLE = 500, 200
+# The near scale has the longer tail among normal rows, so it must lead by this much to count.
+_NEAR_HANDICAP = 1.0
+# A row whose wide score is below this is not strange, and keeps the reason from its nearest rows.
+_MIN_WIDE_BLAMED = 1.0
 
-def outlier_scores(
-    model: Model, table: Table, queries: Encoded | None, method: str
-) -> tuple[Floats, Cells]:
-    """Return each row's outlier score, and the name of the feature that adds most to it.
 
-    `queries` are the table's encoded rows, or None if they are the training rows themselves.
-    """
-    k, rows = model.spec.k, None if queries is None else queries.rows
-    # Rows with gaps are scored a second time, on only the features that they have.
-    partial, with_gaps = _rows_with_gaps(model, table, (queries or model.encoded).rows)
-    own_rows = partial if queries is None else None  # A training row is not its own neighbour.
-    if method == "lof":
-        factor = OutlierFactor(model.index, k)
-        check_k(k, factor.n_distinct - 1, "other distinct row")
-        scores, causes = factor.scores(rows)
-        if len(partial):
-            scores[partial], causes[partial] = factor.partial_scores(with_gaps, own_rows)
-    else:
-        check_k(k, len(model) - 1 if queries is None else len(model), "other row")
-        scores, causes = mean_distances(model.index, rows, k)
-        if len(partial):
-            scores[partial], causes[partial] = partial_mean_distances(
-                model.index, with_gaps, own_rows, k
+@plain_data
+class Scores:
+    values: Floats  # NaN for a row that had nothing to be compared with.
+    causes: Ints  # The feature most to blame, numbered in the search's order, or −1.
+
+
+class Scorer:
+    """Scores rows by their k nearest training rows. The tables that it is given may have gaps."""
+
+    def __init__(self, model: Model, method: str) -> None:
+        self._model, self._k, self._factor = model, model.spec.k, None
+        if method == "lof":
+            self._factor = OutlierFactor(model.index, self._k)
+            check_k(self._k, self._factor.n_distinct - 1, "other distinct row")
+
+    def of_queries(self, table: Table, queries: Points) -> Scores:
+        if self._factor is None:
+            scores = Scores(*mean_distances(self._model.index, queries, None, self._k))
+        else:
+            scores = Scores(*self._factor.scores(queries))
+        return self._allowing_for_gaps(scores, table, queries, None)
+
+    def of_training_rows(self, table: Table, rows: Ints | None = None) -> Scores:
+        """Score each training row, or only some, against the others. `table` holds them all."""
+        index, points = self._model.index, self._model.encoded.rows
+        if rows is None:
+            rows = np.arange(len(table))
+        else:
+            table, points = table.take(rows), points.take(rows)
+        if self._factor is None:
+            own, place = unique_keys(index.copies.of_row.take(rows))
+            queries = (
+                index.distinct if len(own) == len(index.distinct) else index.distinct.take(own)
             )
-    return scores, Cells(causes, [feature.name for feature in model.encoder.in_search_order])
+            values, causes = mean_distances(index, queries, own, self._k)
+        else:
+            (values, causes), place = self._factor.scores(None), rows
+        return self._allowing_for_gaps(Scores(values[place], causes[place]), table, points, rows)
+
+    def _allowing_for_gaps(
+        self, scores: Scores, table: Table, points: Points, own_rows: Ints | None
+    ) -> Scores:
+        """Score the rows with gaps again, in place, on only the features that they have."""
+        partial, with_gaps = _rows_with_gaps(self._model, table, points)
+        if len(partial):
+            own = None if own_rows is None else own_rows.take(partial)
+            if self._factor is None:
+                again = partial_mean_distances(self._model.index, with_gaps, own, self._k)
+            else:
+                again = self._factor.partial_scores(with_gaps, own)
+            scores.values[partial], scores.causes[partial] = again
+        return scores
+
+
+def at_both_scales(model: Model, table: Table, near: Scores) -> Scores:
+    """Return the higher of each training row's standardised near and wide scores."""
+    values, causes = standardized(near.values) - _NEAR_HANDICAP, near.causes.copy()
+    shuffled, spec, space = model.dataset.shuffled(model.spec.seed), model.spec, None
+    points = model.encoded.rows
+    if (spec.metric, spec.scale) == ("euclidean", "standard") and not points.texts:
+        space = WideSpace(model.geometry, points, shuffled, _gaps_in(model, table))
+    for rows in _partitions(points, shuffled, min_rows=10 * (spec.k + 1)):
+        sample, rows = rows[: _WIDE_SAMPLE if space else _SEARCHED_WIDE_SAMPLE], np.sort(rows)
+        k = len(sample) // 10
+        if space:
+            wide = Scores(space.distances(rows, sample, k), causes.take(rows))
+        else:
+            scorer = Scorer(model.of_rows(sample).voting_as(replace(spec, k=k)), "distance")
+            wide = scorer.of_queries(table.take(rows), points.take(rows))
+        wide_values = standardized(wide.values)
+        blamed = np.flatnonzero(wide_values > np.maximum(values[rows], _MIN_WIDE_BLAMED))
+        if len(blamed):
+            causes[rows[blamed]] = (
+                main_cause(space.blame(rows[blamed], sample, k)) if space else wide.causes[blamed]
+            )
+        values[rows] = np.maximum(values[rows], wide_values)
+    # Rounding lets equal rows tie, although subtracting the median has magnified their errors.
+    return Scores(values.round(6) + 0.0, causes)
+
+
+def _partitions(points: Points, shuffled: Ints, min_rows: int) -> Iterator[Ints]:
+    """Yield the shuffled rows of each large partition of --same. Without it, there is only one."""
+    keys: Ints = np.ones(len(shuffled), np.intp)
+    if points.condition_values is not None:  # The key 0 is for the rows that are in no partition.
+        keys = np.nan_to_num(points.condition_values[shuffled, 0] + 1).astype(np.intp)
+    counts, rows = np.bincount(keys), shuffled.take(stable_order(keys))
+    offsets = offsets_of(counts)
+    for key in np.flatnonzero(counts[1:] >= min_rows) + 1:
+        yield rows[offsets[key] : offsets[key + 1]]
+
+
+def _gaps_in(model: Model, table: Table) -> Bools:
+    return np.column_stack([table[f.name].missing for f in model.encoder.in_search_order])
 
 
 def _rows_with_gaps(model: Model, table: Table, points: Points) -> tuple[Ints, Points]:
     """Return the rows that have a gap in any feature, and their points with NaN in each gap."""
-    is_gap = np.column_stack([table[f.name].missing for f in model.encoder.in_search_order])
+    is_gap = _gaps_in(model, table)
     rows = np.flatnonzero(is_gap.any(axis=1))
     widths = np.diff(model.geometry.first_columns, append=len(model.geometry.weights))
     # Multiplying by these marks turns a gap's encoded columns to NaN, and leaves the rest alone.

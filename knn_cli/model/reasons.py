@@ -5,7 +5,6 @@ the level, minus the level that the query would have if that cell were missing.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from knn_cli.features.encoder import Feature
 from knn_cli.model.model import Model
 from knn_cli.scoring.cutoffs import smaller_class
 from knn_cli.table.cells import Cells
-from knn_cli.table.column import MISSING, Column
 from knn_cli.table.table import Table
 from knn_cli.voting.answers import Answers
 from knn_cli.wording import plain_number
@@ -75,7 +73,10 @@ def about_reasons(model: Model) -> str:
         watched = watched_class(model)
         label = "the predicted class" if watched is None else quoted(model.labels[watched])
         level = f"the share of the vote for {label}"
-    return f"Each reason shows how much a cell adds to {level}, compared with leaving it empty. A row has none if no single cell changes that."
+    return (
+        f"Each reason shows how much a cell adds to {level}, compared with leaving it empty. A row "
+        "has no reasons if no single cell changes that."
+    )
 
 
 def _effects(
@@ -92,10 +93,7 @@ def _effects(
         if not (len(rows) and feature.weight):
             continue
         # A row whose only cell is gone would get no prediction. Its gap is filled as any other is.
-        queries = table.take(rows)
-        queries = replace(
-            queries, columns=queries.columns | {feature.name: _emptied(queries[feature.name])}
-        )
+        queries = table.take(rows).with_gaps_in(feature.name)
         (without,) = model.answer(model.encode(queries), [model.rule], "shares")
         effect = levels[rows] - levels_of(
             model, without, None if classes is None else classes[rows]
@@ -104,15 +102,6 @@ def _effects(
             np.abs(effect) > TOLERANCE * np.abs(levels[rows]), effect, 0
         )
     return effects
-
-
-def _emptied(column: Column) -> Column:
-    return replace(
-        column,
-        numbers=None if column.numbers is None else np.full_like(column.numbers, np.nan),
-        codes=None if column.codes is None else np.full_like(column.codes, MISSING),
-        vectors=None if column.vectors is None else np.full_like(column.vectors, np.nan),
-    )
 
 
 def _values(feature: Feature, table: Table, rows: Ints, mark: str) -> list[str]:

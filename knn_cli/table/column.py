@@ -87,6 +87,15 @@ class Column:
         """Return the column's numbers, with `number` in place of each gap."""
         return np.where(self.missing, number, self.floats) if self.missing.any() else self.floats
 
+    def emptied(self) -> Self:
+        """Return the column with a gap in every row."""
+        return replace(
+            self,
+            numbers=None if self.numbers is None else np.full_like(self.numbers, np.nan),
+            codes=None if self.codes is None else np.full_like(self.codes, MISSING),
+            vectors=None if self.vectors is None else np.full_like(self.vectors, np.nan),
+        )
+
     def styled(self, **changes: Any) -> Self:
         """Return the same column with some fields of its style changed."""
         # `replace` would drop the cached properties, which take a pass over the rows to compute.

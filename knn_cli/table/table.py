@@ -43,6 +43,10 @@ class Table:
     def only(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names})
 
+    def with_gaps_in(self, name: str) -> Self:
+        """Return the table with every cell of one column missing."""
+        return replace(self, columns=self.columns | {name: self[name].emptied()})
+
     def check(self) -> None:
         """Raise the error for the earliest cell that could not be read, if there is one."""
         if bad := [column for column in self.columns.values() if column.problem]:

@@ -13,10 +13,11 @@ from knn_cli.features.conditions import as_typed
 from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.write.sink import Edit, Heading, Part, Sink
 from knn_cli.model.fit import fit
-from knn_cli.model.imputing import imputed_cells
+from knn_cli.model.imputing import MAX_REPORTED, Errors, Filler, Method, filled_cells
 from knn_cli.model.model import check_k
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
+from knn_cli.wording import plain_number
 
 _MAX_COLUMNS_NAMED = 8
 
@@ -27,6 +28,7 @@ class ImputeRequest:
     train: str | None  # The file of donors. If it is None, they come from `data` itself.
     columns: Sequence[str]  # The columns to fill. If it is empty, all that can be are filled.
     indicator: bool  # Whether to add columns that mark the filled cells with a 1.
+    method: Method = Method()
 
 
 def impute(
@@ -37,16 +39,21 @@ def impute(
     # Coordinates would otherwise get the haversine metric, which drops the rows that lack them.
     options = replace(options, metric="euclidean")
     file, dataset, spec = read_for_annotating(request.data, request.train, reading, options)
-    check_k(spec.k, len(dataset))
+    if not request.method.thorough:
+        check_k(spec.k, len(dataset))
     sink.expect(len(file.table))
+    is_textbook = request.method == Method()
+    if not is_textbook:  # The other methods break ties by row, so the file's order must not matter.
+        dataset = dataset.take(dataset.shuffled(spec.seed))
     model, source = fit(dataset, spec, search, keeps_gaps=True), file.source
     names = _features_to_fill(file, dataset, columns, indicator)
-    queries = model.encoded if file.is_training_file else model.encode(file.table)
+    queries = model.encoded if file.is_training_file and is_textbook else model.encode(file.table)
     added = [f"{file.names_in_file[name]}_imputed" for name in names] if indicator else []
     sink.begin(Heading.annotating(source, added))
 
-    edits, filled = [], imputed_cells(model, names, queries, file.table, source.mark)
-    for name, (rows, cells) in zip(names, filled):
+    edits, fills = [], Filler(model, names, queries, file.table, request.method).fills()
+    for name, filled in zip(names, fills):
+        rows, cells = filled_cells(model, name, filled.values, file.table[name], source.mark)
         # Values from another file are escaped. Those that this file already holds stay as typed.
         if not file.is_training_file:
             cells = list(map(sink.escape_formula, cells))
@@ -58,7 +65,10 @@ def impute(
     notes = file.notes + queries.notes.about_ranges(source.name)
     if not columns:
         notes += _about_unfillable(file, dataset, names)
-    return notes + _about_filling(n_filled, n_gaps, dataset)
+    errors = {
+        name: each.errors for name, each in zip(n_filled, fills) if each.errors and n_filled[name]
+    }
+    return notes + _about_filling(n_filled, n_gaps, dataset) + _about_errors(errors, request.method)
 
 
 def _features_to_fill(
@@ -137,3 +147,21 @@ def _about_filling(n_filled: dict[str, int], n_gaps: int, dataset: Dataset) -> l
     if empty := [name for name, reason in dataset.left_out.items() if reason == "empty"]:
         notes.append(f"Left {listed(empty)} missing: no row has a value to give.")
     return notes
+
+
+def _about_errors(errors: dict[str, Errors], method: Method) -> list[str]:
+    def described(name: str, each: Errors) -> str:
+        if each.is_category:
+            return f"{name} {each.own:.0%} wrong (the mode: {each.baseline:.0%})"
+        return (
+            f"{name} RMSE {plain_number(each.own, 3)} (the mean: {plain_number(each.baseline, 3)})"
+        )
+
+    if not errors:
+        return []
+    columns = [described(name, each) for name, each in errors.items()][:MAX_REPORTED]
+    note = f"Errors on known cells, each hidden in turn: {'; '.join(columns)}."
+    if method.draws:
+        return [f"{note} A draw keeps a column's spread, at the price of a larger error."]
+    is_poor = any(each.own > each.baseline for each in errors.values())
+    return [note + " --thorough is usually more accurate." * (is_poor and not method.thorough)]

@@ -1,5 +1,6 @@
 """`knn outliers`: scoring and ranking the rows by how far each lies from its neighbours."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 
@@ -8,23 +9,30 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Array, Floats, Ints, slices
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.errors import counted
+from knn_cli.errors import GateError, KnnError, counted
 from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import usable_rows
 from knn_cli.files.values.stored_values import of_numbers, one_per_row
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
+from knn_cli.learn.outliers.scores import p_values
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import with_numbers_imputed
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
-from knn_cli.model.outliers import outlier_scores
+from knn_cli.model.outliers import Scorer, Scores, at_both_scales
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
-from knn_cli.spec import Spec
 from knn_cli.table.cells import Cells, take_cells
+from knn_cli.wording import plain_number
 
-_COLUMNS = ("outlier_score", "outlier_rank", "outlier_reason")
 _ROWS_PER_PART = 1 << 16
+# A p-value is judged on at most this many training rows, or on as many more as it takes for the
+# second number of them to lie beyond the rate of --false-alarms.
+NORMAL_ROWS, _ROWS_BEYOND_RATE = 10_000, 100
+_ABOUT_BOTH_SCALES = (
+    "A score says how unusually far a row lies from the others, and a typical row scores about 0. "
+    "For the plain mean distance to the nearest rows, give -k."
+)
 
 
 @plain_data
@@ -34,79 +42,140 @@ class OutlierRequest:
     method: str
     top: int | None  # Write only this many rows, those with the highest scores.
     threshold: float | None  # Write only the rows that score at least this.
+    false_alarms: float | None = None  # Write only the rows whose p-value is at most this.
+    max_outliers: int | None = None  # The gate on how many rows may be kept.
+
+
+@plain_data
+class OutlierResult:
+    notes: list[str]
+    failure: GateError | None
 
 
 def outliers(
     request: OutlierRequest, reading: Reading, options: Options, search: Search, sink: Sink
-) -> list[str]:
-    """Write the rows, each with its score, its rank and the feature most to blame. Return notes.
+) -> OutlierResult:
+    """Write the rows, each with its score, its rank and the feature most to blame.
 
-    Rows keep their order, except that the highest scores come first under --top or --threshold,
-    and in a preview.
+    Rows keep their order, except that the highest scores come first if only some rows are kept, and
+    in a preview.
     """
     file, dataset, spec = read_for_annotating(request.data, request.train, reading, options)
-    if request.threshold is None:
+    has_limit = request.threshold is not None or request.false_alarms is not None
+    if not has_limit:
         sink.expect(min(len(file.table), request.top or len(file.table)))
-    model = _fit_on_usable_rows(dataset, spec, search)
+    dataset = _usable_rows_of(dataset)
+    spec = spec.for_rows(len(dataset))
+    check_k(spec.k, len(dataset))
+    model = fit(with_numbers_imputed(dataset, search), spec, search)
     notes = file.notes + about_training_rows(model)
-    sink.begin(Heading.annotating(file.source, _COLUMNS))
-    scores, reasons, score_notes = _score_rows(model, file, request.method)
-    notes += score_notes
+    names = ["outlier_score", "outlier_rank", "outlier_reason"]
+    if not file.is_training_file:
+        names.append("knn_p_value" if "p_value" in file.source.names.all else "p_value")
+    sink.begin(Heading.annotating(file.source, names))
+
+    scorer, shares = Scorer(model, request.method), None
+    if file.is_training_file:
+        check_k(spec.k, len(model) - 1, "other row")
+        rows, found = dataset.table.row_numbers - 1, scorer.of_training_rows(dataset.table)
+        if request.method == "distance" and options.k is None:
+            found = at_both_scales(model, dataset.table, found)
+            notes.append(_ABOUT_BOTH_SCALES)
+    else:
+        rows, found, query_notes = _score_queries(scorer, model, file)
+        notes += query_notes
+    scores, reasons, unscored_notes = _for_every_row(model, file, rows, found)
+    notes += unscored_notes
+    if not file.is_training_file:
+        shares = p_values(scores, _normal_scores(scorer, dataset, request.false_alarms))
 
     order = _highest_first(scores)
-    if request.top is not None or request.threshold is not None:
-        rows = _at_least(request.threshold, scores, order)[: request.top]
+    kept = _at_least(request.threshold, scores, order)
+    if request.false_alarms is not None and shares is not None:
+        kept = kept[shares.take(kept) <= request.false_alarms * (1 + TOLERANCE)]
+    if has_limit or request.top is not None:
+        rows = kept[: request.top]
         notes.append(f"Kept the strangest {len(rows):,} of {counted(len(scores), 'row')}.")
     elif sink.is_preview:
         rows = np.concatenate([order, np.flatnonzero(np.isnan(scores))])
     else:
         rows = np.arange(len(scores))
+    if request.false_alarms is not None:
+        expected = plain_number(request.false_alarms * len(order), 2)
+        notes.append(f"If every row were normal, about {expected} would be kept by chance.")
     if sink.is_preview:
         sink.highlight(_most_blamed_columns(file, reasons, rows[:PREVIEWED_ROWS]))
-    _write_rows(file, rows, [scores, _ranks(order, len(scores)), reasons], sink)
-    return notes
+    columns: list[Array | Cells] = [scores, _ranks(order, len(scores)), reasons]
+    _write_rows(file, rows, columns if shares is None else [*columns, shares], sink)
+    return OutlierResult(notes, _missed_gate(kept if has_limit else rows, request.max_outliers))
 
 
-def _fit_on_usable_rows(dataset: Dataset, spec: Spec, search: Search) -> Model:
+def _usable_rows_of(dataset: Dataset) -> Dataset:
     # A row with nothing but gaps would be filled with medians, and so pass for a typical row. It
     # must not be a neighbour.
     is_usable = usable_rows(dataset.table, dataset.schema.features)
-    if not is_usable.all():
-        dataset = dataset.take(np.flatnonzero(is_usable))
-    spec = spec.for_rows(len(dataset))
-    check_k(spec.k, len(dataset))
-    return fit(with_numbers_imputed(dataset, search), spec, search)
+    return dataset if is_usable.all() else dataset.take(np.flatnonzero(is_usable))
 
 
-def _score_rows(model: Model, file: FileToAnnotate, method: str) -> tuple[Floats, Cells, list[str]]:
-    """Return each row's score, its reason (the feature most to blame), and notes.
-
-    A row with no usable feature gets a gap for both its score and its reason.
-    """
-    queries, rows, notes = None, model.dataset.table.row_numbers - 1, list[str]()
-    if not file.is_training_file:
-        encoded = model.encode(file.table)
-        # `encoded.usable` would leave out a text whose words are all unknown. Such a text is no use
-        # for a prediction, but it is certainly an outlier.
-        rows = np.flatnonzero(usable_rows(file.table, model.schema.features))
-        queries = encoded.take(rows)
-        # A row with gaps is scored on the features that it has, so no note says they were filled.
-        notes += replace(encoded.notes, filled=Counter(), undated=Counter()).about(file.source.name)
-    scores, codes = np.full(len(file.table), np.nan), np.full(len(file.table), -1)
-    if n_unscored := len(scores) - len(rows):
-        notes.append(f"{counted(n_unscored, 'row')} with no usable feature got no score.")
+def _score_queries(
+    scorer: Scorer, model: Model, file: FileToAnnotate
+) -> tuple[Ints, Scores, list[str]]:
+    """Return the rows of a file that have a usable feature, their scores, and notes."""
+    encoded = model.encode(file.table)
+    # `encoded.usable` would leave out a text whose words are all unknown. Such a text is no use for
+    # a prediction, but it is certainly an outlier.
+    rows = np.flatnonzero(usable_rows(file.table, model.schema.features))
+    # A row with gaps is scored on the features that it has, so no note says they were filled.
+    notes = replace(encoded.notes, filled=Counter(), undated=Counter()).about(file.source.name)
     if not len(rows):
-        return scores, Cells(codes, ()), notes
-    scores[rows], reasons = outlier_scores(model, file.table.take(rows), queries, method)
-    codes[rows] = np.where(np.isnan(scores[rows]), -1, reasons.codes)
-    if n_alone := int(np.isnan(scores[rows]).sum()):
+        return rows, Scores(np.empty(0), rows), notes
+    return rows, scorer.of_queries(file.table.take(rows), encoded.rows.take(rows)), notes
+
+
+def _for_every_row(
+    model: Model, file: FileToAnnotate, rows: Ints, found: Scores
+) -> tuple[Floats, Cells, list[str]]:
+    """Return a score and a reason for each row of the file, and notes on those that have gaps."""
+    scores, codes = np.full(len(file.table), np.nan), np.full(len(file.table), -1)
+    is_alone, notes = np.isnan(found.values), []
+    scores[rows], codes[rows] = found.values, np.where(is_alone, -1, found.causes)
+    if n_unusable := len(scores) - len(rows):
+        notes.append(f"{counted(n_unusable, 'row')} with no usable feature got no score.")
+    if is_alone.any():
         notes.append(
-            f"{counted(n_alone, 'row')} got no score: too few rows to compare with meet "
+            f"{counted(int(is_alone.sum()), 'row')} got no score: too few rows to compare with "
+            "meet "
             f"{as_typed(model.schema.conditions)}, or a cell needed for that is missing."
         )
     # A reason is spelled as this file spells it, unless it is a derived feature such as when.hour.
-    names = [n if n in model.schema.sources else file.names_in_file[n] for n in reasons.values]
+    features = (feature.name for feature in model.encoder.in_search_order)
+    names = [n if n in model.schema.sources else file.names_in_file[n] for n in features]
     return scores, Cells(codes, names), notes
+
+
+def _normal_scores(scorer: Scorer, training: Dataset, rate: float | None) -> Floats:
+    """Return the scores of some training rows, each left out in turn."""
+    n_rows = max(NORMAL_ROWS, math.ceil(_ROWS_BEYOND_RATE / (rate or 1)))
+    scores: Floats = np.empty(0)
+    if len(training) > 1:
+        rows = None if len(training) <= n_rows else np.sort(training.shuffled(0)[:n_rows])
+        scores = scorer.of_training_rows(training.table, rows).values
+        scores = scores[~np.isnan(scores)]
+    if rate is not None and len(scores) < (needed := math.ceil(1 / rate - 1 - TOLERANCE)):
+        raise KnnError(
+            f"There are too few training rows for --false-alarms {rate:g}, so no row could be "
+            f"kept. It needs at least {needed:,}, and {training.table.source} has {len(scores):,}."
+        )
+    return scores
+
+
+def _missed_gate(kept: Ints, max_outliers: int | None) -> GateError | None:
+    if max_outliers is None or len(kept) <= max_outliers:
+        return None
+    return GateError(
+        f"Found {counted(len(kept), 'outlier')}, which is more than --max-outliers "
+        f"{max_outliers}. The strangest is row {kept[0] + 1} of the data."
+    )
 
 
 def _highest_first(scores: Floats) -> Ints:
@@ -116,7 +185,7 @@ def _highest_first(scores: Floats) -> Ints:
     """
     order: Ints = np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]
     ordered = scores.take(order)
-    is_lower = ordered[1:] < ordered[:-1] * (1 - TOLERANCE)
+    is_lower = ordered[1:] < ordered[:-1] - np.abs(ordered[:-1]) * TOLERANCE
     dense_ranks = np.append(0, is_lower)[: len(order)].cumsum()  # Tied rows share one of these.
     return np.asarray(order[np.argsort(dense_ranks * len(scores) + order)])
 

@@ -54,7 +54,9 @@ def local_linear_votes(
             entry = voters.offsets.take(same_length[part])[:, None] + np.arange(count)  # (n, count)
             offsets = row_inputs.take(voters.row.take(entry), axis=0)  # (n, count, n_dimensions)
             offsets -= query_inputs.take(same_length[part], axis=0)[:, None]
-            factor[entry] = _factors(offsets, weight.take(entry), ridge.take(same_length[part]))
+            factor[entry] = plane_factors(
+                offsets, weight.take(entry), ridge.take(same_length[part])
+            )
     if are_classes:
         factor[factor < TOLERANCE] = 0
     return replace(
@@ -62,7 +64,7 @@ def local_linear_votes(
     )
 
 
-def _factors(offsets: Floats, weight: Floats, ridge: Floats) -> Floats:
+def plane_factors(offsets: Floats, weight: Floats, ridge: Floats) -> Floats:
     """Return what the regression multiplies each voter's weight by. `offsets` is overwritten.
 
     The factor is 1 − (xⱼ − m)ᵀ (C + ridge)⁻¹ m, where xⱼ is voter j's offset from the query, and m

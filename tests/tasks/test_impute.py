@@ -4,7 +4,7 @@ import pytest
 from sklearn.impute import KNNImputer
 from sklearn.preprocessing import StandardScaler
 
-from knn_cli.learn import imputation
+from knn_cli.learn.imputing import donors as imputation
 from tests import oracle
 from tests.conftest import write
 

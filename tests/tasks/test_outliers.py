@@ -3,8 +3,12 @@ import pytest
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from knn_cli.learn import outlier_scores
+from knn_cli.learn.outliers import scores as outlier_scores
+from knn_cli.learn.outliers.wide import WideSpace
 from knn_cli.options import METRICS
+from knn_cli.search.metric import Geometry
+from knn_cli.search.points import Points
+from knn_cli.tasks import outliers as task
 from tests.conftest import write, write_table
 
 
@@ -104,3 +108,85 @@ def test_a_gap_is_never_the_reason(knn, metric):
     write("t.csv", [("n", "day", "title"), *rows, (3, "", "")])
     last = knn(f"outliers t.csv --features n,day.weekday,title --metric {metric}").rows()[-1]
     assert (last["outlier_score"], last["outlier_reason"]) == ("0", "")
+
+
+def with_a_group_and_a_typo():
+    """Rows 0 to 19 are a tight group that stands out in x2. Row 20 is strange only locally."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(700, 3))
+    rows[:, 1] = rows[:, 0] + rng.normal(0, 0.02, 700)
+    rows[:, 2] *= 0.3
+    rows[:20] = [0, 0, 4] + rng.normal(0, 0.01, (20, 3))
+    rows[20] = 0.8, -0.8, 0
+    return rows
+
+
+@pytest.mark.parametrize("flags", ["", "--metric manhattan", "--same site"])
+def test_both_scales_find_a_group_and_a_lone_row(knn, flags):
+    rows = with_a_group_and_a_typo()
+    write_table("t.csv", rows, site=["north", "south"] * 350)
+    command = f"outliers t.csv --features x0,x1,x2 {flags}"
+    result = knn(command)
+    ranks, scores = result.column("outlier_rank", int), result.column("outlier_score", float)
+    assert max(ranks[:21]) <= 50 and set(result.column("outlier_reason")[:20]) == {"x2"}
+    assert min(knn(command, "-k", 5).column("outlier_rank", int)[:20]) > 500
+    assert (
+        abs(np.median(scores)) < 0.2
+        and [scores[row] for row in np.argsort(ranks)] == sorted(scores)[::-1]
+    )
+    write_table("t.csv", rows[::-1], site=["south", "north"] * 350)
+    assert knn(command, "--jobs", 1).column("outlier_score", float)[::-1] == scores
+
+
+def test_the_wide_scale_is_exact_and_ignores_gaps():
+    rng = np.random.default_rng(0)
+    points, is_gap = Points.of_numbers(rng.standard_t(2, (300, 40))), rng.random((300, 40)) < 0.2
+    rows, sample = np.arange(300), np.arange(100)
+    space = WideSpace(Geometry.plain(40), points, rows, is_gap)
+    places = space._places.astype(int)
+    terms = np.square(places[:, None] - places[sample]) * ~is_gap[:, None]
+    nearest = terms.sum(axis=2).argsort(axis=1)[:, :10, None]
+    by_feature = np.take_along_axis(terms, nearest, axis=1).sum(axis=1)
+    assert (
+        space.distances(rows, sample, 10).tolist() == np.sqrt(by_feature.sum(axis=1) / 10).tolist()
+    )
+    assert (space.blame(rows, sample, 10) == by_feature).all(axis=1).mean() > 0.99  # Ties add rows.
+
+
+def test_p_values_are_ranks_among_the_left_out_training_rows(knn):
+    rows, queries = np.split(np.random.default_rng(0).normal(size=(300, 3)), [200])
+    write_table("t.csv", rows), write_table("q.csv", queries)
+    near = NearestNeighbors(n_neighbors=5).fit(rows)
+    normal, scores = near.kneighbors()[0].mean(axis=1), near.kneighbors(queries)[0].mean(axis=1)
+    expected = (1 + (normal >= scores[:, None]).sum(axis=1)) / 201
+    command = "outliers q.csv --train t.csv --scale none"
+    assert knn(command).column("p_value", float) == pytest.approx(expected)
+    assert knn(command, "--false-alarms", 0.1).column("p_value", float) == pytest.approx(
+        sorted(expected[expected <= 0.1])
+    )
+    assert "It needs at least 999, and t.csv has 200" in knn.fails(
+        1, command, "--false-alarms", 0.001
+    )
+    assert "needs --train" in knn.fails(2, "outliers q.csv --false-alarms 0.1")
+
+
+@pytest.mark.parametrize("flags", ["", "--method lof", "--same kind"])
+def test_false_alarms_keep_to_their_rate(knn, monkeypatch, flags):
+    monkeypatch.setattr(task, "NORMAL_ROWS", 1000)
+    rng = np.random.default_rng(0)
+    for name in "t.csv", "q.csv":
+        rows = rng.standard_t(4, (4000, 3)).round(2)
+        rows[rng.random(4000) < 0.05, 0] = np.nan
+        write_table(name, rows, kind=rng.choice(["p", "q"], 4000))
+    kept = knn(f"outliers q.csv --train t.csv --false-alarms 0.05 {flags}").rows()
+    assert len(kept) / 4000 == pytest.approx(0.05, rel=0.2)
+
+
+def test_the_gate_on_outliers(knn):
+    write("t.csv", "x\n0\n30\n1\n10\n")
+    command = "outliers t.csv -k 1 --scale none --threshold 9 -q --max-outliers"
+    assert knn(command, 2).column("x") == ["30", "10"]
+    missed = knn.attempt(command, 1, "--top", 1)
+    assert (missed.code, missed.column("x")) == (3, ["30"])
+    assert "Found 2 outliers" in knn.fails(3, command, 1, "-o", "out.csv")
+    assert "every row is kept" in knn.fails(2, "outliers t.csv --max-outliers 1")

@@ -4,13 +4,14 @@ from knn_cli.cli.call import Call, Only, Without
 from knn_cli.cli.common import General, data_argument, drop_options_needing_target
 from knn_cli.cli.session import session
 from knn_cli.flags import flag
-from knn_cli.options import Options, Reading, Search
+from knn_cli.options import SEARCHED, SEARCHED_BY_THOROUGH, Options, Reading, Search
 from knn_cli.plain_data import plain_data
+lazy from knn_cli.model.imputing import Method
 lazy from knn_cli.tasks import impute as task
 
 _OPTIONS = Only(
     "features", "ignore", "id", "categorical", "case_sensitive", "k", "weights", "scale",
-    "feature_weights", "same",
+    "feature_weights", "same", "seed",
 )  # fmt: skip
 
 
@@ -20,6 +21,15 @@ class Arguments:
     train: str | None = flag(None, "Take values from this file's rows, not DATA's own.", "FILE")
     columns: tuple[str, ...] = flag((), "Fill only these columns.", "A,B", many="commas")
     indicator: bool = flag(False, "Add COLUMN_imputed: 1 where a cell was filled, else 0.")
+    thorough: bool = flag(
+        False,
+        "Adjust the neighbours' values for how the row differs from them. Usually more accurate.",
+        is_only_typed=True,
+    )
+    draw: bool = flag(
+        False,
+        "Fill with one neighbour's value, drawn by --seed, so that a column keeps its spread.",
+    )
 
 
 def impute(
@@ -36,14 +46,20 @@ def impute(
     cell stays as it is.
 
     Examples:
-        knn impute titanic.csv --ignore survived -o filled.csv
+        knn impute titanic.csv --ignore survived --thorough -o filled.csv
         knn impute test.csv --train train.csv --columns age --indicator
     """
     if "algorithm" not in call.typed:  # A config may name a tree, which cannot search with gaps.
         search = Search(jobs=search.jobs)
     with session(general, [arguments.data, arguments.train], writes_rows=True) as current:
+        if arguments.thorough:
+            options = call.dropping(options, dict.fromkeys(SEARCHED, SEARCHED_BY_THOROUGH))
         options = drop_options_needing_target(call, options)
         request = task.ImputeRequest(
-            arguments.data, arguments.train, arguments.columns, arguments.indicator
+            arguments.data,
+            arguments.train,
+            arguments.columns,
+            arguments.indicator,
+            Method(arguments.thorough, arguments.draw),
         )
         current.rows(lambda sink: task.impute(request, reading, options, search, sink))

@@ -155,9 +155,16 @@ def _knots(distinct: Floats, counts: Ints, n_ramps: int) -> Floats:
 
 
 def _rises(distinct: Floats, counts: Ints, knots: Floats) -> Floats:
-    """Return each ramp's starting coefficient: how much a curve rises between its two knots.
+    """Return each ramp's starting coefficient: how much the `bent` curve rises along it."""
+    curve = bent(distinct, counts)
+    rises: Floats = np.maximum(np.diff(curve.take(distinct.searchsorted(knots))), 0.01)
+    return rises
 
-    The curve is the mean of the standardised rank and the z-score, softly limited to ±3.
+
+def bent(distinct: Floats, counts: Ints) -> Floats:
+    """Return, for each sorted value, the mean of its standardised rank and its z-score.
+
+    The z-score is softly limited to ±3.
     """
 
     def standardized(values: Floats) -> Floats:
@@ -165,6 +172,5 @@ def _rises(distinct: Floats, counts: Ints, knots: Floats) -> Floats:
         return centered / float(np.sqrt(np.average(centered**2, weights=counts)))
 
     scores, ranks = standardized(distinct), standardized(counts.cumsum() - counts / 2)
-    curve = (scores / np.sqrt(1 + scores**2 / 9) + ranks) / 2
-    rises: Floats = np.maximum(np.diff(curve.take(distinct.searchsorted(knots))), 0.01)
-    return rises
+    curve: Floats = (scores / np.sqrt(1 + scores**2 / 9) + ranks) / 2
+    return curve

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, TOLERANCE, Array, Floats, Ints, changes, slices
-from knn_cli.learn.partial_rows import score_partial_rows
+from knn_cli.learn.outliers.partial_rows import score_partial_rows
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Points, Rows
@@ -17,24 +17,24 @@ from knn_cli.search.points import Points, Rows
 MAX_KEPT = 1 << 22
 
 
-def mean_distances(index: Index[Any], queries: Rows | None, k: int) -> tuple[Floats, Array]:
+def mean_distances(
+    index: Index[Any], queries: Rows, own_rows: Ints | None, k: int
+) -> tuple[Floats, Array]:
     """Return each query's mean distance to its k nearest rows, and the feature most to blame.
 
-    If `queries` is None, each training row is measured against the others.
+    If the queries are distinct rows of the index, `own_rows` says which, so that none is its own
+    neighbour.
     """
-    asked = index.distinct if queries is None else queries
 
     def reduce(neighbors: Neighbors, block: Ints) -> tuple[Array, ...]:
-        neighbors = neighbors.without(block) if queries is None else neighbors
+        neighbors = neighbors if own_rows is None else neighbors.without(own_rows.take(block))
         votes = neighbors.each_copy(neighbors.tie_votes(k))
-        blame = _blame(
-            index, index.metric.prepare(asked.take(block)), neighbors.query, neighbors, votes
-        )
-        return _mean_distance(neighbors, votes, k), _main_cause(blame)
+        prepared = index.metric.prepare(queries.take(block))
+        blame = _blame(index, prepared, neighbors.query, neighbors, votes)
+        return _mean_distance(neighbors, votes, k), main_cause(blame)
 
-    scores, reasons = index.gather(asked, k + 1 if queries is None else k, reduce)
-    rows = index.copies.of_row if queries is None else np.arange(len(asked))
-    return scores.take(rows), reasons.take(rows)
+    scores, reasons = index.gather(queries, k + (own_rows is not None), reduce)
+    return scores, reasons
 
 
 def _mean_distance(neighbors: Neighbors, votes: Floats, k: int) -> Floats:
@@ -61,7 +61,7 @@ def partial_mean_distances(
 
     own_distinct = None if own_rows is None else index.copies.of_row.take(own_rows)
     scores, blame = score_partial_rows(index, queries, own_distinct, k, score)
-    return scores, _main_cause(blame)
+    return scores, main_cause(blame)
 
 
 class OutlierFactor:
@@ -153,7 +153,7 @@ class OutlierFactor:
 
         own_distinct = None if own_rows is None else self._of_row.take(own_rows)
         scores, blame = score_partial_rows(self._index, queries, own_distinct, self._k, score)
-        return scores, _main_cause(blame)
+        return scores, main_cause(blame)
 
     def scores(self, queries: Rows | None) -> tuple[Floats, Array]:
         """Return each query's outlier factor, and the feature most to blame.
@@ -168,7 +168,7 @@ class OutlierFactor:
             blame = _blame(
                 self._index, prepared, neighbors.query, neighbors, np.ones(len(neighbors.row))
             )
-            return self._factors(neighbors, density), _main_cause(blame)
+            return self._factors(neighbors, density), main_cause(blame)
 
         if queries is not None:
             scores, reasons = self._index.gather(queries, self._k, reduce)
@@ -198,7 +198,33 @@ def _blame(
     return metric.geometry.by_feature(totals)
 
 
-def _main_cause(totals: Floats) -> Ints:
+def main_cause(totals: Floats) -> Ints:
     """Return the feature that adds most for each query, or −1 if none adds anything."""
     top = totals.max(axis=1, keepdims=True)
     return np.where(top[:, 0] > 0, (totals >= top * (1 - TOLERANCE)).argmax(axis=1), -1)
+
+
+def standardized(scores: Floats) -> Floats:
+    """Return how far each score lies above the median, in interquartile ranges. NaN stays NaN.
+
+    If half of the scores are equal, that range is 0, and their mean deviation stands in for it.
+    """
+    ordered = np.sort(scores[~np.isnan(scores)])
+    if not len(ordered):
+        return scores
+    low, median, high = np.interp([0.25, 0.5, 0.75], np.linspace(0, 1, len(ordered)), ordered)
+    negligible = 1000 * TOLERANCE * median  # Such a spread may be only rounding error.
+    for spread in high - low, np.abs(ordered - median).mean():
+        if spread > negligible:
+            return np.asarray((scores - median) / spread)
+    return scores * 0
+
+
+def p_values(scores: Floats, normal_scores: Floats) -> Floats:
+    """Return the share of normal rows that score at least as high, counting the row itself as one.
+
+    Counting it is what keeps false alarms at or under the rate (Bates and others, 2023).
+    """
+    n_lower = np.sort(normal_scores).searchsorted(scores * (1 - TOLERANCE))
+    shares = (1 + len(normal_scores) - n_lower) / (1 + len(normal_scores))
+    return np.where(np.isnan(scores), np.nan, shares)
