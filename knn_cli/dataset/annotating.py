@@ -11,6 +11,8 @@ from knn_cli.files.source import Source
 from knn_cli.options import Options, Reading
 from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec
+from knn_cli.dataset.conditions import stored_sources
+from knn_cli.dataset.derived import with_derived
 from knn_cli.table.table import Table
 
 
@@ -40,7 +42,7 @@ def read_for_annotating(
         annotated = FileToAnnotate(
             source=source,
             batches=list(file.as_typed.batches),
-            table=file.table,
+            table=with_derived(file.table, stored_sources(schema.conditions)),
             names_in_file={name: schema.source_of(name) for name in schema.features},
             is_training_file=True,
             notes=list(dataset.notes),

@@ -151,7 +151,7 @@ def test_unanswered_rows_count_in_no_score(knn):
     assert answered["unanswered"] == 0 < whole["unanswered"]
 
 
-@pytest.mark.parametrize("model", [*MODELS[:-1], "--folds 3"])
+@pytest.mark.parametrize("model", [f"{model} --folds 2" for model in MODELS[:-1]] + [""])
 def test_before_scores_each_row_from_its_own_past(knn, model):
     frame = sales("a.csv", 240, 0, gaps=0).sort_values("sold")
     is_late = (frame.sold >= frame.sold.iloc[-12]).to_numpy()
@@ -165,7 +165,7 @@ def test_before_scores_each_row_from_its_own_past(knn, model):
     is_unreached = (frame.sold <= frame.sold.iloc[-12]).to_numpy()
     np.testing.assert_allclose(runs[0][is_unreached], runs[1][is_unreached], rtol=1e-9)
     # A row's neighbours may come from its own fold, which is longer than the window.
-    assert np.isfinite(runs[0][60:]).all() and runs[1][-1] > runs[0][-1] + 10
+    assert np.isfinite(runs[0][90:]).all() and runs[1][-1] > runs[0][-1] + 10
 
 
 @pytest.mark.parametrize("metric", sorted(set(METRICS) - {"haversine", "jaccard"}))

@@ -121,11 +121,12 @@ def test_one_search_for_all_columns_changes_no_byte(knn, monkeypatch, flags):
     frame = frame.mask(rng.random(frame.shape) < [0.85, *[0.35] * 11])
     pd.concat([frame, frame[:30]]).to_csv("t.csv", index=False)
     command = f"impute t.csv --categorical x1:x4 {flags}"
+    # A search for gaps has three arguments. One that measures the error has more.
     searched, own_search = [], imputation.Imputer.from_own_search
     monkeypatch.setattr(
         imputation.Imputer,
         "from_own_search",
-        lambda *given: searched.append(len(given[2])) or own_search(*given),
+        lambda *given: searched.append(len(given[2]) * (len(given) == 3)) or own_search(*given),
     )
     found = knn(command).data
     assert sum(searched) < frame.isna().to_numpy().sum() / 2

@@ -106,8 +106,10 @@ def test_rows_with_gaps_neither_look_strange_nor_hide_a_strange_row(knn, flags):
 def test_a_gap_is_never_the_reason(knn, metric):
     rows = [(n % 5 + 1, f"2024-01-{n % 28 + 1:02}", f"item w{n} of w{n % 7}") for n in range(40)]
     write("t.csv", [("n", "day", "title"), *rows, (3, "", "")])
-    last = knn(f"outliers t.csv --features n,day.weekday,title --metric {metric}").rows()[-1]
+    command = f"outliers t.csv --features n,day.weekday,title --metric {metric}"
+    last = knn(command, "-k", 5).rows()[-1]
     assert (last["outlier_score"], last["outlier_reason"]) == ("0", "")
+    assert knn(command).rows()[-1]["outlier_reason"] == ""
 
 
 def with_a_group_and_a_typo():
@@ -116,7 +118,7 @@ def with_a_group_and_a_typo():
     rows = rng.normal(size=(700, 3))
     rows[:, 1] = rows[:, 0] + rng.normal(0, 0.02, 700)
     rows[:, 2] *= 0.3
-    rows[:20] = [0, 0, 4] + rng.normal(0, 0.01, (20, 3))
+    rows[:20] = rng.normal([0, 0, 4], 0.01, (20, 3))
     rows[20] = 0.8, -0.8, 0
     return rows
 
@@ -172,14 +174,14 @@ def test_p_values_are_ranks_among_the_left_out_training_rows(knn):
 
 @pytest.mark.parametrize("flags", ["", "--method lof", "--same kind"])
 def test_false_alarms_keep_to_their_rate(knn, monkeypatch, flags):
-    monkeypatch.setattr(task, "NORMAL_ROWS", 1000)
+    monkeypatch.setattr(task, "NORMAL_ROWS", 8000)
     rng = np.random.default_rng(0)
     for name in "t.csv", "q.csv":
-        rows = rng.standard_t(4, (4000, 3)).round(2)
-        rows[rng.random(4000) < 0.05, 0] = np.nan
-        write_table(name, rows, kind=rng.choice(["p", "q"], 4000))
+        rows = rng.standard_t(4, (10_000, 3)).round(2)
+        rows[rng.random(10_000) < 0.05, 0] = np.nan
+        write_table(name, rows, kind=rng.choice(["p", "q"], 10_000))
     kept = knn(f"outliers q.csv --train t.csv --false-alarms 0.05 {flags}").rows()
-    assert len(kept) / 4000 == pytest.approx(0.05, rel=0.2)
+    assert len(kept) / 10_000 == pytest.approx(0.05, rel=0.2)
 
 
 def test_the_gate_on_outliers(knn):

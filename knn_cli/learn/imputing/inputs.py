@@ -11,6 +11,8 @@ from knn_cli.search.points import Points
 
 # A number's bent curve is straight between this many of its values.
 _KNOTS = 64
+# With fewer rows than this for each number, curves would fit mostly noise, so lines are used.
+_MIN_ROWS_PER_CURVE = 10
 
 
 class Inputs:
@@ -56,7 +58,7 @@ class Inputs:
         if numbers.shape[1] > 1:  # It is a vector or a cycle.
             return [True] * numbers.shape[1]
         distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-        if len(distinct) <= 2:
+        if len(distinct) <= 2 or len(numbers) < _MIN_ROWS_PER_CURVE * self._n_numbers:
             return [True]
         knots = np.append(spaced(len(distinct) - 2, _KNOTS) + 1, [0, len(distinct) - 1])
         knots.sort()
