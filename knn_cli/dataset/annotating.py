@@ -1,6 +1,8 @@
 """Reading a whole file for `impute` or `outliers`, which write its rows back out annotated."""
 
+from knn_cli.dataset.conditions import stored_sources
 from knn_cli.dataset.dataset import Dataset
+from knn_cli.dataset.derived import with_derived
 from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.training.file import read_training_file
 from knn_cli.dataset.training.naming import hints_from
@@ -11,8 +13,6 @@ from knn_cli.files.source import Source
 from knn_cli.options import Options, Reading
 from knn_cli.plain_data import plain_data
 from knn_cli.spec import Spec
-from knn_cli.dataset.conditions import stored_sources
-from knn_cli.dataset.derived import with_derived
 from knn_cli.table.table import Table
 
 

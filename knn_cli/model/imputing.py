@@ -28,8 +28,8 @@ from knn_cli.table.column import Column
 from knn_cli.table.table import Table
 
 # The error is measured on up to this many known cells of a column. The textbook method needs them
-# only for that, so it takes fewer, and only in the first few columns.
-_KNOWN_CELLS, _KNOWN_CELLS_FOR_REPORT, MAX_REPORTED = 300, 150, 30
+# only for its report, so it takes them only in the first few columns.
+_KNOWN_CELLS, MAX_REPORTED = 300, 30
 
 
 @plain_data
@@ -119,7 +119,7 @@ class Filler:
         if name not in self._names[:MAX_REPORTED]:
             return None
         model, column = self._model, _to_fill(self._model, name, self._table)
-        known = self._known_rows(column, _KNOWN_CELLS_FOR_REPORT)
+        known = self._known_rows(column)
         queries = model.encoder.encode(model.dataset.table.take(known).with_gaps_in(name)).rows
         draws = self._draws(np.arange(len(known)), name)
         return self._errors(
@@ -128,7 +128,7 @@ class Filler:
 
     def _adjusted(self, covariance: Covariance, name: str) -> Fills:
         model, column = self._model, _to_fill(self._model, name, self._table)
-        known = self._known_rows(column, _KNOWN_CELLS)
+        known = self._known_rows(column)
         adjusted = AdjustedColumn(covariance, model.geometry, model.search, column, known)
         estimates = adjusted.known_estimates(self._draws(np.arange(len(known)), name))
         errors = self._errors(name, column, known, estimates)
@@ -151,8 +151,8 @@ class Filler:
     def _draws(self, order: Ints, name: str) -> Floats | None:
         return draws_for(order, self._model.spec.seed, name) if self._method.draws else None
 
-    def _known_rows(self, column: ColumnToFill, n_rows: int) -> Ints:
-        return self._shuffled[column.is_donor.take(self._shuffled)][:n_rows]
+    def _known_rows(self, column: ColumnToFill) -> Ints:
+        return self._shuffled[column.is_donor.take(self._shuffled)][:_KNOWN_CELLS]
 
     def _errors(
         self, name: str, column: ColumnToFill, known: Ints, estimates: Floats

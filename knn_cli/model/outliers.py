@@ -1,11 +1,14 @@
 """Outlier scores, which say how far rows lie from a model's training rows."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from knn_cli.arrays import Bools, Floats, Ints, offsets_of, stable_order, unique_keys
+from knn_cli.features.encoder import Feature
+from knn_cli.features.encodings.number import Number
 from knn_cli.learn.outliers.scores import (
     OutlierFactor,
     main_cause,
@@ -38,21 +41,21 @@ class Scorer:
     """Scores rows by their k nearest training rows. The tables that it is given may have gaps."""
 
     def __init__(self, model: Model, method: str) -> None:
-        self._model, self._k, self._factor = model, model.spec.k, None
+        self.model, self.method, self._k, self._factor = model, method, model.spec.k, None
         if method == "lof":
             self._factor = OutlierFactor(model.index, self._k)
             check_k(self._k, self._factor.n_distinct - 1, "other distinct row")
 
     def of_queries(self, table: Table, queries: Points) -> Scores:
         if self._factor is None:
-            scores = Scores(*mean_distances(self._model.index, queries, None, self._k))
+            scores = Scores(*mean_distances(self.model.index, queries, None, self._k))
         else:
             scores = Scores(*self._factor.scores(queries))
         return self._allowing_for_gaps(scores, table, queries, None)
 
     def of_training_rows(self, table: Table, rows: Ints | None = None) -> Scores:
         """Score each training row, or only some, against the others. `table` holds them all."""
-        index, points = self._model.index, self._model.encoded.rows
+        index, points = self.model.index, self.model.encoded.rows
         if rows is None:
             rows = np.arange(len(table))
         else:
@@ -71,11 +74,11 @@ class Scorer:
         self, scores: Scores, table: Table, points: Points, own_rows: Ints | None
     ) -> Scores:
         """Score the rows with gaps again, in place, on only the features that they have."""
-        partial, with_gaps = _rows_with_gaps(self._model, table, points)
+        partial, with_gaps = _rows_with_gaps(self.model, table, points)
         if len(partial):
             own = None if own_rows is None else own_rows.take(partial)
             if self._factor is None:
-                again = partial_mean_distances(self._model.index, with_gaps, own, self._k)
+                again = partial_mean_distances(self.model.index, with_gaps, own, self._k)
             else:
                 again = self._factor.partial_scores(with_gaps, own)
             scores.values[partial], scores.causes[partial] = again
@@ -111,12 +114,35 @@ def at_both_scales(model: Model, table: Table, near: Scores) -> Scores:
 def _partitions(points: Points, shuffled: Ints, min_rows: int) -> Iterator[Ints]:
     """Yield the shuffled rows of each large partition of --same. Without it, there is only one."""
     keys: Ints = np.ones(len(shuffled), np.intp)
-    if points.condition_values is not None:  # The key 0 is for the rows that are in no partition.
-        keys = np.nan_to_num(points.condition_values[shuffled, 0] + 1).astype(np.intp)
+    if points.condition_values is not None:
+        keys = partitions_of(points.condition_values).take(shuffled)
     counts, rows = np.bincount(keys), shuffled.take(stable_order(keys))
     offsets = offsets_of(counts)
     for key in np.flatnonzero(counts[1:] >= min_rows) + 1:
         yield rows[offsets[key] : offsets[key + 1]]
+
+
+def partitions_of(condition_values: Floats) -> Ints:
+    """Return each row's partition under --same, numbered from 1, or 0 if it is in none."""
+    return np.asarray(np.nan_to_num(condition_values[:, 0] + 1), np.intp)
+
+
+def with_constants_counted(model: Model) -> Model:
+    """Make a number that is constant in training count. The model must have no index yet.
+
+    Such a column has no spread to scale by, yet any other value in it is as strange as can be. It
+    gets the spread that it would have if one row differed by the value's size, or by 1.
+    """
+
+    def counted(feature: Feature) -> Feature:
+        encoding = feature.encoding
+        if not isinstance(encoding, Number) or encoding.spread:
+            return feature
+        spread = max(abs(encoding.fill), 1) / math.sqrt(len(model))
+        return replace(feature, encoding=replace(encoding, spread=spread))
+
+    features = list(map(counted, model.encoder.features))
+    return replace(model, encoder=replace(model.encoder, features=features))
 
 
 def _gaps_in(model: Model, table: Table) -> Bools:

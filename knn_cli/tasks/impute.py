@@ -68,7 +68,11 @@ def impute(
     errors = {
         name: each.errors for name, each in zip(n_filled, fills) if each.errors and n_filled[name]
     }
-    return notes + _about_filling(n_filled, n_gaps, dataset) + _about_errors(errors, request.method)
+    return (
+        notes
+        + _about_filling(n_filled, n_gaps, dataset)
+        + _about_errors(errors, len(names), request.method)
+    )
 
 
 def _features_to_fill(
@@ -149,19 +153,23 @@ def _about_filling(n_filled: dict[str, int], n_gaps: int, dataset: Dataset) -> l
     return notes
 
 
-def _about_errors(errors: dict[str, Errors], method: Method) -> list[str]:
+def _about_errors(errors: dict[str, Errors], n_columns: int, method: Method) -> list[str]:
+    """Return a note on the errors in some of the `n_columns` that were filled."""
+
     def described(name: str, each: Errors) -> str:
         if each.is_category:
-            return f"{name} {each.own:.0%} wrong (the mode: {each.baseline:.0%})"
-        return (
-            f"{name} RMSE {plain_number(each.own, 3)} (the mean: {plain_number(each.baseline, 3)})"
-        )
+            return f"{quoted(name)} {each.own:.0%} wrong (by the mode: {each.baseline:.0%})"
+        own, baseline = plain_number(each.own, 3), plain_number(each.baseline, 3)
+        return f"{quoted(name)} RMSE {own} (by the mean: {baseline})"
 
     if not errors:
         return []
     columns = [described(name, each) for name, each in errors.items()][:MAX_REPORTED]
+    if n_columns > MAX_REPORTED:
+        columns.append(f"and {counted(n_columns - len(columns), 'more column')}")
     note = f"Errors on known cells, each hidden in turn: {'; '.join(columns)}."
     if method.draws:
         return [f"{note} A draw keeps a column's spread, at the price of a larger error."]
-    is_poor = any(each.own > each.baseline for each in errors.values())
-    return [note + " --thorough is usually more accurate." * (is_poor and not method.thorough)]
+    if not method.thorough and any(each.own > each.baseline for each in errors.values()):
+        return [f"{note} --thorough is usually more accurate."]
+    return [note]

@@ -1,6 +1,5 @@
 """`knn outliers`: scoring and ranking the rows by how far each lies from its neighbours."""
 
-import math
 from collections import Counter
 from dataclasses import replace
 
@@ -9,26 +8,23 @@ import numpy as np
 from knn_cli.arrays import TOLERANCE, Array, Floats, Ints, slices
 from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
-from knn_cli.errors import GateError, KnnError, counted
+from knn_cli.errors import GateError, KnnError, counted, listed
 from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import usable_rows
 from knn_cli.files.values.stored_values import of_numbers, one_per_row
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
-from knn_cli.learn.outliers.scores import p_values
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import with_numbers_imputed
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
-from knn_cli.model.outliers import Scorer, Scores, at_both_scales
+from knn_cli.model.outliers import Scorer, Scores, at_both_scales, with_constants_counted
 from knn_cli.options import Options, Reading, Search
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells, take_cells
+from knn_cli.validation.false_alarms import p_values_of
 from knn_cli.wording import plain_number
 
 _ROWS_PER_PART = 1 << 16
-# A p-value is judged on at most this many training rows, or on as many more as it takes for the
-# second number of them to lie beyond the rate of --false-alarms.
-NORMAL_ROWS, _ROWS_BEYOND_RATE = 10_000, 100
 _ABOUT_BOTH_SCALES = (
     "A score says how unusually far a row lies from the others, and a typical row scores about 0. "
     "For the plain mean distance to the nearest rows, give -k."
@@ -68,6 +64,8 @@ def outliers(
     spec = spec.for_rows(len(dataset))
     check_k(spec.k, len(dataset))
     model = fit(with_numbers_imputed(dataset, search), spec, search)
+    if not file.is_training_file and options.k is None and spec.metric != "mahalanobis":
+        model = with_constants_counted(model)
     notes = file.notes + about_training_rows(model)
     names = ["outlier_score", "outlier_rank", "outlier_reason"]
     if not file.is_training_file:
@@ -83,11 +81,13 @@ def outliers(
             notes.append(_ABOUT_BOTH_SCALES)
     else:
         rows, found, query_notes = _score_queries(scorer, model, file)
-        notes += query_notes
+        notes += query_notes + _about_empty_columns(dataset, file)
     scores, reasons, unscored_notes = _for_every_row(model, file, rows, found)
     notes += unscored_notes
     if not file.is_training_file:
-        shares = p_values(scores, _normal_scores(scorer, dataset, request.false_alarms))
+        shares = p_values_of(scorer, dataset, file.table, scores, request.false_alarms)
+    if request.max_outliers is not None and np.isnan(scores).all():
+        raise KnnError(f"--max-outliers has nothing to check. {' '.join(unscored_notes)}")
 
     order = _highest_first(scores)
     kept = _at_least(request.threshold, scores, order)
@@ -102,9 +102,14 @@ def outliers(
         rows = np.arange(len(scores))
     if request.false_alarms is not None:
         expected = plain_number(request.false_alarms * len(order), 2)
-        notes.append(f"If every row were normal, about {expected} would be kept by chance.")
+        notes.append(
+            f"If every row were normal, about {expected} would pass --false-alarms by chance."
+        )
     if sink.is_preview:
-        sink.highlight(_most_blamed_columns(file, reasons, rows[:PREVIEWED_ROWS]))
+        blamed = _most_blamed_columns(file, reasons, rows[:PREVIEWED_ROWS])
+        sink.highlight(blamed)
+        if shares is not None:  # The rank gives way, to leave room for the row's own cells.
+            sink.lead_with([file.source.names.all[0], names[0], *names[2:], *blamed])
     columns: list[Array | Cells] = [scores, _ranks(order, len(scores)), reasons]
     _write_rows(file, rows, columns if shares is None else [*columns, shares], sink)
     return OutlierResult(notes, _missed_gate(kept if has_limit else rows, request.max_outliers))
@@ -143,8 +148,7 @@ def _for_every_row(
         notes.append(f"{counted(n_unusable, 'row')} with no usable feature got no score.")
     if is_alone.any():
         notes.append(
-            f"{counted(int(is_alone.sum()), 'row')} got no score: too few rows to compare with "
-            "meet "
+            f"{counted(int(is_alone.sum()), 'row')} got no score: no other row meets "
             f"{as_typed(model.schema.conditions)}, or a cell needed for that is missing."
         )
     # A reason is spelled as this file spells it, unless it is a derived feature such as when.hour.
@@ -153,20 +157,20 @@ def _for_every_row(
     return scores, Cells(codes, names), notes
 
 
-def _normal_scores(scorer: Scorer, training: Dataset, rate: float | None) -> Floats:
-    """Return the scores of some training rows, each left out in turn."""
-    n_rows = max(NORMAL_ROWS, math.ceil(_ROWS_BEYOND_RATE / (rate or 1)))
-    scores: Floats = np.empty(0)
-    if len(training) > 1:
-        rows = None if len(training) <= n_rows else np.sort(training.shuffled(0)[:n_rows])
-        scores = scorer.of_training_rows(training.table, rows).values
-        scores = scores[~np.isnan(scores)]
-    if rate is not None and len(scores) < (needed := math.ceil(1 / rate - 1 - TOLERANCE)):
-        raise KnnError(
-            f"There are too few training rows for --false-alarms {rate:g}, so no row could be "
-            f"kept. It needs at least {needed:,}, and {training.table.source} has {len(scores):,}."
-        )
-    return scores
+def _about_empty_columns(training: Dataset, file: FileToAnnotate) -> list[str]:
+    """Return a note on features that have gone missing, since a gap is never strange in itself."""
+    names = [
+        file.names_in_file[name]
+        for name in training.schema.features
+        if file.table[name].missing.mean() > 0.5 > 2 * training.table[name].missing.mean()
+    ]
+    if not names:
+        return []
+    return [
+        f"{file.source.name} has far more gaps than the training rows in "
+        f"{listed(dict.fromkeys(names))}. "
+        "A gap adds nothing to a score, so check that this is expected."
+    ]
 
 
 def _missed_gate(kept: Ints, max_outliers: int | None) -> GateError | None:

@@ -63,17 +63,17 @@ def test_thorough_beats_the_default_and_says_how_well_it_does(knn, train):
     for result, errors in zip(results, (default, thorough)):
         for name in "line", "noise":
             own, baseline = re.search(
-                rf"{name} RMSE ([\d.]+) \(the mean: ([\d.]+)\)", result.err
+                rf"'{name}' RMSE ([\d.]+) \(by the mean: ([\d.]+)\)", result.err
             ).groups()
             assert float(own) == pytest.approx(errors[name], rel=0.3)
             assert float(baseline) == pytest.approx(truth[name].std(), rel=0.2)
-        assert re.search(r"side \d+% wrong \(the mode: [45]\d%\)", result.err)
+        assert re.search(r"'side' \d+% wrong \(by the mode: [45]\d%\)", result.err)
 
 
 def test_the_reported_error_is_that_of_leaving_each_cell_out(knn):
     write("a.csv", "x,y\n0,1.5\n1,2.5\n3,6.5\n7,\n")
     own, baseline = np.sqrt((1 + 1 + 16) / 3), np.std([1.5, 2.5, 6.5])
-    assert f"y RMSE {own:.3g} (the mean: {baseline:.3g})" in knn("impute a.csv -k 1").err
+    assert f"'y' RMSE {own:.3g} (by the mean: {baseline:.3g})" in knn("impute a.csv -k 1").err
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from knn_cli.learn.outliers.wide import WideSpace
 from knn_cli.options import METRICS
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points
-from knn_cli.tasks import outliers as task
+from knn_cli.validation import false_alarms
 from tests.conftest import write, write_table
 
 
@@ -174,7 +174,7 @@ def test_p_values_are_ranks_among_the_left_out_training_rows(knn):
 
 @pytest.mark.parametrize("flags", ["", "--method lof", "--same kind"])
 def test_false_alarms_keep_to_their_rate(knn, monkeypatch, flags):
-    monkeypatch.setattr(task, "NORMAL_ROWS", 8000)
+    monkeypatch.setattr(false_alarms, "NORMAL_ROWS", 8000)
     rng = np.random.default_rng(0)
     for name in "t.csv", "q.csv":
         rows = rng.standard_t(4, (10_000, 3)).round(2)
@@ -192,3 +192,36 @@ def test_the_gate_on_outliers(knn):
     assert (missed.code, missed.column("x")) == (3, ["30"])
     assert "Found 2 outliers" in knn.fails(3, command, 1, "-o", "out.csv")
     assert "every row is kept" in knn.fails(2, "outliers t.csv --max-outliers 1")
+
+
+@pytest.mark.parametrize("method", ["distance", "lof"])
+def test_repeated_training_rows_raise_no_false_alarms(knn, method):
+    rng = np.random.default_rng(0)
+    write_table("t.csv", rng.normal(size=(400, 3)).repeat(6, axis=0))
+    write_table("q.csv", rng.normal(size=(1000, 3)))
+    kept = knn(f"outliers q.csv --train t.csv --false-alarms 0.05 --method {method}").rows()
+    assert 10 < len(kept) < 75
+
+
+def test_each_partition_has_the_stated_rate(knn):
+    rng, noise = np.random.default_rng(0), np.tile([1, 1, 1, 8], 1000)[:, None]
+    for name in "t.csv", "q.csv":
+        write_table(
+            name, rng.normal(size=(4000, 2)) * noise, site=["calm", "calm", "calm", "noisy"] * 1000
+        )
+    sites = knn("outliers q.csv --train t.csv --false-alarms 0.1 --same site").column("site")
+    assert [sites.count("calm") / 3000, sites.count("noisy") / 1000] == pytest.approx(
+        [0.1, 0.1], abs=0.03
+    )
+
+
+def test_what_a_nightly_job_must_not_miss(knn):
+    write(
+        "t.csv", [("x", "errors", "site"), *((n % 50 + n / 1000, 0, "north") for n in range(200))]
+    )
+    command = "outliers q.csv --train t.csv --false-alarms 0.01 --max-outliers 5"
+    write("q.csv", "x,errors,site\n5,0,north\n5,1,north\n")
+    assert knn(command).column("outlier_reason") == ["errors"]
+    write("q.csv", "x,errors,site\n,0,south\n")
+    assert "far more gaps than the training rows in 'x'" in knn(command).err
+    assert "nothing to check" in knn.fails(1, command, "--same", "site")
