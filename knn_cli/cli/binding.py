@@ -31,10 +31,6 @@ COMMANDS = (
     "impute", "outliers",
 )  # fmt: skip
 _OWN_PANEL = "Options"
-# A config that serves a whole pipeline may have `same` for the sake of these commands, so it
-# reaches no others, unless `within` or `before` shows that it is meant for them. SAME_FOR_ALL
-# always does.
-_OWN_SAME = ("neighbors", "match")
 
 
 @plain_data
@@ -180,20 +176,14 @@ class CommandFunction:
     def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
         """Return the config's values for this command's options, apart from those typed."""
         options, values, config = self.keys, {}, read_config(path)
-        is_for_others = self.function.__name__ not in _OWN_SAME and not {"within", "before"} & {
-            *config
-        }
-        if "same" in config and "same" in options and is_for_others:
+        if self._skips_same(config):
             line, _ = config.pop("same")
-            if not {"same", "model", "quiet"} & {*typed} and SAME_FOR_ALL not in config:
-                say(
-                    "Note",
-                    [
-                        f"{path}, line {line}: the key same is only for neighbors and match. To "
-                        "use it "
-                        f"here too, call it {SAME_FOR_ALL}."
-                    ],
+            if SAME_FOR_ALL not in config and {"same", "model", "quiet"}.isdisjoint(typed):
+                note = (
+                    f"{path}, line {line}: the key same is only for neighbors and match. To use it "
+                    f"here too, call it {SAME_FOR_ALL}."
                 )
+                say("Note", [note])
         for key, (line, given) in config.items():
             if key == "no-header" and isinstance(given, str):
                 key, given = "header", {"true": "false", "false": "true"}.get(given.lower(), given)
@@ -207,6 +197,17 @@ class CommandFunction:
                 except ValueError as error:
                     raise KnnError(f"{path}, line {line}: {key} {error}") from None
         return values
+
+    def _skips_same(self, keys: Collection[str]) -> bool:
+        """Say whether a config with these keys has a `same` that is not meant for this command.
+
+        A config for a whole pipeline may have it only for `neighbors` or `match`, and it must not
+        change the predictions. Beside `within` or `before`, it is plainly one of the conditions.
+        """
+        if "same" not in keys or "same" not in self.options:
+            return False
+        is_among_conditions = "within" in keys or "before" in keys
+        return not is_among_conditions and self.function.__name__ not in ("neighbors", "match")
 
     @property
     def keys(self) -> dict[str, Option]:

@@ -138,10 +138,8 @@ def _measured_pairs(first: Source, second: Source, options: Options) -> tuple[Pa
     before = options.before and paired(options.before, "--before")
     lat = lon = None
     if options.limits_distance:
-        lat, lon = (
-            options.lat and paired(options.lat, "--lat"),
-            options.lon and paired(options.lon, "--lon"),
-        )
+        lat = options.lat and paired(options.lat, "--lat")
+        lon = options.lon and paired(options.lon, "--lon")
         in_first = coordinates_for_within(first.names, pairs.get(lat or ""), pairs.get(lon or ""))
         lat, lon = coordinates_for_within(second.names, lat, lon)
         pairs |= dict(zip((lat, lon), in_first))

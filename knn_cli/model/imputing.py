@@ -87,9 +87,8 @@ class Filler:
         self._model, self._queries, self._table, self._method = model, queries, table, method
         self._shuffled = model.dataset.shuffled(model.spec.seed)
         if method.draws:
-            self._query_order = content_order(
-                [column.content() for column in table.columns.values()]
-            )
+            contents = [column.content() for column in table.columns.values()]
+            self._query_order = content_order(contents)
 
     def fills(self) -> list[Fills]:
         """Return the fills of each named feature."""
@@ -100,9 +99,7 @@ class Filler:
                 fill = partial(self._adjusted, Covariance(model.geometry, model.encoded.rows))
             elif not self._method.draws:
                 values = textbook_fills(model, names, self._queries, self._table)
-                return [
-                    Fills(*pair) for pair in zip(values, run_all(self._errors_of_donors, names))
-                ]
+                return list(map(Fills, values, run_all(self._errors_of_donors, names)))
             with progress.stage("Imputing", len(names)) as stage:
                 return run_all(stage.counting(fill), names)
 
@@ -122,9 +119,8 @@ class Filler:
         known = self._known_rows(column)
         queries = model.encoder.encode(model.dataset.table.take(known).with_gaps_in(name)).rows
         draws = self._draws(np.arange(len(known)), name)
-        return self._errors(
-            name, column, known, _imputer(model).from_own_search(column, queries, known, draws)
-        )
+        estimates = _imputer(model).from_own_search(column, queries, known, draws)
+        return self._errors(name, column, known, estimates)
 
     def _adjusted(self, covariance: Covariance, name: str) -> Fills:
         model, column = self._model, _to_fill(self._model, name, self._table)
@@ -174,9 +170,9 @@ class Filler:
 def _baseline(column: ColumnToFill) -> float:
     """Return the donors' mean, or their commonest code."""
     values = column.values[column.is_donor]
-    return float(
-        np.sort(values).mean() if column.n_classes is None else np.bincount(values).argmax()
-    )
+    if column.n_classes is None:
+        return float(np.sort(values).mean())
+    return float(np.bincount(values).argmax())
 
 
 def as_written(model: Model, name: str, numbers: Floats) -> Floats:

@@ -8,10 +8,10 @@ out most rows by a cheap estimate of their distance, and measures only the rest:
 2. A `metric.Screen` gives the estimates, usually in float32, for a *tile*: a run of rows against
    many queries at once. It also gives a *limit* for any distance: no row within that distance has a
    higher estimate, rounding included.
-3. An algorithm, in `algorithms/`, chooses the tiles. `brute` takes them all. `walks` goes through a
-   `tree`, and skips each node whose `bounds` put it past a query's limit. `projection` rules out
-   wide rows by a few directions, and `rare_values` starts from the rows that share a category with
-   the query. `choice` picks one of these.
+3. An algorithm, in `algorithms/`, chooses the tiles. `brute` takes them all. The `walks` go through
+a `tree`, and skip each node whose `bounds` put it past a query's limit. `projection` rules out wide
+rows by a few directions, and `rare_values` starts from the rows that share a category with the
+query. `choice` picks one of these.
 4. `algorithms.candidates` keeps the rows whose estimate is within their query's limit. The k-th
    distance is not yet known, so that limit is a guess, from the k-th best estimate so far.
 5. `exact` measures the candidates, and sorts them into `neighbors.Neighbors`. If a query's measured

@@ -199,9 +199,8 @@ class Filter:
         mask = windows.in_intervals(runs[..., None], queries[:, None])
         if windows.squared_radius is not None:
             # On the unit sphere the squared distance is 2 − 2 cos, and a product gives the cosines.
-            cosines = runs[-3:].transpose(1, 2, 0) @ windows.own[-3:].take(
-                queries, axis=1
-            ).swapaxes(0, 1)
+            places, own = runs[-3:].transpose(1, 2, 0), windows.own[-3:].take(queries, axis=1)
+            cosines = places @ own.swapaxes(0, 1)
             mask &= cosines >= 1 - windows.squared_radius / 2 - 4 * _SPHERE_ROUNDING
         return mask
 

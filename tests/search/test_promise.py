@@ -9,13 +9,14 @@ import pytest
 from knn_cli.options import ALGORITHMS, METRICS, Search
 from knn_cli.runtime.workers import using_cluster
 from knn_cli.search import index, points, remote, searcher
-from knn_cli.search.algorithms import candidates, tree, walks
+from knn_cli.search.algorithms import candidates, pair_walk, tile_walk, tree
 from knn_cli.search.gaps import GapScreen
 from knn_cli.search.metric import Geometry, Precision, Screen
 from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
 from knn_cli.search.screens.choice import screen_for
 from knn_cli.search.screens.product import ProductScreen
+from tests.search.cases import CONDITIONS, with_conditions
 from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
 
 
@@ -31,15 +32,17 @@ def random_case(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_search_options_and_block_sizes_change_no_byte(seed, monkeypatch):
     rng, data, k = random_case(seed)
+    if seed % 3 == 0:
+        data = with_conditions(data, list(CONDITIONS)[seed // 3 % len(CONDITIONS)])
     expected = listing(data.index(algorithm="brute", jobs=1), data.queries, k)
     monkeypatch.setattr(index, "SMALL_JOB", 0)
     monkeypatch.setattr(tree, "TASK_ROWS", 64)
     tile_cells = int(rng.choice([256, 4000]))
     for screen in Screen, ProductScreen, GapScreen:
         monkeypatch.setattr(screen, "tile_cells", tile_cells)
-    monkeypatch.setattr(walks.TileWalk, "HOME_NODE_ROWS", 8)
+    monkeypatch.setattr(tile_walk.TileWalk, "HOME_NODE_ROWS", 8)
     budget = int(rng.choice([20, 300]))
-    for module in candidates, searcher, walks:
+    for module in candidates, searcher, pair_walk, tile_walk:
         monkeypatch.setattr(module, "MAX_CANDIDATES", budget)
     for algorithm in ALGORITHMS:
         search = {

@@ -176,12 +176,10 @@ def _default_metric(
         for name, encoding in features.items()
         if keeps_all or encoding.reads != "text" or name in named
     ]
+    coordinates = set(coordinates_among(numeric_features(features)))
     on_a_map = (
         len(needed) == 2
-        and (
-            bool(coordinates_among(numeric_features(features)))
-            or set(needed) == {options.lat, options.lon}
-        )
+        and set(needed) in (coordinates, {options.lat, options.lon})
         and options.scale in (None, "none")
         and not (options.feature_weights or options.learn_map)
     )

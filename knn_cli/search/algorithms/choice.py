@@ -12,18 +12,27 @@ from knn_cli.options import Search
 from knn_cli.search.algorithms import projection
 from knn_cli.search.algorithms.brute import Algorithm, Brute
 from knn_cli.search.algorithms.candidates import Candidates, NeedsFinerScreen, TooManyCandidates
+from knn_cli.search.algorithms.pair_walk import PairWalk
 from knn_cli.search.algorithms.rare_values import RareValuesFirst, rare_columns
-from knn_cli.search.algorithms.walks import FEW_DIMENSIONS, TileWalk, walk_for
+from knn_cli.search.algorithms.tile_walk import TileWalk
 from knn_cli.search.algorithms.within_windows import WithinWindows
 from knn_cli.search.conditions import ConditionRows
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import BruteForceMetric, Metric, Precision, Screen
 from knn_cli.search.screens.choice import screen_for
+from knn_cli.search.screens.differences import PairScreen
 from knn_cli.search.screens.product import ProductScreen
 
 # These are two short cuts for brute force. Only `auto` takes them, and only if a sample shows that
 # they pay.
 PROJECTED, RARE_VALUES = "projected", "rare values"
+
+# Up to this many dimensions a query reaches only a few leaves, so small leaves pay.
+FEW_DIMENSIONS = 3
+SMALL_LEAF = 48
+LARGE_LEAF = 384
+# If a query admits fewer rows than a large leaf holds, most of such a leaf would be wasted on it.
+_NARROW_WINDOW_LEAF = 128
 
 # These are rough costs in nanoseconds. Only their ratios matter, and they affect only the speed.
 _BUILD_PER_ROW_AND_LEVEL = 6
@@ -97,7 +106,24 @@ def build_algorithm(
             return projection.Projected(screen, basis)
     if name in ("brute", PROJECTED):
         return brute(screen_for(metric, precision))
-    return walk_for(metric, name, search.leaf_size, precision, conditions)
+    return _walk_for(metric, name, search.leaf_size, precision, conditions)
+
+
+def _walk_for(
+    metric: EmbeddedMetric,
+    algorithm: str,
+    leaf_size: int | None,
+    precision: Precision,
+    conditions: ConditionRows | None,
+) -> Algorithm:
+    has_few_dimensions = metric.n_dimensions <= FEW_DIMENSIONS and not len(metric.code_columns)
+    if conditions is not None and not has_few_dimensions and conditions.n_admitted < LARGE_LEAF:
+        leaf_size = leaf_size or _NARROW_WINDOW_LEAF
+    leaf_size = leaf_size or (SMALL_LEAF if has_few_dimensions else LARGE_LEAF)
+    if leaf_size <= 64 and has_few_dimensions:
+        screen = PairScreen(metric, precision)
+        return PairWalk(screen, algorithm, leaf_size, conditions)
+    return TileWalk(screen_for(metric, precision), algorithm, leaf_size, conditions)
 
 
 def choose_algorithm(

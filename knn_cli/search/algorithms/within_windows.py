@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Ints, changes, slices, stable_order
+from knn_cli.arrays import Bools, Ints, slices, stable_order
 from knn_cli.search.algorithms import tree as trees
 from knn_cli.search.algorithms.candidates import Candidates
 from knn_cli.search.conditions import ConditionRows, Windows, extremes_of_runs
@@ -42,10 +42,8 @@ class WithinWindows:
         assert candidates.filter is not None
         windows, n_queries = candidates.filter.windows, len(candidates.prepared)
         # A larger chunk is screened more efficiently, but spreads over more rows.
-        size = min(
-            max(int(4 * math.sqrt(self._rows.n_admitted)), _MIN_CHUNK),
-            self.screen.tile_width(candidates.k),
-        )
+        size = max(int(4 * math.sqrt(self._rows.n_admitted)), _MIN_CHUNK)
+        size = min(size, self.screen.tile_width(candidates.k))
         for chunk in slices(n_queries, size):
             queries = np.arange(chunk.start, chunk.stop)
             is_needed = self._runs_needed(windows.take(queries))
@@ -67,15 +65,11 @@ class WithinWindows:
         """Return the positions of each tile, which between them cover the needed runs."""
         runs_per_tile = max(self.screen.tile_cells // (n_queries * self._run), 1)
         n_runs = min(max(_FIRST_TILE_RUNS, 64 * k // self._run), runs_per_tile)
-        edges, tiles = (
-            np.flatnonzero(changes(np.concatenate([[False], is_needed, [False]])))[1:] - 1,
-            [],
-        )
+        tiles, n_rows = [], len(self.screen.order)
+        edges = np.flatnonzero(np.diff(is_needed, prepend=False, append=False))
         for start, end in edges.reshape(-1, 2).tolist():
             while start < end:
                 stop = min(start + n_runs, end)
-                tiles.append(
-                    slice(start * self._run, min(stop * self._run, len(self.screen.order)))
-                )
+                tiles.append(slice(start * self._run, min(stop * self._run, n_rows)))
                 start, n_runs = stop, min(2 * n_runs, runs_per_tile)
         return tiles
