@@ -54,12 +54,14 @@ def distances(metric, train, query, *, scale=1.0, p=2.0, codes=None, sizes=(), w
 
 def _cosine(rows, query):
     def unit(vector):
-        return vector / math.hypot(*vector)
+        return vector / math.hypot(*vector[vector != 0])
+
+    direction = unit(query) if query.any() else query
 
     def between(row):
         if not row.any() or not query.any():
             return float(row.any() or query.any())
-        half = ((unit(row) - unit(query)) ** 2).sum() / 2
+        half = ((unit(row) - direction) ** 2).sum() / 2
         return 0.0 if half < 1e-30 else half
 
     return np.array([between(row) for row in rows])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import Array, Bools, Floats, Ints, positions_by_key, slices_by_load, unique_keys
+from knn_cli.runtime.workers import serial_blas
 from knn_cli.search.index import Index
 from knn_cli.search.neighbors import Neighbors
 from knn_cli.search.points import Copies, Rows
@@ -141,15 +142,18 @@ class Voter:
         `queries` are the rows whose neighbours `voters` lists. Only those two adjustments use them.
         """
         votes = NeighborVotes.of(voters, rule, left_out)
-        if rule.kriging is not None:
-            size, noise = rule.kriging
-            return kriging_votes(votes, queries, self.index.distinct, size, noise, rule.k)
-        if not rule.local_linear:
+        if rule.kriging is None and not rule.local_linear:
             return votes
-        query_inputs = local.regression_inputs(self.index.metric.geometry, queries)
-        return local.local_linear_votes(
-            votes, query_inputs, self._regression_inputs, isinstance(self.target, ClassTarget)
-        )
+        # A solver rounds differently on several threads, so a lone query must get just one too.
+        with serial_blas():
+            if rule.kriging is not None:
+                size, noise = rule.kriging
+                return kriging_votes(votes, queries, self.index.distinct, size, noise, rule.k)
+            query_inputs = local.regression_inputs(self.index.metric.geometry, queries)
+            are_classes = isinstance(self.target, ClassTarget)
+            return local.local_linear_votes(
+                votes, query_inputs, self._regression_inputs, are_classes
+            )
 
     @cached_property
     def _regression_inputs(self) -> Floats:

@@ -16,8 +16,15 @@ from knn_cli.search.metrics import metric_named
 from knn_cli.search.points import Points
 from knn_cli.search.screens.choice import screen_for
 from knn_cli.search.screens.product import ProductScreen
-from tests.search.cases import CONDITIONS, with_conditions
-from tests.search.cases import N_QUERIES, SHAPES, assert_same_bytes, case, listing
+from tests.search.cases import (
+    CONDITIONS,
+    N_QUERIES,
+    SHAPES,
+    assert_same_bytes,
+    case,
+    listing,
+    with_conditions,
+)
 
 
 def random_case(seed):
