@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Bools, Floats, Ints, offsets_of, stable_order, unique_keys
+from knn_cli.arrays import TOLERANCE, Bools, Floats, Ints, offsets_of, stable_order, unique_keys
 from knn_cli.features.encoder import Feature
 from knn_cli.features.encodings.number import Number
 from knn_cli.learn.outliers.scores import (
@@ -130,19 +130,28 @@ def partitions_of(condition_values: Floats) -> Ints:
 def with_constants_counted(model: Model) -> Model:
     """Make a number that is constant in training count. The model must have no index yet.
 
-    Such a column has no spread to scale by, yet any other value in it is as strange as can be. It
-    gets the spread that it would have if one row differed by the value's size, or by 1.
+    Such a column has no spread to scale by, yet any other value in it is strange. Had one training
+    row differed, by any amount, it would lie about √n standard deviations out. So a query that
+    differs is put just that far out, which keeps it comparable with the training rows.
     """
 
     def counted(feature: Feature) -> Feature:
         encoding = feature.encoding
         if not isinstance(encoding, Number) or encoding.spread:
             return feature
-        spread = max(abs(encoding.fill), 1) / math.sqrt(len(model))
-        return replace(feature, encoding=replace(encoding, spread=spread))
+        value, step = encoding.fill, max(abs(encoding.fill), 1) * TOLERANCE
+        knots, places = [value - step, value, value + step], [-1.0, 0.0, 1.0]
+        spread = 1 / math.sqrt(len(model))
+        return replace(
+            feature,
+            encoding=replace(encoding, center=0.0, spread=spread, knots=knots, ranks=places),
+        )
 
-    features = list(map(counted, model.encoder.features))
-    return replace(model, encoder=replace(model.encoder, features=features))
+    encoder = replace(model.encoder, features=list(map(counted, model.encoder.features)))
+    if encoder.features == list(model.encoder.features):
+        return model
+    encoded = replace(encoder.encode(model.dataset.table), notes=model.encoded.notes)
+    return replace(model, encoder=encoder, encoded_rows=encoded)
 
 
 def _gaps_in(model: Model, table: Table) -> Bools:

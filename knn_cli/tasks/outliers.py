@@ -64,7 +64,7 @@ def outliers(
     spec = spec.for_rows(len(dataset))
     check_k(spec.k, len(dataset))
     model = fit(with_numbers_imputed(dataset, search), spec, search)
-    if not file.is_training_file and options.k is None and spec.metric != "mahalanobis":
+    if not file.is_training_file and options.k is None and spec.scale == "standard":
         model = with_constants_counted(model)
     notes = file.notes + about_training_rows(model)
     names = ["outlier_score", "outlier_rank", "outlier_reason"]

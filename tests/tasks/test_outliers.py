@@ -225,3 +225,11 @@ def test_what_a_nightly_job_must_not_miss(knn):
     write("q.csv", "x,errors,site\n,0,south\n")
     assert "far more gaps than the training rows in 'x'" in knn(command).err
     assert "nothing to check" in knn.fails(1, command, "--same", "site")
+
+
+def test_a_constant_column_counts_as_a_lone_exception_would(knn):
+    write("t.csv", [("x", "errors"), *((n % 10, 3) for n in range(100))])
+    write("q.csv", "x,errors\n5,3\n5,4\n5,-900\n5,\n")
+    assert knn("outliers q.csv --train t.csv").column("outlier_score", float) == pytest.approx(
+        [0, 10, 10, 0]
+    )
