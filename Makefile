@@ -31,9 +31,10 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites the command reference from the code.
+# Rewrites the command reference and the editors' stubs from the code.
 docs: $(VENV)/.base
 	$(BIN)/python docs/reference.py > docs/commands.md
+	$(BIN)/python docs/stubs.py
 
 # Rewrites the measured tables and the chart in docs/. Set KNN_DATA to include the real files.
 bench: $(VENV)/.bench

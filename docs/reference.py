@@ -1,6 +1,6 @@
 """Prints docs/commands.md from the commands' own declarations: `make docs`."""
 
-from knn_cli.cli.binding import COMMANDS, command_named
+from knn_cli.commands.catalog import COMMANDS, command_named
 from knn_cli.flags import flag_name
 
 # Groups of options that several commands take are listed once, at the end.

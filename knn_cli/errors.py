@@ -16,7 +16,19 @@ _OUT_OF_MEMORY_PHRASES = (
 
 
 class KnnError(ValueError):
-    """A problem in the data or the files."""
+    """A problem that the user can put right: in the data, in a file or in the options.
+
+    It is a `ValueError`. Its message is the one that the command would print.
+
+    Examples
+    --------
+    >>> iris = pd.read_csv("sample_data/iris.csv")
+    >>> try:
+    ...     knn_cli.fit(iris, target="colour")
+    ... except knn_cli.KnnError as error:
+    ...     print(str(error)[:37])
+    the data frame has no column 'colour'
+    """
 
     exit_code = 1
 
@@ -33,6 +45,10 @@ class UsageError(KnnError):
     """A mistake in a command's arguments or options."""
 
     exit_code = 2
+
+
+class CallError(UsageError, TypeError):
+    """A Python call with an unknown keyword, or with rows of the wrong type."""
 
 
 class GateError(KnnError):

@@ -1,36 +1,71 @@
-"""A fitted model for use from Python: predicting data frames, saving and loading."""
+"""A fitted model for use from Python."""
 
-import os
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
 
-import numpy as np
-lazy import pandas as pd
+import pandas as pd
 
-from knn_cli.arrays import Array
-from knn_cli.dataset.queries.file import Queries, with_training_gaps
+from knn_cli.api.documenting import documented
+from knn_cli.api.inputs import Data, Path, as_path
+from knn_cli.api.keywords import Keywords
+from knn_cli.api.results import Evaluation
+from knn_cli.api.session import PythonSession
+from knn_cli.dataset.queries.columns import query_columns
 from knn_cli.errors import counted
-from knn_cli.files.source import Source
 from knn_cli.files.write.output import outputs
 from knn_cli.model.file import storage
 from knn_cli.model.model import Model
-from knn_cli.model.predictor import NO_PREDICTION, Predictor
-from knn_cli.options import Reading, Search
+from knn_cli.options import CONDITIONS, Reading, Search
 from knn_cli.runtime.workers import threads
-from knn_cli.table.cells import Cells
-from knn_cli.validation.calibration import calibration_of
 from knn_cli.wording import merged
-lazy from knn_cli.files.read.frame import Frame
+
+# A model keeps its own settings, so its methods take only the options that need no new fit.
+_READING = (*(field.name for field in fields(Reading)), "data", "jobs")
+_ASKING = (*_READING, *CONDITIONS, "lat", "lon", "cutoff", "cluster")
+_PREDICT = Keywords(
+    "predict", only=(*_ASKING, "proba", "interval", "reasons", "top", "keep", "as_")
+)
+_EXPLAIN = Keywords("predict", only=(*_ASKING, "top", "show"))
+_EVALUATE = Keywords("evaluate", only=(*_ASKING, "min_score", "max_error", "plot", "predictions"))
+_ADD = Keywords("add", only=_READING)
 
 
 class SavedModel:
-    """A fitted model, as `fit` and `load_model` return. It does all its own preprocessing."""
+    """A fitted model, as `fit` and `load_model` return. It does all its own preprocessing.
 
-    def __init__(self, model: Model, notes: Sequence[str] = ()) -> None:
-        self._model = model
-        self.notes = merged(notes)  # The notes that `knn fit` would print.
-        self._predictors: dict[tuple[bool, float | None, bool], Predictor] = {}
-        self.features = list(self._model.schema.features)
-        self.target = self._model.schema.target
+    It holds its training rows. No method changes it, so threads may share one.
+
+    Attributes
+    ----------
+    target : str
+        The column that it predicts.
+    features : list of str
+        The columns by which it compares rows.
+    notes : list of str
+        What `knn fit` would say about the training rows, such as which columns it left out.
+
+    Examples
+    --------
+    >>> iris = pd.read_csv("sample_data/iris.csv")
+    >>> model = knn_cli.fit(iris, target="species", k=7)
+    >>> model
+    <knn model of 'species' from 4 features and 150 rows: k=7, euclidean>
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        notes: Sequence[str] = (),
+        jobs: int | None = None,
+        index: pd.Index | None = None,
+    ) -> None:
+        # `jobs` is the default for every method, and `index` is that of the training frame.
+        self._model, self._jobs, self._index = model, jobs, index
+        self._is_used = False
+        self.notes = merged(notes)
+        self.features = list(model.schema.features)
+        self.target = model.schema.target
 
     def __repr__(self) -> str:
         spec = self._model.spec
@@ -40,68 +75,220 @@ class SavedModel:
             f"{'kriging' if spec.kriging else spec.metric}>"
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file, which then holds the training rows.
+    @documented(_PREDICT)
+    def predict(self, data: Data, **options: Any) -> pd.DataFrame:
+        """Predict a class or a number for each row, as `knn predict` does.
 
-        If writing fails, no partial file is left behind.
+        Parameters
+        ----------
+        data : DataFrame, path, dict or list of dicts
+            The rows to predict. A dict is one row, in which None is a missing value.
+
+        Returns
+        -------
+        DataFrame
+            The columns that the command adds, such as `prediction` and `confidence`, with the
+            index of `data`. Labels have the type of the training column. The command's notes are
+            in `.attrs["notes"]`.
+
+        Raises
+        ------
+        KnnError
+            If `data` lacks a feature, or a cell or a keyword is wrong.
+
+        Examples
+        --------
+        >>> titanic = pd.read_csv("sample_data/titanic.csv")
+        >>> model = knn_cli.fit(titanic, target="survived", features=["sex", "age", "pclass"])
+        >>> model.predict({"sex": "female", "age": 30, "pclass": 1})
+           prediction  confidence
+        0           1         1.0
         """
-        with outputs(os.fspath(path), inputs=()) as (output,):
+        if isinstance(data, list) and not data:  # An empty list does not say what its columns are.
+            data = pd.DataFrame(columns=query_columns(self._model.schema))
+        session = PythonSession(wants_input=False)
+        return self._run(_PREDICT, {"data": data, **options}, session).frame()
+
+    @documented(_EXPLAIN)
+    def explain(self, data: Data, **options: Any) -> pd.DataFrame:
+        """List the training rows that vote on each prediction, as `knn predict --explain` does.
+
+        Parameters
+        ----------
+        data : DataFrame, path, dict or list of dicts
+            The rows whose predictions are to be explained.
+
+        Returns
+        -------
+        DataFrame
+            A row for each voter, under its query's index. The columns are `query`, `prediction`,
+            `rank`, `neighbor`, `distance`, `label` and `share`, and then the voter's features. Rows
+            are named by their id, or else by their index label. A model file does not keep the
+            index, so a loaded model gives `neighbor_row`, which counts the rows from 1.
+
+        Raises
+        ------
+        KnnError
+            If `data` lacks a feature, or a cell or a keyword is wrong.
+
+        Examples
+        --------
+        >>> iris = pd.read_csv("sample_data/iris.csv")
+        >>> model = knn_cli.fit(iris.drop(index=70), target="species", k=3)
+        >>> model.explain(iris.loc[[70]])[["neighbor", "label", "share"]]
+            neighbor      label     share
+        70       138  virginica  0.333333
+        70       149  virginica  0.333333
+        70       127  virginica  0.333333
+        """
+        return self._listing(self._run(_EXPLAIN, {"data": data, **options}, explain=True))
+
+    @documented(_EVALUATE)
+    def evaluate(self, data: Data, **options: Any) -> Evaluation:
+        """Score the model on labelled rows, beside a baseline, as `knn evaluate --model` does.
+
+        Parameters
+        ----------
+        data : DataFrame or path
+            Rows that have the features and the target, and that the model was not fitted on.
+
+        Returns
+        -------
+        Evaluation
+            The scores. It prints as the command's report.
+
+        Raises
+        ------
+        KnnError
+            If `data` lacks a column, a cell or a keyword is wrong, or a score misses `min_score`
+            or `max_error`.
+
+        Examples
+        --------
+        >>> iris = pd.read_csv("sample_data/iris.csv")
+        >>> train, test = knn_cli.split(iris, target="species")
+        >>> knn_cli.fit(train, target="species").evaluate(test).rows
+        38
+        """
+        return Evaluation(self._run(_EVALUATE, {"data": data, **options}))
+
+    @documented(_ADD)
+    def add(self, data: Data, **options: Any) -> SavedModel:
+        """Return a new model that also holds these labelled rows, as `knn add` makes.
+
+        The target and the features stay the same. Everything else, such as the scaling, is learned
+        again from the old and new rows together.
+
+        Parameters
+        ----------
+        data : DataFrame, path, dict or list of dicts
+            Rows that have the features and the target.
+
+        Returns
+        -------
+        SavedModel
+            The larger model. This one is not changed.
+
+        Raises
+        ------
+        KnnError
+            If `data` lacks a column, or a cell or a keyword is wrong.
+
+        Examples
+        --------
+        >>> iris = pd.read_csv("sample_data/iris.csv")
+        >>> knn_cli.fit(iris[::2], target="species").add(iris[1::2])
+        <knn model of 'species' from 4 features and 150 rows: k=5, euclidean>
+        """
+        session = self._run(_ADD, {"data": data, **options})
+        added = session.index_of("data")
+        index = None if self._index is None or added is None else self._index.append(added)
+        # Labels that the new rows share with the old could not say which row is meant.
+        is_usable = index is not None and index.is_unique
+        return SavedModel(session.result, session.notes, self._jobs, index if is_usable else None)
+
+    def save(self, path: Path) -> None:
+        """Write the model to a file, for `load_model` or for a command's --model.
+
+        The file holds the training rows, so share it only as you would share them.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. It appears whole or not at all.
+
+        Raises
+        ------
+        KnnError
+            If the file cannot be written.
+
+        Examples
+        --------
+        >>> iris = pd.read_csv("sample_data/iris.csv")
+        >>> knn_cli.fit(iris, target="species").save("iris.knn")
+        """
+        with outputs(as_path(path, "path"), inputs=()) as (output,):
             storage.save_model(self._model, output)
             output.finish(durable=True)
 
-    def predict(
+    def _run(
         self,
-        frame: pd.DataFrame,
-        *,
-        proba: bool = False,
-        interval: float | None = None,
-        reasons: bool = False,
-    ) -> pd.DataFrame:
-        """Return the columns that `knn predict` would add, as a frame with the same index.
+        keywords: Keywords,
+        given: Mapping[str, Any],
+        session: PythonSession | None = None,
+        **fixed: Any,
+    ) -> PythonSession:
+        with threads(self._jobs):
+            # A large model answers its first few queries by a scan of its rows. One that is asked
+            # again is likely to be asked often, so it gets an index.
+            if self._is_used:
+                _ = self._model.encoded
+            self._is_used = True
+            return keywords.run(given, session, model=self._model, **fixed)
 
-        `proba=True` adds each class's probability. `interval=0.9` adds a prediction interval, or
-        a set of labels, that should hold the true value for 90% of rows. `reasons=True` adds
-        the features that moved each prediction most.
-
-        Labels are returned as text, spelled as in the training data. The notes that the command
-        would print are in the result's `.attrs["notes"]`.
-        """
-        if interval is not None and not 0 < interval < 1:
-            raise ValueError(f"interval must be between 0 and 1, not {interval!r}.")
-        source = Source(Frame(frame), with_training_gaps(Reading(), self._model.schema))
-        queries = Queries(self._model.dataset, source)
-        with threads(self._model.search.jobs):
-            table, _ = queries.read()
-            predictor = self._predictor(proba, interval, reasons)
-            if not len(table):
-                empty = Cells(np.empty(0, int), ())
-                return _frame_of(dict.fromkeys(predictor.columns, empty), frame.index)
-            columns, notes = predictor.predict(table)
-        predictions = _frame_of(columns, frame.index)
-        predictions.attrs["notes"] = merged(queries.notes + notes.about(source.name, NO_PREDICTION))
-        return predictions
-
-    def _predictor(self, proba: bool, level: float | None, reasons: bool) -> Predictor:
-        """Return a cached predictor, so that an interval is calibrated only once."""
-        if (proba, level, reasons) not in self._predictors:
-            predictor = Predictor(self._model, proba, reasons)
-            if level is not None:
-                predictor.add_interval(level, calibration_of(self._model))
-            self._predictors[proba, level, reasons] = predictor
-        return self._predictors[proba, level, reasons]
+    def _listing(self, session: PythonSession) -> pd.DataFrame:
+        """Return a list of this model's rows, which are named by their labels if it has them."""
+        frame, schema = session.listing(self._index), self._model.schema
+        # A model holds every number as a float, whatever its type was in the training frame.
+        for name, column in self._model.dataset.table.columns.items():
+            name = "label" if name == schema.target and "label" in frame else name
+            was_whole = column.style.frame_type and column.style.frame_type.holds == "integer"
+            if was_whole and column.is_whole and name in frame and frame[name].dtype == float:
+                frame[name] = frame[name].astype("Int64" if frame[name].hasnans else "int64")
+        has_lost_labels = self._index is None and schema.training_columns.is_frame
+        if has_lost_labels and "neighbor" in session.sink.columns_of_whole_numbers:
+            # The caller must not take these row numbers for the labels of the training frame.
+            return frame.rename(columns={"neighbor": "neighbor_row"})
+        return frame
 
 
-def load_model(path: str | os.PathLike[str], n_jobs: int | None = None) -> SavedModel:
-    """Read a model file, as in `load_model(path).predict(frame)`. `n_jobs` limits the threads."""
-    with threads(n_jobs):
-        return SavedModel(storage.load_model(os.fspath(path), Search(jobs=n_jobs)))
+def load_model(path: Path, *, jobs: int | None = None) -> SavedModel:
+    """Read a model file, which `SavedModel.save` or `knn fit` wrote.
 
+    Parameters
+    ----------
+    path : path
+        The model file.
+    jobs : int, optional
+        How many threads the model uses. Default: all usable cores.
 
-def _frame_of(columns: Mapping[str, Array | Cells], index: pd.Index) -> pd.DataFrame:
-    def values(column: Array | Cells) -> Array:
-        if not isinstance(column, Cells):
-            return column
-        # A gap has the code −1, which picks the None at the end.
-        return np.asarray(np.array([*column.values, None], object).take(column.codes))
+    Returns
+    -------
+    SavedModel
+        The model.
 
-    return pd.DataFrame({name: values(column) for name, column in columns.items()}, index=index)
+    Raises
+    ------
+    KnnError
+        If the file cannot be read, is not a model, or is damaged.
+
+    Examples
+    --------
+    >>> iris = pd.read_csv("sample_data/iris.csv")
+    >>> knn_cli.fit(iris, target="species").save("iris.knn")
+    >>> knn_cli.load_model("iris.knn").predict(iris[:2]).prediction.tolist()
+    ['setosa', 'setosa']
+    """
+    jobs = _ADD.parsed({"jobs": jobs}).get("jobs")
+    with threads(jobs):
+        return SavedModel(storage.load_model(as_path(path, "path"), Search()), jobs=jobs)

@@ -1,1 +1,1 @@
-"""The command line: typer, the config file, one short file a command, one error boundary."""
+"""The command line: typer, the help, the outputs, and one boundary for errors."""

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from knn_cli.cli.binding import COMMANDS, command_named
+from knn_cli.cli.binding import callback_for
 from knn_cli.cli.help import Application, Command
+from knn_cli.commands.catalog import COMMANDS, command_named
 from knn_cli.display.messages import say
 from knn_cli.errors import KnnError, is_closed_pipe, is_out_of_memory
 from knn_cli.version import __version__
@@ -57,7 +58,7 @@ def build(with_options: bool = True) -> typer.Typer:
 def _add_command(app: typer.Typer, name: str, with_options: bool = True) -> None:
     command = command_named(name)
     register = app.command(name, cls=Command, help=command.help, context_settings=_CONTEXT)
-    register(command.callback() if with_options else lambda: None)
+    register(callback_for(command) if with_options else lambda: None)
 
 
 def _invoke(arguments: list[str]) -> Any:

@@ -1,245 +1,79 @@
-"""Connecting command functions to typer.
+"""Connecting commands to typer, by declaring a flag for each of their options."""
 
-A command is a function whose parameters are groups of options, each annotated with its dataclass.
-This module declares a flag for every field, and fills the dataclasses from what was typed, from any
-config file, and from their defaults.
-"""
-
-import importlib
 import inspect
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import Field, fields
-from functools import cached_property
-from typing import Annotated, Any, get_args
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
-from knn_cli.cli.call import Call, Without
+from knn_cli.calls.call import Call
+from knn_cli.cli.session import shell_session
+from knn_cli.commands.catalog import CommandFunction, Option
 from knn_cli.display.messages import say
-from knn_cli.errors import KnnError, UsageError, quoted, suggestion
-from knn_cli.extras import require_extra
-from knn_cli.flags import Flag, flag_name, key_of
-from knn_cli.options import SAME_FOR_ALL
-from knn_cli.plain_data import plain_data
-lazy from knn_cli.cli.config import read_config
-lazy from knn_cli.runtime.cluster import connected
-lazy from knn_cli.runtime.workers import threads
-
-COMMANDS = (
-    "inspect", "split", "tune-k", "fit", "evaluate", "predict", "add", "neighbors", "match",
-    "impute", "outliers",
-)  # fmt: skip
-_OWN_PANEL = "Options"
+from knn_cli.errors import UsageError
+from knn_cli.flags import flag_name
 
 
-@plain_data
-class Option:
-    """One option of one command."""
+def callback_for(command: CommandFunction) -> Callable[..., None]:
+    """Return a function for typer to call, which has one parameter for each option."""
 
-    parameter: str  # The parameter of the command function that receives its group.
-    field: Field[Any]
-    panel: str  # Its section in the help.
+    def invoke(**given: Any) -> None:
+        _invoke(command, {n: value for n, value in given.items() if value not in (None, [], ())})
 
-    @property
-    def flag(self) -> Flag:
-        flag: Flag = self.field.metadata["flag"]
-        return flag
+    parameters = list(map(_as_parameter, command.options.values()))
+    invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return invoke
 
-    @property
-    def level(self) -> str:
-        return self.flag.level or ("everyday" if self.panel == _OWN_PANEL else "usual")
 
-    @property
-    def usage(self) -> str:
-        """How the option is typed, such as "-t, --target COL"."""
-        if self.flag.positional:
-            return self.flag.metavar
-        spellings = sorted((name for name in self.spellings if name not in ("--k", "--p")), key=len)
-        return f"{', '.join(spellings)} {self.flag.metavar}".strip()
+def _invoke(command: CommandFunction, typed: dict[str, Any]) -> None:
+    values = {}
+    for name, given in typed.items():
+        try:
+            values[name] = _typed_value(command.options[name], given)
+        except ValueError as error:
+            raise UsageError(f"{flag_name(name)} {error}") from None
+    if "config" in typed:  # A typed flag overrides the config, which overrides the default.
+        configured, notes = command.configured(values["config"], typed)
+        values |= configured
+        say("Note", notes)
+    for name, option in command.options.items():
+        if option.flag.required and name not in values:
+            missing = option.flag.metavar if option.flag.positional else flag_name(name)
+            described = option.flag.help
+            raise UsageError(f"{missing} is missing: {described[0].lower()}{described[1:]}")
+    command.run(Call(typed.keys(), shell_session), values)
 
-    @property
-    def spellings(self) -> list[str]:
-        long = "--" + key_of(self.field.name)
-        if self.flag.negatable:
-            return [f"{long}/--no-{long[2:]}"]
-        return list(
-            dict.fromkeys(filter(None, [long, flag_name(self.field.name), self.flag.short]))
+
+def _as_parameter(option: Option) -> inspect.Parameter:
+    """Describe the option as a function's parameter, which is the form that typer reads."""
+    flag = option.flag
+    # Options are declared as lists, or typer would keep only the last of two values.
+    kind: Any = list[str] if flag.metavar else list[bool] if flag.negatable else bool
+    if flag.positional:
+        kind = str
+        info = typer.Argument(metavar=flag.metavar, help=option.help, show_default=False)
+    else:
+        info = typer.Option(
+            *option.spellings,
+            metavar=flag.metavar or None,
+            help=option.help,
+            show_default=False,
+            autocompletion=(lambda: list(flag.choices)) if flag.choices else None,
         )
-
-    @property
-    def help(self) -> str:
-        sentences = [self.flag.help]
-        if not all(choice in self.flag.help for choice in self.flag.choices):
-            sentences.append(f"One of {', '.join(self.flag.choices)}.")
-        default = self.flag.shown_default or self.field.default
-        if default not in (None, (), "") and default is not False:
-            sentences.append(f"Default: {default}.")
-        if self.flag.required and not self.flag.positional:
-            sentences.append("Required.")
-        return " ".join(sentences)
-
-    def as_parameter(self) -> inspect.Parameter:
-        """Describe the option as a function's parameter, which is the form that typer reads."""
-        flag = self.flag
-        # Options are declared as lists, or typer would keep only the last of two values.
-        kind: Any = list[str] if flag.metavar else list[bool] if flag.negatable else bool
-        if flag.positional:
-            kind = str
-            info = typer.Argument(metavar=flag.metavar, help=self.help, show_default=False)
-        else:
-            info = typer.Option(
-                *self.spellings,
-                metavar=flag.metavar or None,
-                help=self.help,
-                show_default=False,
-                autocompletion=(lambda: list(flag.choices)) if flag.choices else None,
-            )
-        annotation = Annotated[kind | None, info]
-        default = inspect.Parameter.empty if flag.positional and flag.required else None
-        return inspect.Parameter(
-            self.field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-        )
-
-    def typed_value(self, given: Any) -> Any:
-        """Parse what typer found for this option on the command line."""
-        if isinstance(given, list | tuple) and not self.flag.many:
-            if len(given) > 1:
-                raise ValueError(f"is given {len(given)} times, but takes one value.")
-            given = given[0]
-        if isinstance(given, bool):
-            return given
-        return self.flag.value_of(given, split_commas=True)
-
-
-class CommandFunction:
-    """A command function, with its options."""
-
-    def __init__(self, function: Callable[..., None]) -> None:
-        self.function = function
-        self.help, _, examples = (inspect.getdoc(function) or "").partition("\n\nExamples:\n")
-        self.examples = [line.strip() for line in examples.splitlines()]
-        self.groups = {
-            name: get_args(hint) if hasattr(hint, "__metadata__") else (hint, Without())
-            for name, hint in inspect.get_annotations(function).items()
-            if name not in ("call", "return")
-        }
-
-    @cached_property
-    def options(self) -> dict[str, Option]:
-        options = {}
-        for parameter, (group, selection) in self.groups.items():
-            for field in fields(group):
-                owner = next(c for c in group.__mro__ if field.name in inspect.get_annotations(c))
-                if selection.takes(field.name):
-                    options[field.name] = Option(
-                        parameter, field, getattr(owner, "panel", _OWN_PANEL)
-                    )
-        return options
-
-    def callback(self) -> Callable[..., None]:
-        """Return a function for typer to call, which has one parameter for each option."""
-
-        def invoke(**given: Any) -> None:
-            self._invoke(
-                {name: value for name, value in given.items() if value not in (None, [], ())}
-            )
-
-        parameters = [option.as_parameter() for option in self.options.values()]
-        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return invoke
-
-    def _invoke(self, typed: dict[str, Any]) -> None:
-        values = {}
-        for name, given in typed.items():
-            try:
-                values[name] = self.options[name].typed_value(given)
-            except ValueError as error:
-                raise UsageError(f"{flag_name(name)} {error}") from None
-        if "config" in typed:  # A typed flag overrides the config, which overrides the default.
-            values |= self._configured(values["config"], typed)
-        for name, option in self.options.items():
-            if option.flag.required and name not in values:
-                missing = option.flag.metavar if option.flag.positional else flag_name(name)
-                described = option.flag.help
-                raise UsageError(f"{missing} is missing: {described[0].lower()}{described[1:]}")
-        groups = {
-            parameter: group(
-                **{n: v for n, v in values.items() if self.options[n].parameter == parameter}
-            )
-            for parameter, (group, _) in self.groups.items()
-        }
-        with threads(values.get("jobs")), _on_cluster(values.get("cluster")):
-            self.function(Call(typed.keys()), **groups)
-
-    def _configured(self, path: str, typed: Collection[str]) -> dict[str, Any]:
-        """Return the config's values for this command's options, apart from those typed."""
-        options, values, config = self.keys, {}, read_config(path)
-        if self._skips_same(config):
-            line, _ = config.pop("same")
-            if SAME_FOR_ALL not in config and {"same", "model", "quiet"}.isdisjoint(typed):
-                note = (
-                    f"{path}, line {line}: the key same is only for neighbors and match. To use it "
-                    f"here too, call it {SAME_FOR_ALL}."
-                )
-                say("Note", [note])
-        for key, (line, given) in config.items():
-            if key == "no-header" and isinstance(given, str):
-                key, given = "header", {"true": "false", "false": "true"}.get(given.lower(), given)
-            if key not in options:
-                _check_known(path, line, key)
-            elif given not in ("", []) and options[key].field.name not in typed:
-                try:
-                    values[options[key].field.name] = options[key].flag.value_of(
-                        given, isinstance(given, str)
-                    )
-                except ValueError as error:
-                    raise KnnError(f"{path}, line {line}: {key} {error}") from None
-        return values
-
-    def _skips_same(self, keys: Collection[str]) -> bool:
-        """Say whether a config with these keys has a `same` that is not meant for this command.
-
-        A config for a whole pipeline may have it only for `neighbors` or `match`, and it must not
-        change the predictions. Beside `within` or `before`, it is plainly one of the conditions.
-        """
-        if "same" not in keys or "same" not in self.options:
-            return False
-        is_among_conditions = "within" in keys or "before" in keys
-        return not is_among_conditions and self.function.__name__ not in ("neighbors", "match")
-
-    @property
-    def keys(self) -> dict[str, Option]:
-        """The options that a config file can set."""
-        named = (
-            option
-            for name, option in self.options.items()
-            if not (option.flag.positional or option.flag.is_only_typed or name == "config")
-        )
-        keys = {key_of(option.field.name): option for option in named}
-        return keys | ({SAME_FOR_ALL: keys["same"]} if "same" in keys else {})
-
-
-def _on_cluster(address: str | None) -> AbstractContextManager[None]:
-    if address is None:
-        return nullcontext()
-    require_extra("distributed", "cluster", "--cluster")
-    return connected(address)
-
-
-def command_named(name: str) -> CommandFunction:
-    function = name.replace("-", "_")
-    return CommandFunction(
-        getattr(importlib.import_module(f"knn_cli.cli.commands.{function}"), function)
+    annotation = Annotated[kind | None, info]
+    default = inspect.Parameter.empty if flag.positional and flag.required else None
+    return inspect.Parameter(
+        option.field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )
 
 
-def _check_known(path: str, line: int, key: str) -> None:
-    """Refuse a key that no command has. One config serves them all, so another's key is fine."""
-    known = {key for name in COMMANDS for key in command_named(name).keys}
-    if key not in known:
-        raise KnnError(
-            f"{path}, line {line}: no command has the key {quoted(key)}.{suggestion(key, known)} "
-            "Keys are the long flag names."
-        )
+def _typed_value(option: Option, given: Any) -> Any:
+    """Parse what typer found for this option on the command line."""
+    if isinstance(given, list | tuple) and not option.flag.many:
+        if len(given) > 1:
+            raise ValueError(f"is given {len(given)} times, but takes one value.")
+        given = given[0]
+    if isinstance(given, bool):
+        return given
+    return option.flag.value_of(given, split_commas=True)

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from knn_cli.cli.binding import COMMANDS, CommandFunction, Option, command_named
+from knn_cli.commands.catalog import COMMANDS, CommandFunction, Option, command_named
 from knn_cli.errors import quoted
 
 _MAX_WIDTH = 100

@@ -1,13 +1,14 @@
-"""One command's outputs. Files are put in place last, so a command that fails changes none."""
+"""A command's outputs in a shell. Files are put in place last, so a failure changes none."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
-from knn_cli.cli.common import General
+from knn_cli.calls.groups import General
+from knn_cli.calls.session import Session
 from knn_cli.display.bars import progress_bar
-from knn_cli.display.figures import save_plot
 from knn_cli.display.messages import is_terminal, say, visible
 from knn_cli.errors import KnnError
 from knn_cli.files.write.output import Output, outputs
@@ -20,14 +21,14 @@ lazy from knn_cli.files.formats import check_report_name, sink_for
 lazy from knn_cli.files.write.sink import Sink
 
 
-class Session:
+class ShellSession(Session):
     """Collects a command's report, rows and notes, and shows them when it has finished."""
 
     def __init__(self, general: General, main: Output, files: list[Output]) -> None:
-        self.general, self._main, self.files = general, main, files
-        self.sink: Sink | None = None
-        self._text = ""
-        self.notes: list[str] = []
+        super().__init__(files)
+        self._general, self._main = general, main
+        # This makes the text of the report or the preview, given whether it is for the file of -o.
+        self._text: Callable[[bool], str] | None = None
         self._warnings: Sequence[str] = ()
         self.failure: KnnError | None = None
         # A model or rows on standard output must not have a report among them.
@@ -35,7 +36,16 @@ class Session:
 
     @property
     def is_on_terminal(self) -> bool:
-        return self.general.output is None and is_terminal(sys.stdout)
+        return self._general.output is None and is_terminal(sys.stdout)
+
+    @cached_property
+    def sink(self) -> Sink:
+        if self.is_on_terminal:
+            return Preview()
+        return sink_for(self._main, not self._general.no_escape)
+
+    def sink_for(self, file: Output, escapes_formulas: bool = True) -> Sink | None:
+        return None if file.path is None else sink_for(file, escapes_formulas)
 
     def report(
         self,
@@ -43,90 +53,63 @@ class Session:
         tables: Callable[[int], Iterable[Any]],
         notes: Sequence[str],
         warnings: Sequence[str] = (),
-        failure: KnnError | None = None,
     ) -> None:
-        """Set the command's report. `tables` makes its text form, given the screen's width.
+        def text(to_file: bool) -> str:
+            if self._general.json:
+                return as_json(json_report)
+            terminal = not to_file and is_terminal(self._stream)
+            report = rendered(tables(width_of(terminal)), terminal)
+            if self._general.quiet or to_file:  # Warnings must travel with the score.
+                report += "".join(f"Warning: {visible(warning)}\n" for warning in warnings)
+            return report
 
-        With a `failure`, the report is shown and no file is written.
-        """
-        to_file = self.general.output is not None and not self._main.is_stdout and not failure
-        terminal = not to_file and is_terminal(self._stream)
-        if self.general.json:
-            text = as_json(json_report)
-        else:
-            text = rendered(tables(width_of(terminal)), terminal)
-            if self.general.quiet or to_file:  # Warnings must travel with the score.
-                text += "".join(f"Warning: {visible(warning)}\n" for warning in warnings)
-        self.notes[:0], self._warnings = notes, warnings
-        if to_file:
-            self._main.write(text.encode(errors="replace"))
-        else:
-            self._text = text
-        if failure:
-            self.failure = failure
-            raise failure
+        self._text, self.notes[:0], self._warnings = text, notes, warnings
 
-    def plot(self, draw: Callable[[Any], None]) -> None:
-        """Draw a plot, and save it as the first of `files`."""
-        self.notes += save_plot(draw, self.files[0])
-
-    def rows(
-        self,
-        write: Callable[[Sink], Sequence[str]],
-        notes: Sequence[str] = (),
-        failure: KnnError | None = None,
-    ) -> None:
-        """Run a task that writes rows. `write` is given the sink, and returns its notes.
-
-        With a `failure`, rows for standard output are shown and no file is written.
-        """
-        sink = self.sink
-        assert sink is not None, "the session was not opened for rows"
-        self.notes = [*notes, *write(sink), *sink.notes]
-        sink.end()
+    def end_rows(self, notes: Sequence[str]) -> None:
+        super().end_rows(notes)
         if self.is_on_terminal:
-            assert isinstance(sink, Preview)
-            self._text = rendered(sink.report(width_of(True)), True)
-        if failure:
-            self.failure = failure
-            raise failure
+            preview = self.sink
+            assert isinstance(preview, Preview)
+            self._text = lambda _: rendered(preview.report(width_of(True)), True)
 
-    def choose_format(self, writes_rows: bool) -> None:
-        """Check -o's name and choose the sink. This comes first, so that an error costs no work."""
-        if not writes_rows:
-            check_report_name(self.general.output or "")
-        elif self.is_on_terminal:
-            self.sink = Preview()
-        else:
-            self.sink = sink_for(self._main, not self.general.no_escape)
+    def fail_if(self, failure: KnnError | None) -> None:
+        self.failure = failure
+        super().fail_if(failure)
+
+    def write_report(self) -> None:
+        """Write the report to the file of -o, if there is one. Otherwise `show` prints it."""
+        if self._text and self._general.output is not None and not self._main.is_stdout:
+            self._main.write(self._text(True).encode(errors="replace"))
+            self._text = None
 
     def show(self) -> None:
-        quiet = self.general.quiet
+        quiet, text = self._general.quiet, self._text(False) if self._text else ""
         say("Note", () if quiet else merged(self.notes))
         with suppress(BrokenPipeError):  # The files are still written if nobody reads the report.
             if self._stream is sys.stderr:
-                sys.stderr.write("" if quiet else self._text)
-            elif self._text:
+                sys.stderr.write("" if quiet else text)
+            elif text:
                 encoding = sys.stdout.encoding if is_terminal(sys.stdout) else "utf-8"
-                Output("-").write(self._text.encode(encoding, "replace"))
+                Output("-").write(text.encode(encoding, "replace"))
         say("Warning", () if quiet else self._warnings)
 
 
 @contextmanager
-def session(
+def shell_session(
     general: General,
-    inputs: Iterable[str | None],
+    inputs: Iterable[object],
     *files: str | None,
     writes_rows: bool = False,
     durable: bool = False,
 ) -> Iterator[Session]:
-    """Open -o and the other output `files`. One that was not asked for is None.
-
-    No output may overwrite one of the `inputs`. With `durable`, the files are flushed to disk.
-    """
-    with outputs(general.output, *files, inputs=[*inputs, general.config]) as opened:
-        current = Session(general, opened[0], opened[1:])
-        current.choose_format(writes_rows)
+    paths = general.output, *files
+    with outputs(*paths, inputs=[*inputs, general.config], prints=general.output is None) as opened:
+        current = ShellSession(general, opened[0], opened[1:])
+        # The name of -o is checked first, so that a wrong one costs no work.
+        if writes_rows:
+            _ = current.sink
+        else:
+            check_report_name(general.output or "")
         try:
             with progress_bar(general.quiet):
                 yield current
@@ -134,6 +117,7 @@ def session(
             if error is current.failure:
                 current.show()
             raise
+        current.write_report()
         for output in opened:
             output.finish(durable)
         current.show()

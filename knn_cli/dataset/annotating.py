@@ -8,6 +8,7 @@ from knn_cli.dataset.training.file import read_training_file
 from knn_cli.dataset.training.naming import hints_from
 from knn_cli.dataset.training.resolve import resolve
 from knn_cli.files.formats import open_source
+from knn_cli.files.read.input import Input
 from knn_cli.files.reader import Batch
 from knn_cli.files.source import Source
 from knn_cli.options import Options, Reading
@@ -28,7 +29,7 @@ class FileToAnnotate:
 
 
 def read_for_annotating(
-    path: str, train: str | None, reading: Reading, options: Options
+    path: Input, train: Input | None, reading: Reading, options: Options
 ) -> tuple[FileToAnnotate, Dataset, Spec]:
     """Return the file at `path`, and the dataset and spec that its rows are compared with.
 

@@ -7,7 +7,7 @@ from knn_cli.dataset.derived import TIME, Sources
 from knn_cli.features.conditions import SAME_PREFIX, Condition
 from knn_cli.features.encoder import EncodingsByName
 from knn_cli.plain_data import plain_data
-from knn_cli.table.column import Column
+from knn_cli.table.column import Column, FrameType
 from knn_cli.table.table import Table
 
 
@@ -19,6 +19,7 @@ class TrainingColumns:
     positions: Mapping[str, int] = field(default_factory=dict)
     width: int = 0  # How many columns the file had, used or not.
     has_header: bool = True
+    is_frame: bool = False  # Whether the rows came from a data frame, whose index is not kept.
     n_rows: int = 0  # How many rows the file had, before any were left out.
     na: Sequence[str] = ()
     no_default_na: bool = False
@@ -122,6 +123,11 @@ class Schema:
             return table[name].as_numbers()
 
         columns = {name: column_named(name) for name in self.stored_columns}
+        for name, column in columns.items():
+            # A column's categories may name people who are not among the rows, so only the target's
+            # are kept.
+            if (known := column.style.frame_type) is not None and name != self.label_column:
+                columns[name] = column.styled(frame_type=FrameType(known.dtype, known.holds))
         return Table(table.source, columns, table.lines, table.taken)
 
 

@@ -2,11 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 lazy import matplotlib
-lazy from matplotlib.figure import Figure
+lazy from matplotlib.figure import Figure as Figure
 lazy from matplotlib.text import Text
 
 from knn_cli.errors import UsageError, listed
@@ -38,13 +39,25 @@ def plot_format(path: str) -> str:
 
 def save_plot(draw: Callable[[Any], None], output: Output) -> list[str]:
     """Let `draw` fill a figure, save it, and return a note on any letters that no font has."""
+    ending = plot_format(str(output.path))
+    with drawn_figure(draw) as (figure, notes), output.binary() as file:
+        save_figure(figure, file, ending)
+    return notes
+
+
+def save_figure(figure: Figure, file: BinaryIO, ending: str) -> None:
+    figure.savefig(file, format=ending, dpi=130, metadata=_UNDATED.get(ending))
+
+
+@contextmanager
+def drawn_figure(draw: Callable[[Any], None]) -> Iterator[tuple[Figure, list[str]]]:
+    """Yield a figure that `draw` has filled, and any notes. knn's style holds within the block."""
 
     def drawn() -> Figure:
         figure = Figure((7, 4.5), layout="constrained")
         draw(figure)
         return figure
 
-    ending = plot_format(str(output.path))
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.simplefilter("ignore")  # A missing letter gets one note, below.
         figure = drawn()
@@ -52,8 +65,10 @@ def save_plot(draw: Callable[[Any], None], output: Output) -> list[str]:
         if families:
             matplotlib.rcParams["font.family"] = [*matplotlib.rcParams["font.family"], *families]
             figure = drawn()
-        with output.binary() as file:
-            figure.savefig(file, format=ending, dpi=130, metadata=_UNDATED.get(ending))
+        yield figure, _about_lacking_letters(lacking)
+
+
+def _about_lacking_letters(lacking: Collection[str]) -> list[str]:
     if not lacking:
         return []
     return [

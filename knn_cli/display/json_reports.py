@@ -17,16 +17,18 @@ JsonReport = dict[str, Any]
 
 
 def as_json(report: JsonReport) -> str:
-    return json.dumps(_finite(report), indent=2, ensure_ascii=True, allow_nan=False) + "\n"
+    return json.dumps(as_plain_data(report), indent=2, ensure_ascii=True, allow_nan=False) + "\n"
 
 
-def _finite(value: Any) -> Any:
-    """Replace NaN and infinity, which JSON cannot hold, with None at any depth."""
+def as_plain_data(value: Any) -> Any:
+    """Return the value as JSON holds it: a tuple is a list, and NaN or infinity is None."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: as_plain_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [as_plain_data(item) for item in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value
 
 
 def of_split(split: Split) -> JsonReport:

@@ -9,7 +9,7 @@ from knn_cli.files.read.compression import COMPRESSORS, ZIP, seekable, unpacked
 from knn_cli.files.read.csv.arff import ArffReader, is_arff
 from knn_cli.files.read.csv.reader import CsvReader
 from knn_cli.files.read.csv.text_stream import TextStream
-from knn_cli.files.read.input import display_name, open_binary
+from knn_cli.files.read.input import Input, display_name, open_binary
 from knn_cli.files.reader import HeaderHints, Reader
 from knn_cli.files.source import Source
 from knn_cli.files.write.csv_sink import CsvSink
@@ -36,13 +36,15 @@ _UNWRITTEN_ENDINGS = (*_FOREIGN_ENDINGS, ".json", ".jsonl", ".ndjson", ".yaml", 
 
 
 def open_source(
-    path: str,
+    path: Input,
     reading: Reading,
     hints: HeaderHints | None = None,
     file: io.BufferedReader | None = None,
 ) -> Source:
-    """Open a file of any format. Pass `file` if `path` has already been opened."""
+    """Open a data frame, or a file of any format. Pass `file` if it has already been opened."""
     name, hints = display_name(path), hints or HeaderHints()
+    if not isinstance(path, str):
+        return Source(path.reader(), reading, hints)
     with ExitStack() as on_failure:
         file = unpacked(name, on_failure.enter_context(file or open_binary(path)))
         source = Source(_reader_for(name, file, reading, hints), reading, hints)

@@ -9,6 +9,7 @@ from knn_cli.arrays import Floats, Ints, slices
 from knn_cli.errors import LineError
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
+from knn_cli.table.column import FrameType
 
 # A file's layout and its columns' styles are inferred from this many lines at its start.
 FIRST_LINES = 200
@@ -107,6 +108,10 @@ class Reader(ABC):
 
         If a row is bad, the rows above it are returned first, and the next call raises the error.
         """
+
+    def frame_type(self, place: int) -> FrameType | None:
+        """Return a column's pandas type, if the rows are a data frame's."""
+        return None
 
     @property
     def notes(self) -> list[str]:

@@ -280,10 +280,14 @@ class Source:
         return Table(self.name, columns, lines)
 
     def _declared(self, column: Column) -> Column:
-        """Return the column with any problem or kind that the reader reports for it."""
+        """Return the column with any problem, type or kind that the reader reports for it."""
         place = self.names.position[column.name]
         if problem := self.reader.problems.get(place):
             return replace(column, problem=f"{self.name}: {quoted(column.name)} {problem}")
+        if column.codes is not None or not self._styles.settled:  # A query's numbers need none.
+            frame_type = self.reader.frame_type(place)
+            if frame_type is not column.style.frame_type:  # A query starts with training's style.
+                column = column.styled(frame_type=frame_type)
         kind = self.reader.declared.get(place)
         return replace(column, declared=kind) if kind else column
 

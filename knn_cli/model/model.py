@@ -1,7 +1,7 @@
 """A fitted model, which encodes queries and answers them from its training rows."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field, replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from knn_cli.table.cells import Cells
 from knn_cli.table.table import Table
 from knn_cli.voting import local
 from knn_cli.voting.answers import Answers, Detail
+from knn_cli.voting.intervals import Calibration
 from knn_cli.voting.voter import Voter
 from knn_cli.voting.votes import VoteRule
 
@@ -34,9 +35,9 @@ MIN_SCANNED_ROWS, _MAX_SCANNED_QUERIES = 200_000, 100
 
 
 class _Cache:
-    """The encoded rows, the index and the voter of a model, each built when it is first needed.
+    """A model's encoded rows, index, voter and calibration, each built when it is first needed.
 
-    All three are derived from the model's fields, so emptying the cache changes no answer. The lock
+    All are derived from the model's fields, so emptying the cache changes no answer. The lock
     makes threads that share a model build each of them only once.
     """
 
@@ -45,6 +46,7 @@ class _Cache:
         self.encoded: Encoded | None = None
         self.index: Index[Any] | None = None
         self.voter: Voter | None = None
+        self.calibrations: dict[object, list[Calibration]] = {}  # There is one for each cut-off.
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(self), ()  # The cache is pickled empty.
@@ -170,10 +172,22 @@ class Model:
                 )
             return self._cache.voter
 
+    def calibration(self, calibrate: Callable[[Model], list[Calibration]]) -> list[Calibration]:
+        """Return `calibrate(self)`, which runs only once, however often intervals are asked for."""
+        # The lock is not held, since the threads of `calibrate` may need it to build the index.
+        known, cutoff = self._cache.calibrations, self.spec.cutoff
+        if cutoff not in known:
+            known[cutoff] = calibrate(self)
+        return known[cutoff]
+
     def voting_as(self, spec: Spec) -> Model:
         """Return a model that votes by another spec with the same distance, sharing this index."""
         assert spec.distance == self.spec.distance
         return replace(self, spec=spec)
+
+    def searching(self, search: Search) -> Model:
+        """Return a model with the same answers, which builds its own index in this way."""
+        return replace(self, search=search, _cache=_Cache())
 
     def expect(self, n_queries: int, k: int | None = None) -> None:
         """Prepare the index for this many queries in all, unless they are few enough to scan."""

@@ -20,6 +20,17 @@ DateOrder = Literal["", "day_first", "month_first"]
 
 
 @plain_data
+class FrameType:
+    """The type that a column had in a data frame, so that its text can become such values again."""
+
+    dtype: str  # pandas' name for it. For a categorical column, this is its categories' type.
+    holds: str  # What pandas infers the values to be, such as "boolean", even if dtype is "object".
+    categories: Sequence[str] | None = None  # They are set only for a categorical column.
+    is_ordered: bool = False
+    padded: Sequence[str] = ()  # The values that are usually written with outer spaces.
+
+
+@plain_data
 class Style:
     """How a column's cells are written. It is settled once per file, and a model stores it."""
 
@@ -34,6 +45,7 @@ class Style:
     first_year: int = 1969  # A two-digit year lies in the hundred years that start with this one.
     has_short_dates: bool = False  # Whether the dates are months, or digits such as 20241231.
     stored_as: str = ""  # The stored type, if that is text, a category, a time or a duration.
+    frame_type: FrameType | None = None  # It is set only for a data frame's column.
 
 
 @plain_data

@@ -8,9 +8,18 @@ from functools import cached_property
 
 from knn_cli.errors import KnnError, listed, quoted, suggestion
 
-# What messages call the two sources of rows that are not files.
+# What messages call the rows of --row, and the data frame that is given for each keyword.
 TYPED_ROWS = "--row"
-FRAME = "the data frame"
+FRAME_NAMES = {
+    "data": "the data frame",
+    "train": "the training frame",
+    "validation": "the validation frame",
+    "other": "the other frame",
+}
+
+
+def is_frame(source: str) -> bool:
+    return source in FRAME_NAMES.values()
 
 
 def folded(text: str) -> str:
@@ -42,7 +51,7 @@ class Names:
 
         In such a frame, a number always means a label and never a position.
         """
-        return self.source == FRAME and all(map(str.isdecimal, self.all))
+        return is_frame(self.source) and all(map(str.isdecimal, self.all))
 
     def named(self, wanted: str) -> str | None:
         """Return the column with this header, or None.

@@ -64,6 +64,8 @@ class Stored(Sequence[str]):
     zones: Floats | None = None  # Each date's offset from UTC, in seconds.
     arrow: Any = None  # The values as an Arrow array, if they were read from one.
     arrow_field: Any = None  # The column's Arrow type, which is kept even if the values change.
+    # Returns the values at the given indices as a pandas array, if they were read from one.
+    original_at: Callable[[Ints], Any] | None = None
 
     @classmethod
     def of_texts(
@@ -119,6 +121,7 @@ class Stored(Sequence[str]):
         return self.arrow is not None and pyarrow.types.is_decimal(self.arrow.type)
 
     def take(self, places: Ints) -> Stored:
+        original_at = self.original_at
         return Stored(
             self.type,
             self.numbers.take(places, axis=0),
@@ -127,6 +130,7 @@ class Stored(Sequence[str]):
             None if self.zones is None else self.zones.take(places),
             None if self.arrow is None else self.arrow.take(places),
             self.arrow_field,
+            original_at and (lambda subset: original_at(places.take(subset))),
         )
 
     def __len__(self) -> int:

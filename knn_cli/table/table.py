@@ -11,7 +11,7 @@ from knn_cli.arrays import Ints
 from knn_cli.errors import KnnError, quoted
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Column
-from knn_cli.table.names import FRAME, TYPED_ROWS
+from knn_cli.table.names import TYPED_ROWS, is_frame
 
 # Files of these formats have no lines, so a message about one says "row".
 _BINARY_EXTENSIONS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".feather")
@@ -62,7 +62,7 @@ class Table:
 
 def cell_message(source: str, line: int, column: str, cell: str, complaint: str) -> str:
     """Return a message of the form `a.csv, line 3, column 'age': 'x' is not a number`."""
-    has_rows = source == FRAME or source.lower().endswith(_BINARY_EXTENSIONS)
+    has_rows = is_frame(source) or source.lower().endswith(_BINARY_EXTENSIONS)
     place = f"{source}, {'row' if has_rows else 'line'} {line}"
     if source == TYPED_ROWS:
         place = f"--row {line}"

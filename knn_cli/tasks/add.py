@@ -10,6 +10,7 @@ from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.training.resolve import with_cutoff
 from knn_cli.errors import KnnError, listed, quoted
+from knn_cli.files.read.input import Input
 from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.files.values.styles import far_missing_codes
 from knn_cli.model.model import Model
@@ -20,7 +21,7 @@ from knn_cli.table.table import Table
 from knn_cli.validation.choose_k import fit_choosing_k
 
 
-def add_rows(model: Model, path: str, reading: Reading) -> tuple[Model, int, list[str]]:
+def add_rows(model: Model, path: Input, reading: Reading) -> tuple[Model, int, list[str]]:
     """Fit the model again on its own rows and the file's.
 
     Return the new model, the number of rows that were added, and notes.

@@ -5,6 +5,7 @@ import numpy as np
 from knn_cli.arrays import Array, Floats, Ints
 from knn_cli.dataset.training.file import open_training_file, read_training_file, require_target
 from knn_cli.dataset.training.resolve import resolve
+from knn_cli.files.read.input import Input
 from knn_cli.files.write.sink import Heading, RowsAsTyped, Sink
 from knn_cli.model.model import Model, check_k
 from knn_cli.model.notes import about_training_rows
@@ -80,7 +81,7 @@ class _Estimate:
 
 
 def evaluate_model(
-    model: Model, notes: list[str], path: str, reading: Reading, sink: Sink | None
+    model: Model, notes: list[str], path: Input, reading: Reading, sink: Sink | None
 ) -> Evaluation:
     """Score a fitted model on the test file at `path`. The result's notes start with `notes`.
 
@@ -94,7 +95,7 @@ def evaluate_model(
 
 
 def cross_validate(
-    path: str,
+    path: Input,
     reading: Reading,
     options: Options,
     validation: Validation,

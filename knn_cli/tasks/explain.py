@@ -81,7 +81,7 @@ def explain(model: Model, queries: Queries, sink: Sink) -> list[str]:
             *shown_cells(near, voters.row).values(),
             *(f.encoding.brief_cells(training[f.name], voters.row) for f in features),
         ]
-        return Part(None, columns), encoded.notes
+        return Part(None, columns, row_numbers=table.row_numbers.take(voters.query)), encoded.notes
 
     cells_per_row = 4 * model.spec.k * (len(names) + len(shown) + len(features))
     notes = queries.stream(explain_batch, sink, cells_per_row, "Explaining", _NO_NEIGHBORS)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from knn_cli.dataset.training.file import open_training_file, read_training_file, require_target
 from knn_cli.dataset.training.resolve import resolve
-from knn_cli.files.source import Source
+from knn_cli.files.read.input import Input
 from knn_cli.model.model import Model
 from knn_cli.options import Options, Reading, Search, Validation
 from knn_cli.validation.choose_k import fit_choosing_k
 
 
 def fit_file(
-    path: str,
+    path: Input,
     reading: Reading,
     options: Options,
     validation: Validation,
@@ -25,20 +25,8 @@ def fit_file(
     The columns in `show` are kept too, to be shown beside each neighbour.
     """
     with open_training_file(path, reading, options, validation, show) as source:
-        return fit_source(source, options, validation, search, keep_id, show)
-
-
-def fit_source(
-    source: Source,
-    options: Options,
-    validation: Validation,
-    search: Search,
-    keep_id: bool = False,
-    show: Sequence[str] = (),
-) -> tuple[Model, list[str]]:
-    """Do what `fit_file` does, for a file that is already open or for a data frame."""
-    require_target(source, options)
-    dataset, spec = resolve(
-        read_training_file(source, options, validation, shown=show, keep_id=keep_id)
-    )
+        require_target(source, options)
+        file = read_training_file(source, options, validation, shown=show, keep_id=keep_id)
+    dataset, spec = resolve(file)
+    del file, source  # This frees the columns that the dataset left out, which may be large.
     return fit_choosing_k(dataset, spec, search, checks_leaks=True)

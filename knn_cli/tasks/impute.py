@@ -10,6 +10,7 @@ from knn_cli.dataset.annotating import FileToAnnotate, read_for_annotating
 from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import KnnError, UsageError, count_in_column, counted, first_few, listed, quoted
 from knn_cli.features.conditions import as_typed
+from knn_cli.files.read.input import Input
 from knn_cli.files.reader import Batch, with_rows
 from knn_cli.files.write.sink import Edit, Heading, Part, Sink
 from knn_cli.model.fit import fit
@@ -24,8 +25,8 @@ _MAX_COLUMNS_NAMED = 8
 
 @plain_data
 class ImputeRequest:
-    data: str
-    train: str | None  # The file of donors. If it is None, they come from `data` itself.
+    data: Input
+    train: Input | None  # The file of donors. If it is None, they come from `data` itself.
     columns: Sequence[str]  # The columns to fill. If it is empty, all that can be are filled.
     indicator: bool  # Whether to add columns that mark the filled cells with a 1.
     method: Method = Method()

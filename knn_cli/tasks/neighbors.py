@@ -16,6 +16,7 @@ from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import Encoded
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
+from knn_cli.files.read.input import Input
 from knn_cli.files.reader import Batch
 from knn_cli.files.source import Source
 from knn_cli.files.write.sink import Heading, Part, Sink
@@ -53,7 +54,7 @@ class ReferenceRows:
 
 
 def rows_of_file(
-    path: str,
+    path: Input,
     reading: Reading,
     options: Options,
     search: Search,
@@ -173,7 +174,7 @@ class _Lister:
             neighbors.distance,
             *listing.shown_cells(model, neighbors.row).values(),
         ]
-        return Part(None, columns)
+        return Part(None, columns, row_numbers=table.row_numbers.take(neighbors.query))
 
     def _search(self, table: Table, queries: Encoded, query_rows: Ints | None) -> Listing:
         model, k = self._reference.model, self._reference.k

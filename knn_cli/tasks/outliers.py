@@ -11,6 +11,7 @@ from knn_cli.dataset.dataset import Dataset
 from knn_cli.errors import GateError, KnnError, counted, listed
 from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import usable_rows
+from knn_cli.files.read.input import Input
 from knn_cli.files.values.stored_values import of_numbers, one_per_row
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.fit import fit
@@ -33,8 +34,8 @@ _ABOUT_BOTH_SCALES = (
 
 @plain_data
 class OutlierRequest:
-    data: str
-    train: str | None  # The rows to compare with. If it is None, `data` is compared with itself.
+    data: Input
+    train: Input | None  # The rows to compare with. If it is None, `data` is compared with itself.
     method: str
     top: int | None  # Write only this many rows, those with the highest scores.
     threshold: float | None  # Write only the rows that score at least this.

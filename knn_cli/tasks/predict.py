@@ -30,13 +30,13 @@ def predict(request: PredictRequest, model: Model, queries: Queries, sink: Sink)
     source = queries.source
     predictor = Predictor(model, request.proba, request.reasons, source.mark)
     if request.interval is not None:
-        predictor.add_interval(request.interval, calibration_of(model))
+        predictor.add_interval(request.interval, model.calibration(calibration_of))
     # This maps each of the predictor's columns that is written to its name in the output.
     added = {column: column for column in predictor.columns}
     if request.column_name is not None:
         added["prediction"] = request.column_name
         added.pop("confidence", None)
-    kept = source.names.find_all(request.keep, "--keep") or None
+    kept = source.names.find_all(request.keep, "--keep") or (None if sink.wants_input else ())
     sink.begin(Heading.annotating(source, list(added.values()), kept))
     if request.top is not None:
         keep_highest(model, queries, request.top)

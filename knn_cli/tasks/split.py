@@ -18,6 +18,7 @@ from knn_cli.dataset.training.naming import validation_with_real_names, with_rea
 from knn_cli.errors import KnnError, counted, quoted
 from knn_cli.features.categories import ABSENT, Categories
 from knn_cli.features.kinds import MIN_ROWS_TO_JUDGE, looks_like_row_numbers
+from knn_cli.files.read.input import Input
 from knn_cli.files.reader import with_rows
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
@@ -38,7 +39,7 @@ class Split:
 
 
 def split(
-    path: str,
+    path: Input,
     reading: Reading,
     options: Options,
     validation: Validation,

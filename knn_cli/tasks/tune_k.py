@@ -19,6 +19,7 @@ from knn_cli.dataset.training.file import (
 from knn_cli.dataset.training.resolve import resolve
 from knn_cli.dataset.unused_options import unused_options
 from knn_cli.errors import KnnError, UsageError, quoted
+from knn_cli.files.read.input import Input
 from knn_cli.model.model import Model
 from knn_cli.model.notes import about_training_rows
 from knn_cli.options import CLASS_SCORES, Options, Reading, Search, Sweep, Validation
@@ -84,12 +85,12 @@ def crossed(options: Options, sweep: Sweep) -> list[Options]:
 
 
 def tune(
-    path: str,
+    path: Input,
     reading: Reading,
     options: Options,
     sweep: Sweep,
     validation: Validation,
-    test_path: str | None,
+    test_path: Input | None,
     search: Search,
 ) -> Tuning:
     """Run every trial, and return the results with the best model.

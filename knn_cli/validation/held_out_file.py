@@ -10,6 +10,7 @@ from knn_cli.dataset.queries.file import open_queries
 from knn_cli.errors import KnnError, counted, listed, quoted
 from knn_cli.features.categories import Categories
 from knn_cli.features.encoder import usable_rows
+from knn_cli.files.read.input import Input
 from knn_cli.files.write.sink import RowsAsTyped
 from knn_cli.model.model import Model
 from knn_cli.options import Reading, Search
@@ -29,7 +30,7 @@ class TestRows:
 
 
 def read_test_rows(
-    training: Dataset, path: str, reading: Reading, keep_rows: bool = False
+    training: Dataset, path: Input, reading: Reading, keep_rows: bool = False
 ) -> TestRows:
     """Read a test file, leaving out the rows that have no target or no usable feature."""
     schema, known = training.schema, training.target.labels

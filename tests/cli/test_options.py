@@ -2,7 +2,7 @@
 
 import pytest
 
-from knn_cli.cli.binding import COMMANDS, command_named
+from knn_cli.commands.catalog import COMMANDS, command_named
 from tests.conftest import ROOT, write
 
 FIT = "fit iris.csv -o m.knn --json"

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from knn_cli.cli.binding import COMMANDS, command_named
+from knn_cli.commands.catalog import COMMANDS, command_named
 from knn_cli.wording import NoteOfKind, merged, plain_number
 from tests.conftest import write, write_table
 

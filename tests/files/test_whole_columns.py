@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from knn_cli.files.formats import open_source
-from knn_cli.files.read.frame import Frame
+from knn_cli.files.frames.reader import FrameReader
 from knn_cli.files.source import Source
 from knn_cli.files.values import units
 from knn_cli.files.values.columns import ColumnRequest
@@ -51,7 +51,7 @@ def test_a_date_that_means_missing():
 @pytest.mark.parametrize("unit", ["s", "us", "ns"])
 def test_a_frames_dates(unit):
     dates = moments(300).dt.as_unit(unit).mask(lambda each: each.index == 7)
-    source = Source(Frame(dates.to_frame("v")), Reading())
+    source = Source(FrameReader(dates.to_frame("v"), "dates"), Reading())
     found = source.read({"v": ColumnRequest("measure")})[0]["v"]
     expected = read(dates.astype(str).fillna(""), ColumnRequest("measure", keep_text=True))
     np.testing.assert_array_equal(found.numbers, expected.numbers)

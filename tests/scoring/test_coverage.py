@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knn_cli.api.spaces import space_for
+from knn_cli.api.estimators.spaces import space_for
 from knn_cli.options import CLASS_SCORES, NUMBER_SCORES, Search
 from knn_cli.scoring.score_intervals import interval
 from knn_cli.scoring.scores import SCORES

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from knn_cli.dataset.schema import Schema
 from knn_cli.errors import KnnError, counted, listed, suggestion
-from knn_cli.table.names import FRAME, TYPED_ROWS, Names
+from knn_cli.table.names import TYPED_ROWS, Names, is_frame
 
 
 def query_columns(schema: Schema) -> list[str]:
@@ -26,7 +26,7 @@ def match_columns(
     training, is_typed = schema.training_columns, names.source == TYPED_ROWS
     # A data frame's default labels 0, 1, 2 count as names. But they must not be matched with the
     # names 1, 2, 3 that knn gives to the columns of a training file with no header.
-    has_labels = names.source == FRAME and not training.is_named_by_position
+    has_labels = is_frame(names.source) and not training.is_named_by_position
     matched: dict[str, str] = {}
     if has_names or has_labels:
         by_name = {name: names.named(name) for name in [*needed, *optional]}

@@ -17,6 +17,7 @@ from knn_cli.dataset.training.file import id_like_columns, with_text
 from knn_cli.errors import KnnError
 from knn_cli.features.notes import EncodingNotes
 from knn_cli.files.formats import open_source
+from knn_cli.files.read.input import Input
 from knn_cli.files.reader import Batch, HeaderHints
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
@@ -216,7 +217,7 @@ class Queries:
 @contextmanager
 def open_queries(
     dataset: Dataset,
-    path: str | None,
+    path: Input | None,
     reading: Reading,
     rows: Sequence[str] = (),
     required: Sequence[str | None] = (),

@@ -21,13 +21,14 @@ from knn_cli.errors import UsageError, listed, quoted
 from knn_cli.features.encodings import all_encodings
 from knn_cli.features.kinds import is_named_like_id, kind_of
 from knn_cli.files.formats import open_source
+from knn_cli.files.read.input import Input
 from knn_cli.files.source import Source
 from knn_cli.files.values.columns import ColumnRequest
 from knn_cli.files.write.sink import RowsAsTyped
 from knn_cli.flags import refuse
 from knn_cli.options import Options, Reading, Validation
 from knn_cli.plain_data import plain_data
-from knn_cli.table.names import Names, folded
+from knn_cli.table.names import Names, folded, is_frame
 from knn_cli.table.table import Table
 
 # A function that lists every set of options under which the file will be used. Most commands have
@@ -61,7 +62,11 @@ def _as_given(options: Options) -> list[Options]:
 
 
 def open_training_file(
-    path: str, reading: Reading, options: Options, validation: Validation, shown: Sequence[str] = ()
+    path: Input,
+    reading: Reading,
+    options: Options,
+    validation: Validation,
+    shown: Sequence[str] = (),
 ) -> Source:
     return open_source(path, reading, hints_from(options, *columns_named_by(validation), *shown))
 
@@ -110,6 +115,7 @@ def read_training_file(
     training_columns = TrainingColumns(
         width=len(source.names.all),
         has_header=source.has_names,
+        is_frame=is_frame(source.name),
         n_rows=len(table),
         na=source.reading.na,
         no_default_na=source.reading.no_default_na,

@@ -16,9 +16,9 @@ lazy from pandas import PeriodIndex
 
 from knn_cli.arrays import Array, Bools, Floats, Ints
 from knn_cli.files.values import stored_values as stored
+from knn_cli.files.values.stored_values import of_periods
 from knn_cli.table.cells import Cells
 from knn_cli.table.stored import CellType, Stored
-lazy from knn_cli.files.read.frame import periods
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -54,7 +54,7 @@ def _stored(column: Any, field: Any) -> Stored:
     if (frequency := _period_frequency(field)) is not None:
         ordinals = getattr(column, "storage", column).fill_null(np.iinfo(np.int64).min)
         index = PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
-        return _one_value_per_row(periods(index.array))
+        return _one_value_per_row(of_periods(index.array))
     if types.is_integer(kind) or types.is_floating(kind):
         return stored.of_numbers(_with_zeros(column), column.null_count > 0 and _is_null(column))
     if types.is_temporal(kind) and not types.is_interval(kind):

@@ -1,13 +1,27 @@
-"""Opening a file or standard input."""
+"""Naming an input, and opening a file or standard input."""
 
 import io
 import os
-from typing import Any
+from typing import Any, Protocol
 
 from knn_cli.errors import KnnError
+lazy from knn_cli.files.reader import Reader
 
 # A format is recognised by its first bytes, so knn waits for this many even from a slow pipe.
 _SIGNATURE_BYTES = 64
+
+
+class RowsInMemory(Protocol):
+    """Rows that a Python caller has given in place of a file."""
+
+    @property
+    def name(self) -> str: ...
+
+    def reader(self) -> Reader: ...
+
+
+# A string is a file's path, or "-" for standard input.
+type Input = str | RowsInMemory
 
 
 class _Pipe(io.FileIO):
@@ -23,7 +37,9 @@ class _Pipe(io.FileIO):
         return filled
 
 
-def display_name(path: str) -> str:
+def display_name(path: Input) -> str:
+    if not isinstance(path, str):
+        return path.name
     return "standard input" if path == "-" else path
 
 

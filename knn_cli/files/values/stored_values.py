@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from knn_cli.arrays import CACHE_CELLS, Array, Bools, Floats, Ints, slices
-from knn_cli.files.values.dates import read_dates
+from knn_cli.files.values.dates import read_dates, seconds_since_1970
 from knn_cli.files.values.durations import HOURS_FIRST, duration_text, parse_seconds
 from knn_cli.files.values.numbers import parse_number
 from knn_cli.table.cells import Cells
@@ -105,6 +105,14 @@ def of_seconds(kind: CellType, seconds: Floats, zones: Floats | None = None) -> 
         return ["" if is_gap else text for text, is_gap in zip(texts, np.isnan(taken).tolist())]
 
     return Stored(kind, seconds, print_at, np.zeros(len(seconds), bool), zones)
+
+
+def of_periods(array: Any) -> Cells:
+    """Store pandas periods, such as months, as the dates on which they start."""
+    codes, distinct = array.factorize(use_na_sentinel=False)
+    texts = ["" if is_gap else str(period) for period, is_gap in zip(distinct, distinct.isna())]
+    dates = of_seconds("datetime", seconds_since_1970(distinct.to_timestamp()))
+    return Cells(codes, replace(dates, print_at=Stored.of_texts(texts).print_at))
 
 
 def of_written(texts: Sequence[str], kind: CellType) -> Stored:

@@ -15,7 +15,8 @@ from knn_cli.files.read.arrow import PANDAS_INDEX, ArrowBatch, ArrowReader
 from knn_cli.files.values.stored_values import of_written, one_per_row
 from knn_cli.files.write.output import Output
 from knn_cli.files.write.sink import Edit, Part
-from knn_cli.files.write.typed_sink import TypedColumn, TypedSink
+from knn_cli.files.write.typed_column import TypedColumn
+from knn_cli.files.write.typed_sink import TypedSink
 from knn_cli.table.cells import Cells
 from knn_cli.table.stored import TEXT_TYPES, CellType, Stored
 

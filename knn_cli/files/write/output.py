@@ -122,16 +122,19 @@ def _copy_permissions(old: os.stat_result, path: str) -> None:
 
 
 @contextmanager
-def outputs(*paths: str | None, inputs: Iterable[str | None]) -> Iterator[list[Output]]:
+def outputs(
+    *paths: str | None, inputs: Iterable[object], prints: bool = False
+) -> Iterator[list[Output]]:
     """Open every destination before the work begins, and publish them all only if it succeeds.
 
-    The caller must call `finish` on each output before the block ends.
+    The caller must call `finish` on each output before the block ends. No output may be one of the
+    paths among the `inputs`. `prints` says whether standard output is written too.
     """
     named = [path for path in paths if path is not None]
     # Standard output is checked too, since `knn predict data.csv >> data.csv` would never end.
-    if paths[0] is None and not {"-", "/dev/stdout"} & set(named):
+    if prints and not {"-", "/dev/stdout"} & set(named):
         named.append("-")
-    _check_distinct(named, [path for path in inputs if path is not None])
+    _check_distinct(named, [path for path in inputs if isinstance(path, str)])
     destinations = [Output(path) for path in paths]
     try:
         for output in destinations:

@@ -106,6 +106,8 @@ class Part:
     batch: Batch | None  # The input's rows, if any of its columns are kept.
     added: Sequence[Floats | Cells] = ()
     edits: Sequence[Edit] = ()
+    # If there is no batch, the number of the input's row that each of these rows is about.
+    row_numbers: Ints | None = None
 
     def __len__(self) -> int:
         if self.batch is not None:
@@ -154,6 +156,7 @@ class Sink(ABC):
     # Whether text such as =A1 gets an apostrophe, because the format cannot mark it as text.
     escapes_formulas = True
     is_preview = False  # Whether the sink shows a person only the first rows.
+    wants_input = True  # Whether a prediction comes after its row's cells, if --keep names none.
 
     def __init__(self) -> None:
         self._escaped: set[str] = set()

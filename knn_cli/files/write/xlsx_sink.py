@@ -13,7 +13,8 @@ from xlsxwriter.exceptions import FileCreateError
 from knn_cli.errors import KnnError, quoted
 from knn_cli.files.values.dates import DAYS_AT_1970
 from knn_cli.files.write.sink import Heading
-from knn_cli.files.write.typed_sink import TypedColumn, TypedSink
+from knn_cli.files.write.typed_column import TypedColumn
+from knn_cli.files.write.typed_sink import TypedSink
 from knn_cli.table.stored import DATE_TYPES, CellType
 
 _MAX_COLUMNS, _MAX_CHARACTERS = 16_384, 32_767

@@ -35,6 +35,7 @@ def check_parts(schema: Schema, spec: Spec, features: Sequence[Feature], table: 
         replace(spec, feature_weights=(), cutoff=None),
         training,
         *styles,
+        *(style.frame_type for style in styles if style.frame_type),
         *schema.conditions,
         *(feature.encoding for feature in features),
     ]

@@ -21,6 +21,7 @@ from knn_cli.model.fit import fitting_for, with_kriging
 from knn_cli.model.model import Model
 from knn_cli.options import Search
 from knn_cli.spec import Spec
+from knn_cli.table.column import FrameType, Style
 from knn_cli.table.table import Table
 
 Description = dict[str, Any]
@@ -41,9 +42,10 @@ _SPEC_KEYS = (
 )  # fmt: skip
 _TRAINING_KEYS = (
     "positions", "width", "has_header", "n_rows", "na", "no_default_na", "numeric", "had_id",
-    "id_column",
+    "id_column", "is_frame",
 )  # fmt: skip
 _CONDITION_KEYS = ("kind", "column", "amount", "typed_amount", "is_date")
+_FRAME_TYPE_KEYS = ("dtype", "holds", "categories", "is_ordered", "padded")
 _MODEL_KEYS = ("sharpness", "smoothing", "never_negative")
 _STYLE_KEYS = (
     "mark", "unit", "has_multipliers", "length", "date_order", "missing_codes", "na_is_value",
@@ -65,9 +67,7 @@ def description_of(model: Model) -> Description:
         **_attributes(model, _MODEL_KEYS),
         "origin": _attributes(schema.training_columns, _TRAINING_KEYS),
         "features": list(map(_describe_feature, model.encoder.features)),
-        "styles": {
-            name: _attributes(table[name].style, _STYLE_KEYS) for name in sorted(table.columns)
-        },
+        "styles": {name: _describe_style(table[name].style) for name in sorted(table.columns)},
     }
 
 
@@ -94,7 +94,7 @@ def model_of(
         **_known_items(settings, _SPEC_KEYS),
     )
     styled_columns = {
-        name: column.styled(**_known_items(description["styles"][name], _STYLE_KEYS))
+        name: column.styled(**_style_fields(description["styles"][name]))
         for name, column in table.columns.items()
     }
     table = replace(table, columns=styled_columns)
@@ -139,6 +139,20 @@ def _attributes(source: Any, keys: tuple[str, ...]) -> Description:
 def _known_items(description: Description, keys: tuple[str, ...]) -> Description:
     """Return the items with these keys. A missing key is skipped, so its field gets its default."""
     return {key: description[key] for key in keys if key in description}
+
+
+def _describe_style(style: Style) -> Description:
+    described = _attributes(style, _STYLE_KEYS)
+    if style.frame_type is not None:
+        described["frame_type"] = _attributes(style.frame_type, _FRAME_TYPE_KEYS)
+    return described
+
+
+def _style_fields(description: Description) -> Description:
+    known = _known_items(description, _STYLE_KEYS)
+    if "frame_type" in description:
+        known["frame_type"] = FrameType(**description["frame_type"])
+    return known
 
 
 def _describe_feature(feature: Feature) -> Description:

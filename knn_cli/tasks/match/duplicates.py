@@ -131,8 +131,9 @@ def _by_distance(reference: Reference, n_rows: int) -> _Groups:
 def _merged(source: Source, batches: Sequence[Batch], names: Sequence[str], leaders: Ints) -> Part:
     gaps = MissingTokens(source.reading)
     columns = [commonest(cells, leaders, gaps) for cells in whole_columns(source, batches, names)]
-    sizes: Array = np.unique(leaders, return_counts=True)[1]
-    return Part(None, [*columns, sizes])
+    first_rows = np.unique(leaders)
+    sizes: Array = np.bincount(leaders).take(first_rows)
+    return Part(None, [*columns, sizes], row_numbers=first_rows + 1)
 
 
 def _group_names(leaders: Ints, ids: Column | None) -> Array | Cells:

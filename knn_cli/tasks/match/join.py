@@ -33,9 +33,10 @@ def join(
     request: MatchRequest, reading: Reading, options: Options, search: Search, sink: Sink
 ) -> list[str]:
     """Write each row of the first file with its match in the second, and return notes."""
+    assert request.other is not None
     with (
         open_source(request.data, reading, request.hints(options)) as first,
-        open_source(str(request.other), reading, request.hints(options)) as second,
+        open_source(request.other, reading, request.hints(options)) as second,
     ):
         pairing = pair_columns(first, second, request.on, options)
         shown = second.names.find_all(request.show, "--show") or second.names.all

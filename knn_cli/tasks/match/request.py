@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from knn_cli.dataset.conditions import measured_columns
 from knn_cli.errors import UsageError
+from knn_cli.files.read.input import Input
 from knn_cli.files.reader import HeaderHints
 from knn_cli.matching.comparison import Comparison
 from knn_cli.options import Options
@@ -13,8 +14,8 @@ from knn_cli.table.names import folded
 
 @plain_data
 class MatchRequest:
-    data: str
-    other: str | None = None  # The second file, or None to look for the duplicates within `data`.
+    data: Input
+    other: Input | None = None  # The second file, or None to look for the duplicates within `data`.
     on: Sequence[str] = ()  # The columns to compare. "a=b" pairs columns of different names.
     radius: float | None = None
     threshold: float | None = None  # The lowest score that matches, if the user gave one.

@@ -1,0 +1,1 @@
+"""What a command needs to know about its call, whether from the command line or from Python."""

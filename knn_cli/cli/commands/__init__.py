@@ -1,1 +1,0 @@
-"""One file a command. Each imports its task lazily, which keeps `--help` instant."""

@@ -1,0 +1,1 @@
+"""pandas data frames as inputs and outputs, for the Python API."""

@@ -1,0 +1,145 @@
+"""Reading a pandas data frame that is passed to the Python API. Its columns keep their types."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from knn_cli.arrays import Ints
+from knn_cli.files.frames.arrays import as_series, end_to_end
+from knn_cli.files.read.memory import MemoryReader
+from knn_cli.files.reader import FIRST_LINES, Batch
+from knn_cli.files.values import stored_values as stored
+from knn_cli.files.values.dates import seconds_since_1970
+from knn_cli.plain_data import plain_data
+from knn_cli.table.cells import Cells
+from knn_cli.table.column import FrameType
+from knn_cli.table.stored import Stored
+
+
+@plain_data
+class FrameInput:
+    """A data frame, as a command's input."""
+
+    frame: pd.DataFrame
+    name: str  # What messages call it.
+
+    def reader(self) -> FrameReader:
+        return FrameReader(self.frame, self.name)
+
+
+class FrameReader(MemoryReader):
+    """A reader that names the columns by their labels, even if those are pandas' 0, 1, 2."""
+
+    def __init__(self, frame: pd.DataFrame, name: str) -> None:
+        self.frame, self.name, self.expected_rows = frame, name, len(frame)
+        labels = list[object](frame.columns.tolist())
+        self.has_header = labels != list(range(len(labels)))
+        self.header = [str(label).strip() for label in labels]
+        arrays = [column.array for _, column in frame.items()]
+        self._whole = _FrameBatch(arrays, np.arange(1, len(frame) + 1))
+        self._batch = self._whole if len(frame) else None
+        self.first_cells = next(self._whole.parts(FIRST_LINES)).cells(range(len(labels)))
+        self._types: dict[int, FrameType] = {}
+
+    def frame_type(self, place: int) -> FrameType:
+        if place not in self._types:
+            self._types[place] = _type_of(self._whole.arrays[place])
+        return self._types[place]
+
+
+class _FrameBatch(Batch):
+    """Some rows of a frame. Their `lines` are their positions in it, from 1."""
+
+    def __init__(self, arrays: list[Any], lines: Ints) -> None:
+        self.arrays, self.lines, self._cells = arrays, lines, dict[int, Cells]()
+
+    def cells(self, places: Sequence[int]) -> list[Cells]:
+        for place in places:
+            if place not in self._cells:
+                array = self.arrays[place]
+                self._cells[place] = _with_originals(_cells_of(array), array)
+        return [self._cells[place] for place in places]
+
+    def take(self, rows: Ints | slice) -> Self:
+        return type(self)([array[rows] for array in self.arrays], self.lines[rows])
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
+        arrays = list(map(end_to_end, zip(*(batch.arrays for batch in batches))))
+        return cls(arrays, np.concatenate([batch.lines for batch in batches]))
+
+
+def _with_originals(cells: Cells, array: Any) -> Cells:
+    """Let the cells give back the array's own values, for when they are copied to an output."""
+
+    @cache
+    def row_of_each_value() -> Ints:
+        rows = np.zeros(len(cells.values), np.intp)
+        rows[cells.codes] = np.arange(len(array))
+        return rows
+
+    def original_at(places: Ints) -> Any:
+        return array.take(row_of_each_value().take(places))
+
+    assert isinstance(cells.values, Stored)
+    return Cells(cells.codes, replace(cells.values, original_at=original_at))
+
+
+def _type_of(array: Any) -> FrameType:
+    if isinstance(array, pd.Categorical):
+        categories = array.categories.array
+        texts = _cells_of(categories).each(str).tolist()
+        return replace(_type_of(categories), categories=texts, is_ordered=bool(array.ordered))
+    holds, padded = pd.api.types.infer_dtype(as_series(array)), list[str]()
+    if holds == "string" and any(text != text.strip() for text in array.dropna().unique().tolist()):
+        rarest_first = pd.Series(array).value_counts(ascending=True).index
+        usual = {text.strip(): text for text in rarest_first}
+        padded = sorted(text for stripped, text in usual.items() if text != stripped)
+    return FrameType(str(array.dtype), holds, padded=padded)
+
+
+def _cells_of(array: Any) -> Cells:
+    kind, is_gap = array.dtype.kind, np.asarray(array.isna())
+    if isinstance(array, pd.Categorical):
+        texts = _cells_of(array.categories.array).each(str).tolist()
+        codes = np.where(is_gap, len(texts), array.codes.astype(np.int32))
+        return Cells(codes, Stored.of_texts([*texts, ""], "category")).compact()
+    if kind in "iuf":
+        numbers = array.to_numpy(getattr(array.dtype, "numpy_dtype", None), na_value=0)
+        return stored.one_per_row(stored.of_numbers(numbers, is_gap))
+    if isinstance(array.dtype, pd.PeriodDtype):
+        return stored.of_periods(array)
+    if isinstance(array, pd.arrays.DatetimeArray):
+        if array.tz is None:
+            return stored.one_per_row(stored.of_seconds("datetime", seconds_since_1970(array)))
+        seconds = seconds_since_1970(array.tz_convert(None))
+        zones = np.rint(seconds_since_1970(array.tz_localize(None)) - seconds)
+        return stored.one_per_row(stored.of_seconds("datetime", seconds, zones))
+    if kind == "b" or isinstance(array.dtype, pd.StringDtype):
+        codes, values = array.factorize()
+        distinct = stored.of_objects([*values.tolist(), None])
+        return Cells(distinct.codes.take(codes), distinct.values)
+    objects = np.array(array, object)
+    objects[is_gap] = None
+    return _vectors(objects, is_gap) or stored.of_objects(objects.tolist())
+
+
+def _vectors(objects: Any, is_gap: Any) -> Cells | None:
+    """Return vectors if all filled cells are equally long lists of two or more finite numbers."""
+    filled = objects[~is_gap].tolist()
+    if not all(isinstance(cell, list | tuple | np.ndarray) for cell in filled):
+        return None
+    try:
+        stacked = np.array(filled)
+    except ValueError:  # Their lengths differ.
+        return None
+    if stacked.dtype.kind not in "iuf" or stacked.ndim != 2 or stacked.shape[1] < 2:
+        return None
+    vectors = stored.of_vectors(stacked, is_gap)
+    return None if vectors is None else stored.one_per_row(vectors)
