@@ -41,6 +41,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m compileall -q knn_cli
 	$(BIN)/python -m benchmarks.processes --write
 	$(BIN)/python -m benchmarks.in_process --write
+	$(BIN)/python -m benchmarks.python_api --write
 	$(BIN)/python -m benchmarks.growth --write
 	$(BIN)/python -m benchmarks.formats --write
 	$(BIN)/python -m benchmarks.cluster --write

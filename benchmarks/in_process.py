@@ -1,23 +1,19 @@
-"""Time the engine and the Python API with no start-up and no files.
+"""Time the engine with no start-up and no files.
 
 python -m benchmarks.in_process [--only SECTION] [--write]
 """
 
 import argparse
-import pickle
 import statistics
 import time
-from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_iris
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from threadpoolctl import threadpool_limits
 
-from benchmarks import data, peer, races, searchers, wide
+from benchmarks import data, peer, searchers, wide
 from benchmarks.races import FLAT, TREES
 from benchmarks.report import line, publish, seconds
-from knn_cli import KNNClassifier, KNNRegressor, load_model
+from knn_cli import KNNRegressor
 from knn_cli.arrays import slices
 
 
@@ -146,74 +142,6 @@ def auto():
         yield [name, *map(seconds, [*times, chosen]), f"{chosen / min(times):.2f}"]
 
 
-def api():
-    yield ["Work", "knn", "scikit-learn", "Ratio"]
-    iris = load_iris().data
-    fitted_once = "one row, already fitted, 100,000 × 8"
-    cases = [
-        ("Iris", iris, iris),
-        ("Iris, one row", iris, iris[:1] + np.sqrt([2, 3, 5, 7]) / 50),
-        gaussian(100_000, 1, 8),
-        gaussian(100_000, 1, 30),
-        (fitted_once, *gaussian(100_000, 1, 8)[1:]),
-        gaussian(500_000, 500_000, 3),
-        gaussian(100_000, 30_000, 8),
-        gaussian(100_000, 20_000, 30),
-    ]
-    pairs = {
-        "predict": (KNNRegressor, KNeighborsRegressor),
-        "predict_proba": (KNNClassifier, KNeighborsClassifier),
-    }
-    for name, rows, queries in cases:
-        for method, (ours, theirs) in pairs.items():
-            targets = rows[:, 0] if method == "predict" else rows[:, 0] > rows[:, 0].mean()
-
-            def run(model):
-                fit = lambda: model.fit(rows, targets)  # noqa: E731
-                if name == fitted_once:
-                    fit, _ = (lambda: model), fit()
-                return timed(lambda: getattr(fit(), method)(queries), 0.4)
-
-            taken, answers = run(ours())
-            kinds = ["brute"] * (rows.shape[1] > 3) + ["kd_tree"] * (rows.shape[1] < 15)
-            jobs = -1 if len(queries) > 1000 else None  # Its threads only slow a small job.
-            rival, expected = min(
-                (run(theirs(algorithm=kind, n_jobs=jobs)) for kind in kinds), key=lambda r: r[0]
-            )
-            least = 0.7 if rows is iris else 0.999  # Iris has ties.
-            assert np.isclose(answers, expected).mean() > least, name
-            yield [f"{name}, {method}", seconds(taken), seconds(rival), f"{rival / taken:.1f}×"]
-    yield from _model_files()
-
-
-def _model_files():
-    """`load_model` against a pickled pipeline that holds its tree."""
-    for n_rows, n_queries in (600, 1), (600, 200), (200_000, 1), (200_000, 200_000):
-        train, test = races.pair(n_rows, n_queries, 3, classes=2)
-        (ours, theirs), frame = races.fitted(train), peer.read(test).drop(columns="label")
-        model, pipeline = load_model(ours), pickle.loads(Path(theirs).read_bytes())
-        pipeline[-1].n_jobs = -1 if n_queries > 1000 else None
-        calls = {
-            "load_model, then predict": (
-                lambda: load_model(ours).predict(frame),
-                lambda: (
-                    pickle.loads(Path(theirs).read_bytes())
-                    .set_params(kneighborsclassifier__n_jobs=pipeline[-1].n_jobs)
-                    .predict(frame)
-                ),
-            ),
-            "loaded model, predict": (
-                lambda: model.predict(frame),
-                lambda: pipeline.predict(frame),
-            ),
-        }
-        for name, both in calls.items():
-            (taken, answers), (rival, expected) = (timed(call, 0.4) for call in both)
-            assert (answers["prediction"] == expected).mean() > 0.999, name
-            work = f"{n_rows:,} × {n_queries:,} × 3, {name}"
-            yield [work, seconds(taken), seconds(rival), f"{rival / taken:.1f}×"]
-
-
 def screen():
     yield ["Work, on one core", "Whole brute-force search", "Its float32 product alone", "Ratio"]
     for name, rows, queries in (
@@ -238,7 +166,7 @@ def screen():
 
 
 def main():
-    sections = {section.__name__: section for section in (search, auto, api, screen)}
+    sections = {section.__name__: section for section in (search, auto, screen)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=sections, action="append")
     parser.add_argument("--write", action="store_true", help="write the tables to the docs")
@@ -248,7 +176,7 @@ def main():
         for row in sections[name]():
             rows.append(row)
             print(line(row), flush=True)
-        if options.write and (data.REAL or name in ("api", "screen")):
+        if options.write and (data.REAL or name == "screen"):
             publish(name, rows[0], rows[1:])
 
 

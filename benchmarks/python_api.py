@@ -76,9 +76,12 @@ def evaluate(n_rows):
     frame = table(n_rows)
 
     def theirs():
-        shares = cross_val_predict(pipeline(n_rows), frame[NUMBERS], frame.label, method="predict_proba")
+        shares = cross_val_predict(
+            pipeline(n_rows), frame[NUMBERS], frame.label, method="predict_proba"
+        )
         metrics.classification_report(frame.label, predicted := shares.argmax(axis=1))
         metrics.confusion_matrix(frame.label, predicted)
+        pipeline(n_rows).fit(frame[NUMBERS], frame.label).score(frame[NUMBERS], frame.label)
         return metrics.roc_auc_score(frame.label, shares[:, 1])
 
     return lambda: knn_cli.evaluate(frame, "label", folds=5).scores["roc_auc"], theirs
@@ -185,7 +188,18 @@ def estimator(n_queries, method):
 
 
 def jobs():
-    for job in split, fit_and_predict, evaluate, tune_k, neighbors, match, impute, outliers, explain, add:
+    for job in (
+        split,
+        fit_and_predict,
+        evaluate,
+        tune_k,
+        neighbors,
+        match,
+        impute,
+        outliers,
+        explain,
+        add,
+    ):
         # These peers take minutes on the large table.
         for n_rows in SMALL, LARGE // 5 if job in (tune_k, impute) else LARGE:
             yield f"{job.__name__.replace('_and_', ' and ')}, {n_rows:,} rows", partial(job, n_rows)

@@ -130,6 +130,19 @@ def stable_order(keys: Ints) -> Ints:
     return packed
 
 
+def first_and_inverse(numbers: Floats) -> tuple[Ints, Ints]:
+    """Return the `index` and the `inverse` of `np.unique`, quickly for small whole numbers."""
+    if len(numbers) > CACHE_CELLS and 0 <= numbers.min() <= numbers.max() < CACHE_CELLS:
+        codes = numbers.astype(np.intp)
+        if (codes == numbers).all():
+            first = np.full(codes.max() + 1, len(codes))
+            np.minimum.at(first, codes, np.arange(len(codes)))
+            is_used = first < len(codes)
+            return first[is_used], (is_used.cumsum() - 1).take(codes)
+    _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+    return first, inverse
+
+
 def unique_keys(keys: Ints) -> tuple[Ints, Ints]:
     """Return `np.unique(keys, return_inverse=True)` for non-negative keys, but faster."""
     order = stable_order(keys)
@@ -159,11 +172,12 @@ def sum_by(keys: Ints, n_keys: int, *values: Array) -> tuple[Array, ...]:
 
 def scrambled(bits: Ints) -> Ints:
     """Hash 64-bit integers with SplitMix64, alike on every machine and NumPy version."""
-    mixed = bits.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = bits.astype(np.uint64, copy=False) + np.uint64(0x9E3779B97F4A7C15)
+    shifted = np.empty_like(mixed)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        mixed ^= mixed >> np.uint64(shift)
+        mixed ^= np.right_shift(mixed, np.uint64(shift), out=shifted)
         mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
+    mixed ^= np.right_shift(mixed, np.uint64(31), out=shifted)
     return mixed
 
 

@@ -1,5 +1,6 @@
 """The docs' examples run, and print what the docs show."""
 
+import doctest
 import os
 import re
 import runpy
@@ -12,8 +13,8 @@ import pytest
 
 from tests.conftest import COMMAND, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(sh|console|python|make)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```(sh|console|python|pycon|make)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def shell(script):
@@ -30,17 +31,24 @@ def shell(script):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if BLOCK.search(p.read_text())],
+    ids=lambda p: str(p.relative_to(ROOT)),
 )
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder in "sample_data", "configs":
         shutil.copytree(ROOT / folder, folder)
+    names = {}  # The blocks of a page share their Python variables.
     for kind, block in BLOCK.findall(page.read_text()):
         if kind == "make":
             Path("Makefile").write_text(block)
         elif kind == "python":
             subprocess.run([sys.executable, "-c", block], check=True)
+        elif kind == "pycon":
+            examples = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
+            assert not doctest.DocTestRunner().run(examples, clear_globs=False).failed
+            names = examples.globs
         elif kind == "sh":
             shell(block)
         else:
@@ -48,7 +56,7 @@ def test_examples(page, tmp_path, monkeypatch):
                 assert shell(command) == shown
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

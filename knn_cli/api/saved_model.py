@@ -62,7 +62,7 @@ class SavedModel:
     ) -> None:
         # `jobs` is the default for every method, and `index` is that of the training frame.
         self._model, self._jobs, self._index = model, jobs, index
-        self._is_used = False
+        self._n_calls = 0
         self.notes = merged(notes)
         self.features = list(model.schema.features)
         self.target = model.schema.target
@@ -241,9 +241,9 @@ class SavedModel:
         with threads(self._jobs):
             # A large model answers its first few queries by a scan of its rows. One that is asked
             # again is likely to be asked often, so it gets an index.
-            if self._is_used:
-                _ = self._model.encoded
-            self._is_used = True
+            if self._n_calls == 1:
+                self._model.prepare_to_serve()
+            self._n_calls += 1
             return keywords.run(given, session, model=self._model, **fixed)
 
     def _listing(self, session: PythonSession) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """`Call`, which says how a command was called, and the marks for the options that it takes."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from knn_cli.calls.session import OpenSession
 from knn_cli.flags import refuse
@@ -39,5 +39,7 @@ class Call:
         silently, because it may be meant for another command.
         """
         refuse({name: reason for name, reason in reasons.items() if name in self.typed})
-        defaults = {f.name: f.default for f in fields(group) if f.name in reasons}  # type: ignore[arg-type]
-        return replace(group, **defaults)  # type: ignore[type-var]
+        # A dataclass keeps each field's default as an attribute of the class.
+        defaults = {name: getattr(type(group), name) for name in reasons if hasattr(group, name)}
+        changed = {name: value for name, value in defaults.items() if getattr(group, name) != value}
+        return replace(group, **changed) if changed else group  # type: ignore[type-var]

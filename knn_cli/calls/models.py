@@ -41,5 +41,8 @@ def load_as_asked(
     model = loaded(given, search, is_mapped=True)
     if options.same or options.within or options.before:
         model = model.holding(with_more_conditions(model.dataset, options))
-    model = replace(model, dataset=with_shown(model.dataset, show))
+    if show:
+        model = replace(model, dataset=with_shown(model.dataset, show))
+    if options.cutoff is None:
+        return model
     return model.voting_as(with_cutoff(model.spec, options.cutoff, model.dataset))

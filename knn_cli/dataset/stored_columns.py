@@ -14,8 +14,6 @@ from knn_cli.table.table import Table
 
 
 def with_shown(dataset: Dataset, show: Sequence[str]) -> Dataset:
-    if not show:
-        return dataset
     table = _under_their_own_names(dataset)
     with _among_stored_columns():
         names = nameable_columns(table).find_all(show, "--show")

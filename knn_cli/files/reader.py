@@ -99,6 +99,7 @@ class Reader(ABC):
     # If a caller sets this, a row of the wrong width is skipped and its error kept here, by line.
     misfits: dict[int, LineError] | None = None
     has_ended = False  # True once the reader knows that no further batch will come.
+    is_in_memory = False
     expected_rows: int | None = None
     description: Description = {}  # noqa: RUF012  How the file was read, for `inspect`.
 

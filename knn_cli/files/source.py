@@ -92,6 +92,8 @@ class Source:
         """Return a column made from the first rows only, without adding to the file's notes."""
         cells = self.reader.first_cells[self.names.position[name]]
         scratch = replace(self._interpreter, met=ReadingNotes())
+        if (numbers := cells.stored_numbers()) is not None and (numbers % 1 > 0).any():
+            return self._declared(scratch.of_numbers(name, numbers))  # These are surely amounts.
         request = self._as_declared({name: ColumnRequest(kind)})[name]
         return self._declared(scratch.of_cells(name, cells, request, np.arange(len(cells.codes))))
 
@@ -162,8 +164,11 @@ class Source:
                     first_row += len(batch)
 
         totals, held = Totals(), []
+        # Starting threads would take longer than a few rows in memory do.
+        is_one_batch = self.reader.is_in_memory and (self.reader.expected_rows or 0) <= max_rows
+        mapper = map if is_one_batch else in_order
         with progress.stage(label, self.reader.expected_rows) as stage:
-            for batch, table, result, is_last in in_order(handle, jobs()):
+            for batch, table, result, is_last in mapper(handle, jobs()):
                 if self._checks_totals:
                     totals.add(table, [batch])
                 stage.done += len(batch)
@@ -298,7 +303,9 @@ def _texts(cells: Cells) -> Sequence[str]:
         return stored
     if stored.type == "vector":
         return stored.print_at(np.flatnonzero(~np.isnan(stored.numbers[:, 0]))[:1])
-    return [] if stored.type == "category" else stored.print_at(np.flatnonzero(stored.is_text))
+    if stored.type == "category" or not stored.is_text.any():
+        return []
+    return stored.print_at(np.flatnonzero(stored.is_text))
 
 
 def _are_plain(cells: Sequence[str], mark: str) -> bool:

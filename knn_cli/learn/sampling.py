@@ -10,13 +10,13 @@ from knn_cli.arrays import CACHE_CELLS, Array, Floats, Ints, scrambled, slices
 
 def hashes_of(column: Array) -> Ints:
     """Return a 64-bit hash of each cell. Adding 0.0 turns −0 into 0, so the two hash alike."""
-    return scrambled((column.astype(np.float64) + 0.0).view(np.uint64))
+    return scrambled(np.add(column, 0.0, dtype=np.float64).view(np.uint64))
 
 
 def content_order(columns: Sequence[Array]) -> Ints:
     """Return an order of the rows that depends only on their contents."""
     total, hashes = np.zeros((2, len(columns[0])), np.uint64)
-    parts = list(slices(len(total), CACHE_CELLS))
+    parts = list(slices(len(total), CACHE_CELLS // 4))
     for column in columns:
         for part in parts:
             hashes[part] = hashes_of(column[part])

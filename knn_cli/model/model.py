@@ -32,6 +32,8 @@ from knn_cli.voting.votes import VoteRule
 # Scanning the rows once (`scan.py`) is quicker than building an index if a model has at least the
 # first number of rows, and there are at most the second number of queries.
 MIN_SCANNED_ROWS, _MAX_SCANNED_QUERIES = 200_000, 100
+# A model that is kept in memory is indexed as if for this many queries.
+_SERVED_QUERIES = 100_000
 
 
 class _Cache:
@@ -193,6 +195,10 @@ class Model:
         """Prepare the index for this many queries in all, unless they are few enough to scan."""
         if not self.should_scan(n_queries):
             self.index.expect(n_queries, k or self.spec.k)
+
+    def prepare_to_serve(self) -> None:
+        """Build the index that suits a long series of small jobs."""
+        self.index.expect(_SERVED_QUERIES, self.spec.k)
 
     def of_rows(self, rows: Ints) -> Model:
         """Return a model of some training rows, which keeps the encodings learned from all."""

@@ -21,11 +21,16 @@ def measured(
 
     `copies` is the number of copies of each distinct row, or None if no row has a copy.
     """
-    distance = _distances(metric, queries, query, row)
-    order = _order(len(queries), query, row, distance)
+    return _sorted(len(queries), query, row, _distances(metric, queries, query, row), copies)
+
+
+def _sorted(
+    n_queries: int, query: Ints, row: Ints, distance: Floats, copies: Ints | None
+) -> Neighbors:
+    order = _order(n_queries, query, row, distance)
     row = row.take(order)
     return Neighbors(
-        len(queries),
+        n_queries,
         query.take(order),
         row,
         distance.take(order),
@@ -33,10 +38,10 @@ def measured(
     )
 
 
-def nearest_pairs(
-    metric: Metric[Any], queries: Rows, k: int, is_admitted: Bools | None
-) -> tuple[Ints, Ints]:
-    """Measure every pair, and return (query, row) for each query's k nearest rows and ties.
+def nearest(
+    metric: Metric[Any], queries: Rows, k: int, copies: Ints | None, is_admitted: Bools | None
+) -> Neighbors:
+    """Measure every pair, and return each query's k nearest rows and ties.
 
     This is for a job so small that building a screen would take longer. Under conditions,
     `is_admitted` marks the pairs that count, as (n_queries, n_rows).
@@ -54,7 +59,7 @@ def nearest_pairs(
     if is_admitted is not None:
         is_near &= is_admitted
     query, row = np.divmod(np.flatnonzero(is_near), n_rows)
-    return query, row
+    return _sorted(len(queries), query, row, distance[is_near], copies).nearest(k)
 
 
 def _distances(metric: Metric[Any], queries: Rows, query: Ints, row: Ints) -> Floats:

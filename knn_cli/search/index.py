@@ -29,7 +29,7 @@ type Reduce[T] = Callable[[Neighbors, Ints], T]
 # longer than the search.
 SMALL_JOB = 1 << 22
 # Up to this size, measuring every pair is quicker than screening.
-_TINY_JOB = 1 << 14
+_TINY_JOB = 1 << 17
 
 
 def _join_in_query_order(blocks: list[tuple[Ints, tuple[Array, ...]]]) -> tuple[Array, ...]:
@@ -81,7 +81,7 @@ class Index[R: Rows]:
 
     def expect(self, n_queries: int, k: int) -> None:
         """Prepare for this many queries in all, which tells `auto` whether a tree would pay."""
-        self._n_expected = n_queries
+        self._n_expected = max(self._n_expected, n_queries)
         if n_queries and not self._needs_no_screen(n_queries) and not current_cluster():
             with serial_blas() if n_queries * len(self.distinct) > SMALL_JOB else nullcontext():
                 self.searcher.algorithm(self.searcher.choose(n_queries, k))
@@ -99,8 +99,9 @@ class Index[R: Rows]:
         self._n_searched += len(queries)
         if radius is None and self._needs_no_screen(len(queries)):
             prepared, block = self.metric.prepare(queries), np.arange(len(queries))
-            query, row = exact.nearest_pairs(self.metric, prepared, k, self._admitted(queries))
-            neighbors = exact.measured(self.metric, prepared, query, row, self.counts).nearest(k)
+            neighbors = exact.nearest(
+                self.metric, prepared, k, self.counts, self._admitted(queries)
+            )
             return [(block, reduce(neighbors, block))]
         is_small = len(queries) * len(self.distinct) * self.metric.width < SMALL_JOB
         total_queries, results = max(self._n_searched, self._n_expected), []

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from knn_cli.arrays import Array, Floats, Ints, code_counts
+from knn_cli.arrays import Array, Floats, Ints, code_counts, first_and_inverse
 from knn_cli.plain_data import plain_data
 from knn_cli.table.column import Style
 from knn_cli.table.stored import NUMBER_TYPES, Stored
@@ -116,7 +116,7 @@ class Cells:
             or stored.has_more_digits
         ):
             return self
-        _, first, inverse = np.unique(stored.numbers, return_index=True, return_inverse=True)
+        first, inverse = first_and_inverse(stored.numbers)
         return Cells(
             np.append(inverse, -1).take(self.codes), replace(stored, arrow=None).take(first)
         )

@@ -199,6 +199,5 @@ def _rows_on_each_side(
     labels: list[str], classes: Ints, is_test: Bools
 ) -> dict[str, tuple[int, int]]:
     """Return each label's numbers of training rows and test rows."""
-    n_train = np.bincount(classes[~is_test], minlength=len(labels)).tolist()
-    n_test = np.bincount(classes[is_test], minlength=len(labels)).tolist()
-    return dict(zip(labels, zip(n_train, n_test)))
+    counts = np.bincount(2 * classes + is_test, minlength=2 * len(labels)).tolist()
+    return dict(zip(labels, zip(counts[::2], counts[1::2])))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from knn_cli.table.column import FrameType
 from knn_cli.table.stored import Stored
 
 _NO_GAP_WORDS = MissingTokens(Reading(no_default_na=True))
+_MAX_REMEMBERED_LABELS = 100
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,8})\.[0-9]{1,6}")
 _BOOLEANS = {"true": True, "false": False}
 
@@ -35,6 +37,8 @@ def array_of(cells: Cells, gaps: MissingTokens) -> Any:
     if isinstance(values, Stored) and values.arrow is not None:
         return _taken(values.arrow.to_pandas().array, cells.codes)
     if cells.style is not None and cells.style.frame_type is not None:
+        if len(values) <= _MAX_REMEMBERED_LABELS:
+            return _taken(_labels_of_type(tuple(values), cells.style.frame_type), cells.codes)
         used = cells.compact()
         return _taken(values_of_type(used.values, cells.style.frame_type), used.codes)
     column = typed_column(cells, gaps)
@@ -66,6 +70,10 @@ def values_of_type(texts: Sequence[str], frame_type: FrameType) -> Any:
     dtype = pd.CategoricalDtype(pd.Index(categories, dtype=categories.dtype), frame_type.is_ordered)
     code_of = dict(zip(every, codes.tolist()))
     return pd.Categorical.from_codes([code_of[text] for text in texts], dtype=dtype)
+
+
+# A model gives the same few labels in every call.
+_labels_of_type = lru_cache(16)(values_of_type)
 
 
 def end_to_end(arrays: Sequence[Any]) -> Any:

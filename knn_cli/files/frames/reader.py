@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from knn_cli.arrays import Ints
-from knn_cli.files.frames.arrays import as_series, end_to_end
+from knn_cli.files.frames.arrays import as_series
 from knn_cli.files.read.memory import MemoryReader
-from knn_cli.files.reader import FIRST_LINES, Batch
+from knn_cli.files.reader import FIRST_LINES, Batch, Parsed, Places
 from knn_cli.files.values import stored_values as stored
 from knn_cli.files.values.dates import seconds_since_1970
 from knn_cli.plain_data import plain_data
@@ -52,43 +51,56 @@ class FrameReader(MemoryReader):
 
 
 class _FrameBatch(Batch):
-    """Some rows of a frame. Their `lines` are their positions in it, from 1."""
+    """Some rows of a frame. A column's rows are taken from it only if they are asked for."""
 
-    def __init__(self, arrays: list[Any], lines: Ints) -> None:
-        self.arrays, self.lines, self._cells = arrays, lines, dict[int, Cells]()
+    def __init__(self, arrays: list[Any], lines: Ints, rows: Ints | slice | None = None) -> None:
+        """`lines` are the rows' positions from 1. `rows` picks them quickly, or is None for all."""
+        self.arrays, self.lines, self._rows, self._cells = arrays, lines, rows, dict[int, Cells]()
 
     def cells(self, places: Sequence[int]) -> list[Cells]:
         for place in places:
             if place not in self._cells:
-                array = self.arrays[place]
+                array = self._array(place)
                 self._cells[place] = _with_originals(_cells_of(array), array)
         return [self._cells[place] for place in places]
 
+    def columns(self, numbers: Places, texts: Places, mark: str) -> Parsed:
+        # Finite floats need no conversion, and are most of a typical frame.
+        floats = {n: np.asarray(self._array(n)) for n in numbers if _holds_floats(self.arrays[n])}
+        finite: Parsed = {n: values for n, values in floats.items() if not np.isinf(values).any()}
+        return finite | super().columns([n for n in numbers if n not in finite], texts, mark)
+
     def take(self, rows: Ints | slice) -> Self:
-        return type(self)([array[rows] for array in self.arrays], self.lines[rows])
+        lines = self.lines[rows]
+        is_run = self._rows is None and isinstance(rows, slice)
+        return type(self)(self.arrays, lines, rows if is_run else lines - 1)
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:
-        if len(batches) == 1:
-            return batches[0]
-        arrays = list(map(end_to_end, zip(*(batch.arrays for batch in batches))))
-        return cls(arrays, np.concatenate([batch.lines for batch in batches]))
+        lines = np.concatenate([batch.lines for batch in batches])
+        return cls(batches[0].arrays, lines, lines - 1)
+
+    def _array(self, place: int) -> Any:
+        return self.arrays[place] if self._rows is None else self.arrays[place][self._rows]
+
+
+def _holds_floats(array: Any) -> bool:
+    return (
+        isinstance(array, pd.arrays.NumpyExtensionArray) and np.asarray(array).dtype == np.float64
+    )
 
 
 def _with_originals(cells: Cells, array: Any) -> Cells:
     """Let the cells give back the array's own values, for when they are copied to an output."""
-
-    @cache
-    def row_of_each_value() -> Ints:
-        rows = np.zeros(len(cells.values), np.intp)
-        rows[cells.codes] = np.arange(len(array))
-        return rows
+    values, codes = cells.values, cells.codes
 
     def original_at(places: Ints) -> Any:
-        return array.take(row_of_each_value().take(places))
+        row_of_value = np.zeros(len(values), np.intp)
+        row_of_value[codes] = np.arange(len(codes))
+        return array.take(row_of_value.take(places))
 
-    assert isinstance(cells.values, Stored)
-    return Cells(cells.codes, replace(cells.values, original_at=original_at))
+    assert isinstance(values, Stored)
+    return Cells(codes, replace(values, original_at=original_at))
 
 
 def _type_of(array: Any) -> FrameType:
@@ -105,7 +117,10 @@ def _type_of(array: Any) -> FrameType:
 
 
 def _cells_of(array: Any) -> Cells:
-    kind, is_gap = array.dtype.kind, np.asarray(array.isna())
+    kind = array.dtype.kind
+    if kind in "iuf" and isinstance(array, pd.arrays.NumpyExtensionArray):
+        return stored.one_per_row(stored.of_numbers(np.asarray(array)))
+    is_gap = np.asarray(array.isna())
     if isinstance(array, pd.Categorical):
         texts = _cells_of(array.categories.array).each(str).tolist()
         codes = np.where(is_gap, len(texts), array.codes.astype(np.int32))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -118,8 +119,23 @@ class FrameSink(Sink):
 
 
 def _frame_of(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:
-    arrays = {n: as_series(a, index) if a.dtype.name == "object" else a for n, a in columns.items()}
-    return pd.DataFrame(arrays, index, copy=False)
+    arrays = (
+        as_series(a, index) if a.dtype.kind == "O" and _holds_objects(a) else a
+        for a in columns.values()
+    )
+    frame = pd.DataFrame(dict(enumerate(arrays)), index, copy=False)
+    frame.columns = _labels(tuple(columns)).view()
+    return frame
+
+
+def _holds_objects(array: Any) -> bool:
+    return isinstance(array, np.ndarray | pd.arrays.NumpyExtensionArray)
+
+
+# Making an index of strings takes a tenth of the time of predicting one row.
+@lru_cache(64)
+def _labels(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(list(names), dtype="str")
 
 
 def _joined(pieces: Sequence[Cells]) -> Cells:

@@ -38,7 +38,7 @@ class ColumnBatch(Batch):
 
 
 class MemoryReader(Reader):
-    has_ended = True
+    has_ended = is_in_memory = True
     _batch: Batch | None
 
     def next_batch(self, min_rows: int) -> Batch | None:

@@ -176,7 +176,8 @@ def marked(cells: Iterable[str]) -> list[str]:
 
 def proven_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark that makes more of the cells valid numbers, if either does."""
-    cells = marked(cells)
+    if not (cells := marked(cells)):
+        return None
     for mark, other in ".,", ",.":
         if plain_numbers(cells, mark) is not None:  # One failure of the other mark then decides.
             return mark if any(math.isnan(_value(c.lstrip("+-"), other)) for c in cells) else None

@@ -63,12 +63,15 @@ def one_per_row(values: Stored) -> Cells:
     return Cells(np.arange(len(values), dtype=np.int32), values)
 
 
-def of_numbers(array: Array, is_gap: Bools | bool = False) -> Stored:
+def of_numbers(array: Array, is_gap: Bools | None = None) -> Stored:
     """Store numbers. An infinity, or a whole number that a float would round, counts as text."""
     numbers, is_whole = as_float64(array), array.dtype.kind in "iu"
-    is_text = (np.abs(numbers) >= 2**53 if is_whole else np.isinf(numbers)) & np.logical_not(is_gap)
-    if np.any(is_gap) or is_text.any():
-        numbers = np.where(is_text | is_gap, np.nan, numbers)
+    is_text = np.abs(numbers) >= 2**53 if is_whole else np.isinf(numbers)
+    if is_gap is not None:
+        is_text &= ~is_gap
+        numbers = np.where(is_gap, np.nan, numbers)
+    if is_text.any():
+        numbers = np.where(is_text, np.nan, numbers)
 
     def print_at(places: Ints) -> list[str]:
         shown = array.take(places) if is_whole else as_float64(array.take(places)) + 0.0

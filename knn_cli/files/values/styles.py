@@ -66,7 +66,9 @@ class FileStyles:
     def settle(self, name: str, kind: str, training: Style | None, later: Sequence[str]) -> None:
         """Fix the style of a column whose kind is known, before any of it is read."""
         style = training or Style()
-        if kind == "number":
+        # Numbers that the file stores as numbers give no cells to judge by.
+        has_evidence = later or self.first_cells[name] or self.known_mark or style.unit is None
+        if kind == "number" and has_evidence:
             style = self.number_style(name, bare(later, style).cells, style)
         self.settled[name] = self.date_style(name, later, training) if kind == "date" else style
 

@@ -1,5 +1,7 @@
 """The walk for few dimensions, where a query reaches only a few small leaves."""
 
+from functools import partial
+
 import numpy as np
 
 from knn_cli.arrays import (
@@ -36,6 +38,10 @@ class PairWalk(Walk):
         The home node is the node that the query falls in, on a level whose nodes hold enough rows.
         """
         tree, locations = self.tree, self.screen.query_locations(candidates.prepared)
+        if self._has_few_queries(candidates):
+            scan_nodes = partial(self._scan_nodes, candidates, locations)
+            self._scan_without_descending(candidates, locations, scan_nodes)
+            return
         level = tree.level_holding(max(3 * candidates.k, 1))
         in_tree = self._with_conditions(locations, candidates.windows)
         home_nodes = tree.leaves_of(in_tree) >> (tree.depth - level)

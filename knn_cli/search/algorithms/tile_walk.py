@@ -1,6 +1,7 @@
 """The walk for more dimensions, where leaves are large and many queries share each one."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -43,6 +44,11 @@ class TileWalk(Walk):
 
     def scan(self, candidates: Candidates) -> None:
         locations = self.screen.query_locations(candidates.prepared)
+        if self._has_few_queries(candidates):
+            self._scan_without_descending(
+                candidates, locations, partial(self._scan_nodes, candidates)
+            )
+            return
         home_nodes, home_level = self._scan_home_nodes(candidates, locations)
         if not home_level:
             return
@@ -146,14 +152,10 @@ class TileWalk(Walk):
         """
         if not len(query):
             return
-        starts = np.flatnonzero(changes(node))
-        counts = np.diff(starts, append=len(node))
-        width = 1 << min(max(round(np.log2(len(query) / len(starts)) / 2) + 2, 0), 8)
-        width = min(width, int(counts.max()))
-        n_tiles = -(-counts // width)
-        slots = np.full((n_tiles.sum(), width), NO_QUERY)
-        slots.ravel()[runs((n_tiles.cumsum() - n_tiles) * width, counts)[1]] = query
-        run = (node.take(starts) - (1 << level)).repeat(n_tiles)
+        slots, node = (
+            _packed(query, node) if len(candidates.prepared) > 1 else (query[:, None], node)
+        )
+        run, width = node - (1 << level), slots.shape[1]
         size, n_dimensions = self.tree.size_at(level), self.screen.n_dimensions
         for chunk in slices(len(run), self._TILE_CELLS // (size * max(width, n_dimensions))):
             tiles = self.screen.tiles(candidates.prepared.take(slots[chunk]), run[chunk], size)
@@ -169,3 +171,15 @@ class TileWalk(Walk):
         locations = self.screen.query_locations(candidates.prepared)
         lowest = self._lowest(leaves, locations, np.arange(len(candidates.prepared)))
         return float((lowest <= candidates.cutoff[:-1]).mean())
+
+
+def _packed(query: Ints, node: Ints) -> tuple[Ints, Ints]:
+    """Return the queries of each tile, as (n_tiles, width), and the node of each tile."""
+    starts = np.flatnonzero(changes(node))
+    counts = np.diff(starts, append=len(node))
+    width = 1 << min(max(round(np.log2(len(query) / len(starts)) / 2) + 2, 0), 8)
+    width = min(width, int(counts.max()))
+    n_tiles = -(-counts // width)
+    slots = np.full((n_tiles.sum(), width), NO_QUERY)
+    slots.ravel()[runs((n_tiles.cumsum() - n_tiles) * width, counts)[1]] = query
+    return slots, node.take(starts).repeat(n_tiles)

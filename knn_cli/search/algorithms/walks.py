@@ -7,6 +7,8 @@ Under conditions, the tree also splits the rows by the conditions' numbers, and 
 node that lies outside the query's window.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from knn_cli.arrays import (
@@ -25,6 +27,10 @@ from knn_cli.search.algorithms.candidates import (
 from knn_cli.search.conditions import ConditionRows, Windows
 from knn_cli.search.points import Points
 from knn_cli.search.screens.base import NormScreen
+
+# For this many queries, and this many pairs of a query and a leaf, bounding every leaf takes fewer
+# calls than descending the tree.
+_FEW_QUERIES, _FEW_BOUNDS = 4, 1 << 15
 
 
 class Walk:
@@ -72,6 +78,33 @@ class Walk:
 
         chunks = slices(len(queries), CACHE_CELLS // 2)
         return stable_order(np.concatenate(run_all(leaves, chunks)))
+
+    def _has_few_queries(self, candidates: Candidates) -> bool:
+        n_queries = len(candidates.prepared)
+        are_few = n_queries <= _FEW_QUERIES and n_queries << self.tree.depth <= _FEW_BOUNDS
+        # One leaf must be enough to give each query a limit.
+        return are_few and candidates.filter is None and 4 * candidates.k <= self.tree.leaf_size
+
+    def _scan_without_descending(
+        self,
+        candidates: Candidates,
+        locations: Floats,
+        scan_nodes: Callable[[Ints, Ints, int, bool], None],
+    ) -> None:
+        """Scan each query's nearest leaf, and then every other leaf that is within its limit.
+
+        `scan_nodes` takes the queries, their nodes, the nodes' level, and whether it sets limits.
+        """
+        depth = self.tree.depth
+        leaves = np.arange(1 << depth, 2 << depth)
+        lowest = self.bounds.lowest(leaves[None], locations[:, :, None])  # (n_queries, n_leaves)
+        nearest = lowest.argmin(axis=1)
+        by_leaf = nearest.argsort()
+        scan_nodes(by_leaf, leaves[nearest[by_leaf]], depth, True)
+        is_in_reach = lowest <= candidates.cutoff[:-1, None]
+        is_in_reach[np.arange(len(nearest)), nearest] = False
+        leaf, query = is_in_reach.T.nonzero()
+        scan_nodes(np.ascontiguousarray(query), leaves.take(leaf), depth, False)
 
     def scan(self, candidates: Candidates) -> None:
         raise NotImplementedError
