@@ -57,6 +57,9 @@ JOBS = {
     "tune-k, 20,000 × 4, --k-max 50": lambda times: knn(
         f"tune-k -t label --k-max {50 * times}", generated(20_000, 4)
     ),
+    "tune-k, 5,000 × 4, --weights kernel, --k-max 100": lambda times: knn(
+        f"tune-k -t label --weights kernel --k-max {100 * times}", generated(5000, 4)
+    ),
     "impute, a fifth missing, 3 columns, 10,000 rows": lambda times: gaps(10_000 * times, 3, 0.2),
     "impute, a fifth missing, 500 rows, 100 columns": lambda times: gaps(500, 100 * times, 0.2),
     "evaluate, a fifth of a column 1e20, 5,000 rows": lambda times: huge_cells(5000 * times),

@@ -9,11 +9,13 @@ of one class are a single entry, so `ClassTarget.decide` can pick the winner as 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import TOLERANCE, Floats, Ints, positions_by_key, runs
+from knn_cli.arrays import TOLERANCE, Floats, Ints, positions_by_key
 from knn_cli.search.neighbors import Neighbors
+from knn_cli.voting.padded_lists import PaddedLists
 from knn_cli.voting.targets import ClassTarget
 from knn_cli.voting.votes import LeftOutRows, NeighborVotes, VoteRule
 
@@ -23,9 +25,13 @@ class RunningVotes:
         self, neighbors: Neighbors, ks: Sequence[int], rule: VoteRule, left_out: LeftOutRows | None
     ) -> None:
         """`neighbors` must hold the largest k's voters, and the rule must allow running sums."""
-        self._neighbors, self._n_pairs = neighbors, len(ks) * neighbors.n_queries
+        self._neighbors, self._ks = neighbors, np.array(ks)
+        self._n_pairs = len(ks) * neighbors.n_queries
         # Which rows tie with the k-th depends on k. So every row is weighed as a whole vote here,
         # and `_totals` gives the tied rows their share.
+        # A kernel's weights depend on k too, so `_totals` applies those as well.
+        self._has_kernel = rule.weights == "kernel"
+        rule = replace(rule, weights="uniform") if self._has_kernel else rule
         self._votes = rule.weigh(neighbors, np.ones(len(neighbors.row)), left_out)
         self.query = np.tile(np.arange(neighbors.n_queries), len(ks))  # Each pair's query.
         self._left_out = None if left_out is None else left_out.take(self.query)
@@ -33,29 +39,44 @@ class RunningVotes:
         k = np.minimum(k, neighbors.counts(max(ks)).take(self.query))  # Conditions may leave fewer.
         kth = neighbors.kth_entry(k, self.query)
         first_tied, last_tied = (entries.take(kth) for entries in _ties(neighbors))
-        # Find the running sums just before and just after the rows that tie with the k-th. Each
-        # query's sums start with an extra 0, which shifts those of query q by q places.
-        self._before, self._after = first_tied + self.query, last_tied + 1 + self.query
         n_before, n_through = (
             neighbors.rows_before(end) - neighbors.rows_before(starts)
             for end in (first_tied, last_tied + 1)
         )
-        self._tie_share = (k - n_before) / (n_through - n_before)
+        # These have a row for each k, and a column for each query.
+        before, through = (
+            (end - starts).reshape(len(ks), -1) for end in (first_tied, last_tied + 1)
+        )
+        tie_share = ((k - n_before) / (n_through - n_before)).reshape(len(ks), -1)
+        lengths = np.diff(neighbors.offsets)
+        # Padding less than doubles the length of a list.
+        self._lists = [
+            PaddedLists(
+                queries,
+                neighbors.offsets.take(queries)[:, None] + np.arange(lengths.take(queries).max()),
+                before[:, queries],
+                through[:, queries],
+                tie_share[:, queries],
+            )
+            for _, queries in positions_by_key(np.log2(lengths).astype(int))
+        ]
 
-    def _totals(self, values: Floats) -> Floats:
-        """Return each pair's sums over its voters: from (m, n_entries) to (m, n_pairs).
-
-        Rows that tie with the k-th count only for their share of a vote.
-        """
-        sums = _running_sums(values, self._neighbors.offsets)
-        before, after = sums.take(self._before, axis=1), sums.take(self._after, axis=1)
-        totals: Floats = before * (1 - self._tie_share) + after * self._tie_share
-        return totals
+    def _totals(self, values: Floats, with_kernel: bool = False) -> Floats:
+        """Return each pair's sums over its voters: from (m, n_entries) to (m, n_pairs)."""
+        totals = np.empty((len(values), len(self._ks), self._neighbors.n_queries))
+        for lists in self._lists:
+            padded = values.take(lists.entries, axis=1, mode="clip")
+            if with_kernel:
+                distances = self._neighbors.distance.take(lists.entries, mode="clip")
+                totals[:, :, lists.queries] = lists.kernel_totals(padded, distances, self._ks)
+            else:
+                totals[:, :, lists.queries] = lists.totals(padded)
+        return totals.reshape(len(values), -1)
 
     def means(self, values: Floats) -> Floats:
         """Return each pair's weighted mean of `values`, which has one value for each entry."""
         terms = self._votes.terms_of_mean(values, self._votes.weighted)
-        total, weight = self._totals(np.array(terms))
+        total, weight = self._totals(np.array(terms), self._has_kernel)
         means: Floats = total / weight
         return means
 
@@ -64,10 +85,10 @@ class RunningVotes:
         votes, counts = self._votes, self._class_terms(target, self._votes.unweighted)
         unweighted = self._totals(counts)
         distances = self._totals(counts * self._neighbors.distance)
-        if np.array_equal(votes.weighted, votes.unweighted):
-            weighted = unweighted
+        if not np.array_equal(votes.weighted, votes.unweighted):
+            weighted = self._totals(self._class_terms(target, votes.weighted), self._has_kernel)
         else:
-            weighted = self._totals(self._class_terms(target, votes.weighted))
+            weighted = self._totals(counts, with_kernel=True) if self._has_kernel else unweighted
         pair, label = (unweighted.T > 0).nonzero()
         place = label * self._n_pairs + pair
         unweighted = unweighted.take(place)
@@ -94,22 +115,3 @@ def _ties(neighbors: Neighbors) -> tuple[Ints, Ints]:
         beyond = keys.searchsorted(query + 1j * distance * (1 + TOLERANCE), "right")
         last[close] = close.take(beyond - 1)
     return first, last
-
-
-def _running_sums(values: Floats, offsets: Ints) -> Floats:
-    """Return, for each query in turn, a 0 and then the cumulative sums of its entries.
-
-    One cumulative sum over all the queries would let one query change another's rounding. So lists
-    of similar length are padded into the rows of a matrix, and each row is summed apart.
-    """
-    lengths = np.diff(offsets)
-    sums = np.zeros((len(values), values.shape[1] + len(lengths)))
-    size_class = np.log2(lengths).astype(int)  # Padding less than doubles a list's length.
-    for _, queries in positions_by_key(size_class):
-        starts, counts = offsets.take(queries), lengths.take(queries)
-        padded = values.take(starts[:, None] + np.arange(counts.max()), axis=1, mode="clip")
-        run, entry = runs(starts, counts)
-        within = run * padded.shape[2] + entry - starts.take(run)
-        so_far = padded.cumsum(axis=2).reshape(len(values), -1).take(within, axis=1)
-        sums[:, entry + queries.take(run) + 1] = so_far
-    return sums

@@ -17,7 +17,7 @@ from knn_cli.plain_data import plain_data
 from knn_cli.search.neighbors import Neighbors
 
 # Under kernel weights, the k-th neighbour counts exp(−5) times as much as a row at distance 0.
-_KERNEL_FALL = 5.0
+KERNEL_FALL = 5.0
 
 
 @plain_data
@@ -54,9 +54,9 @@ class VoteRule:
 
     @property
     def allows_running_sums(self) -> bool:
-        """Whether the answer is a plain sum of votes whose weights are the same at every k."""
+        """Whether the answer is a plain sum of votes, with weights that `running.py` knows."""
         is_plain_sum = not (self.local_linear or self.kriging or self.log_target)
-        return is_plain_sum and self.weights in ("uniform", "distance")
+        return is_plain_sum and not callable(self.weights)
 
 
 @plain_data
@@ -115,7 +115,12 @@ def _by_kernel(voters: Neighbors) -> Floats:
     """Return Gaussian weights, with a bandwidth proportional to the farthest voter's distance."""
     farthest = voters.distance.take(voters.offsets[1:] - 1)
     relative = voters.distance / np.where(farthest > 0, farthest, 1).take(voters.query)
-    weights: Floats = np.exp(-_KERNEL_FALL * relative**2)
+    return kernel(relative**2)
+
+
+def kernel(relative_squares: Floats) -> Floats:
+    """Return the weights of voters, given the squares of their distances over the farthest's."""
+    weights: Floats = np.exp(-KERNEL_FALL * relative_squares)
     return weights
 
 

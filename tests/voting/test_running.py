@@ -13,7 +13,7 @@ from knn_cli.voting.votes import VoteRule, weigh_by
 from tests.search.test_promise import plain_index
 
 N_ROWS = 300
-KS = range(1, 90, 3)
+KS = [*range(1, 90, 3), 150, 290]
 
 
 class RowWeightedRule(VoteRule):
@@ -31,10 +31,11 @@ RULES = {
     "balanced distance": VoteRule(0, "distance", balanced=True),
     "cutoff": VoteRule(0, cutoff=(1, 0.3)),
     "row weights": RowWeightedRule(0),
+    "row weights and kernel": RowWeightedRule(0, "kernel"),
     "row weights and distance": RowWeightedRule(0, "distance"),
 }
-# These weights may depend on k, so running sums must not be used for them.
-COUNTED_AFRESH = ("kernel", "function")
+# A caller's weights may depend on k in any way, so running sums must not be used for them.
+COUNTED_AFRESH = ("function",)
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 3])
