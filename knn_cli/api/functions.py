@@ -217,7 +217,9 @@ def neighbors(
         data, train = None, data
     given = {"data": data, "train": train, **options}
     if model is None:
-        return _NEIGHBORS.run(given).listing()
+        session = _NEIGHBORS.run(given)
+        index = session.index_of("train")
+        return session.listing(index, is_frame=index is not None)
     model = model if isinstance(model, SavedModel) else load_model(model)
     return model._listing(model._run(_NEIGHBORS, given))
 
@@ -256,8 +258,14 @@ def match(data: Data, other: Data | None = None, **options: Any) -> pd.DataFrame
     >>> knn_cli.match(people, controls, on="age").match_name.tolist()
     ['Ed', 'Cy']
     """
+    if isinstance(other, pd.DataFrame):
+        # A named index says which row was matched, so it is shown like any other column.
+        levels = [name for name in other.index.names if name is not None and name not in other]
+        other = other.reset_index(levels) if levels else other
     session = _MATCH.run({"data": data, "other": other, **options})
-    return session.frame(labels={"group": session.index_of("data")})
+    index = session.index_of("data")
+    # Labels that recur would give two groups one name, so such groups keep their row numbers.
+    return session.frame(labels={"group": index if index is not None and index.is_unique else None})
 
 
 @documented(_IMPUTE)

@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from datetime import timedelta
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from knn_cli.api.inputs import as_input, as_path
 from knn_cli.api.session import PythonSession
@@ -17,6 +21,7 @@ from knn_cli.table.names import FRAME_NAMES
 _FOR_THE_SHELL = ("output", "json", "quiet", "no_escape")
 # These options say how to find a table in a file, which a data frame does not need.
 _FOR_FILES = ("sheet", "delimiter", "encoding", "header", "skip_rows", "skip_footer", "all_rows")
+_FROM_SCIKIT_LEARN = {"n_neighbors": "k", "n_jobs": "jobs", "random_state": "seed", "cv": "folds"}
 _FLAG = re.compile(r"(?<![\w'-])(--[a-z][a-z-]*[a-z]|-[kp])\b(?!')")
 
 
@@ -58,6 +63,7 @@ class Keywords:
                 self._command.run(Call(typed, session.open), values)
         except KnnError as error:
             self._name_keywords_in(error)
+            _mention_any_index(error, given)
             raise
         return session
 
@@ -66,7 +72,7 @@ class Keywords:
         values = {}
         for name, value in given.items():
             if name not in self.options:
-                close = suggestion(name, self.options)
+                close = suggestion(_FROM_SCIKIT_LEARN.get(name, name), self.options)
                 raise CallError(f"{self.function_name}() has no keyword {quoted(name)}.{close}")
             option = self.options[name]
             if value is None and not (option.flag.positional and option.flag.required):
@@ -88,6 +94,13 @@ class Keywords:
             error.add_note(f"In Python, {pairs}")
 
 
+def _mention_any_index(error: KnnError, given: Mapping[str, Any]) -> None:
+    frames = (value for value in given.values() if isinstance(value, pd.DataFrame))
+    for name in {name for frame in frames for name in frame.index.names if name is not None}:
+        if re.search(f"(no|lacks the) columns? {re.escape(quoted(str(name)))}", str(error)):
+            error.add_note(f"{quoted(str(name))} is an index. reset_index() makes it a column.")
+
+
 def as_keywords(text: str) -> str:
     """Rewrite the flags in some of knn's own help as keywords: --k-max becomes `k_max`."""
     return _FLAG.sub(lambda flag: f"`{flag[0].lstrip('-').replace('-', '_')}`", text)
@@ -95,12 +108,23 @@ def as_keywords(text: str) -> str:
 
 def _parsed_value(name: str, flag: Flag, value: Any) -> Any:
     """Turn a Python value into the text that would be typed for it, and parse that text."""
+    if flag.metavar == "COL" and isinstance(value, tuple):  # It is a label in a MultiIndex.
+        value = str(value)
     try:
+        if flag.metavar == "COL" and isinstance(value, Iterable) and not isinstance(value, str):
+            raise ValueError("must be the name of one column of the data, and not its values.")
         if isinstance(value, Mapping):
-            pairs = [f"{key}={item}" for key, item in value.items()]
+            pairs = [f"{key}={_as_typed(item)}" for key, item in value.items()]
             value = pairs if flag.many == "commas" else ",".join(pairs)
         if isinstance(value, Iterable) and not isinstance(value, str):
             return flag.value_of(list(map(str, value)), split_commas=False)
         return flag.value_of(str(value), split_commas=True)
     except ValueError as error:
         raise UsageError(f"{name} {error}") from None
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, timedelta | np.timedelta64):
+        seconds = pd.Timedelta(value).total_seconds()
+        return f"{seconds}s" if seconds % 86400 else f"{seconds // 86400:.0f}d"
+    return str(value)

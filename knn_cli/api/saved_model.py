@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from knn_cli.api.documenting import documented
@@ -12,7 +13,9 @@ from knn_cli.api.keywords import Keywords
 from knn_cli.api.results import Evaluation
 from knn_cli.api.session import PythonSession
 from knn_cli.dataset.queries.columns import query_columns
-from knn_cli.errors import counted
+from knn_cli.errors import KnnError, counted, listed, quoted
+from knn_cli.files.frames.arrays import array_of
+from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.files.write.output import outputs
 from knn_cli.model.file import storage
 from knn_cli.model.model import Model
@@ -107,7 +110,10 @@ class SavedModel:
         if isinstance(data, list) and not data:  # An empty list does not say what its columns are.
             data = pd.DataFrame(columns=query_columns(self._model.schema))
         session = PythonSession(wants_input=False)
-        return self._run(_PREDICT, {"data": data, **options}, session).frame()
+        frame = self._run(_PREDICT, {"data": data, **options}, session).frame()
+        if not len(frame) and (labels := self._labels()) is not None:
+            frame[options.get("as_") or "prediction"] = labels[:0]
+        return frame
 
     @documented(_EXPLAIN)
     def explain(self, data: Data, **options: Any) -> pd.DataFrame:
@@ -201,11 +207,12 @@ class SavedModel:
         <knn model of 'species' from 4 features and 150 rows: k=5, euclidean>
         """
         session = self._run(_ADD, {"data": data, **options})
-        added = session.index_of("data")
-        index = None if self._index is None or added is None else self._index.append(added)
-        # Labels that the new rows share with the old could not say which row is meant.
-        is_usable = index is not None and index.is_unique
-        return SavedModel(session.result, session.notes, self._jobs, index if is_usable else None)
+        index = None
+        if self._index is not None and isinstance(data, pd.DataFrame):
+            index = self._index.append(data.index)
+        larger = SavedModel(session.result, session.notes, self._jobs, index)
+        self._check_labels_keep_their_type(larger)
+        return larger
 
     def save(self, path: Path) -> None:
         """Write the model to a file, for `load_model` or for a command's --model.
@@ -248,18 +255,36 @@ class SavedModel:
 
     def _listing(self, session: PythonSession) -> pd.DataFrame:
         """Return a list of this model's rows, which are named by their labels if it has them."""
-        frame, schema = session.listing(self._index), self._model.schema
+        schema = self._model.schema
+        frame = session.listing(self._index, schema.training_columns.is_frame)
         # A model holds every number as a float, whatever its type was in the training frame.
         for name, column in self._model.dataset.table.columns.items():
             name = "label" if name == schema.target and "label" in frame else name
             was_whole = column.style.frame_type and column.style.frame_type.holds == "integer"
             if was_whole and column.is_whole and name in frame and frame[name].dtype == float:
                 frame[name] = frame[name].astype("Int64" if frame[name].hasnans else "int64")
-        has_lost_labels = self._index is None and schema.training_columns.is_frame
-        if has_lost_labels and "neighbor" in session.sink.columns_of_whole_numbers:
-            # The caller must not take these row numbers for the labels of the training frame.
-            return frame.rename(columns={"neighbor": "neighbor_row"})
         return frame
+
+    def _labels(self) -> Any:
+        """Return the class labels as `predict` gives them, or None if the target is a number."""
+        if self._model.labels is None:
+            return None
+        codes = np.arange(len(self._model.labels))
+        return array_of(self._model.label_cells(codes), MissingTokens(Reading()))
+
+    def _check_labels_keep_their_type(self, larger: SavedModel) -> None:
+        """Refuse a label such as 1 among True and False, which would turn them all into text."""
+        if (old := self._labels()) is None:
+            return
+        new = larger._labels()
+        old_type, new_type = (getattr(each, "categories", each).dtype for each in (old, new))
+        if old_type != new_type:
+            known = self._model.labels or ()
+            added = [label for label in larger._model.labels or () if label not in known]
+            raise KnnError(
+                f"The new rows have labels of another type than the model's: {listed(added)}, "
+                f"beside {listed(known)}. Convert {quoted(str(self.target))} to {old_type}."
+            )
 
 
 def load_model(path: Path, *, jobs: int | None = None) -> SavedModel:

@@ -70,13 +70,21 @@ class PythonSession(Session):
         frame.attrs["notes"] = merged(self.notes)
         return frame
 
-    def listing(self, model_index: pd.Index | None = None) -> pd.DataFrame:
-        """Return a list of neighbours, in which a frame's rows are named by their index labels."""
-        training = self.index_of("train") if model_index is None else model_index
+    def listing(self, training: pd.Index | None, is_frame: bool) -> pd.DataFrame:
+        """Return a list of neighbours, in which a frame's rows are named by their index labels.
+
+        `is_frame` says whether the training rows were a frame, and `training` is its index if that
+        is still known.
+        """
         # Without `data`, the queries are training rows, unless they were typed out with `row`.
         is_typed = self.sink.heading.source and self.sink.heading.source.name == TYPED_ROWS
         queries = self.index_of("data") if "data" in self.values or is_typed else training
-        return self.frame(labels={"query": queries, "neighbor": training, "neighbor_row": training})
+        labels = training if training is not None and training.is_unique else None
+        frame = self.frame(labels={"query": queries, "neighbor": labels, "neighbor_row": labels})
+        if is_frame and labels is None and "neighbor" in self.sink.columns_of_whole_numbers:
+            # The caller must not take these row numbers for the labels of the training frame.
+            return frame.rename(columns={"neighbor": "neighbor_row"})
+        return frame
 
     def index_of(self, keyword: str) -> pd.Index | None:
         """Return the index of the frame that was given for a keyword, or None if none was."""

@@ -10,6 +10,7 @@ from knn_cli.dataset.derived import nameable_columns, with_derived
 from knn_cli.errors import KnnError, UsageError, quoted
 from knn_cli.features.conditions import Condition
 from knn_cli.options import Comparables
+from knn_cli.table.names import is_frame
 from knn_cli.table.table import Table
 
 
@@ -68,7 +69,8 @@ def _under_their_own_names(dataset: Dataset) -> Table:
     for each in schema.conditions:
         column = replace(columns[each.stored_name], name=each.column, is_date=each.is_date)
         columns.setdefault(each.column, column)
-    return replace(dataset.table, columns=columns)
+    name = "the model" if is_frame(dataset.table.source) else dataset.table.source
+    return replace(dataset.table, source=name, columns=columns)
 
 
 @contextmanager

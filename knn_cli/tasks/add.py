@@ -10,11 +10,13 @@ from knn_cli.dataset.groups import group_keys
 from knn_cli.dataset.queries.file import open_queries
 from knn_cli.dataset.training.resolve import with_cutoff
 from knn_cli.errors import KnnError, listed, quoted
+from knn_cli.features.categories import Categories
 from knn_cli.files.read.input import Input
 from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.files.values.styles import far_missing_codes
 from knn_cli.model.model import Model
 from knn_cli.options import Reading
+from knn_cli.search.points import UNSEEN
 from knn_cli.spec import Spec
 from knn_cli.table.column import MISSING, Column, joined
 from knn_cli.table.table import Table
@@ -63,12 +65,20 @@ def add_rows(model: Model, path: Input, reading: Reading) -> tuple[Model, int, l
         numeric=queries.numeric,
     )
     dataset = Dataset.of(table, replace(schema, training_columns=training), keys)
+    notes += _about_new_labels(old.target.labels, dataset.target.labels)
     left_out = dict.fromkeys(unused, "not in the model")
     if schema.group is not None and schema.group not in schema.features:
         left_out[schema.group] = "the --group"
     dataset = replace(dataset, notes=notes, left_out=left_out)
     refitted, notes = fit_choosing_k(dataset, _updated_spec(model.spec, dataset), model.search)
     return refitted, len(new), notes
+
+
+def _about_new_labels(old: Categories | None, new: Categories | None) -> list[str]:
+    if old is None or new is None:
+        return []
+    added = [label for label in new.values if old.place(label) == UNSEEN]
+    return [f"The model gained labels that it did not have: {listed(added)}."] if added else []
 
 
 def _updated_spec(spec: Spec, dataset: Dataset) -> Spec:

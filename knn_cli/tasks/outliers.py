@@ -12,7 +12,7 @@ from knn_cli.errors import GateError, KnnError, counted, listed
 from knn_cli.features.conditions import as_typed
 from knn_cli.features.encoder import usable_rows
 from knn_cli.files.read.input import Input
-from knn_cli.files.values.stored_values import of_numbers, one_per_row
+from knn_cli.files.values.stored_values import ranks_with_gaps
 from knn_cli.files.write.sink import PREVIEWED_ROWS, Heading, Part, Sink
 from knn_cli.model.fit import fit
 from knn_cli.model.imputing import with_numbers_imputed
@@ -206,10 +206,7 @@ def _ranks(order: Ints, n_rows: int) -> Array | Cells:
     """Return each row's position in the order, from 1, or a gap if it is not in the order."""
     ranks: Array = np.zeros(n_rows, np.intp)
     ranks[order] = np.arange(1, len(order) + 1)
-    if ranks.all():
-        return ranks
-    # An array of integers cannot hold a gap, but cells of stored values can.
-    return one_per_row(of_numbers(ranks, ranks == 0))
+    return ranks_with_gaps(ranks)
 
 
 def _most_blamed_columns(file: FileToAnnotate, reasons: Cells, rows: Ints) -> list[str]:

@@ -136,7 +136,7 @@ def test_tuning_gives_its_model_and_writes_files_when_asked(knn):
     "index",
     [
         pd.Index(list("uvwxyz"), name="letter"),
-        pd.Index([7, 7, 7, 1, 1, 0]),
+        pd.Index([7, 9, 8, 1, 2, 0]),
         pd.date_range("2024-01-01", periods=6, tz="Asia/Tokyo"),
         pd.MultiIndex.from_product([["a", "b"], [1, 2, 3]]),
     ],
@@ -154,6 +154,20 @@ def test_rows_are_named_by_the_callers_index(index):
     assert knn_cli.match(frame, frame, on="x", k=2).index.equals(index.repeat(2))
     assert knn_cli.impute(frame, k=1).y.equals(frame.y.fillna(2))
     assert knn_cli.outliers(frame, features="x", k=1, top=2).index.equals(index[4:])
+
+
+def test_labels_that_recur_name_no_row():
+    frame = pd.DataFrame({"x": [0.5, 10, 0.5, 11]}, [0, 1, 0, 1])
+    assert knn_cli.match(frame).group.tolist() == [1, 2, 1, 4]
+    assert knn_cli.neighbors(frame, k=1).neighbor_row.tolist() == [3, 4, 1, 2]
+
+
+def test_a_match_has_a_whole_rank_and_the_other_frames_named_index():
+    frame = pd.DataFrame({"day": pd.to_datetime(["2024-01-01", "2024-01-03", "2024-03-01"])})
+    other = frame[:2].set_axis(pd.Index(["a", "b"], name="key"))
+    matched = knn_cli.match(frame, other, on="day", k=2, within={"day": pd.Timedelta(days=2)})
+    assert matched.match_key[:4].tolist() == ["a", "b", "b", "a"]
+    assert matched["rank"].array.equals(pd.array([1, 2, 1, 2, None]))
 
 
 def test_many_batches_make_one_frame(monkeypatch):
@@ -192,6 +206,10 @@ def test_many_batches_make_one_frame(monkeypatch):
         (lambda iris: knn_cli.evaluate(iris, model=iris), "model must be a path"),
         (lambda iris: knn_cli.evaluate("iris.csv", "species", predictions="iris.csv"), "would destroy"),
         (lambda iris: knn_cli.match(iris, iris[["species"]], on="petal_width"), "the other frame has no"),
+        (lambda iris: knn_cli.fit(iris, iris.species), "name of one column"),
+        (lambda iris: knn_cli.fit(iris, "species", n_neighbors=3), "Did you mean 'k'"),
+        (lambda iris: knn_cli.fit(iris.set_index("species"), "species"), "reset_index"),
+        (lambda iris: knn_cli.fit(iris, 5, ignore=1).explain(iris, show="sepal_length"), "the model has no"),
         (lambda iris: knn_cli.neighbors(), "Name a model"),
         (lambda iris: knn_cli.neighbors(iris.to_dict("list"), iris), "dict of lists"),
         (lambda iris: knn_cli.load_model("iris.csv"), "not a knn model"),

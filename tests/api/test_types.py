@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import knn_cli
@@ -36,6 +37,10 @@ VALUES = {
     "zoned": DAYS.tz_localize("Europe/Paris").array,
     "period": DAYS.to_period("M").array,
     "timedelta": pd.to_timedelta([60, 4000, 200_000], "s").array,
+    "arrow text": pd.array(["a", "b", "c"], pd.ArrowDtype(pa.string())),
+    "arrow dictionary": pd.array(
+        ["a", "b", "c"], pd.ArrowDtype(pa.dictionary(pa.int32(), pa.string()))
+    ),
     "arrow": pd.array([4, 5, 6], "int32[pyarrow]"),
 }
 
@@ -57,7 +62,7 @@ def test_labels(values, folder):
         pd.testing.assert_series_equal(model.predict(frame).prediction, frame.y, check_names=False)
         voters = model.explain(frame)
         assert voters.label.dtype == voters.prediction.dtype == frame.y.dtype
-    assert fitted.predict(frame[:0]).columns.tolist() == ["prediction", "confidence"]
+    assert fitted.predict(frame[:0]).dtypes.equals(fitted.predict(frame).dtypes)
     with_gap = fitted.predict([{"x": None}, {"x": 100}]).prediction
     assert pd.isna(with_gap[0]) and with_gap[1] == values[1]
 
@@ -97,9 +102,23 @@ def test_a_fill_from_other_rows_widens_the_type_only_if_it_must():
     assert filled.c.dtype == "category"
 
 
-def test_a_label_that_is_added_later_need_not_fit_the_type():
-    model = knn_cli.fit(clusters(VALUES["int64"]), "y", k=1).add({"x": 900, "y": "other"})
-    assert model.predict({"x": 900}).prediction.tolist() == ["other"]
+def test_an_added_label_must_have_the_type_of_the_others():
+    model = knn_cli.fit(clusters(VALUES["bool"]), "y", k=1)
+    for label in 1, "Yes":
+        with pytest.raises(knn_cli.KnnError, match="labels of another type"):
+            model.add({"x": 900, "y": label})
+    larger = knn_cli.fit(clusters(VALUES["category of ints"]), "y", k=1).add({"x": 900, "y": 7})
+    assert larger.predict({"x": 900}).prediction.tolist() == [7]
+    assert "The model gained labels that it did not have: '7'." in larger.notes
+
+
+@pytest.mark.parametrize("gap", [" ", "?"])
+def test_numbers_that_pandas_left_as_text_are_read_as_in_the_file(folder, gap):
+    frame = clusters(VALUES["int64"]).round(2).astype({"x": str}).assign(z=np.arange(30) % 4)
+    frame.iloc[5, 0] = gap
+    frame.to_csv("t.csv", index=False)
+    assert knn_cli.fit(pd.read_csv("t.csv"), "y").features == ["x", "z"]
+    assert knn_cli.impute(pd.read_csv("t.csv")).x.astype(float).equals(knn_cli.impute("t.csv").x)
 
 
 @pytest.mark.parametrize(

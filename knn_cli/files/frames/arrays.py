@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow
 
 from knn_cli.arrays import Ints
 from knn_cli.files.values.durations import HOURS_FIRST, parse_seconds
@@ -22,6 +23,7 @@ from knn_cli.table.stored import Stored
 _NO_GAP_WORDS = MissingTokens(Reading(no_default_na=True))
 _MAX_REMEMBERED_LABELS = 100
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,8})\.[0-9]{1,6}")
+_ARROW_DICTIONARY = re.compile(r"dictionary<values=(\w+), indices=(\w+), ordered=(\d)>\[pyarrow]")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -99,8 +101,8 @@ def _taken(array: Any, codes: Ints) -> Any:
 
 def _parsed(texts: Sequence[str], frame_type: FrameType) -> Any:
     # A value may not fit because it was added to the model later, or was filled from other rows.
-    with suppress(KeyError, ValueError, TypeError, ArithmeticError):
-        dtype: Any = pd.api.types.pandas_dtype(frame_type.dtype)
+    with suppress(KeyError, ValueError, TypeError, ArithmeticError, ImportError):
+        dtype = _dtype_named(frame_type.dtype)
         if frame_type.holds == "interval":
             ends = zip(*(text[1:-1].split(", ") for text in texts))
             left, right = (pd.Index(end).astype(dtype.subtype) for end in ends)
@@ -110,6 +112,14 @@ def _parsed(texts: Sequence[str], frame_type: FrameType) -> Any:
             return pd.to_datetime(values, utc=True).astype(dtype).array
         return pd.array(values, dtype)
     return _of_typed_column(typed_column(Cells(np.arange(len(texts)), texts), _NO_GAP_WORDS))
+
+
+def _dtype_named(name: str) -> Any:
+    """Return the type that prints as this name. pandas cannot read back two of its own names."""
+    if parts := _ARROW_DICTIONARY.fullmatch(name):
+        values, indices = map(pyarrow.type_for_alias, parts.group(1, 2))
+        return pd.ArrowDtype(pyarrow.dictionary(indices, values, parts[3] == "1"))
+    return pd.api.types.pandas_dtype("utf8[pyarrow]" if name == "string[pyarrow]" else name)
 
 
 def _whole_number(text: str) -> int:

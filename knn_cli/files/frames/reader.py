@@ -109,6 +109,8 @@ def _type_of(array: Any) -> FrameType:
         texts = _cells_of(categories).each(str).tolist()
         return replace(_type_of(categories), categories=texts, is_ordered=bool(array.ordered))
     holds, padded = pd.api.types.infer_dtype(as_series(array)), list[str]()
+    if holds in ("categorical", "unknown-array"):  # pandas does not look into an Arrow dictionary.
+        holds = pd.api.types.infer_dtype(array.dropna().tolist())
     if holds == "string" and any(text != text.strip() for text in array.dropna().unique().tolist()):
         rarest_first = pd.Series(array).value_counts(ascending=True).index
         usual = {text.strip(): text for text in rarest_first}

@@ -12,6 +12,7 @@ from knn_cli.arrays import Array, Ints, offsets_of
 from knn_cli.files.frames.arrays import array_of, as_series, end_to_end, values_of_type
 from knn_cli.files.frames.reader import FrameReader
 from knn_cli.files.values.numbers import MissingTokens
+from knn_cli.files.values.stored_values import of_numbers, one_per_row
 from knn_cli.files.write.sink import Part, Sink
 from knn_cli.options import Reading
 from knn_cli.table.cells import Cells
@@ -110,7 +111,8 @@ class FrameSink(Sink):
 
     def _added_column(self, place: int, labels: pd.Index | None) -> Any:
         pieces: list[Any] = [part.added[place] for part in self._parts] or [np.empty(0)]
-        if isinstance(pieces[0], Cells):
+        if any(isinstance(piece, Cells) for piece in pieces):
+            pieces = [p if isinstance(p, Cells) else one_per_row(of_numbers(p)) for p in pieces]
             return array_of(_joined(pieces), self._gaps)
         numbers: Array = np.concatenate(pieces)
         if labels is None or numbers.dtype.kind not in "iu":

@@ -56,7 +56,9 @@ def _stored(column: Any, field: Any) -> Stored:
         index = PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
         return _one_value_per_row(of_periods(index.array))
     if types.is_integer(kind) or types.is_floating(kind):
-        return stored.of_numbers(_with_zeros(column), column.null_count > 0 and _is_null(column))
+        return stored.of_numbers(
+            _with_zeros(column), _is_null(column) if column.null_count else None
+        )
     if types.is_temporal(kind) and not types.is_interval(kind):
         return _times(column)
     if (vectors := _vectors(column)) is not None:

@@ -16,6 +16,7 @@ from knn_cli.files.values.styles import FileStyles
 from knn_cli.plain_data import plain_data
 from knn_cli.table.cells import Cells
 from knn_cli.table.column import MISSING, Column, Style
+from knn_cli.table.names import is_frame
 from knn_cli.table.stored import CLOCK_TYPES, DATE_TYPES, NUMBER_TYPES, TEXT_TYPES, Stored
 from knn_cli.table.table import cell_message
 
@@ -116,8 +117,7 @@ class _ColumnReader:
         if request.kind == "date" or (request.is_free and self._are_dates(column, sample)):
             column = replace(column, is_date=True)
             return self._as_dates(column) if request.kind in ("measure", "date") else column
-        is_stored_text = request.is_free and stored_as == "text"
-        if is_stored_text and sample and plain_numbers(column.values, ".") is not None:
+        if request.is_free and stored_as == "text" and sample and self._are_meant_as_text(column):
             self.notes.strings.add(self.name)
             return column
         clock = request.training.clock if request.training else ""
@@ -126,6 +126,16 @@ class _ColumnReader:
         if request.is_free and not clock and mostly_words(sample):
             return column
         return self._as_numbers(column, clock)
+
+    def _are_meant_as_text(self, column: Column) -> bool:
+        """Say whether these stored strings are plain numbers that somebody chose to keep as text.
+
+        A gap that is written out, such as a space or a question mark, is enough to make pandas hold
+        a column of numbers as strings. So it shows no such choice.
+        """
+        if plain_numbers(column.values, ".") is None:
+            return False
+        return not any(cell and self.tokens.is_gap(cell.strip()) for cell in self.cells.values)
 
     def _as_dates_or_durations(self) -> Column | None:
         """Convert stored dates, stored durations and ISO dates directly, which is far quicker.
@@ -284,7 +294,9 @@ class _ColumnReader:
         line = int(self.lines[row])
         if line in self.file.advice:
             complaint = f"{complaint.partition('. ')[0]}. {self.file.advice[line]}"
-        elif row == 0 and complaint.startswith("is not a number"):
+        elif (
+            row == 0 and complaint.startswith("is not a number") and not is_frame(self.file.source)
+        ):
             complaint += " If this row holds the names, --skip-rows passes over those above it."
         problem = cell_message(self.file.source, line, self.name, column.text_of(row), complaint)
         return replace(column, problem=problem, problem_line=line)

@@ -82,6 +82,12 @@ def of_numbers(array: Array, is_gap: Bools | None = None) -> Stored:
     return Stored("whole" if is_whole else "number", numbers, print_at, is_text)
 
 
+def ranks_with_gaps(ranks: Array) -> Array | Cells:
+    """Return a column of whole numbers for output, with a gap in place of each 0."""
+    # An array of integers cannot hold a gap, but cells of stored values can.
+    return ranks if ranks.all() else one_per_row(of_numbers(ranks, ranks == 0))
+
+
 def of_vectors(filled: Array, is_gap: Bools) -> Stored | None:
     """Store vectors, or return None unless all are finite. `filled` has no rows for the gaps."""
     if not np.isfinite(matrix := as_float64(filled)).all():

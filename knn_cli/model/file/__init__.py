@@ -1,1 +1,1 @@
-"""The model file, which docs/model-format.md describes."""
+"""The model file, which docs/reference/model-format.md describes."""

@@ -8,6 +8,7 @@ import numpy as np
 from knn_cli.arrays import Array, Floats, offsets_of
 from knn_cli.files.reader import Batch
 from knn_cli.files.source import Source
+from knn_cli.files.values.stored_values import ranks_with_gaps
 from knn_cli.files.write.sink import Part
 from knn_cli.plain_data import plain_data
 from knn_cli.search.listing import Listing
@@ -46,8 +47,11 @@ class Joined:
         added: list[Array | Cells] = [
             replace(cells, codes=spread(cells.codes.take(matches.row), -1)) for cells in self.shown
         ]
-        numbers = matches.distance, score, rank if self.has_rank else None
-        added += [spread(values, np.nan) for values in numbers if values is not None]
+        added += [
+            spread(values, np.nan) for values in (matches.distance, score) if values is not None
+        ]
+        if self.has_rank:
+            added.append(ranks_with_gaps(spread(rank, 0)))
         if starts[-1] > len(batch):
             batch = batch.take(np.arange(len(batch)).repeat(n_lines))
         return Part(batch, added)
