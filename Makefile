@@ -33,7 +33,7 @@ lint: $(VENV)/.lint
 
 # Rewrites the command reference and the editors' stubs from the code.
 docs: $(VENV)/.base
-	$(BIN)/python docs/reference.py > docs/commands.md
+	$(BIN)/python docs/command_reference.py > docs/reference/commands.md
 	$(BIN)/python docs/stubs.py
 
 # Rewrites the measured tables and the chart in docs/. Set KNN_DATA to include the real files.

@@ -49,12 +49,14 @@ def _columns(kind, rng, numbers):
             frame = frame.mask((rng.random(frame.shape) < 0.05) & (np.arange(n_columns) > 0))
         case "parsed":
             minutes = (numbers[:, 1] * 200 + 1440 * rng.integers(900, size=n_rows)).astype(int)
-            when = np.datetime64("2020-01-01T12:00") + minutes
+            when = np.datetime64("2020-01-01T12:00") + minutes.astype("timedelta64[m]")
             weight = (70 + 10 * frame["x2"]).round(2).astype(str) + " kg"
             frame = frame[["x0"]].assign(when=when, weight=weight)
         case "records":
             serial = pd.Series(rng.permutation(n_rows)).astype(str)
-            days = np.datetime64("2020-01-01") + rng.integers(0, 2000, n_rows)
+            days = np.datetime64("2020-01-01") + rng.integers(0, 2000, n_rows).astype(
+                "timedelta64[D]"
+            )
             frame = frame.assign(id="C" + serial, day=days, remark='said "no"\nto ' + serial)
     return frame
 

@@ -63,5 +63,5 @@ def test_links(page):
 
 
 def test_the_command_reference_is_current():
-    reference = runpy.run_path(str(ROOT / "docs/reference.py"))["reference"]
-    assert (ROOT / "docs/commands.md").read_text() == reference(), "run `make docs`"
+    reference = runpy.run_path(str(ROOT / "docs/command_reference.py"))["reference"]
+    assert (ROOT / "docs/reference/commands.md").read_text() == reference(), "run `make docs`"

@@ -1,4 +1,4 @@
-"""Prints docs/commands.md from the commands' own declarations: `make docs`."""
+"""Prints docs/reference/commands.md from the commands' own declarations: `make docs`."""
 
 from knn_cli.commands.catalog import COMMANDS, command_named
 from knn_cli.flags import flag_name
