@@ -5,8 +5,11 @@ held-out rows, and learns nothing from them. The one with the lowest loss wins.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +19,7 @@ from knn_cli.learn.kriging.space import MAX_CLASSES
 from knn_cli.options import KRIGING_K, WEIGHTS
 from knn_cli.plain_data import plain_data
 from knn_cli.runtime import progress
-from knn_cli.runtime.workers import run_all
+from knn_cli.runtime.workers import n_threads, run_all
 from knn_cli.scoring.scores import LOWER_IS_BETTER
 from knn_cli.spec import OWN_SCALE, Spec
 from knn_cli.validation.schemes import Outcome, Scheme
@@ -69,12 +72,24 @@ def find_best_model(scheme: Scheme, base: Spec, score: str) -> Contest:
 
     contenders = _contenders(scheme.dataset, base)
     with progress.stage("Finding the best model", len(contenders)) as stage:
-        results = run_all(stage.counting(try_contender), contenders)
+        jobs: list[Callable[[], Any]] = [
+            partial(stage.counting(try_contender), c) for c in contenders
+        ]
+        # Kriging usually wins. If a core would be idle, it learns from all the rows meanwhile.
+        n_slow = sum(spec.learns_from_target for spec in contenders)
+        if scheme.is_cross_validation and contenders[0].kriging and n_slow < n_threads():
+            jobs.insert(0, partial(_fit_in_advance, scheme, contenders[0]))
+        results = list(filter(None, run_all(call, jobs)))
     results.sort(key=lambda result: result[0])
     trials = [best_of(swept.trials, score) for _, swept in results]
     losses = [math.sqrt(loss) if score == "rmse" else loss for loss, _ in results]
     winner = with_chosen_cutoff(trials[0].spec, results[0][1])
     return Contest(winner, trials, losses, _verdict(trials, losses, score))
+
+
+def _fit_in_advance(scheme: Scheme, spec: Spec) -> None:
+    """Fit the model of all the rows, which the scheme keeps for when this contender has won."""
+    scheme.model(specs_to_try(spec, scheme.max_k, [KRIGING_K])[0])
 
 
 def specs_to_try(spec: Spec, max_k: int, kriging_ks: Sequence[int] = _KRIGING_KS) -> list[Spec]:

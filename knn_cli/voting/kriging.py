@@ -17,23 +17,36 @@ _SMOOTHNESS = 0.7
 # The work grows as the cube of the number of voters. So a query keeps its plain votes if ties make
 # its list more than this many times as long as k.
 _MAX_VOTERS_PER_K = 4
-_CELLS_AT_ONCE = 1 << 17
+# Covariances are built a few at a time, to stay in the cache, and solved many at a time.
+_CELLS_AT_ONCE, _CELLS_SOLVED_AT_ONCE = 1 << 16, 1 << 20
+_HUGE = 1e300
 
 
 def pairwise_distances(z: Floats) -> Floats:
     """Return the Euclidean distances between rows: from (..., n, n_dimensions) to (..., n, n)."""
-    squares: Floats = z @ z.swapaxes(-1, -2)
-    squared_norms = squares.diagonal(axis1=-1, axis2=-2).copy()
-    squares *= -2
-    squares += squared_norms[..., None]
-    squares += squared_norms[..., None, :]
-    distances: Floats = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    # One product gives them all, since ‖a − b‖² = [a, ‖a‖², 1] · [−2b, 1, ‖b‖²].
+    squared_norms = np.square(z).sum(axis=-1, keepdims=True)
+    ones = np.ones_like(squared_norms)
+    left = np.concatenate([z, squared_norms, ones], axis=-1)
+    right = np.concatenate([-2 * z, ones, squared_norms], axis=-1)
+    squares: Floats = left @ np.ascontiguousarray(right.swapaxes(-1, -2))
+    _diagonal(squares)[:] = 0
+    distances: Floats = np.sqrt(np.abs(squares, out=squares), out=squares)  # Rounding may give < 0.
     return distances
 
 
-def correlation(r: Floats) -> Floats:
-    """Return how alike two rows are at the distance r in kriging space: 1 at 0, falling to 0."""
-    value: Floats = (1 + _SMOOTHNESS * r) * np.exp(-r)
+def _diagonal(matrices: Floats) -> Floats:
+    """Return a view of each matrix's diagonal, which can be written to."""
+    diagonal: Floats = np.einsum("...ii->...i", matrices)
+    return diagonal
+
+
+def correlation(r: Floats, size: float = 1.0) -> Floats:
+    """Return how alike two rows are at distance r in kriging space: `size` at 0, falling to 0."""
+    decay = np.negative(r)
+    value: Floats = r * (size * _SMOOTHNESS)
+    value += size
+    value *= np.exp(decay, out=decay)
     return value
 
 
@@ -60,29 +73,59 @@ def kriging_votes(
     for count, same_length in positions_by_key(counts):
         if count > _MAX_VOTERS_PER_K * k:
             break
-        for part in slices(len(same_length), _CELLS_AT_ONCE // count**2):
+        for part in slices(len(same_length), _CELLS_SOLVED_AT_ONCE // count**2):
             query = same_length[part]
             entry = voters.offsets.take(query)[:, None] + np.arange(count)  # (n, count)
-            row = voters.row.take(entry)
-            z = rows.numbers.take(row, axis=0) - queries.numbers.take(query, axis=0)[:, None]
-            # Each u is measured from the query's, which makes the query's own u zero. The weights
-            # add up to 1, so this shift does not change them.
-            u = rows.carried.take(row, axis=0).astype(float)
-            u -= queries.carried.take(query, axis=0)[:, None]
-            covariance = correlation(pairwise_distances(z))
-            covariance *= size
-            covariance += u @ u.transpose(0, 2, 1)
-            covariance.reshape(len(query), -1)[:, :: count + 1] += noises.take(entry)
-            # Solve for two things at once: simple kriging's weights, and those that best estimate
-            # the mean. Enough of the second is added to bring the sum to 1.
-            right_sides = np.ones((*entry.shape, 2))
-            right_sides[:, :, 0] = size * correlation(voters.distance.take(entry))
-            simple_weights, mean_weights = (
-                np.linalg.solve(covariance, right_sides).transpose(2, 0, 1).copy()
-            )
-            shortfall = (1 - simple_weights.sum(axis=1)) / mean_weights.sum(axis=1)
-            weights = simple_weights + mean_weights * shortfall[:, None]
+            to_query = correlation(voters.distance.take(entry), size)
+            # Two more rows and columns are left around each covariance matrix, for
+            # `kriging_weights`.
+            bordered = np.zeros((len(query), count + 2, count + 2))
+            for few in slices(len(query), _CELLS_AT_ONCE // count**2):
+                row, covariance = voters.row.take(entry[few]), bordered[few, :count, :count]
+                z = rows.numbers.take(row, axis=0)
+                z -= queries.numbers.take(query[few], axis=0)[:, None]
+                # Each u is measured from the query's, which makes the query's own u zero. The
+                # weights add up to 1, so this shift does not change them.
+                u = rows.carried.take(row, axis=0).astype(float)
+                u -= queries.carried.take(query[few], axis=0)[:, None].astype(float)
+                np.add(
+                    correlation(pairwise_distances(z), size), u @ u.swapaxes(1, 2), out=covariance
+                )
+            _diagonal(bordered)[:, :count] += noises.take(entry)
+            weights = kriging_weights(bordered, to_query)
             weighted[entry] = (
                 weights if voters.copies is None else weights / voters.copies.take(entry)
             )
     return replace(votes, weighted=weighted)
+
+
+def kriging_weights(bordered: Floats, to_query: Floats) -> Floats:
+    """Return K⁻¹(k + λ1) for each query, with the λ that makes these weights add up to 1.
+
+    K is the top left of `bordered`, and k is `to_query`. Cholesky's K = LLᵀ takes half the time of
+    a general solver, but NumPy cannot solve with L. So k and 1 are put below K, where factoring
+    turns them into L⁻¹k and L⁻¹1, and only the substitution with Lᵀ is done here.
+    """
+    count = to_query.shape[1]
+    bordered[:, count, :count], bordered[:, count + 1, :count] = to_query, 1
+    _diagonal(bordered)[:, count:] = _HUGE
+    factor = _cholesky(bordered)
+    for_query, for_mean = factor[:, count, :count], factor[:, count + 1, :count]
+    shortfall = (1 - (for_query * for_mean).sum(axis=1)) / np.square(for_mean).sum(axis=1)
+    weights: Floats = for_query + for_mean * shortfall[:, None]
+    for place in reversed(range(count)):
+        weights[:, place] /= factor[:, place, place]
+        weights[:, :place] -= factor[:, place, :place] * weights[:, place, None]
+    return weights
+
+
+def _cholesky(matrices: Floats) -> Floats:
+    """Factor each matrix. If rounding has left one with no factor, its diagonal is raised."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if len(matrices) > 1:  # Only the matrix that failed may change.
+            return np.concatenate([_cholesky(matrix[None]) for matrix in matrices])
+        diagonal = _diagonal(matrices)[0, :-2]
+        diagonal += diagonal.max() * 1e-12
+        return np.linalg.cholesky(matrices)

@@ -41,8 +41,8 @@ class PaddedLists:
         if (self.tie_share == 1).all():
             return totals
         before = sums.take(starts + self.n_before, axis=1, mode="clip")
-        totals = before * (1 - self.tie_share) + totals * self.tie_share
-        return totals
+        shared: Floats = before * (1 - self.tie_share) + totals * self.tie_share
+        return shared
 
     def kernel_totals(self, values: Floats, distances: Floats, ks: Ints) -> Floats:
         """Return the `totals`, with each voter weighted by the kernel."""

@@ -12,7 +12,7 @@ from knn_cli.learn.kriging.batches import Batch
 from knn_cli.model.file import storage
 from knn_cli.options import Search
 from knn_cli.search.words import Words
-from knn_cli.voting.kriging import MIN_NOISE
+from knn_cli.voting.kriging import MIN_NOISE, kriging_weights
 from tests.conftest import write
 
 
@@ -127,6 +127,18 @@ def test_predictions_against_the_textbook_system_with_copies_listed(knn, files):
         )
         n_compared += 1
     assert n_compared > 50
+
+
+def test_a_covariance_that_rounding_has_spoiled_changes_no_other_querys_weights():
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=(2, 20, 3)) * np.array([1, 1e9])[:, None, None]
+    bordered, to_query = np.zeros((2, 22, 22)), rng.random((2, 20))
+    bordered[:, :20, :20] = u @ u.swapaxes(1, 2) + MIN_NOISE * np.eye(20)
+    with pytest.raises(np.linalg.LinAlgError):
+        np.linalg.cholesky(bordered[1, :20, :20])
+    alone = kriging_weights(bordered[:1].copy(), to_query[:1])
+    weights = kriging_weights(bordered, to_query)
+    assert weights.sum(axis=1) == pytest.approx([1, 1]) and np.array_equal(weights[:1], alone)
 
 
 def test_thorough_uses_every_column_and_beats_boosted_trees(knn, files):

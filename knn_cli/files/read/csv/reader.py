@@ -22,7 +22,7 @@ from knn_cli.table.cells import Cells
 
 # A batch has this much text. Wide tables get more, since each column has a fixed cost per batch.
 BATCH_BYTES = 2 << 20
-BATCH_BYTES_PER_COLUMN = 8 << 10
+BATCH_BYTES_PER_COLUMN = 24 << 10
 _MAX_BATCH_BYTES = 48 << 20
 # `min_rows` lets many queries share a search tree. Longer rows use no tree, so count as this long.
 _MAX_ROW_BYTES = 1024
