@@ -20,11 +20,10 @@ TRAIN, QUERIES = str(WORK / "sales.csv"), str(WORK / "houses.csv")
 FEATURES = ["x0", "x1", "x2", "x3", "x4", "x5"]
 # Each job has the flags, the number of features, and any script of `conditions_peer.py`.
 JOBS = [
-    *((f"--same {name}", n, None) for name in ("street", "kind") for n in (2, 6)),
-    *((f"--within age={years}", n, None) for years in (0.005, 0.5, 90) for n in (2, 6)),
-    *((f"--within {km}km", n, "ball_tree") for km in (0.6, 2) for n in (2, 6)),
-    *((f"--within {km}km", n, None) for km in (20, 130) for n in (2, 6)),
-    *(("--before sold", n, None) for n in (2, 6)),
+    ("--same street", 6, None),
+    ("--within age=0.5", 6, None),
+    *(("--within 2km", n, "ball_tree") for n in (2, 6)),
+    ("--before sold", 6, None),
     ("--same kind --within 3km,sold=180d --before sold", 6, "ball_tree"),
 ]
 LAST_READING = "--on sold --same kind --before sold --within sold=10min"

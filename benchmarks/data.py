@@ -25,55 +25,26 @@ def _category(numbers, n_values, form="kind-{}"):
 
 
 def _columns(kind, rng, numbers):
-    frame, (n_rows, n_columns) = pd.DataFrame(numbers).add_prefix("x"), numbers.shape
-    last = frame.columns[-1]
+    frame, n_columns = pd.DataFrame(numbers).add_prefix("x"), numbers.shape[1]
     match kind:
-        case "places":
-            north, east = numbers.T
-            frame = pd.DataFrame(
-                {"lat": (north * 20).clip(-89, 89), "lon": (east * 50).clip(-179, 179)}
-            )
-        case "flags":
-            frame = (frame > 0.5).astype(int)
-        case "mixed" | "quoted" | "categories":
-            form = "kind {}, plain" if kind == "quoted" else "kind-{}"
-            for place, name in enumerate(frame.columns[n_columns // 2 * (kind != "categories") :]):
-                frame[name] = _category(frame[name], 3 + 2 * (place % 5), form)
-        case "rare flag":
-            frame[last] = (frame[last] > 1.5).astype(int)
-        case "many values":
-            frame[last] = _category(frame[last], 200)
+        case "mixed":
+            for place, name in enumerate(frame.columns[n_columns // 2 :]):
+                frame[name] = _category(frame[name], 3 + 2 * (place % 5))
         case "skewed":
             frame = np.exp(2 * frame)
         case "gaps":  # The first column has none, so that every row has something to go by.
             frame = frame.mask((rng.random(frame.shape) < 0.05) & (np.arange(n_columns) > 0))
-        case "parsed":
-            minutes = (numbers[:, 1] * 200 + 1440 * rng.integers(900, size=n_rows)).astype(int)
-            when = np.datetime64("2020-01-01T12:00") + minutes.astype("timedelta64[m]")
-            weight = (70 + 10 * frame["x2"]).round(2).astype(str) + " kg"
-            frame = frame[["x0"]].assign(when=when, weight=weight)
-        case "records":
-            serial = pd.Series(rng.permutation(n_rows)).astype(str)
-            days = np.datetime64("2020-01-01") + rng.integers(0, 2000, n_rows).astype(
-                "timedelta64[D]"
-            )
-            frame = frame.assign(id="C" + serial, day=days, remark='said "no"\nto ' + serial)
     return frame
 
 
-# Each way of saving a file: its ending, and what pandas needs to write and to read it.
+# Each way of saving a file: its ending, and what pandas needs to write it.
 FORMS = {
-    "plain": (".csv", {}, {}),
-    "parquet": (".parquet", {}, {}),
-    "xlsx": (".xlsx", {}, {}),
-    "gzip": (".csv.gz", {}, {}),
-    "xz": (".csv.xz", {"compression": {"method": "xz", "preset": 0}}, {}),
-    "european": (".csv", {"sep": ";", "decimal": ","}, {"sep": ";", "decimal": ","}),
-    "spaces": (".txt", {"sep": " "}, {"sep": r"\s+"}),
+    "plain": (".csv", {}),
+    "parquet": (".parquet", {}),
+    "xlsx": (".xlsx", {}),
     "excel": (
         ".csv",
         {"encoding": "utf-8-sig", "lineterminator": "\r\n", "quoting": csv.QUOTE_ALL},
-        {},
     ),
 }
 
@@ -85,7 +56,7 @@ def generated(n_rows, n_columns, kind="numbers", classes=3, part="train", form="
     With no classes, the label is a number.
     """
     name = f"{kind}-{n_rows}x{n_columns}-{classes}-{part}-{SEED}".replace(" ", "-")
-    ending, saving, _ = FORMS[form]
+    ending, saving = FORMS[form]
     path = WORK / (f"{form}-".removeprefix("plain-") + name + ending)
     if not path.exists():
         rng = np.random.default_rng([SEED, zlib.crc32(path.name.encode())])
@@ -95,16 +66,6 @@ def generated(n_rows, n_columns, kind="numbers", classes=3, part="train", form="
         frame["label"] = _category(signal, classes, "class{}") if classes else signal
         _write(frame.round(dict.fromkeys(frame.select_dtypes(float), 6)), path, **saving)
     return str(path)
-
-
-def arrays(path):
-    """A generated file's columns and labels, saved for NumPy."""
-    saved = Path(path).with_suffix(".npz")
-    if not saved.exists():
-        frame = pd.read_csv(path)
-        labels = pd.factorize(frame.pop("label"), sort=True)[0]
-        np.savez(saved, X=np.ascontiguousarray(frame), y=labels)
-    return str(saved)
 
 
 def _write(frame, path, **saving):
@@ -162,15 +123,3 @@ def tickets(n_rows, n_queries):
         return frame.assign(text=texts, label=np.array(["a", "b", "c"])[label])
 
     return cached_pair("tickets", (n_rows, n_queries), make)
-
-
-def embeddings(n_rows, n_queries):
-    """384 numbers in a cell, as `tolist()` and `to_csv` save a model's float32 output."""
-
-    def make(rng, count):
-        label = rng.integers(3, size=count)
-        vectors = rng.normal(label[:, None] / 8, size=(count, 384)).astype(np.float32) / 20
-        cells = list(map(str, vectors.tolist()))
-        return pd.DataFrame({"vector": cells, "label": np.array(["a", "b", "c"])[label]})
-
-    return cached_pair("embeddings", (n_rows, n_queries), make)

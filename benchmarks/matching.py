@@ -75,7 +75,7 @@ def firms(first):
     return commands
 
 
-def places(n_areas=None):
+def places():
     rng = np.random.default_rng(SEED)
 
     def frame(count):
@@ -84,15 +84,11 @@ def places(n_areas=None):
             "lat": (north * 20).clip(-89, 89).round(5),
             "lon": (east * 50).clip(-179, 179).round(5),
         }
-        return pd.DataFrame(
-            {"id": range(count), **where, "area": rng.integers(n_areas or 1, size=count)}
-        )
+        return pd.DataFrame({"id": range(count), **where, "area": 0})
 
     first, second = saved(frame(1_000_000), frame(100_000))
-    ours = knn("match --same area" if n_areas else "match", first, second, "-o", OURS)
-    peers = script(
-        "places", [] if n_areas else ["pykdtree"], "match_peer", first=first, second=second
-    )
+    ours = knn("match", first, second, "-o", OURS)
+    peers = script("places", ["pykdtree"], "match_peer", first=first, second=second)
     return {"knn": ours, **peers}
 
 
@@ -100,12 +96,9 @@ JOBS = {
     "products, Buy against Abt": products,
     "FEBRL persons, 5,000 × 5,000": persons,
     "names, 100,000 × 100,000": lambda: names(100_000),
-    "names, 100,000 × 1,000,000": lambda: {"knn": names(1_000_000)["knn"]},
     "firms, 100,000 × 100,000": lambda: firms("close"),
     "firms, half with no partner": lambda: firms("half"),
     "places, 1,000,000 × 100,000": places,
-    "the same, --same of 1 value": lambda: places(1),
-    "the same, --same of 10,000": lambda: places(10_000),
 }
 
 

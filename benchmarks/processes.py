@@ -1,6 +1,6 @@
 """Race whole processes on the same files, check that the answers agree, and write the docs' table.
 
-python -m benchmarks.processes [--only TEXT] [--once] [--write]
+python -m benchmarks.processes [--only TEXT] [--write]
 """
 
 import argparse
@@ -10,13 +10,11 @@ import subprocess
 import sys
 
 from benchmarks.data import WORK, UnavailableError
-from benchmarks.lineup import GROWING, LINEUP
+from benchmarks.lineup import LINEUP
 from benchmarks.races import GOAL
 from benchmarks.report import line, publish, published, seconds
 
-HEADINGS = ["Work", "knn", "Fastest peer", "Ratio", "MB", "scikit-learn", "Agree"]
-# At ten times the size, a peer that took this many times as long as the fastest is left out.
-_HOPELESS = 1.3
+HEADINGS = ["Job", "knn", "Fastest peer", "Times as fast", "Against scikit-learn", "Peak MB"]
 
 # A small process starts each run, since a child's peak memory counts its parent's.
 _TIMER = """
@@ -56,12 +54,12 @@ def median_run(command, patience):
 
 
 def run_race(name, race, patience):
-    """(knn's run, each peer's run, the lowest share of equal answers)."""
+    """(knn's run, each peer's run). It stops if their answers differ."""
     commands = {"knn": race.ours, **race.peers}
     runs, agreement = {}, 1.0
     for tool, command in commands.items():
         runs[tool] = [timed(command)]
-        if tool != "knn" and "copy" not in command:  # Copying a file gives no answer to compare.
+        if tool != "knn":
             agreement = min(agreement, race.agreement(runs["knn"][0][2], runs[tool][0][2]))
     if not agreement >= race.least_agreement:
         sys.exit(f"{name}: only {agreement:.1%} of the answers agree")
@@ -70,7 +68,7 @@ def run_race(name, race, patience):
         for tool in due:
             runs[tool].append(timed(commands[tool]))
     medians = {tool: median_of(own) for tool, own in runs.items()}
-    return medians.pop("knn"), medians, agreement
+    return medians.pop("knn"), medians
 
 
 def ratio(ours, theirs, target):
@@ -81,57 +79,40 @@ def ratio(ours, theirs, target):
     return f"**{text}**" if times < target else text
 
 
-def against_fastest(race, ours, theirs):
-    """The cells for knn's time, the fastest peer, their ratio and their memory."""
-    fastest = min(theirs, key=theirs.get)
-    taken, megabytes, _ = theirs[fastest]
-    goal = GOAL if fastest.startswith("sklearn") else race.targets.get(fastest.split()[0], GOAL)
-    memory = f"{ours[1]:,.0f} / {megabytes:,.0f}"
-    return [seconds(ours[0]), f"{fastest} {seconds(taken)}", ratio(ours[0], taken, goal), memory]
-
-
-def measure(entry, patience, once):
-    """The entry's row, and one for ten times the size if it has that."""
-    race = entry.prepare(1)
-    ours, theirs, agreement = run_race(entry.name, race, patience)
-    sklearn = ""
+def measure(name, race, patience):
+    """The race's row in the table."""
+    ours, theirs = run_race(name, race, patience)
+    fastest, against_sklearn = min(theirs, key=theirs.get), ""
     if times := [run[0] for peer, run in theirs.items() if peer.startswith("sklearn")]:
-        target = race.targets.get("sklearn", GOAL)
-        sklearn = ratio(ours[0], min(times), target) + f" of {target}" * (target != GOAL)
-    yield [entry.name, *against_fastest(race, ours, theirs), sklearn, f"{agreement:.1%}"]
-    if once or entry.name not in GROWING:
-        return
-    race, best, name = entry.prepare(10), min(theirs.values())[0], f"{entry.name}, × 10"
-    race.peers = {p: c for p, c in race.peers.items() if theirs[p][0] < _HOPELESS * best}
-    ours, theirs, agreement = run_race(name, race, patience)
-    yield [name, *against_fastest(race, ours, theirs), "", f"{agreement:.1%}"]
+        against_sklearn = ratio(ours[0], min(times), race.goals.get("sklearn", GOAL))
+    return [
+        name,
+        seconds(ours[0]),
+        f"{fastest.split()[0].replace('sklearn', 'scikit-learn')} {seconds(theirs[fastest][0])}",
+        ratio(ours[0], theirs[fastest][0], race.goals.get("fastest", GOAL)),
+        against_sklearn,
+        f"{ours[1]:,.0f} / {theirs[fastest][1]:,.0f}",
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", help="a section, or part of a race's name")
-    parser.add_argument("--once", action="store_true", help="leave out ten times the size")
-    parser.add_argument("--patience", type=float, default=1.5, help="seconds to spend on repeats")
+    parser.add_argument("--only", action="append", help="part of a race's name")
+    parser.add_argument("--patience", type=float, default=3, help="seconds to spend on repeats")
     parser.add_argument("--write", action="store_true", help="write each row to the docs")
     options = parser.parse_args()
     WORK.mkdir(exist_ok=True)
-    rows, order = published("processes"), []
-    for section, entries in LINEUP.items():
-        title = f"***{section}***"
-        rows[title] = [title] + [""] * (len(HEADINGS) - 1)
-        order += [title, *(entry.name + size for entry in entries for size in ("", ", × 10"))]
-    for section, entries in LINEUP.items():
-        for entry in entries:
-            if options.only and not any(t == section or t in entry.name for t in options.only):
-                continue
-            try:
-                for row in measure(entry, options.patience, options.once):
-                    rows[row[0]] = row
-                    print(line(row), flush=True)
-            except UnavailableError as missing:
-                print(f"Skipped {entry.name}: it needs {missing}. KNN_DATA names real files.")
-            if options.write:
-                publish("processes", HEADINGS, [rows[name] for name in order if name in rows])
+    for name, prepare in LINEUP.items():
+        if options.only and not any(text in name for text in options.only):
+            continue
+        try:
+            print(line(row := measure(name, prepare(), options.patience)), flush=True)
+        except UnavailableError as missing:
+            print(f"Skipped {name}: it needs {missing}. KNN_DATA names the real files.")
+            continue
+        if options.write:
+            rows = published("processes") | {name: row}
+            publish("processes", HEADINGS, [rows[name] for name in LINEUP if name in rows])
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ python -m benchmarks.python_api [--only TEXT] [--write]
 import argparse
 import itertools
 import pickle
+import statistics
+import time
 from functools import partial
 
 import numpy as np
@@ -21,11 +23,20 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import knn_cli
 from benchmarks import data
-from benchmarks.in_process import timed
 from benchmarks.report import line, publish, seconds
 
 SMALL, LARGE = 500, 100_000
 NUMBERS = [f"x{place}" for place in range(6)]
+
+
+def timed(work, patience=1):
+    """(the median seconds, the result)."""
+    times = []
+    while sum(times) < patience and len(times) < 500:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), result
 
 
 def table(n_rows, seed=0, has_category=False):

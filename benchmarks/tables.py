@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn import datasets
 
 from benchmarks.data import real
-from benchmarks.report import TABLES
+from benchmarks.report import PAGE
 
-SAMPLES = TABLES.parent.parent / "sample_data"
+SAMPLES = PAGE.parent.parent / "sample_data"
 
 
 @dataclass

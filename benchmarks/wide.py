@@ -1,14 +1,11 @@
-"""Wide, real data: pictures of digits, sentence embeddings, and a one-hot table."""
+"""Wide, real data: pictures of digits, and a one-hot table."""
 
 import functools
-import re
-import sysconfig
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.data import SEED, WORK, UnavailableError, cached_pair, real
+from benchmarks.data import SEED, cached_pair, real
 
 N_ROWS, N_QUERIES = 50_000, 10_000
 _SIZES = N_ROWS, N_QUERIES
@@ -30,36 +27,6 @@ def digits():
         return frame.assign(label=own[chosen % len(own), -1])
 
     return cached_pair("digits", _SIZES, make)
-
-
-def _sentences():
-    """From the docstrings of the installed packages."""
-    found = set()
-    for path in Path(sysconfig.get_path("purelib")).rglob("*.py"):
-        for text in re.findall(r'"""(.*?)"""', path.read_text(errors="replace"), re.DOTALL):
-            found.update(re.findall(r"[A-Z][a-z ,]{30,140}\.", " ".join(text.split())))
-    return np.random.default_rng(0).permutation(sorted(found))[: sum(_SIZES)].tolist()
-
-
-@functools.cache
-def embeddings():
-    """all-MiniLM-L6-v2's 384 numbers for each sentence, one a column, to six decimals."""
-    saved = WORK / "minilm.npy"
-    if not saved.exists():
-        try:
-            from sentence_transformers import SentenceTransformer
-        except ImportError:
-            raise UnavailableError("sentence-transformers") from None
-        model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
-        np.save(saved, model.encode(_sentences()))
-
-    def make(_, count):
-        vectors = np.random.default_rng(SEED).permutation(np.load(saved)).astype(float)
-        own = vectors[:N_QUERIES] if count == N_QUERIES else vectors[N_QUERIES:]
-        label = np.where(own[:, :10].sum(axis=1) > 0, "a", "b")
-        return pd.DataFrame(own.round(6)).add_prefix("x").assign(label=label)
-
-    return cached_pair("minilm", _SIZES, make)
 
 
 @functools.cache
