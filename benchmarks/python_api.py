@@ -23,7 +23,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import knn_cli
 from benchmarks import data
-from benchmarks.report import line, publish, seconds
+from benchmarks.processes import ratio
+from benchmarks.report import line, publish, published, seconds
 
 SMALL, LARGE = 500, 100_000
 NUMBERS = [f"x{place}" for place in range(6)]
@@ -224,6 +225,13 @@ def jobs():
         yield f"{call}, Iris, {n_queries} queried", partial(estimator, n_queries, method)
 
 
+def goal_of(name):
+    """How many times as fast knn should be. A small table has no goal."""
+    if not name.endswith(" rows"):
+        return 1
+    return 0 if name.endswith(f" {SMALL} rows") else 2
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="run the jobs whose name has this text")
@@ -235,10 +243,11 @@ def main():
             # A score differs a little with the folds, and any other answer only where rows tie.
             tolerance = 0.05 if np.ndim(answer) == 0 else 1e-6
             assert np.isclose(answer, expected, atol=tolerance).mean() > 0.9, name
-            rows.append([name, seconds(ours), seconds(theirs), f"{theirs / ours:.1f}×"])
+            rows.append([name, seconds(ours), seconds(theirs), ratio(ours, theirs, goal_of(name))])
             print(line(rows[-1]), flush=True)
-    if options.write and not options.only:
-        publish("api", ["Job", "knn", "pandas and scikit-learn", "Times as fast"], rows)
+    if options.write:
+        table = published("api") | {row[0]: row for row in rows}
+        publish("api", ["Job", "knn", "pandas and scikit-learn", "Times as fast"], table.values())
 
 
 if __name__ == "__main__":

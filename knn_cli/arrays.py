@@ -22,7 +22,7 @@ TOLERANCE = 1e-9
 CACHE_CELLS = 1 << 16
 
 # Below this many columns a loop over the columns beats NumPy's reduction along short rows.
-_MIN_COLUMNS_TO_REDUCE = 8
+MIN_COLUMNS_TO_REDUCE = 8
 
 
 def slices(count: int, size: int) -> Iterator[slice]:
@@ -194,7 +194,7 @@ def reduce_rows(operation: np.ufunc, matrix: Floats) -> Floats:
 
     A row's result, rounding included, does not depend on the other rows in the matrix.
     """
-    if not 0 < matrix.shape[1] < _MIN_COLUMNS_TO_REDUCE:
+    if not 0 < matrix.shape[1] < MIN_COLUMNS_TO_REDUCE:
         reduced: Floats = operation.reduce(matrix, axis=1, initial=0)
         return reduced
     reduced = matrix[:, 0].copy()

@@ -3,6 +3,8 @@
 Every algorithm ends here, which is why they all agree to the byte.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -47,11 +49,14 @@ def nearest(
     `is_admitted` marks the pairs that count, as (n_queries, n_rows).
     """
     n_rows = len(metric.rows)
-    all_rows = np.arange(n_rows)
-    distance = _distances(
-        metric, queries, np.arange(len(queries)).repeat(n_rows), np.tile(all_rows, len(queries))
-    )
-    distance = distance.reshape(-1, n_rows)
+    with _overflow_as_error():
+        distance = metric.measure_all(queries)
+    if distance is None:
+        query, row = (
+            np.arange(len(queries)).repeat(n_rows),
+            np.tile(np.arange(n_rows), len(queries)),
+        )
+        distance = _distances(metric, queries, query, row).reshape(-1, n_rows)
     if is_admitted is not None:
         distance[~is_admitted] = np.inf
     kth = np.partition(distance, min(k, n_rows) - 1, axis=1)[:, min(k, n_rows) - 1, None]
@@ -64,16 +69,22 @@ def nearest(
 
 def _distances(metric: Metric[Any], queries: Rows, query: Ints, row: Ints) -> Floats:
     distance = np.empty(len(query))
+    with _overflow_as_error():
+        for chunk in slices(len(query), 2 * CACHE_CELLS // max(metric.width, 1)):
+            distance[chunk] = metric.measure(queries, query[chunk], row[chunk])
+    return distance
+
+
+@contextmanager
+def _overflow_as_error() -> Iterator[None]:
     try:
         with np.errstate(over="raise", invalid="raise", under="ignore"):
-            for chunk in slices(len(query), 2 * CACHE_CELLS // max(metric.width, 1)):
-                distance[chunk] = metric.measure(queries, query[chunk], row[chunk])
+            yield
     except FloatingPointError:
         raise KnnError(
             "Some rows are so far apart that their distance overflows. "
             "Rescale the column with the largest values."
         ) from None
-    return distance
 
 
 def _order(n_queries: int, query: Ints, row: Ints, distance: Floats) -> Ints:

@@ -179,6 +179,13 @@ class Metric[R: Rows](ABC):
     def measure(self, queries: R, query: Ints, row: Ints) -> Floats:
         """Return the exact distance of each pair (queries[query[i]], self.rows[row[i]])."""
 
+    def measure_all(self, queries: R) -> Floats | None:
+        """Return just what `measure` gives for every pair, as (n_queries, n_rows).
+
+        A metric need do so only where that is quicker than listing the pairs. Otherwise it is None.
+        """
+        return None
+
     def contributions(self, queries: R, query: Ints, row: Ints) -> Floats:
         """Return how much each column adds to each pair's distance, as (n_pairs, n_columns).
 

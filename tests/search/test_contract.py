@@ -67,6 +67,24 @@ def test_awkward_data(shape, metric, p):
         assert distance[query == copy][0] == 0
 
 
+@pytest.mark.parametrize("n_queries", [1, 4])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_few_queries_get_what_they_would_among_many(shape, metric, n_queries):
+    data = case(shape, metric)
+    query, row, distance = listing(data.index(algorithm="brute"), data.queries, 5)
+    expected = [array[query < n_queries] for array in (query, row, distance)]
+    trees = (
+        {"algorithm": name, "leaf_size": size}
+        for name in ("kd_tree", "ball_tree")
+        for size in (40, 100)
+    )
+    for search in {"algorithm": "auto"}, *trees:
+        assert_same_bytes(
+            expected, listing(data.index(**search), data.queries.take(slice(n_queries)), 5)
+        )
+
+
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(("n_rows", "k"), [(2, 1), (2, 2), (70, 70), (600, 1), (600, 150)])
 def test_k_from_one_to_every_row(metric, n_rows, k):

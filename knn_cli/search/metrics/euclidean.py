@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knn_cli.arrays import Floats, Ints, offsets_of
+from knn_cli.arrays import MIN_COLUMNS_TO_REDUCE, Floats, Ints, offsets_of
 from knn_cli.search.embedded import EmbeddedMetric
 from knn_cli.search.metric import Geometry
 from knn_cli.search.points import Points, norms
@@ -46,6 +46,18 @@ class Distance(EmbeddedMetric):
             # `einsum` avoids BLAS, whose rounding depends on which other pairs are in the call.
             mapped[:] = np.einsum("pj,ij->pi", np.ascontiguousarray(mapped), linear_map, order="C")
         return norms(differences, 2)
+
+    def measure_all(self, queries: Points) -> Floats | None:
+        width = self.rows.numbers.shape[1]
+        is_plain = self.n_differences == width and self.geometry.linear_map is None
+        # `norms` adds up a few columns one by one, so their layout cannot change its rounding.
+        if not is_plain or not 0 < width < MIN_COLUMNS_TO_REDUCE:
+            return None
+        rows = np.ascontiguousarray(self.rows.numbers.T)
+        differences = np.subtract(queries.numbers.T[:, :, None], rows[:, None], order="C")
+        if self._needs_scaling:
+            differences *= self.factors[:, None, None]
+        return norms(differences.reshape(width, -1).T, 2).reshape(len(queries), -1)
 
     def contributions(self, queries: Points, query: Ints, row: Ints) -> Floats:
         if (linear_map := self.geometry.linear_map) is None:
