@@ -5,11 +5,12 @@ from typing import Any
 import pandas as pd
 
 from knn_cli.api.documenting import documented
-from knn_cli.api.inputs import Column, Data, Path
+from knn_cli.api.inputs import Column, Data, Path, as_path
 from knn_cli.api.keywords import Keywords
 from knn_cli.api.results import Evaluation
 from knn_cli.api.saved_model import SavedModel, load_model
 from knn_cli.api.tuning import Tuning
+lazy from knn_cli.calls.config import read_config
 
 _SPLIT = Keywords("split", without=("train", "test"))
 _TUNE_K, _FIT, _EVALUATE = Keywords("tune-k"), Keywords("fit"), Keywords("evaluate")
@@ -213,7 +214,9 @@ def neighbors(
     0      0     1        17      0.13  setosa
     0      0     2        27      0.13  setosa
     """
-    if train is None and model is None and options.get("config") is None:
+    config = options.get("config")
+    configured = {} if config is None else read_config(as_path(config, "config"))
+    if train is None and model is None and configured.keys().isdisjoint(["train", "model"]):
         data, train = None, data
     given = {"data": data, "train": train, **options}
     if model is None:

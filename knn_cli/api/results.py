@@ -3,6 +3,7 @@
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +15,9 @@ from knn_cli.api.session import PythonSession
 from knn_cli.display.figures import drawn_figure, plot_format, save_figure
 from knn_cli.display.json_reports import JsonReport, as_plain_data, of_evaluation
 from knn_cli.display.messages import visible
+from knn_cli.errors import KnnError
 from knn_cli.extras import require_extra
+from knn_cli.files.frames.sink import FrameSink
 from knn_cli.files.read.input import display_name
 from knn_cli.files.write.output import outputs
 from knn_cli.tasks import evaluate
@@ -121,7 +124,7 @@ class Evaluation(Result):
     warnings, notes : list of str
         Reasons to doubt the scores, and what the command would say about how it read the rows.
     predictions : DataFrame
-        Each row with its held-out prediction. It is None if they were written to a file.
+        Each row with its held-out prediction.
 
     Examples
     --------
@@ -153,19 +156,23 @@ class Evaluation(Result):
 
     def __init__(self, session: PythonSession) -> None:
         super().__init__(of_evaluation(session.result), session.notes)
-        self._evaluation: evaluate.Evaluation = replace(session.result, as_typed=None)
+        self._evaluation: evaluate.Evaluation = session.result
         has_model = "model" in session.values or "train" in session.values
         self._scored = display_name(session.values["data"]) if has_model else None
-        self._sinks = session.other_sinks
 
     @cached_property
-    def predictions(self) -> pd.DataFrame | None:
+    def predictions(self) -> pd.DataFrame:
         """Each row with its held-out prediction, as --predictions writes them."""
-        return self._sinks[0].frame() if self._sinks else None
+        if self._evaluation.as_typed is None:
+            raise KnnError("The rows were not kept when this result was pickled.")
+        evaluate.write_predictions(self._evaluation, sink := FrameSink())
+        return sink.frame()
 
     def __getstate__(self) -> dict[str, Any]:
-        # A sink holds the reader of its input, which cannot be pickled.
-        return vars(self) | {"predictions": self.predictions, "_sinks": []}
+        # The rows hold on to their reader, which cannot be pickled, so they become a frame first.
+        with suppress(KnnError):
+            _ = self.predictions
+        return vars(self) | {"_evaluation": replace(self._evaluation, as_typed=None)}
 
     def _tables(self) -> Iterable[Any]:
         return scores.evaluation_report(self._evaluation, self._scored, tables.width_of(False))

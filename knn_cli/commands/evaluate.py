@@ -90,7 +90,7 @@ def evaluate(
             model, notes = load_or_fit(source, reading, options, validation, search)
             result = task.evaluate_model(model, notes, arguments.data, reading, sink)
         missed = missed_gate(result.scores, arguments.min_score, arguments.max_error)
-        if sink and not missed:
+        if sink and arguments.predictions and not missed:
             task.write_predictions(result, sink)
             current.notes += sink.notes
         scored_file = None if cross_validates else display_name(arguments.data)

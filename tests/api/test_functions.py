@@ -123,6 +123,19 @@ def test_held_out_predictions_survive_a_change_to_the_frame(knn):
     assert is_right.mean() == pytest.approx(result.scores["accuracy"])
 
 
+def test_a_column_called_confidence_can_be_a_feature(folder):
+    frame = read("iris.csv").rename(columns={"petal_width": "confidence"})
+    result = pickle.loads(pickle.dumps(knn_cli.evaluate(frame, "species")))
+    assert result.scores == knn_cli.evaluate("iris.csv", "species").scores
+
+
+def test_a_config_may_or_may_not_name_the_rows_to_look_among(folder):
+    frame = read("iris.csv")[:9]
+    write("own.yaml", "k: 1\n"), write("other.yaml", "k: 1\ntrain: iris.csv\n")
+    assert knn_cli.neighbors(frame, config="own.yaml").distance.min() > 0
+    assert knn_cli.neighbors(frame, config="other.yaml").distance.max() == 0
+
+
 def test_tuning_gives_its_model_and_writes_files_when_asked(knn):
     frame = read("titanic.csv")
     tuning = knn_cli.tune_k(frame, "survived", save_config="best.yaml", save_model=Path("m.knn"))
