@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import knn_cli
 from knn_cli.errors import KnnError
 from knn_cli.model import model as models
 from knn_cli.model import scan
@@ -67,6 +68,13 @@ def test_every_released_format_still_predicts(knn, path):
         assert row == saved or float(row["answer"]) == pytest.approx(
             float(saved["answer"]), rel=1e-9
         )
+
+
+def test_a_saved_example_of_a_frame_keeps_its_type_of_label():
+    model = knn_cli.load_model(SAVED / "v3-frame.knn")
+    predicted = model.predict(SAVED / "queries.csv").prediction
+    assert predicted.dtype == "int8"
+    assert predicted.tolist()[:3] == [1, 1, 0]
 
 
 def test_the_current_format_has_saved_examples():
