@@ -1,8 +1,10 @@
 """The commands as Python functions. Each runs the same code as its command, on frames or paths."""
 
+from __future__ import annotations  # Otherwise, reading a signature would load pandas.
+
 from typing import Any
 
-import pandas as pd
+lazy import pandas as pd
 
 from knn_cli.api.documenting import documented
 from knn_cli.api.inputs import Column, Data, Path, as_path

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from knn_cli.errors import CallError
-from knn_cli.files.frames.reader import FrameInput
 from knn_cli.files.read.input import Input
 from knn_cli.table.names import FRAME_NAMES
+lazy from knn_cli.files.frames.reader import FrameInput
 
 type Path = str | os.PathLike[str]
 type Column = str | int

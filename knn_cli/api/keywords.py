@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from knn_cli.api.inputs import as_input, as_path
 from knn_cli.api.session import PythonSession

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-import pandas as pd
+lazy import pandas as pd
 
 from knn_cli.api.inputs import Path, as_path
 from knn_cli.api.session import PythonSession
@@ -17,13 +17,13 @@ from knn_cli.display.json_reports import JsonReport, as_plain_data, of_evaluatio
 from knn_cli.display.messages import visible
 from knn_cli.errors import KnnError
 from knn_cli.extras import require_extra
-from knn_cli.files.frames.sink import FrameSink
 from knn_cli.files.read.input import display_name
 from knn_cli.files.write.output import outputs
 from knn_cli.tasks import evaluate
 from knn_cli.wording import merged
 lazy from knn_cli.display import plots, scores, tables
 lazy from knn_cli.display.figures import Figure
+lazy from knn_cli.files.frames.sink import FrameSink
 
 
 class Result(ABC):

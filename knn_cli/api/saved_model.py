@@ -1,11 +1,13 @@
 """A fitted model for use from Python."""
 
+from __future__ import annotations  # Otherwise, reading a signature would load pandas.
+
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 from knn_cli.api.documenting import documented
 from knn_cli.api.inputs import Data, Path, as_path
@@ -14,7 +16,6 @@ from knn_cli.api.results import Evaluation
 from knn_cli.api.session import PythonSession
 from knn_cli.dataset.queries.columns import query_columns
 from knn_cli.errors import KnnError, counted, listed, quoted
-from knn_cli.files.frames.arrays import array_of
 from knn_cli.files.values.numbers import MissingTokens
 from knn_cli.files.write.output import outputs
 from knn_cli.model.file import storage
@@ -22,6 +23,7 @@ from knn_cli.model.model import Model
 from knn_cli.options import CONDITIONS, Reading, Search
 from knn_cli.runtime.workers import threads
 from knn_cli.wording import merged
+lazy from knn_cli.files.frames.arrays import array_of
 
 # A model keeps its own settings, so its methods take only the options that need no new fit.
 _READING = (*(field.name for field in fields(Reading)), "data", "jobs")

@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
+lazy import pandas as pd
 
 from knn_cli.calls.groups import General
 from knn_cli.calls.session import Session
 from knn_cli.files.formats import sink_for
-from knn_cli.files.frames.reader import FrameInput
-from knn_cli.files.frames.sink import FrameSink
 from knn_cli.files.write.output import Output, outputs
 from knn_cli.files.write.sink import Sink
 from knn_cli.table.names import TYPED_ROWS
 from knn_cli.wording import merged
+lazy from knn_cli.files.frames.reader import FrameInput
+lazy from knn_cli.files.frames.sink import FrameSink
 
 
 class PythonSession(Session):
