@@ -87,7 +87,8 @@ def long_job(knn, cluster):
     words = [COMMAND, *LONG_JOB.split(), "-q", "-o", "out.csv", "--cluster", cluster.address]
     before = cluster.tasks_by_worker()
     with subprocess.Popen(words, stderr=subprocess.PIPE) as job:
-        wait_until(lambda: all(np.greater(cluster.tasks_by_worker(), before)))
+        # On a slow and busy machine, each worker's first task can take over half a minute.
+        wait_until(lambda: all(np.greater(cluster.tasks_by_worker(), before)), 180)
         assert job.poll() is None
         yield job
         job.kill()

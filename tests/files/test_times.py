@@ -112,4 +112,4 @@ def test_a_late_date_settles_the_order_for_every_format_of_output(knn):
     write("first.csv", [("day", "n"), *(("01/02/2020", n) for n in range(300)), ("25/02/2020", 0)])
     write("second.csv", "day,name\n2020-02-01,february\n2020-01-02,january\n")
     knn("match first.csv second.csv --on day -o out.xlsx")
-    assert set(pd.read_excel("out.xlsx")["match_name"]) == {"february"}
+    assert set(pd.read_excel("out.xlsx", engine="openpyxl")["match_name"]) == {"february"}
