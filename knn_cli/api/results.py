@@ -2,7 +2,7 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ lazy import pandas as pd
 from knn_cli.api.inputs import Path, as_path
 from knn_cli.api.session import PythonSession
 from knn_cli.display.figures import drawn_figure, plot_format, save_figure
-from knn_cli.display.json_reports import JsonReport, as_plain_data, of_evaluation
+from knn_cli.display.json_reports import JsonReport, as_plain_data
 from knn_cli.display.messages import visible
 from knn_cli.errors import KnnError
 from knn_cli.extras import require_extra
@@ -29,10 +29,10 @@ lazy from knn_cli.files.frames.sink import FrameSink
 class Result(ABC):
     warnings: list[str]
 
-    def __init__(self, json_report: JsonReport, notes: Sequence[str]) -> None:
-        self._json_report: JsonReport = as_plain_data(json_report)
+    def __init__(self, session: PythonSession) -> None:
+        self._json_report: JsonReport = as_plain_data(session.json_report)
         vars(self).update(self._json_report)
-        self.notes = merged(notes)
+        self.notes = merged(session.notes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the object that the command prints with --json."""
@@ -155,7 +155,7 @@ class Evaluation(Result):
     giveaways: dict[str, float]
 
     def __init__(self, session: PythonSession) -> None:
-        super().__init__(of_evaluation(session.result), session.notes)
+        super().__init__(session)
         self._evaluation: evaluate.Evaluation = session.result
         has_model = "model" in session.values or "train" in session.values
         self._scored = display_name(session.values["data"]) if has_model else None

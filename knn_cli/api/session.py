@@ -24,6 +24,7 @@ class PythonSession(Session):
         super().__init__([])
         self._wants_input = wants_input
         self.values: dict[str, Any] = {}  # The options with which the command was run.
+        self.json_report: dict[str, Any] = {}
         self.other_sinks: list[FrameSink] = []  # These stand in for files that were not named.
 
     @contextmanager
@@ -60,7 +61,8 @@ class PythonSession(Session):
         notes: Sequence[str],
         warnings: Sequence[str] = (),
     ) -> None:
-        self.notes[:0] = notes  # The report is made from `result`, if the caller prints it.
+        # The tables are made from `result`, if the caller prints it.
+        self.json_report, self.notes[:0] = json_report, notes
 
     def frame(
         self, sink: FrameSink | None = None, labels: Mapping[str, pd.Index | None] = {}

@@ -6,7 +6,6 @@ from typing import Any
 from knn_cli.api.results import Result
 from knn_cli.api.saved_model import SavedModel
 from knn_cli.api.session import PythonSession
-from knn_cli.display.json_reports import of_tuning
 from knn_cli.tasks import tune_k
 lazy from knn_cli.display import plots, scores
 lazy from knn_cli.display.figures import Figure
@@ -60,7 +59,7 @@ class Tuning(Result):
     verdict: str | None
 
     def __init__(self, session: PythonSession, model: SavedModel) -> None:
-        super().__init__(of_tuning(session.result), session.notes)
+        super().__init__(session)
         self._tuning: tune_k.Tuning = session.result
         self.model = model
 
