@@ -145,10 +145,9 @@ def _joined(pieces: Sequence[Cells]) -> Cells:
     first = pieces[0]
     if all(piece.values is first.values for piece in pieces):
         return replace(first, codes=np.concatenate([piece.codes for piece in pieces]))
-    starts = offsets_of(np.array([len(piece.values) for piece in pieces]))
-    codes = [np.where(p.codes < 0, -1, p.codes + start) for p, start in zip(pieces, starts)]
-    values = Cells.end_to_end(pieces).values
-    return Cells(np.concatenate(codes), values, style=first.style)
+    joined = Cells.end_to_end(pieces)  # This shifts every code, so the gaps are put back.
+    is_gap = np.concatenate([piece.codes < 0 for piece in pieces])
+    return Cells(np.where(is_gap, -1, joined.codes), joined.values, style=first.style)
 
 
 def _with_values(array: Any, rows: Ints, new: Any) -> Any:

@@ -1,5 +1,6 @@
-"""The model file: an uncompressed .npz of JSON and plain arrays. See
-docs/reference/model-format.md.
+"""The model file: an uncompressed .npz of JSON and plain arrays.
+
+See docs/reference/model-format.md.
 """
 
 import io
